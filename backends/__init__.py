@@ -1,0 +1,1 @@
+"""The bundled backends, each registered as an entry point."""

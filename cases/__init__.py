@@ -1,0 +1,1 @@
+"""The bundled cases: one module per family, and the input generators."""

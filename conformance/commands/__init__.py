@@ -1,0 +1,1 @@
+"""The commands of the core, each registered as an entry point."""

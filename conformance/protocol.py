@@ -1,0 +1,92 @@
+"""The adapter protocol: what a backend gives the suite."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from .dtypes import Array
+
+if TYPE_CHECKING:
+    from .graph import Graph
+
+Profile = Literal["strict", "relaxed"]
+Kind = Literal["hardware", "software", "emulated", "compile-only"]
+
+Kernel = Callable[..., Array]
+"""Any callable from C-contiguous NumPy arrays, one per graph input, to one NumPy array.
+
+It may also carry these attributes, which are read after each call:
+
+- `listings`: a mapping from a title to text, such as source or disassembly;
+- `checks`: a sequence of `Check`;
+- `counters`: a mapping from a name to a running total for this kernel, such as dispatches, or
+  to a set of names whose distinct members are counted over the whole run, such as opcodes;
+- `modelled`: true if the values depend on a model of what the hardware only approximates.
+"""
+
+
+class Unavailable(Exception):
+    """Raised by `probe` when the hardware or library is absent."""
+
+    def __init__(self, reason: str, remedy: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.remedy = remedy
+
+
+class Unsupported(Exception):
+    """Raised by `compile` to decline a graph."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Violation(Exception):
+    """Raised by a kernel that caught itself misbehaving: `Violation("memory", "wrote past...")`."""
+
+    def __init__(self, check: str, message: str) -> None:
+        super().__init__(message)
+        self.check = check
+        self.message = message
+
+
+@dataclass(frozen=True)
+class Check:
+    """The outcome of a static check. One that failed is a finding of `static:<name>`."""
+
+    name: str
+    passed: bool
+    message: str = ""
+    informational: bool = False  # recorded, but never a finding
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a backend runs on, and what it claims."""
+
+    device: str
+    driver: str = ""
+    compiler: str = ""
+    versions: Mapping[str, str] = field(default_factory=dict)  # of libraries, by name
+    profile: Profile = "strict"
+    kind: Kind = "software"
+    deviations: Sequence[str | Path] = ()
+    ops: Collection[str] | None = None  # None: ask `compile`
+    dtypes: Collection[str] | None = None
+
+
+class Backend(Protocol):
+    """A tensor backend.
+
+    Two more methods are optional. `prepare(graphs)` is told which graphs come next, so that it
+    can compile them together. `script(graph)` returns Python source that defines
+    `kernel(*inputs)` without this project, for the scripts that `conformance repro` writes.
+    """
+
+    def probe(self) -> Capabilities:
+        """Describe the device, or raise `Unavailable`. Called once, before anything else."""
+
+    def compile(self, graph: "Graph") -> Kernel:
+        """Build a kernel for the graph, or raise `Unsupported`."""
