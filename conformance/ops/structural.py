@@ -56,4 +56,8 @@ _FAMILIES: dict[str, list[_Row]] = {
     ],
 }
 
-STRUCTURAL = [Op(name, family, *rest) for family, rows in _FAMILIES.items() for name, *rest in rows]
+STRUCTURAL = [
+    Op(name, family, meaning, dtypes, signature)
+    for family, rows in _FAMILIES.items()
+    for name, meaning, dtypes, signature in rows
+]
