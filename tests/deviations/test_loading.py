@@ -1,0 +1,93 @@
+import pytest
+
+from conformance import deviations
+from conformance.errors import UsageError
+from conformance.textfiles import read_text, write_text
+
+GOOD = 'format = 1\n[[deviation]]\ncases = "unary"\ncheck = "shape"\nreason = """é\n x"""\n'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_any_encoding_and_line_end_reads_the_same(tmp_path, encoding, line_end):
+    path = tmp_path / "mine.toml"
+    path.write_bytes(GOOD.replace("\n", line_end).encode(encoding))
+    assert read_text(path) == GOOD
+    assert [entry.reason for entry in deviations.load(path)] == ["é x"]
+
+
+def test_unreadable_files(tmp_path):
+    (tmp_path / "latin.toml").write_bytes(GOOD.encode("latin-1"))
+    for name, cause in [
+        ("latin.toml", "line 5 is not UTF-8"),
+        ("no.toml", "No such"),
+        ("", "fold"),
+    ]:
+        with pytest.raises(UsageError, match=f"{name}: .*{cause}"):
+            deviations.load(tmp_path / name)
+
+
+def test_a_failed_write_leaves_nothing_behind(tmp_path):
+    write_text(tmp_path / "new" / "file", "one\n")
+    with pytest.raises(UsageError, match="cannot write"):
+        write_text(tmp_path / "new", "two\n")
+    with pytest.raises(UsageError, match="is not a folder"):
+        write_text(tmp_path / "new" / "file" / "below", "two\n")
+    assert [path.name for path in sorted(tmp_path.rglob("*"))] == ["new", "file"]
+    assert (tmp_path / "new" / "file").read_bytes() == b"one\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", "format = 1"),
+        ("format = true", "format = 1"),
+        ("format = 2\nnew_key = 1", "format 2.*upgrade"),
+        ("format = 1\n\ncases = unary", "line 3"),
+        ("format = 1\n[[deviations]]", "did you mean 'deviation'"),
+        ("format = 1\n[deviation]", "double brackets"),
+        ("format = 1\ncases = 'unary'", "must come after"),
+        ("format = 1\n[[deviation]]\ncases = 'a'\ncheck = 'shape'", "`reason` is missing"),
+        ("format = " + "[" * 5000, "nested|TOML"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_bad_files(load_text, text, complaint):
+    with pytest.raises(UsageError, match=f"mine.toml.*({complaint})"):
+        load_text(text)
+
+
+@pytest.mark.parametrize(
+    ("body", "complaint"),
+    [
+        ("max_ulps = 3", "did you mean 'max_ulp'"),
+        ("max_ulp = '3'", "without quotes"),
+        ("max_ulp = true", "a number"),
+        ("max_ulp = inf", "finite"),
+        ("max_abs = nan", "finite"),
+        ("max_share = 5", "fraction"),
+        ("reason = ' '\nmax_ulp = 1", "`reason`: it is empty"),
+        ("cases = []", "empty"),
+        ("cases = 3", "text in quotes"),
+        ("cases = 'unary/{sin,cos'", "braces"),
+        ("cases = 'unary/sin, unary/cos'", "as a list"),
+        ("check = 'values'", "did you mean 'value'"),
+        ("check = 'static:'", "unknown check"),
+        ("check = 'crash'", "needs `message`"),
+        ("check = 'error'\nmessage = ''", "`message`: it is empty"),
+        ("check = 'shape'\nmax_ulp = 1", "applies only"),
+        ("", "needs a limit"),
+        ("symptom = 'inexact'", "needs a limit"),
+        ("symptom = 'nan_lost'", "did you mean 'nan-lost'"),
+        ("symptom = 'nan-lost'\nmax_ulp = 3", "cannot limit"),
+        ("input_range = [2, 1]", "holds nothing"),
+        ("input_range = [nan, 1]", "holds nothing"),
+        ("input_range = [1, 2, 3]", "low, high"),
+        ("input_range = []", "low, high"),
+        ("when = 'Mesa'", "a table"),
+        ("when = { tinygrad = 0.14 }", "text in quotes"),
+    ],
+)
+def test_bad_entries(entries, body, complaint):
+    with pytest.raises(UsageError, match=rf"mine.toml, entry 2 \(line 7\): .*{complaint}"):
+        entries("max_ulp = 1", body)
