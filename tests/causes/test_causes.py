@@ -1,0 +1,145 @@
+"""Grouping is a function of results alone, so these tests say which rows of a catalogue fail."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import pytest
+
+from conformance.causes import group_failures
+from conformance.causes.parts import parts_of
+from conformance.ops import OPS
+
+DTYPES = ("float16", "float32", "int32")
+WORKING = [op for op in OPS.values() if op.family not in ("layout", "cast")]
+CHAINS = ["sqrt add", "cast sqrt exp", "transpose sum negative", "cast add less", "add multiply"]
+
+
+@dataclass
+class Entry:
+    family: str
+    op: str
+    dtype: str
+    variant: str
+    ops: tuple
+    size: int = 1024
+    target: str = ""
+
+    @property
+    def id(self):
+        return f"{self.family}/{self.op}/{self.dtype}/{self.variant}"
+
+    def uses(self, op):
+        return any(op == used or op in parts_of(used) for used in self.ops)
+
+
+def catalogue():
+    for op, dtype in product(WORKING, DTYPES):
+        if dtype in op.dtypes:
+            stem = op.family, op.name, dtype
+            for variant in ("ordinary", "special", "subnormal"):
+                yield Entry(*stem, variant, (op.name,))
+            yield Entry(*stem, "tail", (op.name,), size=37)
+            yield Entry(*stem, "transposed", (op.name, "transpose"))
+            yield Entry(*stem, "offset", (op.name, "slice", "contiguous"))
+    for dtype in DTYPES:
+        for view in ("transpose", "slice", "flip", "pad"):
+            yield Entry("layout", view, dtype, "ordinary", (view, "contiguous"))
+            yield Entry("layout", "contiguous", dtype, view, (view, "contiguous"))
+        yield Entry("layout", "contiguous", dtype, "ordinary", ("contiguous",))
+        for target in DTYPES:
+            yield Entry("cast", f"to_{target}", dtype, "ordinary", ("cast",), target=target)
+        for index, ops in enumerate(CHAINS):
+            target = "float16" if "cast" in ops else ""
+            yield Entry("fused", "chain", dtype, str(index), tuple(ops.split()), target=target)
+
+
+def causes(fails, check="value", message="3 of 1,024 values are wrong"):
+    rows, cases = [], {}
+    for entry in catalogue():
+        rows.append({"backend": "mine", "case": entry.id, "status": "pass"})
+        if fails(entry):
+            rows[-1] |= {"status": "fail", "findings": [{"check": check, "message": message}]}
+        graph = f"f(a, {entry.target}) where a: {entry.dtype}[{entry.size}]"
+        cases[entry.id] = {"graph": graph, "ops": list(entry.ops)}
+    found = group_failures({"backends": {"mine": {}}, "results": rows, "cases": cases})
+    grouped = sorted(row["case"] for cause in found for row in cause.rows)
+    assert grouped == sorted(row["case"] for row in rows if row["status"] == "fail")
+    return found
+
+
+@pytest.mark.parametrize("op", ["sqrt", "exp2", "multiply", "less", "sum", "mean", "asinh"])
+def test_a_broken_op_is_one_cause_with_all_that_is_built_from_it(op):
+    (cause,) = causes(lambda entry: entry.uses(op) and entry.dtype in OPS[op].dtypes)
+    assert cause.op == op
+    assert cause.lead["case"].endswith(f"/{op}/float32/ordinary")
+
+
+def test_headline():
+    (cause,) = causes(lambda e: e.dtype == "float32" and {"sqrt", "asinh"} & set(e.ops))
+    assert (cause.backend, cause.dtypes) == ("mine", ("float32",))
+    assert cause.headline == "sqrt on float32: wrong values in 6 cases, and 8 cases that use it"
+
+
+@pytest.mark.parametrize("op", ["transpose", "slice", "flip", "contiguous"])
+def test_a_broken_view_takes_the_blame(op):
+    assert [cause.op for cause in causes(lambda entry: op in entry.ops)] == [op]
+
+
+def test_views_do_not_steal_the_blame():
+    assert [cause.op for cause in causes(lambda e: e.id == "binary/where/int32/offset")] == [
+        "where"
+    ]
+    assert {cause.op for cause in causes(lambda e: {"flip", "pad"} & set(e.ops))} == {"flip", "pad"}
+
+
+def test_a_broken_cast_names_both_dtypes_and_takes_its_chains():
+    (cause,) = causes(lambda entry: (entry.dtype, entry.target) == ("float32", "float16"))
+    assert cause.headline.startswith("cast from float32 to float16: ")
+    assert len(cause.others) == 2
+
+
+def test_unrelated_faults_stay_apart_with_the_primitive_first():
+    found = causes(
+        lambda e: (e.op, e.variant) == ("sqrt", "special") or (e.op, e.size) == ("std", 37)
+    )
+    assert [cause.op for cause in found] == ["sqrt", "std"]
+
+
+def test_a_fault_seen_only_in_chains():
+    (cause,) = causes(lambda entry: entry.family == "fused" and "cast" in entry.ops)
+    assert cause.headline.startswith("cast on int32, float16, float32, with other ops")
+
+
+@pytest.mark.parametrize(
+    ("fails", "words"),
+    [
+        (lambda e: e.dtype == "float16", "nearly every op on float16:"),
+        (lambda e: e.size % 4, "nearly every op on int32, float16, float32, with a size that"),
+        (
+            lambda e: e.variant == "subnormal" and e.op in "add multiply sqrt log trunc negative",
+            "with subnormal values",
+        ),
+    ],
+)
+def test_a_fault_across_ops_is_one_cause(fails, words):
+    (cause,) = causes(fails)
+    assert words in cause.headline
+
+
+def test_one_message_across_ops_is_one_cause():
+    (cause,) = causes(lambda entry: entry.size == 37, "memory", "wrote past the output")
+    assert "memory (wrote past the output)" in cause.headline
+
+
+def test_results_with_only_the_required_keys():
+    rows = [
+        {"backend": "b", "case": "unary/asinh/float32/ordinary", "status": "crash"},
+        {"backend": "b", "case": "unary/sqrt/float32/ordinary", "status": "crash"},
+        {"backend": "a", "case": "odd", "status": "fail"},
+        {"backend": "a", "case": "unary/exp/float32/ordinary", "status": "known"},
+    ]
+    found = group_failures({"backends": {"b": {}}, "results": rows})
+    assert [(cause.backend, cause.op, len(cause.rows)) for cause in found] == [
+        ("b", "sqrt", 2),
+        ("a", "", 1),
+    ]
