@@ -1,0 +1,165 @@
+"""What the tinygrad-based backends and their kernels share."""
+
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from conformance import cache
+from conformance.graph import Graph, op, tensor
+from conformance.protocol import Capabilities, Check, Kind, Unavailable
+
+from . import compilers, environment, translate
+from .plan import Plan
+from .script import script
+
+_HERE = Path(__file__).parent
+
+
+class TinygradBackend:
+    """A backend that runs the Plans which tinygrad makes for one `DEV` string.
+
+    A subclass's `probe` calls `start` and returns `capabilities(...)`. Its `compile` builds a
+    kernel from `plan(graph)`.
+    """
+
+    remedy = environment.SETUP_REMEDY  # for a device that does not open
+    sources: Sequence[Path] = ()  # more files that decide what a Plan holds
+    renderer: Any
+    compiler: compilers.Compiler
+    store: cache.Store | None = None
+
+    def __init__(self, dev: str, script_dev: str | None = None) -> None:
+        self.dev = dev
+        self.script_dev = script_dev or dev  # its nearest equivalent in plain tinygrad
+
+    def start(self) -> None:
+        """Open the device, and see that a Plan can be made for it. Raises `Unavailable`."""
+        self.open_device()
+        if problem := self.start_planning():
+            version = environment.versions()["tinygrad"]
+            raise Unavailable(
+                f"this backend does not match the internals of tinygrad {version}: {problem}",
+                "pip install 'tinygrad==0.14.*'",
+            )
+
+    def open_device(self) -> None:
+        environment.start(self.dev)
+        if ":LVP" in self.dev.upper():
+            environment.preload_llvm()
+        try:
+            self.register_device()
+            from tinygrad import Device
+
+            self.renderer = Device[Device.DEFAULT].renderer
+        except Unavailable:
+            raise
+        except Exception as error:
+            raise Unavailable(
+                f"tinygrad cannot open {self.dev}: {explain(error)}", self.remedy
+            ) from error
+        self.compiler = self.identify_compiler()
+
+    def register_device(self) -> None:
+        """Called once tinygrad is imported, for a device that is not part of it."""
+
+    def identify_compiler(self) -> compilers.Compiler:
+        return compilers.identify(self.renderer)
+
+    def start_planning(self) -> str:
+        """Set up the cache and plan a small graph. Says what is wrong if the internals differ."""
+        try:
+            from tinygrad import UOp
+
+            # Before there was `to_elf`, a compiled program could not be stored.
+            if self.compiler.fingerprint is not None and hasattr(UOp, "to_elf"):
+                self.store = cache.Store(
+                    self.dev,
+                    environment.fingerprint(),
+                    cache.digest_files([_HERE / "plan.py", _HERE / "lowering.py", *self.sources]),
+                    self.compiler.fingerprint,
+                    cache.cpu_features(),
+                )
+            self.plan(Graph(op("add", tensor(0, (4,), "float32"), tensor(1, (4,), "float32"))))
+        except Exception as error:
+            return explain(error)
+        return ""
+
+    def capabilities(
+        self, device: str, kind: Kind, driver: str = "", deviations: Sequence[Path] = ()
+    ) -> Capabilities:
+        """`deviations` are the backend's own, in addition to the front end's and the renderer's."""
+        return Capabilities(
+            device=device,
+            driver=driver,
+            compiler=self.compiler.description,
+            versions=environment.versions(),
+            kind=kind,
+            deviations=[*compilers.deviation_files(self.renderer), *deviations],
+        )
+
+    def plan(self, graph: Graph) -> Plan:
+        """The graph's Plan, from the cache if it is there. Raises `Unsupported`."""
+        key = plan_key(graph)
+        plan: Plan | None = self.store.get(key) if self.store else None
+        if plan is None:
+            plan = self.make_plan(graph)
+            if self.store:
+                self.store.put(key, plan)
+        return plan
+
+    def make_plan(self, graph: Graph) -> Plan:
+        from .lowering import make_plan
+
+        with _collector_paused():
+            return make_plan(graph, self.dev)
+
+    def script(self, graph: Graph) -> str:
+        return script(graph, self.script_dev)
+
+
+class PlanKernel:
+    """A kernel made from a Plan. As it stands it is for compile-only backends, which never call."""
+
+    checks: Sequence[Check] = ()
+    seconds = 0.0  # that the last call spent in kernels, without copies and memory checks
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+
+    @cached_property
+    def listings(self) -> Mapping[str, str]:
+        steps = enumerate(self.plan.steps, 1)
+        return {f"{number}. {step.name}": self.listing(step.source) for number, step in steps}
+
+    def listing(self, source: str) -> str:
+        return source
+
+    def __call__(self, *inputs: Any) -> Any:
+        raise RuntimeError("this kernel was compiled for a device that is not here")
+
+
+def plan_key(graph: Graph) -> str:
+    """With the translation in each key, a change to one op's spelling leaves the rest cached."""
+    return f"{graph.digest}\n{translate.source(graph)}"
+
+
+def explain(error: BaseException) -> str:
+    """An exception in one line. tinygrad groups the reasons why each alternative failed."""
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(dict.fromkeys(map(explain, error.exceptions)))
+    return f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Code generation makes many short-lived objects, and searching them for cycles is wasted."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

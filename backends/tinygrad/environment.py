@@ -1,0 +1,129 @@
+"""Starts tinygrad on one device with the toolchain, and says what its code depends on."""
+
+import contextlib
+import ctypes
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from conformance import cache as user_cache
+from conformance import toolchain
+from conformance.protocol import Unavailable
+
+SETUP_REMEDY = "run `conformance setup`, or install clang and LLVM 20"
+
+_SETTING = re.compile(rb"""(?:getenv|ContextVar)\(['"](\w+)""")
+# Read by Mesa and clang rather than by tinygrad.
+_OTHER_SETTINGS = ("GALLIVM_", "LP_NATIVE_", "NIR_", "NAK_", "CCC_")
+# These differ from run to run, and either leave the code alone or are in the key in another form.
+_IDLE_SETTINGS = {"CC", "DEBUG", "NO_COLOR", "PYTEST_XDIST_WORKER_COUNT", "XDG_CACHE_HOME"}
+
+
+def start(dev: str) -> None:
+    """Import tinygrad with `dev` as its device. Raises `Unavailable`."""
+    # tinygrad's own cache is keyed by source alone, so it would outlive a change of compiler.
+    settings = {"DEV": dev, "PARALLEL": "0", "CCACHE": "0"}
+    if compiler := clang():
+        settings["CC"] = _as_one_word(compiler)
+    os.environ.update(settings)
+    if library := toolchain.libllvm():
+        os.environ.setdefault("LLVM_PATH", str(library))
+        os.environ.setdefault("RT_PATH", str(library.with_name("libgcc_s.so.1")))
+    imported_already = "tinygrad" in sys.modules
+    try:
+        from tinygrad import helpers
+    except ImportError as error:
+        raise Unavailable(f"tinygrad cannot be imported: {error}", "pip install tinygrad") from None
+    if imported_already:
+        helpers.getenv.cache_clear()
+        helpers.DEV.value, helpers.CCACHE.value = dev, 0
+
+
+@cache
+def clang() -> toolchain.Clang | None:
+    """Asked once, because `start` replaces CC."""
+    return toolchain.clang()
+
+
+def _as_one_word(compiler: toolchain.Clang) -> str:
+    """tinygrad does not split CC, so a command such as `ccache clang` needs a script."""
+    if len(compiler.command) == 1 or os.name != "posix":
+        return compiler.command[0]
+    path = user_cache.directory() / "wrappers" / user_cache.digest(compiler.command)
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
+            file.write(f'#!/bin/sh\nexec {shlex.join(compiler.command)} "$@"\n')
+        Path(file.name).chmod(0o755)
+        Path(file.name).replace(path)
+    return str(path)
+
+
+def preload_llvm() -> None:
+    """Mesa links against LLVM by a name that the loader only knows once it is loaded."""
+    with contextlib.suppress(KeyError, OSError):  # opening the renderer then says what is missing
+        ctypes.CDLL(os.environ["LLVM_PATH"], ctypes.RTLD_GLOBAL)
+
+
+def package_folder() -> Path:
+    import tinygrad
+
+    return Path(tinygrad.__file__).parent
+
+
+def versions() -> dict[str, str]:
+    """The version of the tinygrad that was imported, and its commit if it is a checkout."""
+    root = package_folder().parent
+    found = {"tinygrad": _release(root)}
+    if (root / ".git").exists():
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            found["tinygrad commit"] = _git(root, "rev-parse", "HEAD")
+            if _git(root, "status", "--porcelain", "--", "tinygrad"):
+                found["tinygrad commit"] += " (modified)"
+    return found
+
+
+def _git(root: Path, *arguments: str) -> str:
+    command = ["git", "--no-optional-locks", "-C", str(root), *arguments]
+    return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
+
+
+def _release(root: Path) -> str:
+    # Only from beside the package: an installed tinygrad says nothing of a checkout that hides it.
+    for name in ("pyproject.toml", "setup.py"):
+        with contextlib.suppress(OSError):
+            text = (root / name).read_text(encoding="utf-8")
+            if match := re.search(
+                r"""name *= *['"]tinygrad['"].*?version *= *['"](.+?)['"]""", text, re.S
+            ):
+                return match[1]
+    installed = metadata.distributions(name="tinygrad", path=[str(root)])
+    return next((distribution.version for distribution in installed), "unknown")
+
+
+def fingerprint() -> str:
+    """A name for tinygrad's source and the settings that steer it."""
+    from tinygrad import helpers
+
+    paths = sorted(package_folder().rglob("*.py"))
+    names = {
+        name.decode()
+        for path in paths
+        if "autogen" not in path.parts[-3:]  # large, and only bindings
+        for name in _SETTING.findall(path.read_bytes())
+    }
+    settings = sorted(
+        (name, value)
+        for name, value in os.environ.items()
+        if name in names - _IDLE_SETTINGS or name.startswith(_OTHER_SETTINGS)
+    )
+    threads = getattr(helpers, "NUM_CPU_THREADS", None)  # kernels are split to suit the cores
+    return user_cache.digest(
+        user_cache.digest_files(paths), settings, threads and threads.value, sys.version
+    )

@@ -1,0 +1,76 @@
+"""Stand-alone source that runs a graph with only tinygrad and NumPy."""
+
+from pathlib import Path
+
+from conformance import toolchain
+from conformance.graph import Graph
+
+from . import translate
+
+_SETTINGS = """\
+import os
+
+os.environ.setdefault("DEV", {dev!r})
+os.environ.setdefault("PARALLEL", "0")
+os.environ.setdefault("CCACHE", "0")  # or an edited compiler is served its old binaries
+"""
+
+_TOOLCHAIN = """\
+tools = os.path.expanduser({prefix!r})
+if os.path.isdir(tools):  # anywhere else, the system's clang and LLVM are used
+    os.environ.setdefault("CC", f"{{tools}}/bin/clang-20")
+    os.environ.setdefault("LLVM_PATH", f"{{tools}}/lib/libLLVM.so.20.1")
+    os.environ.setdefault("RT_PATH", f"{{tools}}/lib/libgcc_s.so.1")
+"""
+
+_PRELOAD_LLVM = """\
+    __import__("ctypes").CDLL(os.environ["LLVM_PATH"], os.RTLD_GLOBAL)  # for Mesa
+"""
+
+_OUTSIDE_DEVICE = """\
+import sys
+
+sys.path.append(os.getcwd())
+sys.modules["tinygrad.runtime.{module}"] = __import__("{module}")
+"""
+
+_KERNEL = """\
+def load(array, dtype):
+    if array.size == 0:
+        return Tensor.empty(array.shape, dtype=dtype)
+    return Tensor(array.tobytes(), dtype=dtype).realize().reshape(array.shape)
+
+
+def kernel({parameters}):
+    output = compute({tensors}).realize()
+    return output{bits}.numpy()
+"""
+
+
+def script(graph: Graph, dev: str, outside_module: str = "") -> str:
+    """Source that defines `kernel(*inputs)`. bfloat16 goes in and out as uint16 bit patterns."""
+    settings = _SETTINGS.format(dev=dev)
+    if dev.upper().startswith("NULL"):
+        settings += 'os.environ.setdefault("NULL_ALLOW_COPYOUT", "1")  # compiles, runs nothing\n'
+    if prefix := toolchain.bundle("llvm").installed():
+        settings += _TOOLCHAIN.format(prefix=_without_home(prefix))
+        settings += _PRELOAD_LLVM if ":LVP" in dev.upper() else ""
+    if outside_module:
+        settings += "\n" + _OUTSIDE_DEVICE.format(module=outside_module)
+    return f"{settings}\n{tensor_program(graph)}"
+
+
+def tensor_program(graph: Graph) -> str:
+    """The script without its settings. It uses only tinygrad's public API."""
+    kernel = _KERNEL.format(
+        parameters=", ".join(map(str, graph.inputs)),
+        tensors=", ".join(f"load({node}, dtypes.{node.dtype})" for node in graph.inputs),
+        bits=".bitcast(dtypes.uint16)" if graph.output.dtype == "bfloat16" else "",
+    )
+    return f"{translate.IMPORTS}\n\n\n{translate.source(graph)}\n\n{kernel}"
+
+
+def _without_home(path: Path) -> str:
+    """These scripts end up in public bug reports."""
+    home = Path.home()
+    return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
