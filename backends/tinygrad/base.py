@@ -1,7 +1,7 @@
 """What the tinygrad-based backends and their kernels share."""
 
 import gc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,9 @@ from conformance.protocol import Capabilities, Check, Kind, Unavailable
 from . import compilers, environment, translate
 from .plan import Plan
 from .script import script
+
+SMALL_GRAPH = Graph(op("add", tensor(0, (4,), "float32"), tensor(1, (4,), "float32")))
+INTERNALS_DIFFER = (AttributeError, ImportError, KeyError, TypeError)  # how that shows itself
 
 _HERE = Path(__file__).parent
 
@@ -38,12 +41,22 @@ class TinygradBackend:
     def start(self) -> None:
         """Open the device, and see that a Plan can be made for it. Raises `Unavailable`."""
         self.open_device()
-        if problem := self.start_planning():
+        with self.relying_on_internals():
+            self.start_planning()
+
+    @contextmanager
+    def relying_on_internals(self) -> Iterator[None]:
+        """Make the backend unavailable if what is inside fails."""
+        try:
+            yield
+        except INTERNALS_DIFFER as error:
             version = environment.versions()["tinygrad"]
-            raise Unavailable(
-                f"this backend does not match the internals of tinygrad {version}: {problem}",
-                "pip install 'tinygrad==0.14.*'",
-            )
+            reason = f"this backend does not match the internals of tinygrad {version}"
+            remedy = "pip install 'tinygrad==0.14.*'"
+            raise Unavailable(f"{reason}: {explain(error)}", remedy) from error
+        except Exception as error:
+            reason = f"even an addition does not compile for {self.dev}: {explain(error)}"
+            raise Unavailable(reason, self.remedy) from error
 
     def open_device(self) -> None:
         environment.start(self.dev)
@@ -68,24 +81,20 @@ class TinygradBackend:
     def identify_compiler(self) -> compilers.Compiler:
         return compilers.identify(self.renderer)
 
-    def start_planning(self) -> str:
-        """Set up the cache and plan a small graph. Says what is wrong if the internals differ."""
-        try:
-            from tinygrad import UOp
+    def start_planning(self) -> None:
+        """Set up the cache, and plan a small graph."""
+        from tinygrad import UOp
 
-            # Before there was `to_elf`, a compiled program could not be stored.
-            if self.compiler.fingerprint is not None and hasattr(UOp, "to_elf"):
-                self.store = cache.Store(
-                    self.dev,
-                    environment.fingerprint(),
-                    cache.digest_files([_HERE / "plan.py", _HERE / "lowering.py", *self.sources]),
-                    self.compiler.fingerprint,
-                    cache.cpu_features(),
-                )
-            self.plan(Graph(op("add", tensor(0, (4,), "float32"), tensor(1, (4,), "float32"))))
-        except Exception as error:
-            return explain(error)
-        return ""
+        # Before there was `to_elf`, a compiled program could not be stored.
+        if self.compiler.fingerprint is not None and hasattr(UOp, "to_elf"):
+            self.store = cache.Store(
+                self.dev,
+                environment.fingerprint(),
+                cache.digest_files([_HERE / "plan.py", _HERE / "lowering.py", *self.sources]),
+                self.compiler.fingerprint,
+                cache.cpu_features(),
+            )
+        self.plan(SMALL_GRAPH)
 
     def capabilities(
         self, device: str, kind: Kind, driver: str = "", deviations: Sequence[Path] = ()
@@ -128,14 +137,12 @@ class PlanKernel:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        self.readable: Callable[[str], str] = str  # turns a step's source into its listing
 
     @cached_property
     def listings(self) -> Mapping[str, str]:
         steps = enumerate(self.plan.steps, 1)
-        return {f"{number}. {step.name}": self.listing(step.source) for number, step in steps}
-
-    def listing(self, source: str) -> str:
-        return source
+        return {f"{number}. {step.name}": self.readable(step.source) for number, step in steps}
 
     def __call__(self, *inputs: Any) -> Any:
         raise RuntimeError("this kernel was compiled for a device that is not here")

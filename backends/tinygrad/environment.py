@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import platform
 import re
 import shlex
 import subprocess
@@ -69,6 +70,11 @@ def preload_llvm() -> None:
     """Mesa links against LLVM by a name that the loader only knows once it is loaded."""
     with contextlib.suppress(KeyError, OSError):  # opening the renderer then says what is missing
         ctypes.CDLL(os.environ["LLVM_PATH"], ctypes.RTLD_GLOBAL)
+
+
+def cpu_name() -> str:
+    model = re.search(r"^model name\s*: (.+)", user_cache.cpu_features(), re.MULTILINE)
+    return model[1] if model else f"{platform.machine()} CPU"
 
 
 def package_folder() -> Path:

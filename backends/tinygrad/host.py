@@ -1,0 +1,120 @@
+"""Runs Plans on this CPU, in memory that catches stray writes and long over-reads.
+
+guard page | unused | 64 canary bytes | buffer | 1 to 64 canary bytes | guard page
+                                      ^ a multiple of 64
+"""
+
+import ctypes
+import mmap
+import time
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+
+from conformance.dtypes import Array
+
+from . import guards
+from .base import PlanKernel
+from .plan import Plan, Step
+
+ALIGNMENT = 64
+_PAGE = mmap.PAGESIZE
+_NO_ACCESS = 0
+_INTACT = bytes([guards.CANARY]) * ALIGNMENT
+_SMALLEST_SPARE = 1 << 19
+_LARGEST_SPARE = 1 << 23
+
+Launch = Callable[[Sequence[int]], None]  # takes the addresses of a step's arguments
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    libc = ctypes.CDLL(None, use_errno=True)
+    libc.mprotect.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+    libc.memcmp.argtypes = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+    return libc
+
+
+class GuardedBuffer:
+    """Memory that holds one buffer at a time, of up to `capacity` bytes, against a guard page."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self._end = _PAGE + _round_up(capacity + 2 * ALIGNMENT, _PAGE)
+        self._map = mmap.mmap(-1, self._end + _PAGE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        self._bytes = np.frombuffer(self._map, np.uint8)
+        self._base: int = self._bytes.ctypes.data
+        for guard in (0, self._end):
+            if _libc().mprotect(self._base + guard, _PAGE, _NO_ACCESS):
+                raise OSError(ctypes.get_errno(), "cannot protect a guard page")
+        self.resize(capacity)
+
+    def resize(self, size: int) -> None:
+        """Lay out a buffer of that size, with new canaries. What it holds is undefined."""
+        self._start = self._end - _round_up(size + 1, ALIGNMENT)
+        self._stop = self._start + size
+        self.address = self._base + self._start
+        self.data = self._bytes[self._start : self._stop]
+        self._map[self._start - ALIGNMENT : self._start] = _INTACT
+        self._map[self._stop : self._end] = _INTACT[: self._end - self._stop]
+
+    def check_canaries(self, name: str) -> None:
+        """Raise a `Violation` if something wrote beside the buffer."""
+        for start, stop in ((self._stop, self._end), (self._start - ALIGNMENT, self._start)):
+            if not _INTACT.startswith(canary := self._map[start:stop]):
+                raise guards.stray_write(name, self.data.size, canary, start - self._start)
+
+    def holds(self, array: Array) -> bool:
+        return not _libc().memcmp(self.address, array.ctypes.data, array.nbytes)
+
+
+def _round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+_spares: list[GuardedBuffer] = []  # mapping and first touching pages costs more than most kernels
+
+
+def _borrow(size: int) -> GuardedBuffer:
+    buffer = _spares.pop() if _spares and size <= _LARGEST_SPARE else None
+    if buffer is None or buffer.capacity < size:
+        buffer = GuardedBuffer(max(size, _SMALLEST_SPARE))
+    buffer.resize(size)
+    return buffer
+
+
+class HostKernel(PlanKernel):
+    """A Plan whose steps are functions in this process. `load` gives a step's function."""
+
+    def __init__(self, plan: Plan, load: Callable[[Step], Launch]) -> None:
+        super().__init__(plan)
+        self._launches = [load(step) for step in plan.steps]
+
+    def __call__(self, *inputs: Array) -> Array:
+        given = guards.checked_inputs(self.plan, inputs)
+        buffers = [_borrow(size) for size in self.plan.sizes]
+        try:
+            for number, buffer in enumerate(buffers):
+                buffer.data[:] = (
+                    guards.as_bytes(given[number]) if number in given else guards.POISON
+                )
+            self._launch(buffers)
+            for number, buffer in enumerate(buffers):
+                buffer.check_canaries(self.plan.describe(number))
+            for index, (number, array) in enumerate(given.items()):
+                if not buffers[number].holds(array):
+                    raise guards.changed_input(index, array, buffers[number].data)
+            return guards.as_output(self.plan, buffers[self.plan.output].data.copy())
+        finally:
+            _spares.extend(b for b in reversed(buffers) if b.capacity <= _LARGEST_SPARE)
+
+    def _launch(self, buffers: list[GuardedBuffer]) -> None:
+        addresses = [
+            [buffers[argument.buffer].address + argument.offset for argument in step.arguments]
+            for step in self.plan.steps
+        ]
+        start = time.perf_counter()
+        for launch, arguments in zip(self._launches, addresses, strict=True):
+            launch(arguments)
+        self.seconds = time.perf_counter() - start

@@ -1,0 +1,54 @@
+"""The `lvp` and `nak` backends: tinygrad's NIR, compiled by Mesa for this CPU and for NVIDIA."""
+
+import platform
+
+from conformance.graph import Graph
+from conformance.protocol import Capabilities
+
+from . import environment
+from .base import SMALL_GRAPH, PlanKernel, TinygradBackend
+from .host import HostKernel
+
+
+class _MesaBackend(TinygradBackend):
+    remedy = "on Linux x86-64, run `conformance setup` and `pip install tinymesa==25.2.7.2`"
+
+    def check_nir(self, kernel: PlanKernel) -> PlanKernel:
+        """Give a kernel the round-trip check, and readable NIR as its listing."""
+        from . import nir
+
+        options = self.renderer.nir_options
+        kernel.checks = [nir.round_trip(kernel.plan, options)]
+        kernel.readable = lambda source: nir.text(source, options)
+        return kernel
+
+
+class LvpBackend(_MesaBackend):
+    def __init__(self) -> None:
+        # NULL only lends its renderer. The code runs in our guarded memory, so there is no call
+        # for tinygrad's CPU device, which needs clang and is slow to open after each crash.
+        machine = platform.machine().replace("aarch64", "arm64")
+        super().__init__(f"NULL:LVP:{machine},native", script_dev="CPU:LVP")
+
+    def probe(self) -> Capabilities:
+        self.start()
+        with self.relying_on_internals():
+            self.compile(SMALL_GRAPH)
+        return self.capabilities(environment.cpu_name(), "software", driver="lavapipe (gallivm)")
+
+    def compile(self, graph: Graph) -> PlanKernel:
+        from .runtime import load_on_host
+
+        return self.check_nir(HostKernel(self.plan(graph), load_on_host))
+
+
+class NakBackend(_MesaBackend):
+    def __init__(self) -> None:
+        super().__init__("NULL:NAK:sm_89")
+
+    def probe(self) -> Capabilities:
+        self.start()
+        return self.capabilities("NVIDIA sm_89 (no GPU)", "compile-only")
+
+    def compile(self, graph: Graph) -> PlanKernel:
+        return self.check_nir(PlanKernel(self.plan(graph)))

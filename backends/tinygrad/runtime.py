@@ -1,0 +1,103 @@
+"""Runs Plans on tinygrad's own allocators and runtimes, which are private API."""
+
+import time
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from tinygrad import Device, UOp
+from tinygrad.device import BufferSpec
+from tinygrad.engine.realize import get_runtime
+
+from conformance.dtypes import Array
+
+from . import guards
+from .base import PlanKernel
+from .host import Launch
+from .plan import Argument, Plan, Step
+
+_CANARY_SIZE = 256
+_UNPOOLED = BufferSpec(nolru=True)  # tinygrad's pool keeps one of every size that it has seen
+
+
+class DeviceKernel(PlanKernel):
+    """A Plan on tinygrad's default device. Each buffer is allocated with a canary at its end."""
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self._device = Device[Device.DEFAULT]
+        self._programs = [self._load(step.program) for step in plan.steps]
+
+    def _load(self, program: Any) -> Any:
+        if isinstance(program, UOp):
+            return get_runtime(Device.DEFAULT, program, cache=False)
+        return self._device.runtime(program)
+
+    def __call__(self, *inputs: Array) -> Array:
+        plan, allocator = self.plan, self._device.allocator
+        given = guards.checked_inputs(plan, inputs)
+        buffers: list[Any] = []
+        try:
+            for number, size in enumerate(plan.sizes):
+                image = np.empty(size + _canary_size(size), np.uint8)
+                image[:size] = guards.as_bytes(given[number]) if number in given else guards.POISON
+                image[size:] = guards.CANARY
+                buffers.append(allocator.alloc(image.size, _UNPOOLED))
+                allocator._copyin(buffers[-1], image.data)
+            self._launch(buffers)
+            found = [self._read(number, buffer) for number, buffer in enumerate(buffers)]
+        finally:
+            for buffer, size in zip(buffers, plan.sizes, strict=False):
+                allocator.free(buffer, size + _canary_size(size), _UNPOOLED)
+        for index, (number, array) in enumerate(given.items()):
+            if not np.array_equal(guards.as_bytes(array), found[number]):
+                raise guards.changed_input(index, array, found[number])
+        return guards.as_output(plan, found[plan.output])
+
+    def _launch(self, buffers: list[Any]) -> None:
+        arguments = [[self._view(buffers, a) for a in step.arguments] for step in self.plan.steps]
+        self._device.synchronize()
+        start = time.perf_counter()
+        for step, program, views in zip(self.plan.steps, self._programs, arguments, strict=True):
+            program(
+                *views,
+                global_size=step.global_size,
+                local_size=step.local_size,
+                vals=step.values,
+                wait=False,
+                timeout=None,
+            )
+        self._device.synchronize()
+        self.seconds = time.perf_counter() - start
+
+    def _view(self, buffers: list[Any], argument: Argument) -> Any:
+        buffer = buffers[argument.buffer]
+        if argument.offset == 0:
+            return buffer
+        return self._device.allocator._offset(buffer, argument.size, argument.offset)
+
+    def _read(self, number: int, buffer: Any) -> Array:
+        size = self.plan.sizes[number]
+        image = np.empty(size + _canary_size(size), np.uint8)
+        self._device.allocator._copyout(image.data, buffer)
+        if (image[size:] != guards.CANARY).any():
+            raise guards.stray_write(self.plan.describe(number), size, image[size:].tobytes(), size)
+        return image[:size]
+
+
+def _canary_size(size: int) -> int:
+    return _CANARY_SIZE + -size % 16  # some devices copy only whole words
+
+
+def load_on_host(step: Step) -> Launch:
+    """Link a step's object code into this process, as tinygrad's CPU device does."""
+    from tinygrad.runtime.ops_cpu import CPUProgram
+
+    program = CPUProgram(None, step.program)
+
+    def launch(addresses: Sequence[int]) -> None:
+        buffers = [SimpleNamespace(va_addr=address) for address in addresses]
+        program(*buffers, global_size=step.global_size, vals=step.values)
+
+    return launch
