@@ -1,0 +1,73 @@
+"""Activations and normalisations, for array libraries that have only the primitives."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+Table = dict[str, Callable[..., Any]]
+
+
+def in_float32(
+    function: Callable[..., Any], is_narrow: Callable[[Any], bool], cast: Callable[[Any, str], Any]
+) -> Callable[..., Any]:
+    """The function, with its 16-bit float operands widened first."""
+    return lambda *xs, **attrs: function(
+        *(cast(x, "float32") if is_narrow(x) else x for x in xs), **attrs
+    )
+
+
+def composites(xp: Any) -> Table:
+    """The composite ops in terms of the Array API namespace `xp`."""
+
+    def sigmoid(x: Any) -> Any:
+        return 1 / (1 + xp.exp(-x))
+
+    def softplus(x: Any) -> Any:
+        return xp.logaddexp(x, xp.zeros_like(x))
+
+    def hardsigmoid(x: Any) -> Any:
+        return xp.clip(x / 6 + 0.5, 0, 1)
+
+    def gelu_tanh(x: Any) -> Any:
+        return x / 2 * (1 + xp.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+
+    def logsumexp(x: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
+        top = xp.max(x, axis=axis, keepdims=True)
+        top = xp.where(xp.isfinite(top), top, xp.zeros_like(top))
+        result = top + xp.log(xp.sum(xp.exp(x - top), axis=axis, keepdims=True))
+        return result if keepdims else xp.squeeze(result, axis=axis)
+
+    def softmax(x: Any, axis: int) -> Any:
+        weights = xp.exp(x - xp.max(x, axis=axis, keepdims=True))
+        return weights / xp.sum(weights, axis=axis, keepdims=True)
+
+    def log_softmax(x: Any, axis: int) -> Any:
+        shifted = x - xp.max(x, axis=axis, keepdims=True)
+        return shifted - xp.log(xp.sum(xp.exp(shifted), axis=axis, keepdims=True))
+
+    def rms_norm(x: Any, axis: int, eps: float) -> Any:
+        return x / xp.sqrt(xp.mean(x * x, axis=axis, keepdims=True) + eps)
+
+    def layernorm(x: Any, axis: int, eps: float) -> Any:
+        return rms_norm(x - xp.mean(x, axis=axis, keepdims=True), axis, eps)
+
+    return {
+        "rsqrt": lambda x: 1 / xp.sqrt(x),
+        "relu6": lambda x: xp.clip(x, 0, 6),
+        "leaky_relu": lambda x: xp.where(x > 0, x, 0.01 * x),
+        "elu": lambda x: xp.where(x > 0, x, xp.expm1(x)),
+        "sigmoid": sigmoid,
+        "log_sigmoid": lambda x: -softplus(-x),
+        "silu": lambda x: x * sigmoid(x),
+        "gelu_tanh": gelu_tanh,
+        "softplus": softplus,
+        "softsign": lambda x: x / (1 + xp.abs(x)),
+        "mish": lambda x: x * xp.tanh(softplus(x)),
+        "hardsigmoid": hardsigmoid,
+        "hardswish": lambda x: x * hardsigmoid(x),
+        "logsumexp": logsumexp,
+        "softmax": softmax,
+        "log_softmax": log_softmax,
+        "layernorm": layernorm,
+        "rms_norm": rms_norm,
+    }

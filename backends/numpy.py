@@ -1,0 +1,72 @@
+"""NumPy at the case's own precision: a control for the suite itself."""
+
+import platform
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from conformance import Capabilities, Graph, Kernel
+from conformance.dtypes import DTYPES
+
+from .composites import Table, composites, in_float32
+
+_NATIVE = """
+    negative abs sign square bitwise_not floor ceil trunc rint reciprocal sqrt cbrt
+    exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh
+    isnan isinf isfinite signbit logical_not
+    add subtract multiply divide floor_divide remainder fmod power copysign logaddexp atan2 hypot
+    minimum maximum equal not_equal less less_equal greater greater_equal
+    logical_and logical_or logical_xor bitwise_and bitwise_or bitwise_xor left_shift right_shift
+    where clip min max any all argmin argmax transpose broadcast_to flip tile roll take triu tril
+"""
+_ACCUMULATING = ("sum", "prod", "mean", "var", "std", "cumsum", "matmul")
+
+
+def _cast(x: Any, dtype: str) -> Any:
+    return np.asarray(x).astype(dtype, copy=False)
+
+
+def _in_float32(function: Callable[..., Any]) -> Callable[..., Any]:
+    return in_float32(function, lambda x: x.dtype in ("float16", "bfloat16"), _cast)
+
+
+TABLE: Table = {
+    **{name: _in_float32(function) for name, function in composites(np).items()},
+    **{name: getattr(np, name) for name in _NATIVE.split()},
+    **{name: _in_float32(getattr(np, name)) for name in _ACCUMULATING},
+    "constant": np.array,
+    "relu": lambda x: np.maximum(x, np.zeros_like(x)),
+    "matmul_wide": lambda x, y, dtype: np.matmul(_cast(x, dtype), _cast(y, dtype)),
+    "cast": _cast,
+    "bitcast": lambda x, dtype: x.view(dtype),
+    "contiguous": lambda x: x.copy(order="C"),
+    "reshape": lambda x, shape: x.reshape(shape),
+    "slice": lambda x, start, stop, step: x[tuple(map(slice, start, stop, step))],
+    "pad": lambda x, pad_width, value: np.pad(x, pad_width, constant_values=_cast(value, x.dtype)),
+    "concatenate": lambda *xs, axis: np.concatenate(xs, axis),
+    "stack": lambda *xs, axis: np.stack(xs, axis),
+}
+
+
+class NumpyBackend:
+    table = TABLE
+
+    def probe(self) -> Capabilities:
+        return Capabilities(
+            device=f"NumPy on {platform.machine()}",
+            versions={"numpy": np.__version__, "ml_dtypes": ml_dtypes.__version__},
+            deviations=[Path(__file__).with_name("numpy.toml")],
+            ops=self.table.keys() - {"constant"},
+            dtypes=DTYPES,
+        )
+
+    def compile(self, graph: Graph) -> Kernel:
+        def kernel(*inputs: Any) -> Any:
+            with np.errstate(all="ignore"):
+                result = graph.fold(self.table, inputs, _cast)
+            return np.array(result, order="C")  # a copy, since a view would alias its input
+
+        return kernel
