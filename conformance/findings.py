@@ -15,6 +15,7 @@ SYMPTOMS = {
     "nan-made": "NaN where a number is right",
     "infinity-lost": "a finite value, or the other infinity, where an infinity is right",
     "infinity-made": "an infinity where a finite value is right",
+    "nan-changed": "a NaN with other bits, where data is only moved",
 }
 
 

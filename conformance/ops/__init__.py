@@ -1,8 +1,10 @@
 """The op vocabulary. Ops take NumPy's names and meanings, where NumPy has them."""
 
+from .activations import ACTIVATIONS
 from .binary import BINARY
-from .record import Op
+from .record import Elementwise, Op
 from .structural import STRUCTURAL
 from .unary import UNARY
 
-OPS: dict[str, Op] = {op.name: op for op in (*UNARY, *BINARY, *STRUCTURAL)}
+ELEMENTWISE: dict[str, Elementwise] = {op.name: op for op in (*UNARY, *ACTIVATIONS, *BINARY)}
+OPS: dict[str, Op] = {**ELEMENTWISE, **{op.name: op for op in STRUCTURAL}}

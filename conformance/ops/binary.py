@@ -1,38 +1,172 @@
-"""The binary ops."""
+"""The elementwise ops of two or three operands. Operands broadcast as in NumPy."""
 
-from ..dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS
-from . import signatures as rule
-from .record import Op
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array
+from . import signatures
+from .accuracy import (
+    OWN,
+    RELAXED_ATAN2,
+    RELAXED_DIVIDE,
+    ROUNDED,
+    VULKAN,
+    Bound,
+    everywhere,
+    formula,
+    ulps,
+    ulps_unless_representable,
+)
+from .record import Elementwise
+
+
+def _binary(
+    name: str,
+    meaning: str,
+    dtypes: tuple[str, ...],
+    signature: Callable[..., signatures.Signature] = signatures.binary,
+    **facts: Any,
+) -> Elementwise:
+    return Elementwise(name, "binary", meaning, dtypes, signature, **facts)
+
+
+def _comparison(name: str, meaning: str, **facts: Any) -> Elementwise:
+    return _binary(name, meaning, DTYPES, signatures.comparison, **facts)
+
+
+def _traps(x: Array, y: Array) -> Array:
+    if x.dtype.kind == "f":
+        return np.zeros((), bool)
+    overflows = (x == np.iinfo(x.dtype).min) & (y == -1)
+    return np.asarray((y == 0) | overflows)
+
+
+def _shifts_too_far(x: Array, y: Array) -> Array:
+    return (y < 0) | (y >= 8 * x.itemsize)
+
+
+def _quotient(x: Array, y: Array) -> Array:
+    return np.asarray(np.floor_divide(x, y))
+
+
+def _side(x: Array, y: Array) -> Array:
+    return np.asarray((x > y).astype(int) - (x < y))
+
+
+def _power(m: Any, x: Any, y: Any) -> Any:
+    return m.power(x, np.maximum(y, 0) if y.dtype.kind == "i" else y)
+
+
+def _relaxed_power(m: Any, x: Any, y: Any) -> Any:
+    return m.exp2(y * m.log2(x))
+
+
+def _floor_divide_tolerance(m: Any, answer: Array, *_: Array) -> Array:
+    # NumPy rounds twice on the way, which can move only a quotient this large.
+    return np.where(np.abs(answer) < 2.0 ** (m.format.precision - 2), 0, 3 * m.ulp(answer))
+
+
+_DIVISION: dict[str, Any] = {"undefined": _traps, "piece": _quotient}
+_AS_NUMPY = f"{OWN}, after NumPy"
 
 BINARY = [
-    Op("add", "binary", "add", NUMBERS, rule.binary),
-    Op("subtract", "binary", "subtract", NUMBERS, rule.binary),
-    Op("multiply", "binary", "multiply", NUMBERS, rule.binary),
-    Op("floor_divide", "binary", "floor_divide", NUMBERS, rule.binary),
-    Op("remainder", "binary", "remainder", NUMBERS, rule.binary),
-    Op("fmod", "binary", "fmod", NUMBERS, rule.binary),
-    Op("power", "binary", "power", NUMBERS, rule.binary),
-    Op("divide", "binary", "divide", FLOATS, rule.binary),
-    Op("copysign", "binary", "copysign", FLOATS, rule.binary),
-    Op("logaddexp", "binary", "logaddexp", FLOATS, rule.binary),
-    Op("atan2", "binary", "atan2", FLOATS, rule.binary),
-    Op("hypot", "binary", "hypot", FLOATS, rule.binary),
-    Op("minimum", "binary", "minimum", DTYPES, rule.binary),
-    Op("maximum", "binary", "maximum", DTYPES, rule.binary),
-    Op("equal", "binary", "equal", DTYPES, rule.comparison),
-    Op("not_equal", "binary", "not_equal", DTYPES, rule.comparison),
-    Op("less", "binary", "less", DTYPES, rule.comparison),
-    Op("less_equal", "binary", "less_equal", DTYPES, rule.comparison),
-    Op("greater", "binary", "greater", DTYPES, rule.comparison),
-    Op("greater_equal", "binary", "greater_equal", DTYPES, rule.comparison),
-    Op("logical_and", "binary", "logical_and", DTYPES, rule.comparison),
-    Op("logical_or", "binary", "logical_or", DTYPES, rule.comparison),
-    Op("logical_xor", "binary", "logical_xor", DTYPES, rule.comparison),
-    Op("bitwise_and", "binary", "bitwise_and", BOOL + INTEGERS, rule.binary),
-    Op("bitwise_or", "binary", "bitwise_or", BOOL + INTEGERS, rule.binary),
-    Op("bitwise_xor", "binary", "bitwise_xor", BOOL + INTEGERS, rule.binary),
-    Op("left_shift", "binary", "left_shift", INTEGERS, rule.binary),
-    Op("right_shift", "binary", "right_shift", INTEGERS, rule.binary),
-    Op("where", "binary", "where", DTYPES, rule.where),
-    Op("clip", "binary", "minimum(maximum(x, low), high)", NUMBERS, rule.clip),
+    _binary("add", "x + y; integers wrap", NUMBERS, strict=ROUNDED),
+    _binary("subtract", "x - y; integers wrap", NUMBERS, strict=ROUNDED),
+    _binary("multiply", "x * y; integers wrap", NUMBERS, strict=ROUNDED),
+    _binary(
+        "divide", "x / y", FLOATS, strict=ulps_unless_representable(1, 2.5), relaxed=RELAXED_DIVIDE
+    ),
+    _binary(
+        "floor_divide",
+        "the exact quotient, rounded down",
+        NUMBERS,
+        strict=everywhere(
+            Bound("exact, or 3 ULP for the largest quotients", _AS_NUMPY, _floor_divide_tolerance)
+        ),
+        relaxed=formula("floor(x / y)", lambda m, x, y: m.floor(x / y), VULKAN),
+        undefined=_traps,
+    ),
+    _binary(
+        "remainder",
+        "what floor_divide leaves, with the sign of y",
+        NUMBERS,
+        strict=everywhere(Bound("correctly rounded", _AS_NUMPY)),
+        relaxed=formula("x - y floor(x / y)", lambda m, x, y: x - y * m.floor(x / y), VULKAN),
+        **_DIVISION,
+    ),
+    _binary(
+        "fmod",
+        "C's remainder, with the sign of x",
+        NUMBERS,
+        relaxed=formula("x - y trunc(x / y)", lambda m, x, y: x - y * m.trunc(x / y), VULKAN),
+        **_DIVISION,
+    ),
+    _binary(
+        "power",
+        "x^y; integers wrap, and a negative integer exponent is undefined",
+        NUMBERS,
+        reference=_power,
+        strict=ulps(4, 16),
+        relaxed=formula("exp2(y log2(x))", _relaxed_power, VULKAN),
+        undefined=lambda x, y: (y < 0) & (y.dtype.kind == "i"),
+        piece=lambda x, y: np.where(x < 0, y, 0),
+    ),
+    _binary(
+        "copysign",
+        "x with the sign of y; undefined if y is NaN",
+        FLOATS,
+        undefined=lambda x, y: np.isnan(y),
+    ),
+    _binary(
+        "logaddexp",
+        "log(exp(x) + exp(y)), without overflow",
+        FLOATS,
+        strict=formula(
+            "maximum(x, y) + log(1 + exp(-abs(x - y)))",
+            lambda m, x, y: m.maximum(x, y) + m.log(1 + m.exp(-abs(x - y))),
+        ),
+        signed_zero=False,
+    ),
+    _binary(
+        "atan2", "the angle of the point (y, x)", FLOATS, strict=ulps(2, 6), relaxed=RELAXED_ATAN2
+    ),
+    _binary(
+        "hypot",
+        "sqrt(x^2 + y^2), without overflow",
+        FLOATS,
+        strict=ulps(2, 4),
+        relaxed=formula("length(x, y)", lambda m, x, y: m.sqrt(x * x + y * y), VULKAN),
+    ),
+    _binary("minimum", "the lesser; NaN if either is", DTYPES, signed_zero=False),
+    _binary("maximum", "the greater; NaN if either is", DTYPES, signed_zero=False),
+    _comparison("equal", "x == y", piece=_side),
+    _comparison("not_equal", "x != y", piece=_side),
+    _comparison("less", "x < y"),
+    _comparison("less_equal", "x <= y"),
+    _comparison("greater", "x > y"),
+    _comparison("greater_equal", "x >= y"),
+    _comparison("logical_and", "whether neither is zero"),
+    _comparison("logical_or", "whether either is not zero"),
+    _comparison("logical_xor", "whether exactly one is zero"),
+    _binary("bitwise_and", "x & y", BOOL + INTEGERS),
+    _binary("bitwise_or", "the bits set in either", BOOL + INTEGERS),
+    _binary("bitwise_xor", "x ^ y", BOOL + INTEGERS),
+    _binary("left_shift", "x << y, for y below the width", INTEGERS, undefined=_shifts_too_far),
+    _binary(
+        "right_shift",
+        "x >> y, for y below the width; arithmetic if signed",
+        INTEGERS,
+        undefined=_shifts_too_far,
+    ),
+    _binary("where", "x where the condition holds, else y", DTYPES, signatures.where),
+    _binary(
+        "clip",
+        "minimum(maximum(x, low), high)",
+        NUMBERS,
+        signatures.clip,
+        reference=lambda m, x, low, high: m.minimum(m.maximum(x, low), high),
+        signed_zero=False,
+    ),
 ]

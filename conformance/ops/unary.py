@@ -1,66 +1,248 @@
-"""The unary ops."""
+"""The unary ops, activations aside. A record here is all that the oracle and the cases need."""
 
-from ..dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS
-from . import signatures as rule
-from .record import Op
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array, FloatFormat
+from . import signatures
+from .accuracy import (
+    OWN,
+    RELAXED_DIVIDE,
+    RELAXED_EXP,
+    RELAXED_LOG,
+    RELAXED_SIN,
+    ROUNDED,
+    VULKAN,
+    formula,
+    or_absolute,
+    ulps,
+    ulps_unless_representable,
+)
+from .record import Elementwise
+
+_LN2 = 0.6931471805599453
+
+
+def unary(name: str, meaning: str, dtypes: tuple[str, ...] = FLOATS, **facts: Any) -> Elementwise:
+    return Elementwise(name, "unary", meaning, dtypes, signatures.unary, **facts)
+
+
+def _predicate(
+    name: str, meaning: str, dtypes: tuple[str, ...] = FLOATS, **facts: Any
+) -> Elementwise:
+    return Elementwise(name, "unary", meaning, dtypes, signatures.predicate, **facts)
+
+
+def at(*points: float) -> Callable[[FloatFormat], list[float]]:
+    """Landmarks that are the same in every dtype."""
+    return lambda _: list(points)
+
+
+def _exp2_limits(format: FloatFormat) -> list[float]:
+    """Where 2^x overflows, turns subnormal, vanishes, and is lost beside 1."""
+    top, digits = format.max_exponent, format.precision
+    return [top + 1, -top - 1, 1 - top, 1 - top - digits, digits, -digits]
+
+
+def exp_limits(format: FloatFormat) -> list[float]:
+    """The same for exp(x) and exp(2x), of which many ops are made."""
+    return [limit * _LN2 / scale for limit in _exp2_limits(format) for scale in (1, 2)]
+
+
+def _integer_limits(format: FloatFormat) -> list[float]:
+    """Where fractions end, and where a detour through an integer would overflow."""
+    limits = [0.5, 1, 2, 2.0 ** (format.precision - 1), 2.0**format.precision, 2.0**31, 2.0**63]
+    return [sign * limit for limit in limits if limit < format.largest for sign in (1, -1)]
+
+
+def _quadrant(x: Array) -> Array:
+    return np.asarray(np.floor(x / (math.pi / 2)))
+
+
+def _sinh(m: Any, x: Any) -> Any:
+    return (m.exp(x) - m.exp(-x)) * 0.5
+
+
+def _cosh(m: Any, x: Any) -> Any:
+    return (m.exp(x) + m.exp(-x)) * 0.5
+
+
+def _tanh(m: Any, x: Any) -> Any:
+    x = m.clip(x, -10, 10)  # tanh is 1 beyond, and an overflow inside it excuses nothing
+    return _sinh(m, x) / _cosh(m, x)
+
+
+_ROUNDING: dict[str, Any] = {"domain": (-100, 100), "landmarks": _integer_limits}
+_LOG: dict[str, Any] = {"strict": ulps(2, 3), "domain": (2**-6, 16), "landmarks": at(1, 2, 0.5)}
+_EXP: dict[str, Any] = {"strict": ulps(2, 3), "relaxed": RELAXED_EXP}
+_PERIODIC: dict[str, Any] = {
+    "piece": _quadrant,
+    "domain": (-10, 10),
+    "landmarks": at(*(k * math.pi / 2 for k in (-7, -4, -3, -2, -1, 1, 2, 3, 4, 6))),
+}
+_UNIT: dict[str, Any] = {"domain": (-1, 1), "landmarks": at(-1, -0.5, 0.5, 1)}
 
 UNARY = [
-    Op("negative", "unary", "-x", NUMBERS, rule.unary),
-    Op("abs", "unary", "the magnitude; integers wrap", NUMBERS, rule.unary),
-    Op("sign", "unary", "-1, 0 or 1; NaN for NaN", NUMBERS, rule.unary),
-    Op("square", "unary", "x * x", NUMBERS, rule.unary),
-    Op("relu", "unary", "maximum(x, 0)", NUMBERS, rule.unary),
-    Op("bitwise_not", "unary", "~x", BOOL + INTEGERS, rule.unary),
-    Op("floor", "unary", "floor", FLOATS, rule.unary),
-    Op("ceil", "unary", "ceil", FLOATS, rule.unary),
-    Op("trunc", "unary", "trunc", FLOATS, rule.unary),
-    Op("rint", "unary", "rint", FLOATS, rule.unary),
-    Op("reciprocal", "unary", "reciprocal", FLOATS, rule.unary),
-    Op("sqrt", "unary", "sqrt", FLOATS, rule.unary),
-    Op("rsqrt", "unary", "rsqrt", FLOATS, rule.unary),
-    Op("cbrt", "unary", "cbrt", FLOATS, rule.unary),
-    Op("exp", "unary", "exp", FLOATS, rule.unary),
-    Op("exp2", "unary", "exp2", FLOATS, rule.unary),
-    Op("expm1", "unary", "expm1", FLOATS, rule.unary),
-    Op("log", "unary", "log", FLOATS, rule.unary),
-    Op("log2", "unary", "log2", FLOATS, rule.unary),
-    Op("log10", "unary", "log10", FLOATS, rule.unary),
-    Op("log1p", "unary", "log1p", FLOATS, rule.unary),
-    Op("sin", "unary", "sin", FLOATS, rule.unary),
-    Op("cos", "unary", "cos", FLOATS, rule.unary),
-    Op("tan", "unary", "tan", FLOATS, rule.unary),
-    Op("asin", "unary", "asin", FLOATS, rule.unary),
-    Op("acos", "unary", "acos", FLOATS, rule.unary),
-    Op("atan", "unary", "atan", FLOATS, rule.unary),
-    Op("sinh", "unary", "sinh", FLOATS, rule.unary),
-    Op("cosh", "unary", "cosh", FLOATS, rule.unary),
-    Op("tanh", "unary", "tanh", FLOATS, rule.unary),
-    Op("asinh", "unary", "asinh", FLOATS, rule.unary),
-    Op("acosh", "unary", "acosh", FLOATS, rule.unary),
-    Op("atanh", "unary", "atanh", FLOATS, rule.unary),
-    Op("erf", "unary", "erf", FLOATS, rule.unary),
-    Op("relu6", "unary", "clip(x, 0, 6)", FLOATS, rule.unary),
-    Op("leaky_relu", "unary", "x if x > 0, else 0.01 x", FLOATS, rule.unary),
-    Op("elu", "unary", "x if x > 0, else expm1(x)", FLOATS, rule.unary),
-    Op("sigmoid", "unary", "1 / (1 + exp(-x))", FLOATS, rule.unary),
-    Op("log_sigmoid", "unary", "-softplus(-x)", FLOATS, rule.unary),
-    Op("silu", "unary", "x sigmoid(x)", FLOATS, rule.unary),
-    Op("gelu", "unary", "x (1 + erf(x / sqrt(2))) / 2", FLOATS, rule.unary),
-    Op(
-        "gelu_tanh",
-        "unary",
-        "x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2",
-        FLOATS,
-        rule.unary,
+    unary("negative", "-x; integers wrap", NUMBERS),
+    unary("abs", "the magnitude; integers wrap", NUMBERS),
+    unary("sign", "-1, 0 or 1; NaN for NaN", NUMBERS, signed_zero=False),
+    unary("square", "x * x", NUMBERS, strict=ROUNDED),
+    unary("bitwise_not", "~x", BOOL + INTEGERS),
+    unary("floor", "rounded down", **_ROUNDING),
+    unary("ceil", "rounded up", **_ROUNDING),
+    unary("trunc", "rounded toward zero", **_ROUNDING),
+    unary("rint", "rounded to nearest, ties to even", **_ROUNDING),
+    unary("reciprocal", "1 / x", strict=ulps_unless_representable(1, 2.5), relaxed=RELAXED_DIVIDE),
+    unary(
+        "sqrt",
+        "the square root",
+        strict=ulps_unless_representable(1.5, 3),
+        relaxed=formula("1 / rsqrt(x)", lambda m, x: 1 / m.rsqrt(x), VULKAN),
+        domain=(0, 100),
+        landmarks=at(1, 2, 4),
     ),
-    Op("softplus", "unary", "log(1 + exp(x)), without overflow", FLOATS, rule.unary),
-    Op("softsign", "unary", "x / (1 + abs(x))", FLOATS, rule.unary),
-    Op("mish", "unary", "x tanh(softplus(x))", FLOATS, rule.unary),
-    Op("hardsigmoid", "unary", "clip(x / 6 + 1 / 2, 0, 1)", FLOATS, rule.unary),
-    Op("hardswish", "unary", "x hardsigmoid(x)", FLOATS, rule.unary),
-    Op("isnan", "unary", "isnan", FLOATS, rule.predicate),
-    Op("isinf", "unary", "isinf", FLOATS, rule.predicate),
-    Op("isfinite", "unary", "isfinite", FLOATS, rule.predicate),
-    Op("signbit", "unary", "signbit", FLOATS, rule.predicate),
-    Op("logical_not", "unary", "x == 0", DTYPES, rule.predicate),
+    unary(
+        "rsqrt",
+        "1 / sqrt(x)",
+        reference=lambda m, x: 1 / m.sqrt(x),
+        strict=ulps(1, 2),
+        relaxed=ulps(2, 2, VULKAN),
+        domain=(2**-6, 100),
+        landmarks=at(1, 2, 4),
+    ),
+    unary(
+        "cbrt",
+        "the real cube root",
+        strict=ulps(2, 2),
+        relaxed=formula("exp2(log2(abs(x)) / 3)", lambda m, x: m.exp2(m.log2(abs(x)) / 3)),
+        landmarks=at(-1, 1, 8),
+    ),
+    unary("exp", "e^x", landmarks=exp_limits, **_EXP),
+    unary("exp2", "2^x", landmarks=_exp2_limits, **_EXP),
+    unary(
+        "expm1",
+        "exp(x) - 1, accurate near 0",
+        strict=ulps(2, 3),
+        relaxed=formula("exp(x) - 1", lambda m, x: m.exp(x) - 1),
+        landmarks=exp_limits,
+    ),
+    unary("log", "the natural logarithm", relaxed=RELAXED_LOG, **_LOG),
+    unary("log2", "the logarithm to base 2", relaxed=RELAXED_LOG, **_LOG),
+    unary(
+        "log10",
+        "the logarithm to base 10",
+        relaxed=formula("log2(x) / log2(10)", lambda m, x: m.log2(x) / math.log2(10)),
+        **_LOG,
+    ),
+    unary(
+        "log1p",
+        "log(1 + x), accurate near 0",
+        strict=ulps(2, 2),
+        relaxed=formula("log(1 + x)", lambda m, x: m.log(1 + x)),
+        domain=(-0.9, 8),
+        landmarks=at(-1, 1),
+    ),
+    unary("sin", "of radians", strict=ulps(2, 4), relaxed=RELAXED_SIN, **_PERIODIC),
+    unary("cos", "of radians", strict=ulps(2, 4), relaxed=RELAXED_SIN, **_PERIODIC),
+    unary(
+        "tan",
+        "of radians",
+        strict=ulps(2.5, 5),
+        relaxed=formula("sin(x) / cos(x)", lambda m, x: m.sin(x) / m.cos(x), VULKAN),
+        **_PERIODIC,
+    ),
+    unary(
+        "asin",
+        "the inverse of sin",
+        strict=ulps(2, 4),
+        relaxed=or_absolute(
+            formula("atan2(x, sqrt(1 - x x))", lambda m, x: m.atan2(x, m.sqrt(1 - x * x)), VULKAN),
+            3.91e-3,
+            6.81e-5,
+        ),
+        **_UNIT,
+    ),
+    unary(
+        "acos",
+        "the inverse of cos",
+        strict=ulps(2, 4),
+        relaxed=or_absolute(
+            formula("atan2(sqrt(1 - x x), x)", lambda m, x: m.atan2(m.sqrt(1 - x * x), x), VULKAN),
+            3.91e-3,
+            6.77e-5,
+        ),
+        **_UNIT,
+    ),
+    unary(
+        "atan",
+        "the inverse of tan",
+        strict=ulps(2, 5),
+        relaxed=ulps(5, 4096, VULKAN),
+        landmarks=at(-1, 1),
+    ),
+    unary(
+        "sinh",
+        "the hyperbolic sine",
+        strict=ulps(2, 4),
+        relaxed=formula("(exp(x) - exp(-x)) / 2", _sinh, VULKAN),
+        landmarks=exp_limits,
+    ),
+    unary(
+        "cosh",
+        "the hyperbolic cosine",
+        strict=ulps(2, 4),
+        relaxed=formula("(exp(x) + exp(-x)) / 2", _cosh, VULKAN),
+        landmarks=exp_limits,
+    ),
+    unary(
+        "tanh",
+        "the hyperbolic tangent",
+        strict=ulps(2, 5),
+        relaxed=or_absolute(formula("sinh(x) / cosh(x)", _tanh, VULKAN), 0, 1e-5),
+        landmarks=exp_limits,
+    ),
+    unary(
+        "asinh",
+        "the inverse of sinh",
+        strict=ulps(2, 4),
+        relaxed=formula(
+            "log(x + sqrt(x x + 1))", lambda m, x: m.log(x + m.sqrt(x * x + 1)), VULKAN
+        ),
+        landmarks=at(-1, 1),
+    ),
+    unary(
+        "acosh",
+        "the inverse of cosh",
+        strict=ulps(2, 4),
+        relaxed=formula(
+            "log(x + sqrt(x x - 1))", lambda m, x: m.log(x + m.sqrt(x * x - 1)), VULKAN
+        ),
+        domain=(1, 16),
+        landmarks=at(1, 2),
+    ),
+    unary(
+        "atanh",
+        "the inverse of tanh",
+        strict=ulps(2, 5),
+        relaxed=formula(
+            "log((1 + x) / (1 - x)) / 2", lambda m, x: m.log((1 + x) / (1 - x)) * 0.5, VULKAN
+        ),
+        **_UNIT,
+    ),
+    unary(
+        "erf",
+        "the error function",
+        strict=ulps(4, 16),
+        relaxed=or_absolute(ulps(4, 16, OWN), 1e-5, 1e-5),
+        domain=(-4, 4),
+        landmarks=at(-4, -1, 1, 4, 6),
+    ),
+    _predicate("isnan", "whether x is NaN"),
+    _predicate("isinf", "whether x is an infinity"),
+    _predicate("isfinite", "whether x is neither"),
+    _predicate("signbit", "whether the sign bit is set; undefined for NaN", undefined=np.isnan),
+    _predicate("logical_not", "x == 0", DTYPES),
 ]
