@@ -16,7 +16,8 @@ from .plan import Plan
 from .script import script
 
 SMALL_GRAPH = Graph(op("add", tensor(0, (4,), "float32"), tensor(1, (4,), "float32")))
-INTERNALS_DIFFER = (AttributeError, ImportError, KeyError, TypeError)  # how that shows itself
+# What a tinygrad raises whose private API is not the one that we call.
+INTERNALS_DIFFER = (AttributeError, ImportError, KeyError, NotImplementedError, TypeError)
 
 _HERE = Path(__file__).parent
 
@@ -30,6 +31,7 @@ class TinygradBackend:
 
     remedy = environment.SETUP_REMEDY  # for a device that does not open
     sources: Sequence[Path] = ()  # more files that decide what a Plan holds
+    device: Any
     renderer: Any
     compiler: compilers.Compiler
     store: cache.Store | None = None
@@ -66,7 +68,8 @@ class TinygradBackend:
             self.register_device()
             from tinygrad import Device
 
-            self.renderer = Device[Device.DEFAULT].renderer
+            self.device = Device[Device.DEFAULT]
+            self.renderer = self.device.renderer
         except Unavailable:
             raise
         except Exception as error:
@@ -79,7 +82,7 @@ class TinygradBackend:
         """Called once tinygrad is imported, for a device that is not part of it."""
 
     def identify_compiler(self) -> compilers.Compiler:
-        return compilers.identify(self.renderer)
+        return compilers.identify(self.device)
 
     def start_planning(self) -> None:
         """Set up the cache, and plan a small graph."""
@@ -89,6 +92,8 @@ class TinygradBackend:
         if self.compiler.fingerprint is not None and hasattr(UOp, "to_elf"):
             self.store = cache.Store(
                 self.dev,
+                type(self.renderer).__name__,
+                self.renderer.target,
                 environment.fingerprint(),
                 cache.digest_files([_HERE / "plan.py", _HERE / "lowering.py", *self.sources]),
                 self.compiler.fingerprint,

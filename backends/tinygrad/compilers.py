@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import sys
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -26,10 +27,10 @@ class Compiler:
     fingerprint: str | None  # None if a change to it could go unnoticed, which rules out caching
 
 
-def identify(renderer: Any) -> Compiler:
-    compiler = type(renderer.compiler)
+def identify(device: Any) -> Compiler:
+    compiler = type(device.renderer.compiler)
     # A class from outside tinygrad is not covered by the digest of tinygrad's source.
-    if all(_is_tinygrads(cls) for cls in (type(renderer), compiler)):
+    if all(_is_tinygrads(cls) for cls in (type(device), type(device.renderer), compiler)):
         match compiler.__name__:
             case "ClangCompiler" | "ClangJITCompiler" if clang := environment.clang():
                 return Compiler(str(clang), clang.fingerprint)
@@ -54,7 +55,7 @@ def deviation_files(renderer: Any) -> list[Path]:
 
 
 def _is_tinygrads(cls: type) -> bool:
-    file = getattr(importlib.import_module(cls.__module__), "__file__", None)
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
     return file is not None and Path(file).is_relative_to(environment.package_folder())
 
 

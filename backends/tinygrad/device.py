@@ -48,15 +48,12 @@ class DeviceBackend(TinygradBackend):
                 "write it as in DEV, for example -b tinygrad:CPU:LLVM",
             )
         self.open_device()
-        from tinygrad import Device
-
-        device = Device[Device.DEFAULT]
-        self.kind = self._kind(device)
+        self.kind = self._kind(self.device)
         self._mismatch = self._try_internals()
         driver = f"DEV={self.dev}, {type(self.renderer).__name__}"
         if self._mismatch:
             driver += f"; through Tensor alone, with no memory checks, after {self._mismatch}"
-        return self.capabilities(self._describe(device), self.kind, driver)
+        return self.capabilities(self._describe(self.device), self.kind, driver)
 
     def register_device(self) -> None:
         """Find ops_<name>.py in tinygrad, on the module path or in the working folder."""

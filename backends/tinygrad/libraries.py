@@ -67,7 +67,7 @@ def load(binary: bytes) -> ctypes.CDLL:
 
 @cache
 def _load_support_routines() -> None:
-    """Without the instructions, 16-bit floats are converted by libgcc, and bfloat16 by a new one."""
+    """Some CPUs leave 16-bit floats to libgcc, and only a recent one knows bfloat16."""
     fetched = toolchain.libllvm()
     for name in (fetched.with_name("libgcc_s.so.1") if fetched else "libgcc_s.so.1", "libm.so.6"):
         with contextlib.suppress(OSError):  # a kernel that needs one then fails to load, by name

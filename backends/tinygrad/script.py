@@ -5,22 +5,25 @@ from pathlib import Path
 from conformance import toolchain
 from conformance.graph import Graph
 
-from . import translate
+from . import environment, translate
 
 _SETTINGS = """\
 import os
 
-os.environ.setdefault("DEV", {dev!r})
-os.environ.setdefault("PARALLEL", "0")
-os.environ.setdefault("CCACHE", "0")  # or an edited compiler is served its old binaries
+os.environ["DEV"] = {dev!r}
+os.environ["PARALLEL"] = "0"
+os.environ["CCACHE"] = "0"  # or an edited compiler is served its old binaries
 """
 
 _TOOLCHAIN = """\
 tools = os.path.expanduser({prefix!r})
 if os.path.isdir(tools):  # anywhere else, the system's clang and LLVM are used
-    os.environ.setdefault("CC", f"{{tools}}/bin/clang-20")
     os.environ.setdefault("LLVM_PATH", f"{{tools}}/lib/libLLVM.so.20.1")
     os.environ.setdefault("RT_PATH", f"{{tools}}/lib/libgcc_s.so.1")
+"""
+
+_FETCHED_CLANG = """\
+    os.environ["CC"] = f"{tools}/bin/clang-20"
 """
 
 _PRELOAD_LLVM = """\
@@ -51,9 +54,11 @@ def script(graph: Graph, dev: str, outside_module: str = "") -> str:
     """Source that defines `kernel(*inputs)`. bfloat16 goes in and out as uint16 bit patterns."""
     settings = _SETTINGS.format(dev=dev)
     if dev.upper().startswith("NULL"):
-        settings += 'os.environ.setdefault("NULL_ALLOW_COPYOUT", "1")  # compiles, runs nothing\n'
+        settings += 'os.environ["NULL_ALLOW_COPYOUT"] = "1"  # compiles, runs nothing\n'
     if prefix := toolchain.bundle("llvm").installed():
         settings += _TOOLCHAIN.format(prefix=_without_home(prefix))
+        clang = environment.clang()
+        settings += _FETCHED_CLANG if clang and clang.origin == "conda-forge" else ""
         settings += _PRELOAD_LLVM if ":LVP" in dev.upper() else ""
     if outside_module:
         settings += "\n" + _OUTSIDE_DEVICE.format(module=outside_module)
