@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from importlib import metadata
 from pathlib import Path
 
 import moderngl
@@ -33,7 +34,7 @@ class GLBackend:
         return Capabilities(
             device=device,
             driver=f"OpenGL {context.info['GL_VERSION']} ({origin})",
-            versions={"moderngl": moderngl.__version__},
+            versions={"moderngl": metadata.version("moderngl")},
             profile="relaxed",
             kind="software" if _SOFTWARE.search(device) else "hardware",
             deviations=[Path(__file__).with_name("deviations.toml")],

@@ -72,8 +72,8 @@ class GLKernel:
             for binding, node in enumerate((step.writes, *step.reads)):
                 buffers[node].bind(binding, largest)
             for name, value in step.uniforms.items():
-                if uniform := program.get(name, None):  # the compiler drops those it does not need
-                    uniform.value = value
+                if program.get(name, None):  # the compiler drops those that it does not need
+                    program[name] = value
             groups = ceil_divide(step.invocations, GROUP_SIZE)
             rows = ceil_divide(groups, _MAX_GROUPS)
             program.run(ceil_divide(groups, rows), rows)

@@ -181,7 +181,7 @@ class Shader:
         axis = node.attrs["axis"]
         width = self.uniform("width", math.prod(node.shape[axis:]))
         row, column = self.let("uint", f"{index} / {width}"), self.let("uint", f"{index} % {width}")
-        choices = []
+        choices: list[str] = []
         for part in node.args:
             length = self.uniform("width", math.prod(part.shape[axis:]))
             inside = self.let("uint", f"{row} * {length} + min({column}, {length} - 1u)")

@@ -23,31 +23,37 @@ T ratio(T x, T y) {
     return quotient;
 }
 
-// Long division of the significands, a bit at a time. Every step is exact.
-T fmod(T x, T y) {
+// The distance from |x| to the multiple of |y| below it, or above it. This is long division of the
+// significands, a bit at a time, so every step is exact and none is subnormal.
+T residue(T x, T y, bool above) {
     if (isnan(x) || isnan(y) || isinf(x) || y == 0.0) return not_a_number();
-    if (abs(x) < abs(y)) return x;
+    if (abs(x) < abs(y)) return above && x != 0.0 ? abs(y) - abs(x) : abs(x);
     int x_exponent, y_exponent;
     precise T rest = frexp(abs(x), x_exponent);
     T divisor = frexp(abs(y), y_exponent);
     for (int place = x_exponent; place > y_exponent; place--) {
         rest = 2.0 * (rest >= divisor ? rest - divisor : rest);
     }
-    return copysign(ldexp(rest >= divisor ? rest - divisor : rest, y_exponent), x);
+    if (rest >= divisor) rest -= divisor;
+    return ldexp(above && rest != 0.0 ? divisor - rest : rest, y_exponent);
+}
+
+T fmod(T x, T y) {
+    return copysign(residue(x, y, false), x);
 }
 
 T remainder(T x, T y) {
-    T rest = fmod(x, y);
-    if (rest == 0.0) return copysign(0.0, y);
-    return (rest < 0.0) != (y < 0.0) ? rest + y : rest;
+    return copysign(residue(x, y, (x < 0.0) != (y < 0.0)), y);
 }
 
 // x less its remainder is a multiple of y, so rounding the quotient undoes the division's error.
 T floor_divide(T x, T y) {
     if (y == 0.0) return x / y;
-    T rest = fmod(x, y);
-    precise T quotient = roundEven(ratio(x - rest, y));
-    return rest != 0.0 && (rest < 0.0) != (y < 0.0) ? quotient - 1.0 : quotient;
+    T scale = abs(y) < 1.0e-20 && abs(x) < 1.0e20 ? 1.152921504606846976e18 : 1.0;
+    precise T top = x * scale, bottom = y * scale;  // by 2^60, lest the remainder be flushed
+    T rest = fmod(top, bottom);
+    precise T quotient = ratio(top - rest, bottom) - T(rest != 0.0 && (x < 0.0) != (y < 0.0));
+    return floor(quotient) + T(fract(quotient) > 0.5);
 }
 
 // pow is undefined for a negative base, and for a zero base unless the exponent is positive.
