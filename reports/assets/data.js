@@ -1,0 +1,67 @@
+// Unpacking what packing.py has put in the page.
+
+const FAILURES = ["fail", "crash", "timeout", "error"];
+const JUDGED = ["pass", "known", ...FAILURES];
+
+async function unpack(block) {
+  const binary = atob(block);
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < binary.length; i++) bytes[i] = binary.charCodeAt(i);
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).json();
+}
+
+const data = await unpack(byId("packed-matrix").textContent);
+
+const cases = data.cases.map((id, index) => {
+  const [family, op = "", dtype = "", ...variant] = id.split("/");
+  return { id, index, family, op, dtype, variant: variant.join("/"), text: id.toLowerCase() };
+});
+const casesById = new Map(cases.map((item) => [item.id, item]));
+const opOf = (item) => item.id.split("/").slice(0, 2).join("/");
+
+/** These three give null where the column has no result for the case. */
+const statusOf = (column, item) => data.statuses[column.outcomes[item.index]] ?? null;
+const isModelled = (column, item) => column.modelled[item.index] === 1;
+function errorOf(column, item) {
+  const error = column.errors[item.index];
+  return error < 0 ? Infinity : error;
+}
+
+let blocksByOp = null;
+
+function blocksOf(op) {
+  blocksByOp ??= new Map(Object.entries(JSON.parse(byId("packed-details")?.textContent ?? "{}")));
+  return blocksByOp.get(op) ?? {};
+}
+
+async function layer(op, name) {
+  const block = blocksOf(op)[name];
+  return block ? unpack(block) : null;
+}
+
+/** All that the page holds about one case. Maps are by backend. */
+async function detailsOf(item) {
+  const op = opOf(item);
+  const ofCase = (entries) =>
+    (entries ?? []).filter(([id]) => id === item.id).map(([, backend, value]) => [backend, value]);
+  const graphs = new Map(Object.entries((await layer(op, "graphs")) ?? {}));
+  const details = {
+    record: graphs.get(item.id) ?? {},
+    rows: new Map(),
+    listings: new Map(),
+    curves: new Map(ofCase(await layer(op, "curves"))),
+    leftOut: (name) => blocksOf(op)[name] === null,
+  };
+  for (const name of ["failures", "others", "passes"]) {
+    for (const [backend, row] of ofCase(await layer(op, name))) details.rows.set(backend, row);
+  }
+  for (const name of ["failureListings", "otherListings"]) {
+    const block = await layer(op, name);
+    for (const [backend, keys] of ofCase(block?.titles)) {
+      const held = Object.entries(keys).filter(([, key]) => Object.hasOwn(block.texts, key));
+      details.listings.set(backend, held.map(([title, key]) => [title, block.texts[key]]));
+    }
+  }
+  return details;
+}

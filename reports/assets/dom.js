@@ -1,0 +1,66 @@
+// Building the page. Text from a results file only ever becomes a text node or an attribute.
+
+const byId = (id) => document.getElementById(id);
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== null && value !== undefined) element.setAttribute(name, value);
+  }
+  for (const child of children.flat(Infinity)) if (child) element.append(child);
+  return element;
+}
+
+function el(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
+
+function svg(tag, attributes = {}, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+function replaceContent(element, ...children) {
+  element.replaceChildren();
+  return fill(element, {}, children);
+}
+
+const countFormat = new Intl.NumberFormat("en-US");
+const count = (number) => countFormat.format(number);
+const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** About three significant digits. */
+function figure(number) {
+  const size = Math.abs(number);
+  if (size === Infinity) return "∞";
+  if (size >= 1e5 || (size > 0 && size < 1e-3)) {
+    return number.toExponential(1).replace(".0", "").replace("+", "");
+  }
+  return size >= 100 ? count(Math.round(number)) : String(Number(number.toPrecision(3)));
+}
+
+function statusLabel(status, text = status) {
+  return el("span", { class: "status", "data-status": status }, text);
+}
+
+function kindTag(kind) {
+  return kind ? el("span", { class: "kind", "data-kind": kind }, kind) : null;
+}
+
+/** An error that rests on a model of the hardware is never shown without saying so. */
+function errorLabel(error, modelled) {
+  if (error === null) return null;
+  const why = "From a model of instructions that the hardware only approximates";
+  const text = `${figure(error)} ULP`;
+  if (!modelled) return el("span", { class: "error" }, text);
+  return el("span", { class: "error modelled", title: why }, `${text} `, el("small", {}, "modelled"));
+}
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}

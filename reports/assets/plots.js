@@ -1,0 +1,177 @@
+// Error against input, and maps of where a matrix is wrong.
+
+const PLOT = { width: 460, height: 230, left: 46, right: 12, top: 12, bottom: 26 };
+const INFINITE_BAND = 18; // the height kept above the axis for errors that are not finite
+const BIN = 4; // points closer than this many pixels are drawn as the worst of them
+const SMALLEST_ERROR = 0.1; // the foot of the logarithmic axis, which stands for all below it
+const MARKERS = [
+  "m-2.2,0a2.2,2.2 0 1,0 4.4,0a2.2,2.2 0 1,0 -4.4,0",
+  "m-2,-2h4v4h-4z",
+  "m0,-2.8l2.6,4.6h-5.2z",
+  "m0,-2.8l2.8,2.8l-2.8,2.8l-2.8,-2.8z",
+  "m0,2.8l2.6,-4.6h-5.2z",
+];
+const COLOURS = 7;
+
+const range = (numbers) =>
+  numbers.reduce(([low, high], n) => [Math.min(low, n), Math.max(high, n)], [Infinity, -Infinity]);
+const powerOfTen = (power) => (power >= -1 && power < 4 ? figure(10 ** power) : `1e${power}`);
+
+/** Linear if the inputs are of one size, and otherwise logarithmic on each side of zero. */
+function inputAxis(inputs) {
+  const sizes = inputs.filter((x) => x !== 0).map((x) => Math.log10(Math.abs(x)));
+  const [smallest, largest] = sizes.length ? range(sizes) : [0, 0];
+  const logarithmic = largest - smallest > 4 || Math.abs(largest) > 30;
+  const gap = Math.max(largest - smallest, 1) / 12;
+  const place = (x) =>
+    logarithmic && x !== 0 ? Math.sign(x) * (Math.log10(Math.abs(x)) - smallest + gap) : x;
+  let [low, high] = range(inputs.map(place));
+  if (low === high) [low, high] = [low - (Math.abs(low) || 1), high + (Math.abs(high) || 1)];
+  const span = PLOT.width - PLOT.left - PLOT.right - 12;
+  const at = (x) => PLOT.left + 6 + ((place(x) - low) / (high - low)) * span;
+  const candidates = [[0, "0"]];
+  if (logarithmic) {
+    const step = [1, 2, 5, 10, 20, 50, 100, 200].find((each) => (largest - smallest) / each < 8);
+    const powers = [];
+    for (let p = Math.ceil(smallest / step) * step; p <= largest; p += step) powers.push(p);
+    for (const p of powers.sort((a, b) => Math.abs(a) - Math.abs(b))) {
+      candidates.push([10 ** p, powerOfTen(p)], [-(10 ** p), `-${powerOfTen(p)}`]);
+    }
+  } else {
+    const unit = 10 ** Math.floor(Math.log10((high - low) / 4));
+    const step = unit * [1, 2, 5, 10].find((each) => (high - low) / (each * unit) <= 8);
+    for (let i = 0; i <= 8; i++) {
+      const x = (Math.ceil(low / step) + i) * step;
+      candidates.push([x, figure(x)]);
+    }
+  }
+  const ticks = [];
+  for (const [x, label] of candidates) {
+    const inside = place(x) >= low && place(x) <= high;
+    if (inside && ticks.every(([other]) => Math.abs(other - at(x)) > 42)) ticks.push([at(x), label]);
+  }
+  return { at, ticks };
+}
+
+function errorAxis(errors, hasInfinite) {
+  const lowest = Math.log10(SMALLEST_ERROR);
+  const highest = Math.ceil(Math.log10(Math.max(range(errors)[1], 2)));
+  const [foot, head] = [PLOT.height - PLOT.bottom, PLOT.top + (hasInfinite ? INFINITE_BAND : 0)];
+  const atPower = (power) => foot - ((power - lowest) / (highest - lowest)) * (foot - head);
+  const at = (error) =>
+    error === Infinity ? PLOT.top : atPower(Math.log10(Math.max(error, SMALLEST_ERROR)));
+  const step = Math.ceil(highest / 5);
+  const ticks = step < 3 && highest < 9 ? [[foot, `≤${SMALLEST_ERROR}`]] : [];
+  for (let p = 0; p <= highest; p += step) ticks.push([atPower(p), powerOfTen(p)]);
+  if (hasInfinite) ticks.push([PLOT.top, "∞"]);
+  return { at, ticks };
+}
+
+/** [pixel, the largest value there], from left to right. */
+function binned(pairs, axis) {
+  const bins = new Map();
+  for (const [x, value] of pairs) {
+    const pixel = Math.round(axis.at(x) / BIN) * BIN;
+    bins.set(pixel, Math.max(bins.get(pixel) ?? 0, value));
+  }
+  return [...bins].sort((a, b) => a[0] - b[0]);
+}
+
+function seriesMarks(line, pixels) {
+  const number = data.columns.indexOf(line.column) + 1 || COLOURS;
+  const marker = MARKERS[(number - 1) % MARKERS.length];
+  return svg("path", {
+    class: line.modelled ? "marks hollow" : "marks",
+    style: `color:var(--series-${((number - 1) % COLOURS) + 1})`,
+    d: pixels.map(([x, y]) => `M${x},${y.toFixed(1)}${marker}`).join(""),
+  });
+}
+
+/** The bound as a line, broken where there is none. */
+function boundLine(points, xAxis, yAxis, number) {
+  const bounds = binned(points.map(([x, , bound]) => [x, bound ?? 0]), xAxis);
+  let path = "";
+  let drawing = false;
+  for (const [x, bound] of bounds) {
+    const y = yAxis.at(bound).toFixed(1);
+    const visible = bound > 0 && y >= PLOT.top;
+    if (visible) path += `${drawing ? "L" : "M"}${x - 1},${y}h2`;
+    drawing = visible;
+  }
+  return svg("path", { class: `bound bound-${number % 2}`, d: path });
+}
+
+const legendKey = (mark) => svg("svg", { viewBox: "-7 -4 14 8", "aria-hidden": true }, mark);
+
+function legend(lines, profiles) {
+  const entries = lines.map((line) => {
+    const worst = range(line.points.map(([, error]) => error ?? Infinity))[1];
+    const kind = line.column.kind === "hardware" ? "" : line.column.kind;
+    const label = el("span", { title: kind }, line.column.backend, kind && el("small", {}, ` ${kind}`));
+    return el("li", {}, legendKey(seriesMarks(line, [[0, 0]])), label, errorLabel(worst, line.modelled));
+  });
+  const bounds = profiles.map((profile, number) => {
+    const key = svg("path", { class: `bound bound-${number % 2}`, d: "M-7,0h14" });
+    return el("li", {}, legendKey(key), `${profile} bound`);
+  });
+  return el("ul", { class: "legend" }, entries, bounds);
+}
+
+/** Each line is {column, modelled, points}, and each point [input, error, bound]. */
+function errorPlot(title, lines) {
+  const points = lines.flatMap((line) => line.points);
+  if (!points.length) return null;
+  const errors = points.map(([, error]) => error).filter((error) => error !== null);
+  // Beside a zero an absolute bound is vast in ULP. It may leave the plot rather than flatten it.
+  const ceiling = 100 * Math.max(range(errors)[1], 1);
+  const bounds = points.map(([, , bound]) => bound).filter((bound) => bound && bound <= ceiling);
+  const xAxis = inputAxis(points.map(([x]) => x));
+  const yAxis = errorAxis([...errors, ...bounds], errors.length < points.length);
+  const [right, foot] = [PLOT.width - PLOT.right, PLOT.height - PLOT.bottom];
+  const byProfile = groupBy(lines, (line) => line.column.profile);
+  const picture = svg(
+    "svg",
+    { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": "Error in ULP against input" },
+    yAxis.ticks.map(([y, label]) => [
+      svg("path", { class: "grid", d: `M${PLOT.left},${y}H${right}` }),
+      svg("text", { x: PLOT.left - 6, y: y + 3.5, "text-anchor": "end" }, label),
+    ]),
+    xAxis.ticks.map(([x, label]) => [
+      svg("path", { class: "grid", d: `M${x},${PLOT.top}V${foot + 4}` }),
+      svg("text", { x, y: foot + 17, "text-anchor": "middle" }, label),
+    ]),
+    lines.map((line) => {
+      const worst = binned(line.points.map(([x, error]) => [x, error ?? Infinity]), xAxis);
+      return seriesMarks(line, worst.map(([x, error]) => [x, yAxis.at(error)]));
+    }),
+    [...byProfile.values()].map((group, number) =>
+      boundLine(group.flatMap((line) => line.points), xAxis, yAxis, number),
+    ),
+  );
+  const caption = el("figcaption", {}, title, el("small", {}, "error in ULP against input"));
+  return el("figure", { class: "plot" }, caption, picture, legend(lines, [...byProfile.keys()]));
+}
+
+function errorMap({ shape, rows }) {
+  const width = Math.max(range(rows.map((row) => row.length))[1], 1);
+  const blocks = new Map(); // a digit -> the path of the blocks that have it
+  rows.forEach((row, y) => {
+    [...row].forEach((digit, x) => {
+      if (/[1-9]/.test(digit)) blocks.set(digit, `${blocks.get(digit) ?? ""}M${x},${y}h1v1h-1z`);
+    });
+  });
+  const label = `Where the ${shape.map(count).join(" × ")} output is wrong`;
+  const picture = svg(
+    "svg",
+    {
+      viewBox: `0 0 ${width} ${rows.length}`,
+      preserveAspectRatio: "none",
+      style: `aspect-ratio:${Math.min(Math.max(width / rows.length, 0.5), 10)}`,
+      role: "img",
+      "aria-label": label,
+    },
+    [...blocks].map(([digit, d]) => svg("path", { d, "fill-opacity": 0.3 + (0.7 * digit) / 9 })),
+  );
+  const key = "Row 0 is at the top. The stronger a block's colour, the more of it is wrong.";
+  return el("figure", { class: "error-map" }, picture, el("figcaption", {}, `${label}. ${key}`));
+}

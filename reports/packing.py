@@ -1,0 +1,132 @@
+"""The data that a page's script reads, packed so that the page stays small and opens at once.
+
+The matrix is one block, unpacked when the page loads. All else is a block for each op and layer,
+unpacked when a reader asks for it. Blocks are added, most useful first, until the page is full.
+"""
+
+import base64
+import gzip
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from conformance.results import FAILURES, CurvePoint, Results, Row
+
+from .overview import Outcome, in_order, op_of
+
+_NOT_FINITE = -1  # stands for an infinite error, which JSON cannot spell
+_IN_OTHER_BLOCKS = {"backend", "case", "status", "max_ulp", "modelled", "curve", "listings"}
+
+
+@dataclass(frozen=True)
+class Column:
+    """One backend on one platform."""
+
+    backend: str
+    kind: str
+    outcomes: Mapping[str, Outcome]  # by case
+    profile: str = ""
+    platform: str = ""  # these three are for the matrix of many platforms
+    report: str = ""
+    marks: Sequence[str] = ()
+
+
+def pack(data: object) -> str:
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
+
+
+def matrix(cases: Iterable[str], columns: Sequence[Column]) -> dict[str, Any]:
+    """Each column as lists that run parallel to the list of cases."""
+    ids = list(dict.fromkeys(cases))
+    statuses = in_order(each.status for column in columns for each in column.outcomes.values())
+    codes = {status: code for code, status in enumerate(statuses)}
+
+    def packed(column: Column) -> dict[str, Any]:
+        cells = [column.outcomes.get(case) for case in ids]
+        return vars(column) | {
+            "outcomes": [cell and codes[cell.status] for cell in cells],
+            "errors": [cell and _rounded(cell.error) for cell in cells],
+            "modelled": [int(bool(cell and cell.modelled)) for cell in cells],
+        }
+
+    return {"cases": ids, "statuses": statuses, "columns": [packed(each) for each in columns]}
+
+
+def details(results: Results, room: int) -> dict[str, dict[str, str | None]]:
+    """Op -> layer -> its packed block, or None if there was no room for it."""
+    rows_by_op: dict[str, list[Row]] = {}
+    for row in results["results"]:
+        rows_by_op.setdefault(op_of(row["case"]), []).append(row)
+    blocks: dict[str, dict[str, str | None]] = {op: {} for op in rows_by_op}
+    for layer, build in _LAYERS.items():
+        for op, rows in rows_by_op.items():
+            if content := build(rows, results):
+                block = pack(content) if room > 0 else None
+                # One huge block must not keep the others out, but a full page ends the packing.
+                if block and len(block) > room:
+                    room -= len(block) // 20
+                    block = None
+                room -= len(block or "")
+                blocks[op][layer] = block
+    return blocks
+
+
+def curve(points: Iterable[CurvePoint]) -> list[list[float | None]]:
+    return [[_rounded(x), _rounded(ulp), _rounded(bound)] for x, ulp, bound in points]
+
+
+def _rounded(number: float | None) -> float | None:
+    if number is None:
+        return None
+    if math.isinf(number):
+        return _NOT_FINITE
+    rounded = float(f"{number:.3g}")
+    return rounded if math.isfinite(rounded) else number
+
+
+def _diagnoses(rows: Iterable[Row]) -> list[Any]:
+    """[case, backend, the rest of the row], with keys that this version does not know."""
+    return [
+        [row["case"], row["backend"], rest]
+        for row in rows
+        if (rest := {key: value for key, value in row.items() if key not in _IN_OTHER_BLOCKS})
+    ]
+
+
+def _graphs(rows: list[Row], results: Results) -> dict[str, Any]:
+    cases = results.get("cases", {})
+    return {row["case"]: cases[row["case"]] for row in rows if row["case"] in cases}
+
+
+def _curves(rows: list[Row], results: Results) -> list[Any]:
+    return [[row["case"], row["backend"], curve(row["curve"])] for row in rows if row.get("curve")]
+
+
+def _listings(rows: Iterable[Row], results: Results) -> dict[str, Any]:
+    texts = results.get("listings", {})
+    titles = [(row["case"], row["backend"], row["listings"]) for row in rows if row.get("listings")]
+    used = {key: texts[key] for *_, keys in titles for key in keys.values() if key in texts}
+    return {"titles": titles, "texts": used} if used else {}
+
+
+def _failing(rows: list[Row]) -> Iterable[Row]:
+    return (row for row in rows if row["status"] in FAILURES)
+
+
+def _others(rows: list[Row], *without: str) -> Iterable[Row]:
+    return (row for row in rows if row["status"] not in (*FAILURES, *without))
+
+
+# In order of use to a reader. assets/data.js reads each by its name.
+_LAYERS: dict[str, Callable[[list[Row], Results], object]] = {
+    "graphs": _graphs,
+    "failures": lambda rows, _: _diagnoses(_failing(rows)),
+    "others": lambda rows, _: _diagnoses(_others(rows, "pass")),
+    "curves": _curves,
+    "failureListings": lambda rows, results: _listings(_failing(rows), results),
+    "passes": lambda rows, _: _diagnoses(row for row in rows if row["status"] == "pass"),
+    "otherListings": lambda rows, results: _listings(_others(rows), results),
+}

@@ -1,0 +1,202 @@
+"""From files to runs: which files are shards of one run, and what they add up to."""
+
+import hashlib
+import itertools
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from conformance.errors import UsageError
+from conformance.results import BackendRecord, DeviationRecord, Results
+
+from . import overview
+from .reading import read_all
+from .text import one_line
+
+# A results file does not name its run, so shards are matched by their settings and by time.
+_LONGEST_GAP = timedelta(hours=12)
+_SETTINGS = ("version", "catalogue", "level", "patterns", "case_files", "deviations")
+
+
+@dataclass(frozen=True)
+class Source:
+    """What is needed to place a file, small enough to keep for every file at once."""
+
+    path: Path
+    label: str
+    started: datetime
+    shard: tuple[int, int] | None
+    settings: str  # the same for all shards of a run
+    fingerprint: str  # the same for copies of a file
+    only_measurements: bool  # it is from `bench` or `sweep`
+
+
+@dataclass
+class RunFiles:
+    sources: list[Source]
+    problems: list[str] = field(default_factory=list)
+
+
+def describe(path: Path, results: Results) -> Source:
+    run = results.get("run", {})
+    index, count = run.get("shard") or (0, 0)
+    settings = [count, sorted(results["backends"]), *(run.get(key) for key in _SETTINGS)]
+    measurements = [*results.get("benchmarks", []), *results.get("sweeps", [])]
+    rows = [(r["backend"], r["case"], r["status"], r.get("max_ulp")) for r in results["results"]]
+    content = json.dumps([run, results["complete"], results["backends"], rows, measurements])
+    return Source(
+        path=path,
+        label=results["platform"]["label"],
+        started=overview.started(results) or datetime.min.replace(tzinfo=UTC),
+        shard=(int(index), int(count)) if count else None,
+        settings=json.dumps(settings),
+        fingerprint=hashlib.sha256(content.encode()).hexdigest(),
+        only_measurements=bool(measurements) and len(rows) <= len(measurements),
+    )
+
+
+def group(sources: Iterable[Source]) -> list[RunFiles]:
+    """The runs, oldest first. Runs that give no time stay in the order given."""
+    wholes: dict[tuple[str, str], Source] = {}
+    shards: dict[tuple[str, str], list[Source]] = {}
+    for source in sorted(sources, key=lambda source: source.started):
+        if source.shard:
+            shards.setdefault((source.label, source.settings), []).append(source)
+        else:
+            wholes.setdefault((source.label, source.fingerprint), source)
+    runs = [RunFiles([source]) for source in wholes.values()]
+    for similar in shards.values():
+        for close in _split_at_gaps(similar):
+            runs += _sharded_runs(close)
+    return sorted(runs, key=lambda run: min(source.started for source in run.sources))
+
+
+def _split_at_gaps(sources: list[Source]) -> Iterator[list[Source]]:
+    close = sources[:1]
+    for earlier, later in itertools.pairwise(sources):
+        if later.started - earlier.started > _LONGEST_GAP:
+            yield close
+            close = []
+        close.append(later)
+    yield close
+
+
+def _sharded_runs(sources: list[Source]) -> list[RunFiles]:
+    by_shard: dict[tuple[int, int], list[Source]] = {}
+    for source in sources:
+        assert source.shard
+        by_shard.setdefault(source.shard, []).append(source)
+    by_shard = dict(sorted(by_shard.items()))
+    count = next(iter(by_shard))[1]
+    copies = {len(each) for each in by_shard.values()}
+    distinct = len({source.fingerprint for source in sources}) == len(sources)
+    if len(by_shard) == count and len(copies) == 1 and distinct:  # one or more whole runs
+        return [RunFiles(list(each)) for each in zip(*by_shard.values(), strict=True)]
+
+    problems = [
+        f"Shard {index}/{count} is repeated, in {len(each)} files; the newest is used."
+        for (index, _), each in by_shard.items()
+        if len(each) > 1
+    ]
+    missing = (index for index in range(1, count + 1) if (index, count) not in by_shard)
+    names = [f"{index}/{count}" for index in itertools.islice(missing, 20)]
+    if more := count - len(by_shard) - len(names):
+        names.append(f"and {more:,} more")
+    if len(names) == 1:
+        problems.append(f"Shard {names[0]} is missing.")
+    elif names:
+        problems.append(f"Shards {', '.join(names)} are missing.")
+    return [RunFiles([each[-1] for each in by_shard.values()], problems)]
+
+
+def read_one_run(path: Path) -> Results:
+    """The results in a file, or in a folder that holds one run, whole or in shards."""
+    files = dict(read_all(path))
+    if len(files) == 1 and path in files:
+        return files[path]
+    sources = [describe(file, results) for file, results in files.items()]
+    runs = group([source for source in sources if not source.only_measurements] or sources)
+    if len(runs) == 1:
+        return merge([files[source.path] for source in runs[0].sources], runs[0].problems)
+    if path / "results.json" in files:
+        return files[path / "results.json"]
+    names = one_line(", ".join(str(run.sources[0].path) for run in runs))
+    raise UsageError(f"{path} holds {len(runs)} runs, so name one of them: {names}")
+
+
+def merge(parts: Sequence[Results], problems: Sequence[str] = ()) -> Results:
+    """The results that one run of all these shards' cases would have given."""
+    first = parts[0]
+    shard = first.get("run", {}).get("shard")
+    if not shard:
+        return first
+    merged = first.copy()
+    for part in parts:
+        merged = part | merged  # keys that only a later shard has
+    merged["complete"] = len(parts) == shard[1] and all(part["complete"] for part in parts)
+    merged["backends"] = {
+        name: _merge_backend([part["backends"][name] for part in parts])
+        for name in first["backends"]
+    }
+    place = {name: index for index, name in enumerate(merged["backends"])}
+    rows = {(row["case"], place[row["backend"]]): row for part in parts for row in part["results"]}
+    merged["results"] = [rows[key] for key in sorted(rows)]
+    problems = [*problems, *_mismatches(parts)]
+    if shared := sum(len(part["results"]) for part in parts) - len(rows):
+        problems.append(f"{shared:,} results are in more than one shard; the last is used.")
+    if "cases" in merged:
+        cases = {key: case for part in parts for key, case in part.get("cases", {}).items()}
+        merged["cases"] = dict(sorted(cases.items()))
+    if "listings" in merged:
+        texts = {key: text for part in parts for key, text in part.get("listings", {}).items()}
+        merged["listings"] = dict(sorted(texts.items()))
+    if "deviations" in merged:
+        merged["deviations"] = _merge_deviations(parts, merged)
+
+    run = merged["run"] = first["run"].copy()
+    del run["shard"]
+    if times := [(moment, part) for part in parts if (moment := overview.started(part))]:
+        run["started"] = min(times, key=lambda pair: pair[0])[1]["run"]["started"]
+    if "seconds" in run:
+        run["seconds"] = round(sum(part["run"].get("seconds", 0) for part in parts), 3)
+    if problems:
+        run["shard_problems"] = problems
+    return merged
+
+
+def _merge_backend(records: Sequence[BackendRecord]) -> BackendRecord:
+    merged = max(records, key=lambda record: record["available"]).copy()
+    if any("counters" in record for record in records):
+        counters: Counter[str] = Counter()
+        for record in records:
+            counters.update(record.get("counters", {}))
+        merged["counters"] = dict(sorted(counters.items()))
+    return merged
+
+
+def _merge_deviations(parts: Sequence[Results], merged: Results) -> dict[str, DeviationRecord]:
+    used = {
+        key
+        for row in merged["results"]
+        for finding in row.get("findings", [])
+        for key in finding.get("deviations", [])
+    }
+    entries: dict[str, DeviationRecord] = {}
+    for part in parts:
+        for key, record in part.get("deviations", {}).items():
+            if key not in entries or bool(record.get("stale")) == (key not in used):
+                entries[key] = record
+    return dict(sorted(entries.items()))
+
+
+def _mismatches(parts: Sequence[Results]) -> Iterator[str]:
+    """Shards that share a label are merged, but a reader is told if their machines differed."""
+    for name in parts[0]["backends"]:
+        for key in ("available", "kind", "device", "driver", "compiler"):
+            values = dict.fromkeys(str(part["backends"][name].get(key)) for part in parts)
+            if len(values) > 1:
+                yield f'The shards differ in "{key}" for {name}: {"; ".join(values)}.'
+                break

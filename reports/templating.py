@@ -1,0 +1,43 @@
+"""Jinja, set up so that whatever a template prints is escaped."""
+
+import functools
+from importlib import resources
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from . import overview, text
+
+
+def render_template(name: str, **values: Any) -> str:
+    return text.printable(_environment().get_template(f"{name}.jinja").render(values))
+
+
+def _assets(*names: str) -> Markup:
+    """Our own style sheets or scripts, joined for a page that must stand alone."""
+    folder = resources.files(__package__) / "assets"
+    return Markup("\n".join((folder / name).read_text("utf-8") for name in names))
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__.rpartition(".")[0]),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals["assets"] = _assets
+    environment.filters.update(
+        duration=text.duration,
+        explanation=overview.explanation,
+        figure=text.figure,
+        kind=overview.kind,
+        one_line=text.one_line,
+        plural=text.plural,
+        thousands="{:,}".format,
+        total=lambda counts: sum(counts.values()),
+    )
+    return environment

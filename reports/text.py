@@ -1,0 +1,87 @@
+"""Words and numbers for people, and making a stranger's text harmless in each format."""
+
+import hashlib
+import html
+import math
+import re
+import shlex
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+# What XML 1.0 forbids, what a terminal would obey, and what reorders the text around it.
+_CONTROLS = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=[^\s\d])|(?<=www)\.")
+_PLAIN_NAME = re.compile(r"[\w./:+=, -]+", re.ASCII)
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+
+
+def printable(text: str) -> str:
+    """The text with control characters spelled out. Line ends and tabs stay."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str, limit: int = 240) -> str:
+    line = printable(" ".join(text[: 4 * limit].split()))
+    return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def markdown(text: str, limit: int = 240) -> str:
+    """One line that Markdown shows as it is: no markup, link or mention, and safe in a table."""
+    escaped = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text, limit))
+    return html.escape(escaped, quote=False).replace("@", "@&#8203;")
+
+
+def markdown_code(text: str) -> str:
+    """A name as a code span, or as plain text if it could break out of one."""
+    return f"`{text}`" if len(text) <= 400 and _PLAIN_NAME.fullmatch(text) else markdown(text)
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A table of cells that are Markdown already."""
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def file_names(names: Iterable[str]) -> dict[str, str]:
+    """For each name, a distinct one that is a single harmless path component on every system."""
+    stems = {name: _file_stem(name) for name in names}
+    taken: set[str] = set()
+    # A name that needs no change keeps its place, so that links to it outlive a newcomer.
+    for name in sorted(stems, key=lambda name: (stems[name] != name, name)):
+        if not stems[name] or stems[name] in taken or _WINDOWS_DEVICE.fullmatch(stems[name]):
+            digest = hashlib.sha256(name.encode("utf-8", "backslashreplace")).hexdigest()
+            stems[name] = f"{stems[name] or 'x'}-{digest[:8]}"
+        taken.add(stems[name])
+    return stems
+
+
+def _file_stem(name: str) -> str:
+    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+    return re.sub(r"[^a-z0-9]+", "-", letters)[:60].strip("-")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def figure(number: float) -> str:
+    """About three significant digits."""
+    if math.isinf(number):
+        return "inf"
+    return f"{number:,.0f}" if 100 <= number < 1e6 else f"{number:.3g}"
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 120:
+        return f"{seconds / 60:,.0f} min"
+    for unit, size in (("s", 1.0), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{figure(seconds / size)} {unit}"
+    return f"{figure(seconds * 1e6)} µs"
+
+
+def repro_command(case: str, backend: str, case_files: Sequence[str] = ()) -> str:
+    files = [word for file in case_files for word in ("--cases", file)]
+    return shlex.join(["conformance", "repro", case, "-b", backend, *files])
