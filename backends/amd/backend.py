@@ -1,0 +1,127 @@
+"""The backends that need no GPU: `amd-rdna3`, `amd-rdna4` and `amd-cdna`."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from conformance.dtypes import Array
+from conformance.graph import Graph
+from conformance.protocol import Capabilities, Kind
+
+from ..tinygrad import guards
+from ..tinygrad.base import SMALL_GRAPH, PlanKernel, TinygradBackend
+from ..tinygrad.plan import Plan
+from .checks import checks, counters, opcodes
+from .code_object import Descriptor, sections
+from .emulator import APPROXIMATE, Buffer, Program
+from .instruction import Listing
+from .targets import Family, family_of
+
+_DEVIATIONS = sorted(Path(__file__).parent.glob("deviations*.toml"))
+
+
+class CheckedKernel(PlanKernel):
+    """A Plan whose machine code has been through the round trips."""
+
+    def __init__(self, plan: Plan, code: Sequence[Listing]) -> None:
+        super().__init__(plan)
+        self.code = code  # of each step
+        self.checks = checks(code)
+        self.counters = counters(code)
+
+    @cached_property
+    def listings(self) -> Mapping[str, str]:
+        return {f"{number}. {code.name}": str(code) for number, code in enumerate(self.code, 1)}
+
+
+class EmulatedKernel(CheckedKernel):
+    def __init__(self, plan: Plan, code: Sequence[Listing], family: Family) -> None:
+        super().__init__(plan, code)
+        self.modelled = not APPROXIMATE.isdisjoint(opcodes(code))
+        self._programs = [
+            Program(listing, Descriptor.parse(sections(step.binary)[".rodata"]), family)
+            for step, listing in zip(plan.steps, code, strict=True)
+        ]
+
+    def __call__(self, *inputs: Array) -> Array:
+        plan = self.plan
+        given = guards.checked_inputs(plan, inputs)
+        buffers = [
+            Buffer(plan.describe(number), size, writable=number not in given)
+            for number, size in enumerate(plan.sizes)
+        ]
+        for number, array in given.items():
+            buffers[number].bytes[:] = guards.as_bytes(array)
+        for step, program in zip(plan.steps, self._programs, strict=True):
+            arguments = [(buffers[argument.buffer], argument.offset) for argument in step.arguments]
+            program.run(arguments, step.global_size, step.local_size or (1, 1, 1))
+        return guards.as_output(plan, buffers[plan.output].bytes)
+
+
+class AmdBackend(TinygradBackend):
+    """Compiles with tinygrad's AMD LLVM renderer, and puts every kernel through the round trips."""
+
+    def start(self) -> None:
+        super().start()
+        self.arch: str = self.renderer.target.arch
+        self.family = family_of(self.arch)
+        self._prepared: dict[Graph, tuple[Plan, list[Listing]]] = {}
+        with self.relying_on_internals():
+            from .roundtrip import RoundTrips
+
+            self._round_trips = RoundTrips(self.arch)
+            self.machine_code(SMALL_GRAPH)
+
+    def describe(self, device: str, kind: Kind, driver: str = "") -> Capabilities:
+        return self.capabilities(device, kind, driver, _DEVIATIONS)
+
+    def prepare(self, graphs: Sequence[Graph]) -> None:
+        plans = {}
+        for graph in graphs:
+            with contextlib.suppress(Exception):  # `compile` meets it again, and reports it
+                plans[graph] = self.plan(graph)
+        self._prepared = self._read(plans)
+
+    def machine_code(self, graph: Graph) -> tuple[Plan, list[Listing]]:
+        """The graph's Plan, and the checked code of each of its steps."""
+        return self._prepared.get(graph) or self._read({graph: self.plan(graph)})[graph]
+
+    def _read(self, plans: Mapping[Graph, Plan]) -> dict[Graph, tuple[Plan, list[Listing]]]:
+        steps = [step for plan in plans.values() for step in plan.steps]
+        kernels = [(step.name, sections(step.binary)[".text"]) for step in steps]
+        listings = iter(self._round_trips.read(kernels))
+        return {
+            graph: (plan, [next(listings) for _ in plan.steps]) for graph, plan in plans.items()
+        }
+
+
+class _EmulatedBackend(AmdBackend):
+    def probe(self) -> Capabilities:
+        self.start()
+        return self.describe(f"AMD {self.arch} (emulated in NumPy)", "emulated")
+
+    def compile(self, graph: Graph) -> EmulatedKernel:
+        return EmulatedKernel(*self.machine_code(graph), self.family)
+
+
+class Rdna3Backend(_EmulatedBackend):
+    def __init__(self) -> None:
+        super().__init__("NULL:AMDLLVM:gfx1100", script_dev="KFD+AMD:LLVM")
+
+
+class Rdna4Backend(_EmulatedBackend):
+    def __init__(self) -> None:
+        super().__init__("NULL:AMDLLVM:gfx1201", script_dev="KFD+AMD:LLVM")
+
+
+class CdnaBackend(AmdBackend):
+    def __init__(self) -> None:
+        super().__init__("NULL:AMDLLVM:gfx942")
+
+    def probe(self) -> Capabilities:
+        self.start()
+        return self.describe(f"AMD {self.arch} (no GPU)", "compile-only")
+
+    def compile(self, graph: Graph) -> CheckedKernel:
+        return CheckedKernel(*self.machine_code(graph))

@@ -1,0 +1,148 @@
+"""Global memory, LDS and scratch. Every access is checked against the buffer that it falls in."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from conformance.dtypes import Array
+
+from ...tinygrad.guards import POISON
+from .values import I64, Value, select
+
+_SPACING = 40  # buffers are 2**40 bytes apart, so a stray address does not land in the next one
+_ALIGNMENT = 64
+
+
+class Fault(Exception):
+    """An access outside a buffer."""
+
+
+class Buffer:
+    """Bytes that a kernel may address. They start poisoned."""
+
+    def __init__(self, name: str, size: int, writable: bool = True) -> None:
+        self.name = name
+        self.size = size
+        self.writable = writable
+        self._padded = np.full(size + _ALIGNMENT, POISON, np.uint8)
+        # Element i of a view begins at byte i, so that a byte offset indexes it.
+        self.views: dict[int, Array] = {
+            unit: np.ndarray((len(self._padded) - 3,), f"<u{unit}", self._padded, strides=(1,))
+            for unit in (1, 2, 4)
+        }
+
+    @property
+    def bytes(self) -> Array:
+        return self._padded[: self.size]
+
+
+def _check(name: str, size: int, first: int, last: int, length: int, is_store: bool) -> None:
+    """Raise unless accesses of `length` bytes, at offsets from `first` to `last`, are in bounds."""
+    # A compiler may widen a load to the end of an aligned block, which cannot cross a page.
+    slack = 0 if is_store or last % length else length - 1
+    if first < 0 or last + length > size + slack:
+        verb, offset = "writes" if is_store else "reads", first if first < 0 else last
+        raise Fault(f"{verb} {length} bytes at offset {offset} of {name}, which has {size}")
+
+
+def _extremes(offsets: Value) -> tuple[int, int]:
+    return (int(offsets.min()), int(offsets.max())) if offsets.ndim else (int(offsets),) * 2
+
+
+Place = tuple[Buffer, Value, Value]
+"""A buffer, offsets in it, and which of the accesses go to it (None for all)."""
+
+
+class GlobalMemory:
+    """The buffers that one dispatch was given."""
+
+    def __init__(self) -> None:
+        self._buffers: dict[int, Buffer] = {}
+
+    def map(self, buffer: Buffer) -> int:
+        """The buffer's address."""
+        for slot, mapped in self._buffers.items():
+            if mapped is buffer:
+                return slot << _SPACING
+        slot = len(self._buffers) + 1
+        self._buffers[slot] = buffer
+        return slot << _SPACING
+
+    def locate(self, addresses: Value, length: int, is_store: bool) -> Iterator[Place]:
+        first, last = _extremes(addresses)
+        slot = _nearest_slot(first)
+        if slot != _nearest_slot(last):  # the lanes have chosen between pointers
+            slots = _nearest_slot(addresses)
+            for slot in np.unique(slots):
+                chosen = slots == slot
+                alike = np.where(chosen, addresses, addresses[chosen][0])
+                for buffer, offsets, _ in self.locate(alike, length, is_store):
+                    yield buffer, offsets, chosen
+            return
+        if (found := self._buffers.get(slot)) is None:
+            verb = "writes" if is_store else "reads"
+            raise Fault(f"{verb} the address {first % 2**64:#x}, which is in no buffer")
+        base = slot << _SPACING
+        _check(found.name, found.size, first - base, last - base, length, is_store)
+        if is_store and not found.writable:
+            raise Fault(f"writes to {found.name}, at offset {first - base}")
+        yield found, addresses - base, None
+
+
+def _nearest_slot(address: Value) -> Value:
+    return (address + (1 << _SPACING - 1)) >> _SPACING
+
+
+class PrivateMemory:
+    """LDS or scratch: a region for each workgroup or lane, which it addresses from 0."""
+
+    def __init__(self, name: str, size: int, owners: Value) -> None:
+        stride = -(-size // _ALIGNMENT) * _ALIGNMENT
+        self._name, self._size = name, size
+        self._buffer = Buffer(name, stride * (int(owners.max()) + 1))
+        self._bases = I64(owners) * stride
+
+    def locate(self, addresses: Value, length: int, is_store: bool) -> Iterator[Place]:
+        _check(self._name, self._size, *_extremes(addresses), length, is_store)
+        yield self._buffer, self._bases + addresses, None
+
+
+Space = GlobalMemory | PrivateMemory
+Memory = dict[str, Space]
+"""By the format of the instructions that use it: GLOBAL, DS or SCRATCH."""
+
+
+def _ignoring_idle(addresses: Value, active: Value) -> Value:
+    """Give the lanes that are not active the address of one that is."""
+    if active is None or addresses.ndim == 0:
+        return addresses
+    addresses, active = np.broadcast_arrays(addresses, active)
+    return np.where(active, addresses, addresses.flat[active.argmax()])
+
+
+def load(space: Space, addresses: Value, length: int, active: Value) -> list[Value]:
+    """The words at each address, or the one byte or half. Some lane must be active."""
+    words: list[Value] = []
+    for buffer, offsets, chosen in space.locate(_ignoring_idle(addresses, active), length, False):
+        view = buffer.views[min(length, 4)]
+        loaded = [view[offsets], *(view[start:][offsets] for start in range(4, length, 4))]
+        words = (
+            [select(chosen, *pair) for pair in zip(loaded, words, strict=True)] if words else loaded
+        )
+    return words
+
+
+def store(
+    space: Space, addresses: Value, length: int, active: Value, words: Sequence[Value]
+) -> None:
+    for buffer, offsets, chosen in space.locate(_ignoring_idle(addresses, active), length, True):
+        if active is not None:
+            chosen = active if chosen is None else active & chosen
+        view = buffer.views[min(length, 4)]
+        for index, word in enumerate(words):
+            if chosen is None:
+                where, what = np.broadcast_arrays(offsets, word)
+            else:
+                where, what, which = np.broadcast_arrays(offsets, word, chosen)
+                where, what = where[which], what[which]
+            view[4 * index :][where] = what

@@ -1,0 +1,87 @@
+"""The `amd` backend: a real GPU, through tinygrad and the kernel's driver."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from conformance.dtypes import Array
+from conformance.graph import Graph
+from conformance.protocol import Capabilities, Unavailable
+
+from ..tinygrad.plan import Plan
+from .backend import AmdBackend, CheckedKernel
+from .instruction import Listing
+from .targets import family_of
+
+_NO_GPU = (
+    "use a machine with an AMD GPU and Linux's amdgpu driver, or emulate one with -b amd-rdna3"
+)
+_NO_ACCESS = "join the group that owns it, usually `render`; give a container --device {}"
+
+
+def find_gpu(root: Path = Path("/")) -> str:
+    """The architecture of the first GPU, which tinygrad would open. Raises `Unavailable`.
+
+    This only reads sysfs and asks about permissions. It opens no device.
+    """
+    nodes = root / "sys/devices/virtual/kfd/kfd/topology/nodes"
+    if not (root / "dev/kfd").exists():
+        remedy = "give the container --device /dev/kfd" if nodes.is_dir() else _NO_GPU
+        raise Unavailable("there is no /dev/kfd", remedy)
+    _require_access(root, "/dev/kfd")
+    numbered = [node for node in nodes.glob("*") if node.name.isdecimal()]
+    gpu = next(filter(_is_gpu, sorted(numbered, key=lambda node: int(node.name))), None)
+    if gpu is None:
+        raise Unavailable("the kernel's KFD topology has no GPU", _NO_GPU)
+    try:
+        properties = dict(line.split() for line in (gpu / "properties").read_text().splitlines())
+        version, minor = int(properties["gfx_target_version"]), int(properties["drm_render_minor"])
+    except (OSError, KeyError, ValueError) as error:
+        reason = f"the properties of KFD node {gpu.name} cannot be read ({type(error).__name__})"
+        raise Unavailable(reason, "use a newer amdgpu driver") from None
+    arch = f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
+    try:
+        family_of(arch)
+    except ValueError as error:
+        raise Unavailable(f"tinygrad cannot use the GPU: {error}", _NO_GPU) from None
+    _require_access(root, f"/dev/dri/renderD{minor}")
+    return arch
+
+
+def _is_gpu(node: Path) -> bool:
+    """A CPU's id is 0, and that of a GPU kept from this container cannot be read."""
+    with contextlib.suppress(OSError, ValueError):
+        return int((node / "gpu_id").read_text()) != 0
+    return False
+
+
+def _require_access(root: Path, device: str) -> None:
+    if not os.access(root / device.lstrip("/"), os.R_OK | os.W_OK):
+        raise Unavailable(f"{device} is not readable and writable", _NO_ACCESS.format(device))
+
+
+class HardwareKernel(CheckedKernel):
+    def __init__(self, plan: Plan, code: list[Listing]) -> None:
+        from ..tinygrad.runtime import DeviceKernel
+
+        super().__init__(plan, code)
+        self._on_device = DeviceKernel(plan)
+
+    def __call__(self, *inputs: Array) -> Array:
+        output = self._on_device(*inputs)
+        self.seconds = self._on_device.seconds
+        return output
+
+
+class HardwareBackend(AmdBackend):
+    def __init__(self) -> None:
+        # With no interface named, tinygrad may unbind the GPU from its driver to use it over PCI.
+        super().__init__("KFD+AMD:LLVM")
+
+    def probe(self) -> Capabilities:
+        find_gpu()
+        self.start()
+        return self.describe(f"AMD {self.arch}", "hardware", driver="amdgpu (KFD)")
+
+    def compile(self, graph: Graph) -> HardwareKernel:
+        return HardwareKernel(*self.machine_code(graph))
