@@ -87,6 +87,8 @@ class BackendRecord(TypedDict):
     versions: NotRequired[dict[str, str]]
     profile: NotRequired[str]
     counters: NotRequired[dict[str, int]]
+    # for a counter of distinct things, such as opcodes: which they are, so that shards can merge
+    members: NotRequired[dict[str, list[str]]]
     reason: NotRequired[str]
     remedy: NotRequired[str]
 

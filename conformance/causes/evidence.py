@@ -11,7 +11,7 @@ from .parts import CARRIERS
 
 _DTYPE = re.compile(rf"\b({'|'.join(DTYPES)})\b")
 _SHAPE = re.compile(r"\w\[((?:\d{1,12}(?:, )?){0,8})\]")
-_NUMBER = re.compile(r"0x[0-9a-f]+|\d+|\b(?:b?float|u?int)\d+|\bbool\b")
+_NUMBER = re.compile(r"0x[0-9a-f]+|\d+(?:, ?\d*)*|\b(?:b?float|u?int)\d+|\bbool\b")
 _SIZES = (32, 256, 1024, 65_535)
 
 SUBNORMAL = "subnormal values"
@@ -88,8 +88,7 @@ class Trial:
 
     @cached_property
     def complaint(self) -> str:
-        """The message without the details that differ between cases with one cause."""
-        return "" if self.check == "value" else _NUMBER.sub("", self.message)[:60]
+        return "" if self.check == "value" else gist(self.message)
 
     @cached_property
     def traits(self) -> frozenset[str]:
@@ -112,6 +111,11 @@ class Trial:
         worst = self.row["worst"]
         normal = max((FORMATS[d].smallest_normal for d in self.dtypes if d in FORMATS), default=0)
         return any(0 < abs(_value(text)) < normal for text in [*worst["inputs"], worst["wanted"]])
+
+
+def gist(message: str) -> str:
+    """The start of a message, without the numbers and dtypes that vary within one cause."""
+    return _NUMBER.sub("", message.strip().partition("\n")[0])[:60]
 
 
 def _value(text: str) -> float:

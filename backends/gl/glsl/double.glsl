@@ -29,17 +29,20 @@ double exp2_f64(double x) {
     return scaled_exp((x - exponent) * 0.69314718055994531, exponent);
 }
 
+// A small x is scaled, since frexp may flush a subnormal that a comparison does not.
 double log2_f64(double x) {
-    if (x == 0.0) return -infinity();
+    int shift = x < 1.0e-300 ? 60 : 0;
+    precise double scaled = x * ldexp(1.0, shift);
+    if (scaled == 0.0) return -infinity();
     if (x < 0.0 || isnan(x)) return not_a_number();
     if (isinf(x)) return x;
     int exponent;
-    double significand = frexp(x, exponent);
+    double significand = frexp(scaled, exponent);
     if (significand < 0.7) {
         significand *= 2.0;
         exponent--;
     }
-    return double(exponent) + log1p_series(significand - 1.0) * 1.4426950408889634;
+    return double(exponent - shift) + log1p_series(significand - 1.0) * 1.4426950408889634;
 }
 
 double log_f64(double x) {

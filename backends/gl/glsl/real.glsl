@@ -35,7 +35,8 @@ T residue(T x, T y, bool above) {
         rest = 2.0 * (rest >= divisor ? rest - divisor : rest);
     }
     if (rest >= divisor) rest -= divisor;
-    return ldexp(above && rest != 0.0 ? divisor - rest : rest, y_exponent);
+    if (rest == 0.0) return 0.0;  // Mesa 22's ldexp of a double zero is not zero
+    return ldexp(above ? divisor - rest : rest, y_exponent);
 }
 
 T fmod(T x, T y) {
@@ -77,12 +78,15 @@ T hypot(T x, T y) {
     return large * sqrt(1.0 + slope * slope);
 }
 
-// One step of Newton's method squares the error of the estimate.
+// A small x is scaled, since a driver may flush a subnormal in one step and not in the next. One
+// step of Newton's method then squares the error of the estimate.
 T cbrt(T x) {
-    if (x == 0.0 || isinf(x)) return x;
-    T estimate = exp2(log2(abs(x)) / 3.0);
-    precise T root = estimate - (estimate - abs(x) / (estimate * estimate)) / 3.0;
-    return copysign(root, x);
+    T scale = abs(x) < 1.0e-30 ? 1048576.0 : 1.0;
+    precise T size = abs(x) * (scale * scale * scale);
+    if (size == 0.0 || isinf(size)) return x;
+    T estimate = exp2(log2(size) / 3.0);
+    precise T root = estimate - (estimate - size / (estimate * estimate)) / 3.0;
+    return copysign(root / scale, x);
 }
 
 // Taylor's series, for |x| <= 1/2.

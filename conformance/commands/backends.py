@@ -1,0 +1,52 @@
+"""Show which backends are available here, and why the rest are not.
+
+With names, it looks at only those, and exits 3 if one of them is unavailable.
+"""
+
+import argparse
+import json
+
+from ..discovery import BackendSpec, find_backend, registered
+from ..errors import ExitStatus, UsageError
+from ..results import BackendRecord
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", nargs="*", metavar="BACKEND", help="default: all registered ones")
+    parser.add_argument(
+        "-b", "--backend", action="append", default=[], help="the same as naming it"
+    )
+    parser.add_argument("--json", action="store_true", help="print `backends` of results.json")
+
+
+def run(args: argparse.Namespace) -> int:
+    from ..runner.terminal import Terminal
+
+    named = [*args.names, *args.backend]
+    specs = [find_backend(name) for name in named or registered("conformance.backends")]
+    records = {spec.name: _probe(spec, bool(named)) for spec in specs}
+    if args.json:
+        print(json.dumps(records, indent=2))
+    else:
+        Terminal().backends(records, detailed=True)
+        if not named:
+            forms = [f"{prefix}:NAME" for prefix in registered("conformance.backend_prefixes")]
+            print(f"\n-b also takes {', '.join(forms)}, file.py:Name and package.module:Name.")
+    missing = named and not all(record["available"] for record in records.values())
+    return ExitStatus.NOT_CHECKED if missing else ExitStatus.CONFORMS
+
+
+def _probe(spec: BackendSpec, named: bool) -> BackendRecord:
+    from ..output import backend_record
+    from ..protocol import Unavailable
+    from ..worker import BackendError, Worker
+
+    with Worker(spec) as worker:
+        try:
+            return backend_record(worker.probe())
+        except (Unavailable, BackendError) as error:
+            return backend_record(error)
+        except UsageError as error:
+            if named:
+                raise
+            return backend_record(Unavailable(str(error)))

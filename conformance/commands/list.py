@@ -1,0 +1,18 @@
+"""Print case ids, one a line."""
+
+import argparse
+
+from ..arguments import add_selection
+from ..errors import ExitStatus
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_selection(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ..catalogue import select
+
+    for case in select(args.patterns, args.level, args.cases).cases:
+        print(case.id)
+    return ExitStatus.CONFORMS

@@ -1,0 +1,16 @@
+"""`conformance repro`: shrinking a failure, and writing it as a script."""
+
+from ..discovery import find_backend
+from ..protocol import Backend
+from ..worker import Host
+
+
+def load_backend(name: str) -> Backend:
+    """The adapter that `-b NAME` means, built and probed in this process.
+
+    Scripts that were written for users call this, so it has to stay.
+    """
+    host = Host()
+    host.probe(find_backend(name))
+    backend: Backend = host.backend
+    return backend

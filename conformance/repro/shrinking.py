@@ -1,0 +1,184 @@
+"""A greedy search for the smallest example that shows a fault: graph, then shape, then values."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from ..dtypes import FLOATS, Array, bits
+from ..graph import Node
+from ..oracle import Oracle
+from ..worker import Worker
+from .attempt import Attempt, Fault, attempt
+from .cropping import Example, Inner, inner_axes, narrowed, rewrite, whole
+
+_FEW = 16  # elements, each of which is then worth simplifying by itself
+
+Candidate = Callable[[], Example]
+
+
+class Shrinker:
+    """`best` is always an attempt that shows the fault, so the search can stop at any time."""
+
+    def __init__(self, worker: Worker, fault: Fault, first: Attempt) -> None:
+        self.best = first
+        self.attempts = 0
+        self._worker = worker
+        self._fault = fault
+        self._deadline = math.inf
+
+    def shrink(self, seconds: float) -> None:
+        """Raises TimeoutError if the time runs out first."""
+        self._deadline = time.monotonic() + seconds
+        # An axis is often held up by another, or by an op, that goes later in the round.
+        before = None
+        while self.best is not before:
+            before = self.best
+            while any(map(self._accept, _smaller_graphs(self.best.example))):
+                pass
+            self._shrink_shape()
+        self._simplify_values()
+
+    def _accept(self, candidate: Candidate) -> bool:
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
+        try:
+            example = candidate()
+        except ValueError:
+            return False
+        if _weight(example.graph.output) > _weight(self.best.example.graph.output):
+            return False
+        if _same(example, self.best.example):
+            return False
+        self.attempts += 1
+        outcome = attempt(self._worker, example)
+        if self._fault.shown_by(outcome):
+            self.best = outcome
+        return self.best is outcome
+
+    def _shrink_shape(self) -> None:
+        example = self.best.example
+        if example.graph.output.size > 1:
+            box = tuple(range(i, i + 1) for i in self._fault.worst_index(self.best))
+            self._accept(partial(rewrite, example, box=box))
+
+        for axis in range(len(example.graph.output.shape)):
+            example = self.best.example
+            length, focus = example.graph.output.shape[axis], self._fault.worst_index(self.best)
+            self._trim(length, focus[axis], partial(_output_window, example, axis))
+        # Each rewrite makes new nodes, so the axes are looked up afresh.
+        index = 0
+        while index < len(axes := inner_axes(self.best.example.graph)):
+            inner = axes[index]
+            length = inner.node.args[0].shape[inner.axis]
+            self._trim(length, 0, partial(_inner_window, self.best.example, inner))
+            index += 1
+
+    def _trim(self, length: int, focus: int, keep: Callable[[range], Example]) -> None:
+        """Shorten an axis from both ends. Steps are powers of two, so a vector's tail stays one."""
+        if length < 2 or self._accept(partial(keep, range(focus, focus + 1))):
+            return
+        window = range(length)
+        step = 1 << (length - 1).bit_length() - 1
+        while step:
+            for shorter in (window[:-step], window[step:]):
+                if shorter and self._accept(partial(keep, shorter)):
+                    window = shorter
+                    break
+            else:
+                step //= 2
+
+    def _simplify_values(self) -> None:
+        for index, node in enumerate(self.best.example.graph.inputs):
+            if node.size > _FEW:
+                self._fill_with_ones(index, node.size)
+            # What resisted being one is what matters.
+            flat = self.best.example.calls[-1][index].reshape(-1)
+            with np.errstate(invalid="ignore"):
+                telling = np.flatnonzero(flat != 1).tolist()
+            for position in telling if len(telling) <= _FEW else ():
+                span = range(position, position + 1)
+                for value in _plainer(flat[position], node.dtype):
+                    if self._accept(partial(_filled, self.best.example, index, span, value)):
+                        break
+
+    def _fill_with_ones(self, index: int, size: int) -> None:
+        """Bisect for the few elements that matter, and give up when they are many."""
+        spans = [range(size)]
+        while 0 < len(spans) <= _FEW // 2:
+            needed = [
+                span
+                for span in spans
+                if not self._accept(partial(_filled, self.best.example, index, span, 1))
+                and len(span) > 1
+            ]
+            spans = [half for s in needed for half in (s[: len(s) // 2], s[len(s) // 2 :])]
+
+
+def _smaller_graphs(example: Example) -> Iterator[Candidate]:
+    output = example.graph.output
+    steps = [node for node in example.graph.nodes if node.args and node != output]
+    for node in steps:
+        yield partial(rewrite, example, output=node)
+    for node in reversed(steps):
+        yield partial(_with_value_given, example, node)
+    for node in steps:
+        for arg in node.args:
+            if (arg.shape, arg.dtype) == (node.shape, node.dtype):
+                yield partial(rewrite, example, replace={node: arg})
+
+
+def _with_value_given(example: Example, node: Node) -> Example:
+    """The example with an input in the node's place, holding what the node should compute."""
+    part = rewrite(example, output=node)
+    arrays = []
+    for inputs in part.calls:
+        expected = Oracle(part.graph, inputs).expected("strict")
+        value = expected.value if expected.stored is None else expected.stored
+        with np.errstate(all="ignore"):
+            arrays.append(value.astype(node.dtype).reshape(node.shape))
+    return rewrite(example, replace={node: arrays})
+
+
+def _output_window(example: Example, axis: int, window: range) -> Example:
+    return rewrite(example, box=narrowed(whole(example.graph.output), axis, window))
+
+
+def _inner_window(example: Example, inner: Inner, window: range) -> Example:
+    return rewrite(example, inner={inner: window})
+
+
+def _filled(example: Example, index: int, span: range, value: float) -> Example:
+    inputs = list(example.calls[-1])
+    inputs[index] = inputs[index].copy()
+    with np.errstate(over="ignore"):
+        inputs[index].reshape(-1)[span.start : span.stop] = value
+    return Example(example.graph, [*example.calls[:-1], inputs])
+
+
+def _plainer(scalar: Array, dtype: str) -> list[float]:
+    """Values that are easier to read than this one, the easiest first."""
+    if dtype == "bool":
+        return []
+    value = float(scalar) if dtype in FLOATS else int(scalar)
+    if not math.isfinite(value):
+        return [1]
+    if dtype in FLOATS:
+        rounded = [float(f"{value:.{digits}g}") for digits in (1, 2, 3)]
+    else:  # toward zero, to stay inside the dtype
+        units = [10**power for power in range(len(str(abs(value))) - 1, 0, -1)][:3]
+        rounded = [int(abs(value)) // unit * unit * (1 if value > 0 else -1) for unit in units]
+    options = list(dict.fromkeys([1, 2, *rounded, value]))
+    return options[: options.index(value)]
+
+
+def _weight(node: Node) -> int:
+    """Counts a shared node at each use, as cropping may have to give each use its own copy."""
+    return 1 + node.size + sum(map(_weight, node.args))
+
+
+def _same(one: Example, other: Example) -> bool:
+    pairs = zip(one.calls[-1], other.calls[-1], strict=True)
+    return one.graph == other.graph and all(np.array_equal(bits(x), bits(y)) for x, y in pairs)
