@@ -1,1 +1,4 @@
-"""The bundled cases: one module per family, and the input generators."""
+"""The catalogue: a module for each family, and the input generators that they share.
+
+docs/cases.md says what each input class and operand form is for.
+"""

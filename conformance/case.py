@@ -26,7 +26,6 @@ class Case:
     graph: Graph
     inputs: Callable[[Random], Sequence[Array]]  # one array for each of the graph's inputs
     level: Level = "standard"
-    exact: bool = False  # sums and products of these inputs round nowhere, in any order
 
     def __post_init__(self) -> None:
         if not _ID.fullmatch(self.id):

@@ -39,7 +39,7 @@ class Reference:
 
     def oracle(self, draw: int = 0) -> Oracle:
         if draw not in self._oracles:
-            self._oracles[draw] = Oracle(self.case.graph, self.inputs(draw), exact=self.case.exact)
+            self._oracles[draw] = Oracle(self.case.graph, self.inputs(draw))
         return self._oracles[draw]
 
 

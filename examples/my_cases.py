@@ -34,4 +34,4 @@ def projection():
     def inputs(random):
         return [random.integers(1, 4, x.shape).astype(np.float32) for x in graph.inputs]
 
-    return Case("mine/matmul/float32/3000-exact", graph, inputs, level="smoke", exact=True)
+    return Case("mine/matmul/float32/3000-exact", graph, inputs, level="smoke")

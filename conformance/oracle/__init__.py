@@ -24,7 +24,7 @@ _CURVE_POINTS = 32
 class Oracle:
     """Judges outputs of one graph on one set of inputs, computing each reference once."""
 
-    def __init__(self, graph: Graph, inputs: Sequence[Array], exact: bool = False) -> None:
+    def __init__(self, graph: Graph, inputs: Sequence[Array]) -> None:
         self._graph, self._inputs = graph, inputs
         self._expected: dict[Profile, Expected] = {}
 

@@ -1,0 +1,59 @@
+"""Classes of integer and boolean values. Each is `(random, dtype, count)` to a flat array."""
+
+from functools import cache
+
+import numpy as np
+
+from conformance import Random
+from conformance.dtypes import ITEMSIZE, UNSIGNED, Array, integer_range
+
+from .building import Values
+from .floats import exhaustive, shuffled
+
+
+def between(random: Random, dtype: str, count: int, low: int, high: int) -> Array:
+    """From low to high, as far as the dtype reaches."""
+    least, greatest = integer_range(dtype)
+    return random.integers(max(low, least), min(high, greatest), count, dtype)
+
+
+def ordinary(random: Random, dtype: str, count: int) -> Array:
+    return between(random, dtype, count, -100, 100)
+
+
+def anything(random: Random, dtype: str, count: int) -> Array:
+    return random.integers(*integer_range(dtype), count, dtype)
+
+
+def wide(random: Random, dtype: str, count: int) -> Array:
+    """Every length in bits is as likely as the next."""
+    shifts = random.integers(0, 8 * ITEMSIZE[dtype] - 2, count, dtype)
+    return np.asarray(anything(random, dtype, count) >> shifts)
+
+
+@cache
+def extreme_values(dtype: str) -> Array:
+    """The ends of the range, and of every narrower type's, the floats' integers included."""
+    least, greatest = integer_range(dtype)
+    edges = [sign * 2**k for k in (0, 7, 8, 15, 16, 24, 31, 32, 53, 63, 64) for sign in (1, -1)]
+    around = {edge + step for edge in edges for step in (-2, -1, 0, 1)}
+    return np.array(sorted(value for value in around if least <= value <= greatest), dtype)
+
+
+def extremes(random: Random, dtype: str, count: int) -> Array:
+    return shuffled(random, extreme_values(dtype), count)
+
+
+def upper_half(random: Random, dtype: str, count: int) -> Array:
+    """Unsigned values that a signed reading takes for negative."""
+    greatest = integer_range(dtype)[1]
+    return random.integers(greatest // 2 + 1, greatest, count, dtype)
+
+
+def classes(dtype: str) -> dict[str, Values]:
+    """The classes that suit any op on this dtype."""
+    if dtype == "bool":
+        return {"ordinary": ordinary}
+    result: dict[str, Values] = {"ordinary": ordinary, "extremes": extremes}
+    result |= {"exhaustive": exhaustive} if ITEMSIZE[dtype] <= 2 else {"wide": wide}
+    return result | ({"upper-half": upper_half} if dtype in UNSIGNED else {})
