@@ -57,7 +57,7 @@ class _Chain:
         return tensor(self._inputs - 1, shape, dtype)
 
     def _steps(self, x: Node) -> list[Callable[[Node], Node]]:
-        steps = [self._cast, self._view]
+        steps: list[Callable[[Node], Node]] = [self._cast, self._view]
         if x.dtype == "bool":
             return [*steps, self._where, self._where]
         steps += [self._unary, self._binary, self._binary, self._with_constant, self._compare]

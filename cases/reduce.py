@@ -140,7 +140,7 @@ def _non_finite(background: Rows) -> dict[str, Rows]:
 
 def _sum_classes(dtype: str, length: int) -> dict[str, Rows]:
     ordinary = rows.within(-8, 8)
-    classes = {
+    classes: dict[str, Rows] = {
         "ordinary": ordinary,
         "exact": partial(rows.whole, signs=True),
         "exact-positive": partial(rows.whole, signs=False),

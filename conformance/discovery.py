@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from pathlib import Path
+from typing import cast
 
 from .errors import UsageError
 from .privacy import public_path
@@ -32,7 +33,7 @@ class BackendSpec:
 
 @cache
 def _entry_points() -> EntryPoints:
-    return entry_points().select()
+    return cast(EntryPoints, entry_points().select())  # Python 3.11 has a class of its own
 
 
 def registered(group: str) -> dict[str, EntryPoint]:

@@ -120,6 +120,7 @@ class Run(TypedDict, total=False):
     patterns: list[str]
     case_files: list[str]
     shard: list[int]  # [I, N]
+    shard_problems: list[str]  # in a merged run: the shards that were missing or repeated
     deviations: bool  # false under --no-deviations
 
 

@@ -48,7 +48,7 @@ class Estimate:
         return self + -self.m.lift(other)
 
     def __rsub__(self, other: Any) -> Estimate:
-        return -self + other
+        return self.m.lift(other) - self
 
     def __mul__(self, other: Any) -> Estimate:
         other = self.m.lift(other)
@@ -131,7 +131,8 @@ class ErrorModel:
         reach = np.abs(value) + carried
         self._overflowed = self._overflowed | (reach > self.format.largest)
         # The op sees inexact operands, so its answer may be in the next binade, or not be exact.
-        own = tolerance(self, np.nextafter(np.minimum(reach, _HUGE), np.inf * (reach > 0)), *values)
+        beyond = np.where(reach > 0, np.nextafter(np.minimum(reach, _HUGE / 2), np.inf), 0)
+        own = tolerance(self, beyond, *values)
         error = carried + own + self.underflow
         return Estimate(self, value, np.where(np.isnan(value), np.inf, error))
 
@@ -175,7 +176,9 @@ class ErrorModel:
 
     def _saturating(self, name: str, x: Estimate, slope: Callable[[Array], Array]) -> Estimate:
         result = self.step(name, x.error * slope(np.maximum(np.abs(x.value) - x.error, 0)), x)
-        return Estimate(self, result.value, np.where(abs(x) > _SATURATED, 0, result.error))
+        # There the result must be exactly 1, and errs only by the true value's distance from it.
+        error = np.where(abs(x) > _SATURATED, np.exp(-np.abs(x.value)), result.error)
+        return Estimate(self, result.value, error)
 
     def sigmoid(self, x: Estimate) -> Estimate:
         result = 1 / (1 + self.exp(-x))

@@ -28,7 +28,7 @@ VIEWS: dict[str, Callable[..., Any]] = {
     "tile": np.tile,
     "roll": np.roll,
 }
-_MOVES = VIEWS | {
+_MOVES: dict[str, Callable[..., Any]] = VIEWS | {
     "pad": _pad,
     "concatenate": lambda *xs, axis: np.concatenate(xs, axis),
     "stack": lambda *xs, axis: np.stack(xs, axis),

@@ -15,7 +15,7 @@ from .expected import Expected
 
 def _leaf(node: Node, inputs: Sequence[Array]) -> Array:
     if node.op == "input":
-        return inputs[node.attrs["index"]]
+        return inputs[int(node.attrs["index"])]
     return np.array(node.attrs["value"], node.dtype)
 
 

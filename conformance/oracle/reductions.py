@@ -77,7 +77,8 @@ def expect(node: Node, x: Expected, profile: Profile) -> Expected:
         if node.op == "cumsum":
             result = result.freed(np.logical_or.accumulate(rows.free, axis=-1))
         else:
-            result = result.freed(rows.free.any(axis=-1, keepdims=result.value.ndim == 2))
+            keep = result.value.ndim == 2
+            result = result.freed(np.asarray(rows.free.any(axis=-1, keepdims=keep)))
     if node.size == 0:
         return Expected.exactly(np.zeros(node.shape, node.dtype))
     if "keepdims" in node.attrs:
@@ -94,7 +95,7 @@ def _along_integer_rows(node: Node, rows: Expected) -> Expected:
     unknown = rows.uncertain()
     if unknown is None:
         return result
-    return result.freed(unknown.any(axis=-1, keepdims=node.op == "cumsum"))
+    return result.freed(np.asarray(unknown.any(axis=-1, keepdims=node.op == "cumsum")))
 
 
 def _along_float_rows(node: Node, rows: Expected, m: ErrorModel) -> Expected:
@@ -106,8 +107,8 @@ def _along_float_rows(node: Node, rows: Expected, m: ErrorModel) -> Expected:
         return _along_integer_rows(node, over_intervals(lambda x: Expected.exactly(x != 0), [rows]))
     if node.op in ("min", "max"):
         function = getattr(np, node.op)
-        parts = (rows.centre, rows.low, rows.high)
-        return Expected(*(function(part, axis=-1) for part in parts), signed_zero=False)
+        value, low, high = (function(x, axis=-1) for x in (rows.centre, rows.low, rows.high))
+        return Expected(value, low, high, signed_zero=False)
     return _position(node, rows)
 
 

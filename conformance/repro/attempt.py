@@ -94,7 +94,9 @@ class Fault:
         return tuple(map(int, np.unravel_index(flat, output.shape)))
 
     def _elements(self, wrong: Mismatches) -> Array:
-        return np.asarray(apply_limits(wrong, self._known)[1] & np.isin(wrong.symptom, self._symptoms))
+        return np.asarray(
+            apply_limits(wrong, self._known)[1] & np.isin(wrong.symptom, self._symptoms)
+        )
 
 
 def _is_undefined(attempt: Attempt) -> bool:

@@ -101,7 +101,7 @@ class _Rewriter:
         if source is not None:
             index = tuple(slice(window.start, window.stop) for window in box)
             for call, array in zip(self.calls, source, strict=True):
-                call.append(np.asarray(array[(*index, ...)], order="C"))
+                call.append(np.array(array[index], order="C"))
             return tensor(len(self.calls[0]) - 1, _shape(box), node.dtype)
         if not node.args:
             return node

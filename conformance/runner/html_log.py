@@ -62,7 +62,7 @@ class HtmlLog:
     def pytest_html_results_summary(self, prefix: list[str]) -> None:
         if not (ending := self._recorder.ending):
             return
-        environment = {}
+        environment: dict[str, object] = {}
         outcomes: Counter[str] = Counter()
         for number, (results, _) in enumerate(ending.reports, 1):
             suffix = f" ({number})" if number > 1 else ""

@@ -59,7 +59,7 @@ class PairItem(pytest.Item):
         return ROOT, 0, self.name
 
     @property
-    def location(self) -> tuple[str, int, str]:  # type: ignore[override]
+    def location(self) -> tuple[str, int, str]:
         return self.reportinfo()  # pytest's own works out a relative path for each item
 
 

@@ -51,6 +51,8 @@ def _install(bundle: Bundle, say: Callable[[str], None], channel: str) -> None:
     base_url = rattler.Channel(channel).base_url
     say(f"Fetching {len(bundle.pins)} packages for {bundle.name} from {channel}.")
     on_terminal = sys.stderr.isatty()
+    # rattler's other callbacks do nothing, and mypy takes their empty bodies for abstract.
+    reporter = _LineReporter(len(bundle.pins), say)  # type: ignore[abstract]
     installation = rattler.install(
         [_record(pin, base_url) for pin in bundle.pins],
         target_prefix=staging,
@@ -58,7 +60,7 @@ def _install(bundle: Bundle, say: Callable[[str], None], channel: str) -> None:
         cache_dir=work / "packages",
         client=rattler.Client(timeout=_DOWNLOAD_SECONDS),
         show_progress=on_terminal,
-        reporter=None if on_terminal else _LineReporter(len(bundle.pins), say),
+        reporter=None if on_terminal else reporter,
     )
     asyncio.run(installation)
     staging.rename(bundle.prefix)

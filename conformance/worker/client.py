@@ -102,14 +102,14 @@ class Worker:
         """Make this graph's kernel the current one. A compile that failed is not tried again."""
         if graph != self._graph:
             self._graph, self._listings = graph, {}
-        elif self._has_kernel or not _is_compiled(self._compiled):
+        elif self._has_kernel or not is_compiled(self._compiled):
             return self._compiled
         self._has_kernel = False
         if reason := self.unclaimed(graph):
             self._compiled = Execution(unsupported=reason)
         else:
             self._compiled = self._execute(Host.compile, graph, self.probe().kind != "compile-only")
-            self._has_kernel = _is_compiled(self._compiled)
+            self._has_kernel = is_compiled(self._compiled)
         self._compiled = _with_static_findings(self._compiled)
         return self._compiled
 
@@ -180,6 +180,7 @@ class Worker:
             message = f"declined ops and dtypes that its capabilities claim: {error.reason}"
             return Execution(findings=[Finding("error", message)])
         add_counters(self._counters, counters)
+        assert isinstance(execution, Execution)
         return execution
 
     def _exchange(self, function: Callable[..., Any], args: Sequence[Any], timeout: float) -> Any:
@@ -275,7 +276,7 @@ class Worker:
         return (sizes[-1] - sizes[0]) / (len(sizes) - 1)
 
 
-def _is_compiled(execution: Execution) -> bool:
+def is_compiled(execution: Execution) -> bool:
     """Whether what `Worker.compile` returned left a kernel. A failed static check does."""
     stopped = len(execution.findings) > len(_failed_checks(execution))
     return execution.unsupported is None and not stopped

@@ -70,7 +70,7 @@ def _elements(waves: Waves, operand: Operand, dtype: str) -> Value:
 
 
 def _wmma(operation: Operation) -> Step:
-    """D = A B + C, on 16 x 16 matrices. Lanes n and n + 16 hold row n of A, and column n of the rest.
+    """D = A B + C, all 16 x 16. Lanes n and n + 16 hold row n of A, and column n of the rest.
 
     The products are summed in float64 and rounded once: the ISA does not give the hardware's order.
     """

@@ -141,7 +141,7 @@ def _constant(operand: Operand) -> int | None:
     if code in (NULL, OFF):
         return 0
     if code in INLINE_INTEGERS:
-        return INLINE_INTEGERS[code] % 2 ** max(32, _bits(type_))
+        return INLINE_INTEGERS[code] % (1 << max(32, _bits(type_)))
     if code in INLINE_FLOATS:
         size = 2 if type_.endswith("f16") else max(32, _bits(type_)) // 8
         return int(np.array(INLINE_FLOATS[code], f"f{size}").view(f"u{size}"))
