@@ -17,8 +17,8 @@ class Decoded:
 
     def __init__(self, code: bytes, family: Family) -> None:
         decoded = decode_inst(code, family)
-        self._format: Any = type(decoded)
-        self._values = {name: getattr(decoded, name) for name in _field_names(self._format)}
+        self._format = type(decoded)
+        self._values = {name: getattr(decoded, name) for name in _field_names(decoded.__class__)}
         self.size: int = decoded.size()
         self.encoding: str = self._format.__name__  # such as VOP3 or VOP2_SDWA
 
