@@ -138,6 +138,9 @@ def _by_formula(node: Node, rows: Expected, m: ErrorModel) -> Expected:
         return formula(model, replace(operand, m=model))
 
     tolerance = m.tolerance(steps, value, [rows.estimate(m)], may_overflow=False)
+    if node.op == "layernorm":
+        # However the mean of a nearly constant row rounds, the result's squares add up to n.
+        tolerance = np.minimum(tolerance, np.abs(value) + 2 * math.sqrt(x.shape[-1]))
     result = within(value, residual, tolerance, m)
     return replace(result, signed_zero=False, rule=f"as its formula, sums in any order ({OWN})")
 
