@@ -3,10 +3,14 @@
 The names here are the public API: all that an adapter or a file of cases needs.
 """
 
-from .case import Case
-from .graph import Graph, Node, constant, op, tensor
-from .protocol import Backend, Capabilities, Check, Kernel, Unavailable, Unsupported, Violation
-from .random import Random
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .case import Case
+    from .graph import Graph, Node, constant, op, tensor
+    from .protocol import Backend, Capabilities, Check, Kernel, Unavailable, Unsupported, Violation
+    from .random import Random
 
 __all__ = [
     "Backend",
@@ -24,3 +28,16 @@ __all__ = [
     "op",
     "tensor",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """The names are loaded on first use, so that `conformance --help` waits for no NumPy."""
+        if name in __all__:
+            for module in (".protocol", ".random", ".graph", ".case"):
+                if name in (found := vars(importlib.import_module(module, __name__))):
+                    return found[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

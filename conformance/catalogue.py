@@ -6,7 +6,7 @@ import heapq
 import importlib.util
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint
 from pathlib import Path
@@ -26,6 +26,7 @@ class Selection:
 
     cases: list[Case]
     redrawn: frozenset[str]  # ids of the cases that are run again with new data: one a graph
+    positions: dict[str, int] = field(default_factory=dict)  # of a shard's ids, in the whole
 
     def by_graph(self) -> dict[Graph, list[Case]]:
         groups: dict[Graph, list[Case]] = {}
@@ -43,7 +44,8 @@ class Selection:
             heapq.heapreplace(loads, (load + costs[graph], part))
             if part == index:
                 mine.add(graph)
-        return Selection([case for case in self.cases if case.graph in mine], self.redrawn)
+        positions = {case.id: at for at, case in enumerate(self.cases) if case.graph in mine}
+        return Selection([self.cases[at] for at in positions.values()], self.redrawn, positions)
 
 
 def select(
@@ -76,9 +78,11 @@ def select(
 
 def find_case(case_id: str, files: Sequence[str | Path] = ()) -> Case:
     """The one case with this id, at any level. Raises UsageError."""
-    cases = select([case_id], "full", files).cases
+    selection = select([case_id], "full", files)
+    cases = selection.cases
     if len(cases) > 1:
         raise UsageError(f"{case_id!r} matches {len(cases)} cases. Name one, such as {cases[0].id}")
+    check_inputs(files, selection)
     return cases[0]
 
 

@@ -1,6 +1,8 @@
 """The command line. Each command is an entry point in the group `conformance.commands`."""
 
 import argparse
+import ast
+import importlib.util
 import inspect
 import io
 import os
@@ -9,7 +11,9 @@ import sys
 import traceback
 from collections.abc import Sequence
 from importlib.metadata import EntryPoint, version
+from pathlib import Path
 
+from .arguments import Parser
 from .discovery import registered, suggestion
 from .errors import ExitStatus, UsageError
 
@@ -62,7 +66,7 @@ def _dispatch(argv: list[str]) -> int:
         raise UsageError(f"there is no command {name!r}.{hint}")
 
     command = commands[name.lower()].load()
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog=f"conformance {name.lower()}",
         description=inspect.getdoc(command),
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -87,8 +91,18 @@ def _overview(commands: dict[str, EntryPoint]) -> str:
     ]
     for name in sorted(commands, key=lambda name: ((*_FIRST, name).index(name), name)):
         try:
-            summary = (inspect.getdoc(commands[name].load()) or "").partition("\n")[0]
+            summary = _summary(commands[name])
         except Exception as error:  # one broken command must not hide the others
             summary = f"(cannot be loaded: {error})"
         lines.append(f"  {name:<10}{summary}")
     return "\n".join([*lines, "", "`conformance COMMAND --help` describes a command."])
+
+
+def _summary(command: EntryPoint) -> str:
+    """The first line of the module's docstring, read from its source: importing it is slow."""
+    spec = importlib.util.find_spec(command.module)
+    if spec and spec.origin and spec.origin.endswith(".py"):
+        text = ast.get_docstring(ast.parse(Path(spec.origin).read_bytes()))
+    else:
+        text = inspect.getdoc(command.load())
+    return (text or "").partition("\n")[0]

@@ -76,7 +76,7 @@ def write_report(results: Results, folder: Path) -> list[str]:
 
     Each file replaces its earlier version only when it is whole.
     """
-    write_text(folder / "results.json", _to_json(results))
+    write_text(folder / "results.json", to_json(results))
     faults = []
     for entry in registered("conformance.writers").values():
         try:
@@ -90,7 +90,7 @@ def write_report(results: Results, folder: Path) -> list[str]:
     return faults
 
 
-def _to_json(results: Results) -> str:
+def to_json(results: Results) -> str:
     """Compact, with a line for each row, so that grep and diff work on it."""
     encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
     parts = []

@@ -3,7 +3,6 @@
 pytest -p conformance.plugin --conformance="-b my_adapter.py:MyBackend --level smoke"
 """
 
-import argparse
 import dataclasses
 import io
 import os
@@ -13,11 +12,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import pytest
 
 from . import catalogue
+from .arguments import Parser
 from .errors import ExitStatus, UsageError
 from .runner.executor import Executor
 from .runner.items import ROOT, Runner
@@ -138,13 +138,8 @@ def _received(
     return dataclasses.replace(settings, case_files=list(map(str, paths)))
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(f"--conformance: {message}")
-
-
 def _parse(text: str) -> Settings:
-    parser = _Parser(add_help=False, allow_abbrev=False)
+    parser = Parser(prog="conformance run", add_help=False, allow_abbrev=False)
     add_arguments(parser)
     try:
         words = shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from ..display import counted
 from ..dtypes import DTYPES
 from ..results import FAILURES, Results, Row
 from .blame import blame
@@ -92,11 +93,11 @@ def _op_cause(op: str, failures: Sequence[Trial]) -> Cause:
     if op == "cast" and len({(trial.dtype, trial.named_op) for trial in own}) == 1:
         where = f"cast from {own[0].dtype} {own[0].named_op.replace('_', ' ')}"
     if own:
-        headline = f"{where}: {_complaint(own)} in {_cases(len(own))}"
+        headline = f"{where}: {_complaint(own)} in {counted(len(own), 'case')}"
         if users:
-            headline += f", and {_cases(users)} that {'uses' if users == 1 else 'use'} it"
+            headline += f", and {counted(users, 'case')} that {'uses' if users == 1 else 'use'} it"
     else:
-        headline = f"{where}, with other ops: {_complaint(ordered)} in {_cases(users)}"
+        headline = f"{where}, with other ops: {_complaint(ordered)} in {counted(users, 'case')}"
     return _cause(op, own or ordered, headline, ordered)
 
 
@@ -113,7 +114,7 @@ def _spread_cause(spread: Spread, trials: Sequence[Trial]) -> Cause:
     most = len(counts) >= 0.75 * len(tried - {None})
     where = "nearly every op" if most else f"{op} and {len(counts) - 1} other ops"
     where += f" {_on(simple)}" + (f", with {spread.trait}" if spread.trait else "")
-    headline = f"{where}: {_complaint(ordered)} in {_cases(len(ordered))}"
+    headline = f"{where}: {_complaint(ordered)} in {counted(len(ordered), 'case')}"
     return _cause(op, simple, headline, ordered)
 
 
@@ -137,7 +138,3 @@ def _complaint(trials: Sequence[Trial]) -> str:
     if check == "value":
         return "wrong values"
     return f"{check} ({message[:80]}{'...' * (len(message) > 80)})" if message else check
-
-
-def _cases(count: int) -> str:
-    return "1 case" if count == 1 else f"{count:,} cases"

@@ -1,6 +1,6 @@
 """Run cases on backends, and write the report.
 
-Arguments after -- go to pytest, as in `conformance run -b gl -- -x -k sqrt`.
+Arguments after -- go to pytest, as in `conformance run -b gl -- --maxfail 5`.
 Exit status: 0 conforms; 1 does not; 2 a wrong call; 3 not checked; 4 a fault in the suite.
 """
 
@@ -12,10 +12,21 @@ from ..runner import settings
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     settings.add_arguments(parser)
+    # nox uses up the first --, so the options that people reach for work without one.
+    add = parser.add_argument_group("pytest's options that need no --").add_argument
+    add("-k", metavar="EXPRESSION", help="only the items that match, as in 'sqrt and not gl'")
+    add("-x", "--exitfirst", action="store_true", help="stop at the first failure")
+    add("--lf", "--last-failed", action="store_true", help="only what failed last time in DIR")
+    add("-n", metavar="N", help="the number of xdist workers, in place of -j")
+    add("-v", "--verbose", action="store_true", help="print pytest's line for each item")
     parser.set_defaults(passed_on=[], out=DEFAULT_FOLDER)
 
 
 def run(args: argparse.Namespace) -> int:
     from ..runner.standalone import run_pytest
 
-    return run_pytest(settings.Settings.from_arguments(args), args.passed_on)
+    flags = {"-x": args.exitfirst, "--lf": args.lf, "-v": args.verbose}
+    for_pytest = [flag for flag, given in flags.items() if given]
+    for option, value in (("-k", args.k), ("-n", args.n)):
+        for_pytest += [] if value is None else [option, value]
+    return run_pytest(settings.Settings.from_arguments(args), [*for_pytest, *args.passed_on])

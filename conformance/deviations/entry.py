@@ -169,11 +169,13 @@ def apply_limits(wrong: Mismatches, entries: Sequence[Deviation]) -> tuple[list[
     return used, left
 
 
-def stale(in_force: Mapping[str, Sequence[Deviation]], rows: Iterable[Row]) -> list[Deviation]:
-    """The entries that matched only cases which passed their check.
+def staleness(
+    in_force: Mapping[str, Sequence[Deviation]], rows: Iterable[Row]
+) -> dict[Deviation, bool]:
+    """For each entry that matched a case: whether all that it matched passed their check.
 
-    `in_force` gives each backend's applicable entries. An entry that matched nothing is not
-    stale, nor is one that any backend of the run may still need.
+    `in_force` gives each backend's applicable entries. One that any backend of the run may
+    still need is not stale.
     """
     passed: defaultdict[str, list[str]] = defaultdict(list)
     compiled: defaultdict[str, list[str]] = defaultdict(list)
@@ -189,13 +191,14 @@ def stale(in_force: Mapping[str, Sequence[Deviation]], rows: Iterable[Row]) -> l
         for entry in entries:
             users[entry].append(backend)
 
-    def is_stale(entry: Deviation, backends: list[str]) -> bool:
+    def is_stale(entry: Deviation, backends: list[str]) -> bool | None:
         failures = [failed[name, check] for name in backends for check in {entry.check, *_FATAL}]
         successes = [passed[name] for name in backends]
         if entry.check.startswith("static:"):
             successes += [compiled[name] for name in backends]
         if any(any(map(entry.covers, ids)) for ids in failures):
             return False
-        return any(any(map(entry.covers, ids)) for ids in successes)
+        return any(any(map(entry.covers, ids)) for ids in successes) or None
 
-    return [entry for entry, backends in users.items() if is_stale(entry, backends)]
+    verdicts = {entry: is_stale(entry, backends) for entry, backends in users.items()}
+    return {entry: verdict for entry, verdict in verdicts.items() if verdict is not None}

@@ -2,6 +2,7 @@
 
 import base64
 import math
+import re
 import subprocess
 import sys
 import textwrap
@@ -91,7 +92,7 @@ def script(
         modules.add("faulthandler")
         hang = f"faulthandler.dump_traceback_later({timeout:g}, exit=True)"
         setup.append("faulthandler.enable()" if finding.check == "crash" else hang)
-    if "exit" in finding.message:
+    if finding.message.startswith("the backend called exit"):
         # Ending early is the fault, even with a status of 0.
         source, checks = "", _catching_exit(f"{source}\n{checks}")
     # NumPy is imported after the source, which may have to set the environment first.
@@ -212,8 +213,8 @@ def _number(value: object) -> str:
     return repr(value)
 
 
-def fails(path: Path, check: str, timeout: float) -> bool:
-    """Whether the script, in a process of its own, ends as a failure of this check would."""
+def fails(path: Path, finding: Finding, timeout: float) -> bool:
+    """Whether the script, in a process of its own, ends as this finding would end it."""
     try:
         done = subprocess.run(
             [sys.executable, "-B", path.absolute()],
@@ -224,9 +225,15 @@ def fails(path: Path, check: str, timeout: float) -> bool:
     except subprocess.TimeoutExpired:
         return False
     errors = done.stderr.decode(errors="replace")
-    if done.returncode == 0 or "ModuleNotFoundError" in errors:
+    if done.returncode == 0:
         return False
-    raised = "Traceback (most recent call last)" in errors
-    if check in ("error", "crash", "timeout"):
-        return raised == (check == "error")
-    return "AssertionError" in errors or "Violation" in errors
+    if finding.check == "timeout":
+        return "Timeout (" in errors  # faulthandler's words
+    if finding.check == "crash":
+        return "Traceback (most recent call last)" not in errors
+    # Any other exception, from a device that is not here say, is not the fault.
+    raised = ["AssertionError", "Violation"]
+    if finding.check == "error":
+        raised += re.findall(r"^\w+(?=:|$)", finding.message)
+        raised += ["Unsupported"] * finding.message.startswith("declined")
+    return any(name in errors for name in raised)

@@ -175,6 +175,8 @@ class Recorder:
         labels = set()
         for number, tally in enumerate(tallies or [Tally(self._unprobed_site())], 1):
             results = tally.results(cases, pairs, self._run(), why_not)
+            for case_id in results["cases"].keys() & self.selection.positions:
+                results["cases"][case_id]["position"] = self.selection.positions[case_id]
             if results["platform"]["label"] in labels:
                 results["platform"]["label"] += f" ({number})"
             labels.add(results["platform"]["label"])

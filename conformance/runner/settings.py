@@ -29,27 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--label", help="the platform's name in reports (default: its system, CPU and GPU)")
     add("-j", "--jobs", type=arguments.count, metavar="N", help="cores to use (default: all)")
     add("--shard", type=_shard, metavar="I/N", help="run part I of N, counted from 1")
-    add(
-        "--timeout",
-        type=arguments.seconds,
-        default=arguments.DEFAULT_TIMEOUT,
-        metavar="S",
-        help="seconds allowed for one compile or one call (default: %(default)g)",
-    )
-    add(
-        "--deviations",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="apply these deviations as well as the backend's own; may be repeated",
-    )
-    add("--no-deviations", action="store_true", help="apply none, so that known faults fail")
+    arguments.add_checking(parser)
     add("--draft-deviations", metavar="FILE", help="write entries for the failures to a new file")
-    add(
-        "--in-process",
-        action="store_true",
-        help="run one backend in this process, for pdb and gdb; a crash then ends the run",
-    )
 
 
 def _shard(text: str) -> tuple[int, int]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from ..case import Case
-from ..deviations import Deviation, stale
+from ..deviations import Deviation, staleness
 from ..errors import ExitStatus
 from ..results import (
     FAILURES,
@@ -67,7 +67,7 @@ class Tally:
             "backends": {name: self._backend(name) for name in self.site["backends"]},
             "results": rows,
             "cases": records,
-            "deviations": self._deviations(rows),
+            "deviations": self._deviations(rows, in_shard="shard" in run),
             "listings": dict(sorted(self._listings.items())),
         }
 
@@ -80,8 +80,11 @@ class Tally:
             record.setdefault("counters", {})[counter] = count
         return record
 
-    def _deviations(self, rows: Sequence[Row]) -> dict[str, DeviationRecord]:
-        """The entries that were used, and those that look stale."""
+    def _deviations(self, rows: Sequence[Row], in_shard: bool) -> dict[str, DeviationRecord]:
+        """The entries that were used, and those that look stale.
+
+        A shard also lists those that matched a failure, which another shard may take for stale.
+        """
         in_force = {
             backend: [Deviation(*fields) for fields in entries]
             for backend, entries in self.site["deviations"].items()
@@ -94,8 +97,11 @@ class Tally:
             for entry in entries
             if entry.key in used
         }
-        for entry in stale(in_force, rows):
-            records[entry.key] = {**entry.record(), "stale": True}
+        for entry, is_stale in staleness(in_force, rows).items():
+            if is_stale:
+                records[entry.key] = {**entry.record(), "stale": True}
+            elif in_shard:
+                records[entry.key] = entry.record()
         return records
 
 

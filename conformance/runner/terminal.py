@@ -1,18 +1,18 @@
-"""What a run prints. Text from a backend is never read as markup or as a control code."""
+"""What a run prints."""
 
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import IO
 
 import rich.progress
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..causes import group_failures
+from ..causes import Cause, group_failures
+from ..console import Console, near
+from ..display import counted
 from ..errors import ExitStatus
 from ..results import FAILURES, STATUSES, BackendRecord, Results, Row
 from .executor import Site
@@ -20,18 +20,20 @@ from .recorder import Ending, Progress
 from .settings import Settings
 from .tally import count_statuses
 
-CAUSES_SHOWN = 30
+CAUSES_SHOWN = 20
 CASES_SHOWN = 40  # up to this many failures, each gets a line
 STALE_SHOWN = 15
+OPS_NAMED = 8
+MESSAGE_SHOWN = 160  # characters
 LOG_INTERVAL = 15  # seconds between lines of progress, where there is no terminal to redraw
 
 _STYLES = {"pass": "green", "known": "yellow", "not-run": "red", **dict.fromkeys(FAILURES, "red")}
-_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_HEX_FLOAT = re.compile(r" \(-?0x[0-9a-f.]+p[+-]\d+\)")
 
 
 class Terminal(Progress):
     def __init__(self, file: IO[str] | None = None, animate: bool = True) -> None:
-        self._console = Console(file=file, highlight=False, soft_wrap=True)
+        self._console = Console(file)
         self._animate = animate and self._console.is_interactive
         self._bar: rich.progress.Progress | None = None
         self._total = self._done = self._failed = 0
@@ -104,7 +106,7 @@ class Terminal(Progress):
         for _, folder in ending.reports:
             if folder and ending.status != ExitStatus.USAGE:
                 page = folder / "index.html"
-                self._line(f"Report: {_near(page if page.exists() else folder / 'results.json')}")
+                self._line(f"Report: {near(page if page.exists() else folder / 'results.json')}")
 
     def _progress(self) -> str:
         return f"{self._done:,} of {max(self._done, self._total):,} done, {self._failed:,} failed"
@@ -123,9 +125,8 @@ class Terminal(Progress):
             kind = results["backends"][name].get("kind", "-")
             table.add_row(Text(name), kind, *cells, f"{values[name]:,}")
         # A number that is cut short is worse than a line that wraps.
-        table.width = self._console.measure(table, options=self._console.options.update_width(999))[
-            1
-        ]
+        unlimited = self._console.options.update_width(999)
+        table.width = self._console.measure(table, options=unlimited).maximum
         self._console.print(table, soft_wrap=False, crop=False)
 
     def _failures(self, results: Results, settings: Settings) -> None:
@@ -139,19 +140,29 @@ class Terminal(Progress):
         few = sum(len(cause.rows) for cause in causes) <= CASES_SHOWN
         # Each backend's first causes are its likeliest, so none is crowded out by another's.
         each = max(3, CAUSES_SHOWN // len({cause.backend for cause in causes})) if causes else 0
-        seen: Counter[str] = Counter()
-        for cause in causes:
-            seen[cause.backend] += 1
-            if seen[cause.backend] > each and not few:
-                continue
-            self._line(f"\n{cause.backend}: {cause.headline}", "bold red")
-            for row in cause.rows if few else [cause.lead]:
-                message = row["findings"][0]["message"].partition("\n")[0]
-                self._line(f"  {row['status']} {row['case']}: {message[:400]}")
-            self._line(f"  {settings.repro_command(cause.lead)}", "cyan")
-        for name, count in seen.items():
-            if count > each and not few:
-                self._line(f"\n{name}: {count - each:,} more causes are in the report.", "red")
+        for name in results["backends"]:
+            own = [cause for cause in causes if cause.backend == name]
+            shown = own if few or len(own) <= each + 1 else own[:each]
+            for cause in shown:
+                self._cause(cause, cause.others if few else (), settings)
+            if hidden := own[len(shown) :]:
+                failures = counted(sum(len(cause.rows) for cause in hidden), "failure")
+                ops = list(dict.fromkeys(cause.op for cause in hidden))
+                where = ", ".join(ops[:OPS_NAMED]) + ", ..." * (len(ops) > OPS_NAMED)
+                self._line(f"\n{name}: {len(hidden):,} more causes, with {failures}", "bold red")
+                self._line(f"  in {where}: see the report")
+
+    def _cause(self, cause: Cause, others: Sequence[Row], settings: Settings) -> None:
+        """The plainest case with its worst value, and a short line for each of the others."""
+        self._line(f"\n{cause.backend}: {cause.headline}", "bold red")
+        width = max(len(row["case"]) for row in (cause.lead, *others))
+        for row in (cause.lead, *others):
+            summary, detail = _in_brief(row)
+            status = (f"  {row['status']}  ", "red")
+            self._console.say(status, f"{row['case']:{width}}  ", (summary, "dim"))
+            if detail and row is cause.lead:
+                self._line(f"{'':{len(status[0])}}{detail}")
+        self._line(f"  {settings.repro_command(cause.lead)}", "cyan")
 
     def _unfinished(self, results: Results) -> None:
         rows = results["results"]
@@ -173,10 +184,17 @@ class Terminal(Progress):
             self._line(f"  and {len(stale) - STALE_SHOWN} more, in results.json")
 
     def _line(self, text: str, style: str = "") -> None:
-        encoding = self._console.encoding
-        text = _CONTROL.sub("", text).encode(encoding, "backslashreplace").decode(encoding)
-        self._console.print(Text(text, style))
+        self._console.say((text, style))
 
 
-def _near(path: Path) -> Path:
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+def _in_brief(row: Row) -> tuple[str, str]:
+    """A few words on the row's first finding, and for wrong values the worst of them.
+
+    The report and `repro` have the hex and the bound's source, which would treble the line.
+    """
+    message = row["findings"][0]["message"].strip().partition("\n")[0]
+    if row["findings"][0]["check"] != "value" or "worst" not in row:
+        return message[:MESSAGE_SHOWN] + "..." * (len(message) > MESSAGE_SHOWN), ""
+    message = _HEX_FLOAT.sub("", message).replace(f", {row['worst']['rule']}", "")
+    summary, _, detail = message.partition("; ")
+    return summary, detail

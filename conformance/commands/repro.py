@@ -1,0 +1,31 @@
+"""Explain one failure, shrink it, and write it as a script.
+
+Exit status: 0 the case passes, or fails within known deviations; 1 it fails; 2 a wrong call;
+3 the backend is unavailable or does not support the case.
+"""
+
+import argparse
+
+from .. import arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("case", metavar="CASE", help="a case's id, at any level")
+    add("-b", "--backend", required=True, help="as for `conformance run`")
+    add("--out", metavar="FILE", help="for the script (default: a new file named after the op)")
+    add(
+        "--shrink-time",
+        type=arguments.seconds,
+        default=120,
+        metavar="S",
+        help="seconds to spend on shrinking, at most (default: %(default)g)",
+    )
+    arguments.add_case_files(parser)
+    arguments.add_checking(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ..repro.command import reproduce
+
+    return reproduce(args)
