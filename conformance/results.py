@@ -74,6 +74,7 @@ class Row(TypedDict):
 class CaseRecord(TypedDict):
     graph: str  # one readable line
     ops: list[str]
+    position: NotRequired[int]  # in a shard: the case's place in the whole run
     # output index, as "3,5" -> backend -> its value there, for each failing backend's worst index
     answers: NotRequired[dict[str, dict[str, str]]]
 

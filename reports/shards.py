@@ -18,6 +18,7 @@ from .text import one_line
 
 # A results file does not name its run, so shards are matched by their settings and by time.
 _LONGEST_GAP = timedelta(hours=12)
+_NO_TIME = datetime.min.replace(tzinfo=UTC)
 _SETTINGS = ("version", "catalogue", "level", "patterns", "case_files", "deviations")
 
 
@@ -39,18 +40,26 @@ class RunFiles:
     sources: list[Source]
     problems: list[str] = field(default_factory=list)
 
+    @property
+    def started(self) -> datetime:
+        return min(source.started for source in self.sources)
+
+    @property
+    def identity(self) -> tuple[str, str, datetime]:
+        return self.sources[0].label, self.sources[0].settings, self.started
+
 
 def describe(path: Path, results: Results) -> Source:
     run = results.get("run", {})
     index, count = run.get("shard") or (0, 0)
-    settings = [count, sorted(results["backends"]), *(run.get(key) for key in _SETTINGS)]
+    settings = [sorted(results["backends"]), *(run.get(key) for key in _SETTINGS)]
     measurements = [*results.get("benchmarks", []), *results.get("sweeps", [])]
     rows = [(r["backend"], r["case"], r["status"], r.get("max_ulp")) for r in results["results"]]
     content = json.dumps([run, results["complete"], results["backends"], rows, measurements])
     return Source(
         path=path,
         label=results["platform"]["label"],
-        started=overview.started(results) or datetime.min.replace(tzinfo=UTC),
+        started=overview.started(results) or _NO_TIME,
         shard=(int(index), int(count)) if count else None,
         settings=json.dumps(settings),
         fingerprint=hashlib.sha256(content.encode()).hexdigest(),
@@ -61,17 +70,23 @@ def describe(path: Path, results: Results) -> Source:
 def group(sources: Iterable[Source]) -> list[RunFiles]:
     """The runs, oldest first. Runs that give no time stay in the order given."""
     wholes: dict[tuple[str, str], Source] = {}
-    shards: dict[tuple[str, str], list[Source]] = {}
+    shards: dict[tuple[str, str, int], list[Source]] = {}
     for source in sorted(sources, key=lambda source: source.started):
         if source.shard:
-            shards.setdefault((source.label, source.settings), []).append(source)
+            shards.setdefault((source.label, source.settings, source.shard[1]), []).append(source)
         else:
             wholes.setdefault((source.label, source.fingerprint), source)
-    runs = [RunFiles([source]) for source in wholes.values()]
-    for similar in shards.values():
-        for close in _split_at_gaps(similar):
-            runs += _sharded_runs(close)
-    return sorted(runs, key=lambda run: min(source.started for source in run.sources))
+    runs = [
+        run
+        for similar in shards.values()
+        for close in _split_at_gaps(similar)
+        for run in _sharded_runs(close)
+    ]
+    # An earlier site holds runs that were merged already, perhaps from these very shards.
+    merged = {run.identity for run in runs if run.started != _NO_TIME and not run.problems}
+    unsharded = (RunFiles([source]) for source in wholes.values())
+    runs += (run for run in unsharded if run.identity not in merged)
+    return sorted(runs, key=lambda run: run.started)
 
 
 def _split_at_gaps(sources: list[Source]) -> Iterator[list[Source]]:
@@ -142,14 +157,19 @@ def merge(parts: Sequence[Results], problems: Sequence[str] = ()) -> Results:
         for name in first["backends"]
     }
     place = {name: index for index, name in enumerate(merged["backends"])}
-    rows = {(row["case"], place[row["backend"]]): row for part in parts for row in part["results"]}
+    cases = {key: case.copy() for part in parts for key, case in part.get("cases", {}).items()}
+    positions = {key: case.pop("position", 0) for key, case in cases.items()}
+    rows = {
+        (positions.get(row["case"], 0), row["case"], place[row["backend"]]): row
+        for part in parts
+        for row in part["results"]
+    }
     merged["results"] = [rows[key] for key in sorted(rows)]
     problems = [*problems, *_mismatches(parts)]
     if shared := sum(len(part["results"]) for part in parts) - len(rows):
         problems.append(f"{shared:,} results are in more than one shard; the last is used.")
     if "cases" in merged:
-        cases = {key: case for part in parts for key, case in part.get("cases", {}).items()}
-        merged["cases"] = dict(sorted(cases.items()))
+        merged["cases"] = {key: cases[key] for key in sorted(cases, key=positions.__getitem__)}
     if "listings" in merged:
         texts = {key: text for part in parts for key, text in part.get("listings", {}).items()}
         merged["listings"] = dict(sorted(texts.items()))
@@ -173,11 +193,19 @@ def _merge_backend(records: Sequence[BackendRecord]) -> BackendRecord:
         counters: Counter[str] = Counter()
         for record in records:
             counters.update(record.get("counters", {}))
-        merged["counters"] = dict(sorted(counters.items()))
+        members: dict[str, set[str]] = {}
+        for record in records:
+            for name, things in record.get("members", {}).items():
+                members.setdefault(name, set()).update(things)
+        distinct = {name: len(things) for name, things in members.items()}
+        merged["counters"] = dict(sorted({**counters, **distinct}.items()))
+        if members:
+            merged["members"] = {name: sorted(members[name]) for name in sorted(members)}
     return merged
 
 
 def _merge_deviations(parts: Sequence[Results], merged: Results) -> dict[str, DeviationRecord]:
+    """The entries in use, and those that are stale in every shard where they matched a case."""
     used = {
         key
         for row in merged["results"]
@@ -187,9 +215,9 @@ def _merge_deviations(parts: Sequence[Results], merged: Results) -> dict[str, De
     entries: dict[str, DeviationRecord] = {}
     for part in parts:
         for key, record in part.get("deviations", {}).items():
-            if key not in entries or bool(record.get("stale")) == (key not in used):
+            if key not in entries or not record.get("stale"):
                 entries[key] = record
-    return dict(sorted(entries.items()))
+    return {key: each for key, each in sorted(entries.items()) if key in used or each.get("stale")}
 
 
 def _mismatches(parts: Sequence[Results]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from math import inf, nan
 import pytest
 
 from conformance import Capabilities
-from conformance.deviations import applicable, excuse, stale
+from conformance.deviations import applicable, excuse, staleness
 from conformance.findings import Finding
 
 CASE = "unary/sin/float32/huge"
@@ -138,4 +138,5 @@ def test_staleness(entries, check, outcomes, is_stale):
     for backend, status, found in outcomes:
         findings = [{"check": found, "message": ""}] if found else []
         rows.append({"backend": backend, "case": CASE, "status": status, "findings": findings})
-    assert stale({"a": loaded, "b": loaded, "without": []}, rows) == (loaded if is_stale else [])
+    verdicts = staleness({"a": loaded, "b": loaded, "without": []}, rows)
+    assert [entry for entry in verdicts if verdicts[entry]] == (loaded if is_stale else [])
