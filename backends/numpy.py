@@ -67,6 +67,8 @@ class NumpyBackend:
         def kernel(*inputs: Any) -> Any:
             with np.errstate(all="ignore"):
                 result = graph.fold(self.table, inputs, _cast)
-            return np.array(result, order="C")  # a copy, since a view would alias its input
+            # Copying only a view of an input keeps this a fair baseline for `conformance bench`.
+            aliased = any(np.may_share_memory(result, x) or result is x for x in inputs)
+            return np.array(result, order="C", copy=aliased or None)
 
         return kernel

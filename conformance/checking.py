@@ -50,6 +50,7 @@ class Outcome:
     row: Row
     unexcused: list[Finding] = field(default_factory=list)  # from both draws
     output: Array | None = None  # of the first draw
+    seconds: float = 0.0  # that its call took
     worst_index: tuple[int, ...] | None = None  # in `output`, if the row shows a wrong value there
     listings: dict[str, str] = field(default_factory=dict)  # by the keys that the row gives
 
@@ -105,6 +106,7 @@ class Checker:
         outcome = Outcome(
             row, [f for draw in draws for f in draw.unexcused], first.execution.output
         )
+        outcome.seconds = first.execution.seconds
         _add_measurements(row, draws)
         if first.verdict.findings and "worst" in row and row["worst"] is first.verdict.worst:
             outcome.worst_index = tuple(row["worst"]["index"])

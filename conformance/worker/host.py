@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import numbers
+import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -46,6 +47,7 @@ class Execution:
     checks: list[Check] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     modelled: bool = False
+    seconds: float = 0.0  # that the call took
     stderr: str = ""  # the end of it, if the backend raised, died or hung
 
 
@@ -116,9 +118,10 @@ class Host:
         assert self.kernel is not None
         views = [raw_bytes(array).data for array in inputs]
         before = [bytearray(view) for view in views]
+        start = time.perf_counter()
         result: object = self.kernel(*inputs)
 
-        execution = Execution()
+        execution = Execution(seconds=time.perf_counter() - start)
         for index, (copy, view) in enumerate(zip(before, views, strict=True)):
             if copy != view:
                 execution.findings.append(_changed(index, copy, view, inputs[index]))
