@@ -28,7 +28,7 @@ def render(platforms: Sequence[Platform], backends: Sequence[str], caveats: Sequ
 
 
 def _platform(platform: Platform) -> str:
-    notes = dict.fromkeys(filter(None, [platform.newest.scope, *platform.marks]))
+    notes = dict.fromkeys(filter(None, [platform.newest.scope, *platform.newest.marks]))
     return "<br>".join(markdown(text) for text in [platform.label, *notes])
 
 
@@ -40,7 +40,7 @@ def _standing(platform: Platform, backend: str) -> str:
         return "no cases" if standing.record["available"] else "unavailable"
     notes = [overview.kind(standing.record)]
     if standing.run is not platform.newest:
-        notes += [standing.run.name, standing.run.scope]
+        notes += platform.marks(backend)
     return "<br>".join([_cell(standing.counts), *(markdown(note) for note in notes if note)])
 
 
@@ -66,7 +66,10 @@ def _by_op(platform: Platform) -> str:
             by_backend = ops.setdefault(overview.op_of(case), {})
             by_backend.setdefault(name, Counter())[outcome.status] += 1
     rows = (
-        [markdown_code(op), *(_cell(counts.get(name, {})) for name in present)]
+        [
+            markdown_code(op),
+            *(_cell(counts[name]) if name in counts else "not in run" for name in present),
+        ]
         for op, counts in ops.items()
     )
     header = ["Op", *(_column(name, standing) for name, standing in present.items())]

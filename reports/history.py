@@ -7,9 +7,10 @@ from conformance.results import FAILURES, BackendRecord, Results
 from . import overview
 from .diff import Diff, differences
 from .overview import Counts, Headline, Outcome
+from .text import plural
 
 
-@dataclass(frozen=True)
+@dataclass
 class Snapshot:
     """One run."""
 
@@ -19,6 +20,7 @@ class Snapshot:
     headline: Headline
     counts: dict[str, Counts]
     changes: Diff | None  # since the run before
+    marks: list[str] = field(default_factory=list)  # how it differs from the site's other runs
 
     @property
     def scope(self) -> str:
@@ -49,7 +51,6 @@ class Platform:
     slug: str
     runs: list[Snapshot] = field(default_factory=list)  # oldest first
     backends: dict[str, Standing] = field(default_factory=dict)
-    marks: list[str] = field(default_factory=list)  # how it differs from other platforms
 
     @property
     def folder(self) -> str:
@@ -58,6 +59,17 @@ class Platform:
     @property
     def newest(self) -> Snapshot:
         return self.runs[-1]
+
+    @property
+    def headline(self) -> Headline:
+        """The newest run's, unless a backend that only an earlier run has is failing."""
+        failures = sum(standing.failures for standing in self.backends.values())
+        title = plural(failures, "new failure")
+        return Headline("fail", title, "") if failures else self.newest.headline
+
+    def marks(self, backend: str) -> list[str]:
+        run = self.backends[backend].run
+        return run.marks if run is self.newest else [f"from {run.name}", *run.marks]
 
     def trend(self, backend: str) -> list[tuple[Snapshot, Counts, str]]:
         """Each run that has the backend, and why its counts do not follow on, if they do not."""
@@ -80,12 +92,13 @@ def outline(results: Results) -> Results:
 
 
 def mark_differences(platforms: list[Platform]) -> list[str]:
-    """Mark the platforms whose counts cannot be set side by side, and say why for the page."""
-    runs = [standing.run.results for each in platforms for standing in each.backends.values()]
-    catalogues = {results["run"].get("catalogue") for results in runs}
-    scopes = {overview.scope(results) for results in runs}
-    for platform in platforms:
-        platform.marks = marks(platform.newest, len(scopes) > 1, len(catalogues) > 1)
+    """Mark the runs whose counts cannot be set side by side, and say why for the page."""
+    runs = [each.newest for each in platforms]
+    runs += (standing.run for each in platforms for standing in each.backends.values())
+    catalogues = {run.results["run"].get("catalogue") for run in runs}
+    scopes = {run.scope for run in runs}
+    for run in runs:
+        run.marks = _marks(run, len(scopes) > 1, len(catalogues) > 1)
     reasons = ["versions of the catalogue"] * (len(catalogues) > 1)
     reasons += ["levels or selections of cases"] * (len(scopes) > 1)
     if not reasons:
@@ -96,13 +109,13 @@ def mark_differences(platforms: list[Platform]) -> list[str]:
     ]
 
 
-def marks(run: Snapshot, with_scope: bool, with_catalogue: bool) -> list[str]:
+def _marks(run: Snapshot, with_scope: bool, with_catalogue: bool) -> list[str]:
     settings = run.results["run"]
     found = []
     if with_scope:
         found.append(run.scope or "level not stated")
     if with_catalogue:
-        found.append(f"catalogue {settings.get('catalogue', 'not stated')[:16]}")
+        found.append(f"catalogue {settings.get('catalogue', '')[:8] or 'not stated'}")
     if not settings.get("deviations", True):
         found.append("no deviations")
     if not run.results["complete"]:

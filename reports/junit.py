@@ -4,7 +4,7 @@ import html
 
 from conformance.results import Results, Row
 
-from .overview import explanation
+from .overview import explanation, measurement_rows
 from .text import one_line, printable, repro_command
 
 # Only a pass may look like one, so every status that is not here or a pass is "skipped".
@@ -19,9 +19,10 @@ _ELEMENTS = {
 
 def render(results: Results) -> str:
     suites: dict[str, list[Row]] = {name: [] for name in results["backends"]}
-    for row in results["results"]:
-        suites[row["backend"]].append(row)
-    if not results["complete"] and all(row["status"] != "not-run" for row in results["results"]):
+    given = results["results"] or measurement_rows(results)
+    for row in given:
+        suites.setdefault(row["backend"], []).append(row)
+    if not results["complete"] and all(row["status"] != "not-run" for row in given):
         reason = "the run is incomplete"
         suites.setdefault("conformance", []).append(
             Row(backend="conformance", case="complete", status="not-run", reason=reason)
@@ -64,7 +65,7 @@ def _test_case(row: Row, results: Results) -> str:
     element = _ELEMENTS.get(status, "skipped")
     why = _excuse(row, results) or explanation(row)
     message = _attribute(one_line(f"{status}: {why}" if why else status))
-    body = _details(row, results) if element != "skipped" and status != "not-run" else ""
+    body = _details(row, results) if element != "skipped" and "findings" in row else ""
     outcome = f'<{element} type="{_attribute(status)}" message="{message}">{body}</{element}>'
     return f"{start}>{outcome}</testcase>"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from conformance.results import FAILURES, STATUSES, BackendRecord, Results, Row
+from conformance.results import FAILURES, STATUSES, BackendRecord, Benchmark, Results, Row, Sweep
 
 from .text import plural
 
@@ -65,11 +65,11 @@ def total(counts: Counts, statuses: Iterable[str]) -> int:
 
 
 def _worst_error(row: Row) -> float | None:
-    """In ULP. `max_ulp` leaves out errors that are not finite, such as a lost NaN."""
-    worst = row.get("worst")
-    if worst and worst["ulp"] is None and row["status"] in ("known", "fail"):
+    """In ULP. `max_ulp` leaves out errors that are not finite, and integer outputs have none."""
+    finite, worst = row.get("max_ulp"), row.get("worst")
+    if finite is not None and worst and worst["ulp"] is None and row["status"] in ("known", "fail"):
         return math.inf
-    return row.get("max_ulp")
+    return finite
 
 
 def op_of(case: str) -> str:
@@ -88,23 +88,38 @@ def explanation(row: Row) -> str:
     return findings[0]["message"] if findings else row.get("reason", "")
 
 
+def measurement_rows(results: Results) -> list[Row]:
+    """The verdicts on benchmarks and sweeps, as rows, for a run that has none of its own."""
+    if results["results"]:
+        return []
+    verdicts: list[tuple[Benchmark | Sweep, str, str]] = [
+        (each, f"bench/{each['name']}", each.get("reason", ""))
+        for each in results.get("benchmarks", [])
+    ]
+    verdicts += (
+        (each, f"sweep/{each['op']}", f"{each['wrong']:,} of {each['values']:,} values are wrong")
+        for each in results.get("sweeps", [])
+    )
+    return [
+        Row(backend=each["backend"], case=name, status=each["status"], reason=reason)
+        for each, name, reason in verdicts
+    ]
+
+
 def headline(results: Results) -> Headline:
     counts = Counter(row["status"] for row in results["results"])
-    measured = [*results.get("benchmarks", []), *results.get("sweeps", [])]
-    failures = total(counts, FAILURES)
-    if measured and not counts:
-        failures = sum(record["status"] in FAILURES for record in measured)
     parts = [f"{count:,} {status}" for status in in_order(counts) if (count := counts[status])]
     if benchmarks := results.get("benchmarks"):
         parts.append(plural(len(benchmarks), "benchmark"))
     if sweeps := results.get("sweeps"):
         parts.append(plural(len(sweeps), "sweep"))
     detail = ", ".join(parts) or "There are no results"
-    if failures:
+    counts.update(row["status"] for row in measurement_rows(results))
+    if failures := total(counts, FAILURES):
         return Headline("fail", plural(failures, "new failure"), detail)
     if not results["complete"] or counts["not-run"]:
         return Headline("not-run", "Incomplete", detail)
-    if total(counts, JUDGED) or any(record["status"] in JUDGED for record in measured):
+    if total(counts, JUDGED):
         return Headline("pass", "No new failures", detail)
     if counts["compiled"]:
         return Headline("compiled", "Compiled, never executed", detail)

@@ -14,8 +14,9 @@ from conformance.errors import ExitStatus, UsageError
 
 from .text import one_line, plural
 
-_MARKER = ".conformance-site"  # says that the two folders below are ours to replace
+_MARKER = ".conformance-site"  # says that the folders and files below are ours to replace
 _FOLDERS = ("platforms", "badges")
+_FILES = ("index.html", "matrix.html", "compatibility.md")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +43,8 @@ def run(args: argparse.Namespace) -> int:
 
     out: Path = args.out
     _check_destination(out)
+    if pipe := next(filter(_is_pipe, args.results), None):
+        raise UsageError(f"{pipe} is a pipe, and a site reads each file twice; save it first")
     sources = {
         file.resolve(): shards.describe(file, results)
         for path in args.results
@@ -58,12 +61,16 @@ def run(args: argparse.Namespace) -> int:
 
     for platform in platforms:
         label = one_line(platform.label)
-        print(f"{label}: {plural(len(platform.runs), 'run')}; {platform.newest.headline.title}")
+        print(f"{label}: {plural(len(platform.runs), 'run')}; {platform.headline.title}")
         for each in platform.runs:
             for problem in each.results["run"].get("shard_problems", []):
                 print(f"conformance: {label}, {each.name}: {one_line(problem)}", file=sys.stderr)
     print(f"Site: {out / 'index.html'}")
     return ExitStatus.CONFORMS
+
+
+def _is_pipe(path: Path) -> bool:
+    return os.path.exists(path) and path.is_fifo()  # noqa: PTH110  (Path.exists can raise)
 
 
 def _check_destination(out: Path) -> None:
@@ -72,7 +79,7 @@ def _check_destination(out: Path) -> None:
         raise UsageError(f"cannot write to {out}: {existing} is not a folder")
     if not os.access(existing, os.W_OK):
         raise UsageError(f"cannot write to {out}: no permission to write in {existing}")
-    for name in _FOLDERS:
+    for name in (*_FOLDERS, *_FILES):
         if os.path.lexists(out / name) and not (out / _MARKER).exists():
             raise UsageError(
                 f"{out / name} is not from an earlier site, and would be replaced; "
@@ -89,5 +96,5 @@ def _replace(out: Path, scratch: Path) -> None:
             (out / name).rename(scratch / name)
         if (scratch / "new" / name).exists():
             (scratch / "new" / name).rename(out / name)
-    for file in list((scratch / "new").iterdir()):
-        file.replace(out / file.name)
+    for name in _FILES:
+        (scratch / "new" / name).replace(out / name)

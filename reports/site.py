@@ -1,9 +1,9 @@
 """A static site from many runs. One run is in memory at a time."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from conformance.output import to_json
 from conformance.results import Results
 from conformance.textfiles import write_text
 
@@ -47,18 +47,21 @@ def write_site(runs: Sequence[RunFiles], out: Path) -> list[Platform]:
 def _write_platform(platform: Platform, files: list[RunFiles], folder: Path) -> None:
     measurements = [run for run in files if run.sources[0].only_measurements]
     runs = [run for run in files if not run.sources[0].only_measurements] or measurements[-1:]
+    # With every input kept, the site can itself be an input to the next one.
+    for number, run in enumerate(measurements, 1):
+        text = to_json(read_results(run.sources[0].path))
+        write_text(folder / f"measurements-{number}.json", text)
     previous = None
     for number, run in enumerate(runs, 1):
         results = merge([read_results(source.path) for source in run.sources], run.problems)
         newest = number == len(runs)
         changes = compare(previous, results) if previous else None
         snapshot = _record(platform, results, changes, "" if newest else f"run-{number}/")
-        text = json.dumps(results, separators=(",", ":"), allow_nan=False)
-        write_text(folder / snapshot.folder / "results.json", text + "\n")
+        write_text(folder / snapshot.folder / "results.json", to_json(results))
         shown = _with_measurements(results, measurements) if newest else results
         write_text(folder / snapshot.folder / "index.html", _run_page(shown, newest))
         previous = _for_comparison(results)
-        del results, shown, text  # before the next run is read
+        del results, shown  # before the next run is read
     page = render_template("history.html", platform=platform, diff_text=diff_text)
     write_text(folder / "history.html", page)
 
@@ -132,7 +135,7 @@ def _matrix_page(platforms: list[Platform], backends: list[str], caveats: list[s
             standing.outcomes,
             platform=platform.label or platform.slug,
             report=f"{platform.folder}{standing.run.folder}index.html",
-            marks=platform.marks if standing.run is platform.newest else [standing.run.name],
+            marks=platform.marks(backend),
         )
         for backend in backends
         for platform in platforms

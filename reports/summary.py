@@ -6,7 +6,7 @@ from conformance.causes import group_failures
 from conformance.results import Results
 
 from . import overview
-from .text import markdown, markdown_code, markdown_table, plural, repro_command
+from .text import duration, figure, markdown, markdown_code, markdown_table, plural, repro_command
 
 _MOST_LISTED = 25
 
@@ -19,6 +19,8 @@ def render(results: Results) -> str:
         *(f"> {markdown(caveat)}" for caveat in overview.caveats(results)),
         _backends(results),
         *_unavailable(results),
+        _benchmarks(results),
+        _sweeps(results),
         *_failures(results),
         *_stale(results),
     ]
@@ -46,6 +48,39 @@ def _unavailable(results: Results) -> Iterator[str]:
             reason = markdown(backend.get("reason", "no reason was given")).rstrip(".")
             remedy = f" Remedy: {markdown(backend['remedy'])}" if backend.get("remedy") else ""
             yield f"{markdown_code(name)} is unavailable: {reason}.{remedy}"
+
+
+def _benchmarks(results: Results) -> str:
+    rows = [
+        [
+            markdown(each["name"]),
+            markdown_code(each["backend"]),
+            markdown(each["status"]),
+            duration(each["median"]) if "median" in each else "",
+            f"{figure(each['throughput'])} {markdown(each.get('unit', ''))}"
+            if "throughput" in each
+            else "",
+        ]
+        for each in results.get("benchmarks", [])
+    ]
+    header = ["Benchmark", "Backend", "Status", "Median", "Throughput"]
+    return markdown_table(header, rows) if rows else ""
+
+
+def _sweeps(results: Results) -> str:
+    rows = [
+        [
+            markdown(each["op"]),
+            markdown_code(each["backend"]),
+            markdown(each["status"]) + ("" if each["complete"] else ", incomplete"),
+            f"{each['values']:,}",
+            f"{each['wrong']:,}",
+            "" if (error := each.get("max_ulp")) is None else f"{figure(error)} ULP",
+        ]
+        for each in results.get("sweeps", [])
+    ]
+    header = ["Sweep", "Backend", "Status", "Inputs", "Wrong", "Largest finite error"]
+    return markdown_table(header, rows) if rows else ""
 
 
 def _failures(results: Results) -> Iterator[str]:

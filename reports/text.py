@@ -12,7 +12,12 @@ from collections.abc import Iterable, Sequence
 _CONTROLS = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=[^\s\d])|(?<=www)\.")
+_MARKDOWN_SYNTAX = re.compile(
+    r"[\\`*\[\]|~$#]"
+    r"|(?<![^\W_])_|_(?![^\W_])"  # inside a word an underscore is plain
+    r"|:(?=[^\s\d])|(?<=www)\."  # bare links and emoji
+    r"|^[-+]|(?<=\d)[.)](?= |$)"  # lists and rules
+)
 _PLAIN_NAME = re.compile(r"[\w./:+=, -]+", re.ASCII)
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
@@ -70,7 +75,7 @@ def figure(number: float) -> str:
     """About three significant digits."""
     if math.isinf(number):
         return "inf"
-    return f"{number:,.0f}" if 100 <= number < 1e6 else f"{number:.3g}"
+    return f"{number:,.0f}" if 99.95 <= number < 1e6 else f"{number:.3g}"
 
 
 def duration(seconds: float) -> str:

@@ -13,27 +13,47 @@ function linesOf(curves, columns) {
   });
 }
 
+/** The backends that have errors for these cases, and all of them zero. */
+function exactBackends(items, columns) {
+  const isExact = (column) => {
+    const errors = items.map((item) => errorOf(column, item)).filter((error) => error !== null);
+    return errors.length > 0 && errors.every((error) => error === 0);
+  };
+  return columns.filter(isExact).map((column) => column.backend);
+}
+
 let accuracyTurn = 0;
 
 /** A plot for each op: of the chosen dtype, or else of float32 where there is one. */
 async function showAccuracy(state) {
   const turn = ++accuracyTurn;
   const plots = replaceContent(byId("accuracy-plots"));
-  byId("no-plots").hidden = true;
+  const columns = visibleColumns(state);
+  const errorless = [];
+  byId("no-plots").hidden = byId("errorless").hidden = true;
   for (const [op, items] of groupBy(selectedCases(state), opOf)) {
-    const ids = new Set(items.map((item) => item.id));
-    const curves = ((await layer(op, "curves")) ?? []).filter(([id]) => ids.has(id));
+    if (items[0].family !== "unary" && !("curves" in blocksOf(op))) continue;
+    const curves = (await layer(op, "curves")) ?? [];
     if (turn !== accuracyTurn) return; // the reader has changed the filters meanwhile
-    const byDtype = groupBy(curves, ([id]) => casesById.get(id).dtype);
+    const byDtype = groupBy(items, (item) => item.dtype);
     const everyDtype = searchWords(state).length > 0 || !byDtype.has("float32");
     for (const dtype of everyDtype ? byDtype.keys() : ["float32"]) {
+      const ids = new Set(byDtype.get(dtype).map((item) => item.id));
+      const lines = linesOf(curves.filter(([id]) => ids.has(id)), columns);
+      const exact = exactBackends(byDtype.get(dtype), columns);
+      const measured = columns.filter((column) =>
+        byDtype.get(dtype).some((item) => errorOf(column, item) !== null),
+      );
       const href = linkTo({ q: `${op}/${dtype}/` }, "");
       const title = el("a", { href }, el("b", {}, items[0].op), ` ${dtype}`);
-      fill(plots, {}, [errorPlot(title, linesOf(byDtype.get(dtype), visibleColumns(state)))]);
+      if (lines.length) plots.append(errorPlot(title, lines, exact));
+      else if (exact.length && exact.length === measured.length) errorless.push(title);
     }
     if (blocksOf(op).curves === null) plots.append(leftOutNote(`The plot of ${op}`));
   }
-  byId("no-plots").hidden = plots.childElementCount > 0;
+  replaceContent(byId("errorless"), "Exact wherever they ran, so not plotted: ", errorless);
+  byId("errorless").hidden = errorless.length === 0;
+  byId("no-plots").hidden = plots.childElementCount + errorless.length > 0;
 }
 
 function showSweeps() {

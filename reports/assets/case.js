@@ -64,13 +64,15 @@ function worstElement(item, column, details) {
       const label = [each.backend, isModelled(each, item) && el("i", {}, " modelled")];
       return tile(label, answers.get(each.backend), each === column ? "chosen" : null);
     });
-  const bound = worst.bound === null ? worst.rule : `${figure(worst.bound)} ULP: ${worst.rule}`;
+  const inUlp = errorOf(column, item) !== null;
+  const bound = inUlp && worst.bound !== null && `${figure(worst.bound)} ULP`;
   return [
     el("h4", {}, "Worst element", place && el("small", {}, ` at [${worst.index.join(", ")}]`)),
     facts([
       ["Input", worst.inputs.length > 0 && worst.inputs.map(numberText)],
-      ["Error", errorOf(column, item) !== null && errorLabel(worst.ulp ?? Infinity, isModelled(column, item))],
+      ["Error", inUlp && errorLabel(worst.ulp ?? Infinity, isModelled(column, item))],
       ["Bound", bound],
+      ["Rule", worst.rule],
     ]),
     el("dl", { class: "answers" }, tile("wanted", worst.wanted, "wanted"), tiles),
   ];
@@ -113,6 +115,7 @@ function diagnosis(item, column, details) {
     el("h4", {}, "Reproduce"),
     reproCommand(item, column),
     row.stderr && listing("stderr", row.stderr, failed),
+    details.listings.has(column.backend) && el("h4", {}, "Generated code"),
     (details.listings.get(column.backend) ?? []).map(([title, text]) => listing(title, text)),
     status !== "pass" &&
       details.leftOut(failed ? "failureListings" : "otherListings") &&
@@ -150,7 +153,7 @@ async function caseContent(item, backend) {
     details.record.graph && el("pre", { class: "graph" }, details.record.graph),
     backendChooser(item, columns, chosen),
     diagnosis(item, chosen, details),
-    errorPlot(el("b", {}, "All backends"), linesOf(curves, columns)),
+    errorPlot(el("b", {}, "All backends"), linesOf(curves, columns), exactBackends([item], columns)),
   ];
 }
 

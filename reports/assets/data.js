@@ -28,6 +28,10 @@ function errorOf(column, item) {
   return error < 0 ? Infinity : error;
 }
 
+const presentColumns = data.columns.filter((column) =>
+  cases.some((item) => ![null, "unavailable"].includes(statusOf(column, item))),
+);
+
 let blocksByOp = null;
 
 function blocksOf(op) {

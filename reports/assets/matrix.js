@@ -116,7 +116,7 @@ function columnHeading(column) {
     " ",
     kindTag(column.kind),
     column.report && el("a", { class: "platform", href: column.report }, column.platform),
-    column.marks.map((mark) => [el("span", { class: "mark" }, mark), " "]),
+    column.marks.map((mark) => el("span", { class: "mark", title: mark }, mark)),
   );
 }
 

@@ -2,7 +2,9 @@
 
 const PLOT = { width: 460, height: 230, left: 46, right: 12, top: 12, bottom: 26 };
 const INFINITE_BAND = 18; // the height kept above the axis for errors that are not finite
-const BIN = 4; // points closer than this many pixels are drawn as the worst of them
+const SLOT = 3; // pixels for each backend's mark in a bin, so that equal errors do not hide each other
+const MOST_SLOTS = 5;
+const WIDEST_JOIN = 40; // marks further apart have no line between them: nothing was measured there
 const SMALLEST_ERROR = 0.1; // the foot of the logarithmic axis, which stands for all below it
 const MARKERS = [
   "m-2.2,0a2.2,2.2 0 1,0 4.4,0a2.2,2.2 0 1,0 -4.4,0",
@@ -27,8 +29,8 @@ function inputAxis(inputs) {
     logarithmic && x !== 0 ? Math.sign(x) * (Math.log10(Math.abs(x)) - smallest + gap) : x;
   let [low, high] = range(inputs.map(place));
   if (low === high) [low, high] = [low - (Math.abs(low) || 1), high + (Math.abs(high) || 1)];
-  const span = PLOT.width - PLOT.left - PLOT.right - 12;
-  const at = (x) => PLOT.left + 6 + ((place(x) - low) / (high - low)) * span;
+  const span = PLOT.width - PLOT.left - PLOT.right - 24;
+  const at = (x) => PLOT.left + 12 + ((place(x) - low) / (high - low)) * span;
   const candidates = [[0, "0"]];
   if (logarithmic) {
     const step = [1, 2, 5, 10, 20, 50, 100, 200].find((each) => (largest - smallest) / each < 8);
@@ -68,28 +70,37 @@ function errorAxis(errors, hasInfinite) {
 }
 
 /** [pixel, the largest value there], from left to right. */
-function binned(pairs, axis) {
+function binned(pairs, axis, width) {
   const bins = new Map();
   for (const [x, value] of pairs) {
-    const pixel = Math.round(axis.at(x) / BIN) * BIN;
+    const pixel = Math.round(axis.at(x) / width) * width;
     bins.set(pixel, Math.max(bins.get(pixel) ?? 0, value));
   }
   return [...bins].sort((a, b) => a[0] - b[0]);
 }
 
+/** A backend has one colour and shape in all the plots of a page. */
+const seriesOrder = [...new Set([...presentColumns, ...(data.sweeps ?? [])].map((each) => each.backend))];
+
 function seriesMarks(line, pixels) {
-  const number = data.columns.indexOf(line.column) + 1 || COLOURS;
-  const marker = MARKERS[(number - 1) % MARKERS.length];
-  return svg("path", {
-    class: line.modelled ? "marks hollow" : "marks",
-    style: `color:var(--series-${((number - 1) % COLOURS) + 1})`,
-    d: pixels.map(([x, y]) => `M${x},${y.toFixed(1)}${marker}`).join(""),
-  });
+  const number = Math.max(seriesOrder.indexOf(line.column.backend), 0);
+  const marker = MARKERS[number % MARKERS.length];
+  const places = pixels.map(([x, y]) => `${x},${y.toFixed(1)}`);
+  const joined = (i) => i > 0 && pixels[i][0] - pixels[i - 1][0] <= WIDEST_JOIN;
+  return svg(
+    "g",
+    { style: `color:var(--series-${(number % COLOURS) + 1})` },
+    svg("path", { class: "trace", d: places.map((at, i) => (joined(i) ? "L" : "M") + at).join("") }),
+    svg("path", {
+      class: line.modelled ? "marks hollow" : "marks",
+      d: places.map((at) => `M${at}${marker}`).join(""),
+    }),
+  );
 }
 
 /** The bound as a line, broken where there is none. */
 function boundLine(points, xAxis, yAxis, number) {
-  const bounds = binned(points.map(([x, , bound]) => [x, bound ?? 0]), xAxis);
+  const bounds = binned(points.map(([x, , bound]) => [x, bound ?? 0]), xAxis, SLOT);
   let path = "";
   let drawing = false;
   for (const [x, bound] of bounds) {
@@ -103,7 +114,7 @@ function boundLine(points, xAxis, yAxis, number) {
 
 const legendKey = (mark) => svg("svg", { viewBox: "-7 -4 14 8", "aria-hidden": true }, mark);
 
-function legend(lines, profiles) {
+function legend(lines, profiles, exact) {
   const entries = lines.map((line) => {
     const worst = range(line.points.map(([, error]) => error ?? Infinity))[1];
     const kind = line.column.kind === "hardware" ? "" : line.column.kind;
@@ -112,13 +123,17 @@ function legend(lines, profiles) {
   });
   const bounds = profiles.map((profile, number) => {
     const key = svg("path", { class: `bound bound-${number % 2}`, d: "M-7,0h14" });
-    return el("li", {}, legendKey(key), `${profile} bound`);
+    return el("li", {}, legendKey(key), `${profile} bound`.trim());
   });
-  return el("ul", { class: "legend" }, entries, bounds);
+  const noError = exact.length > 0 && el("li", { class: "exact" }, `Exact: ${exact.join(", ")}`);
+  return el("ul", { class: "legend" }, entries, bounds, noError);
 }
 
-/** Each line is {column, modelled, points}, and each point [input, error, bound]. */
-function errorPlot(title, lines) {
+/**
+ * Each line is {column, modelled, points}, and each point [input, error, bound].
+ * `exact` names the backends that have no line because they made no error.
+ */
+function errorPlot(title, lines, exact = []) {
   const points = lines.flatMap((line) => line.points);
   if (!points.length) return null;
   const errors = points.map(([, error]) => error).filter((error) => error !== null);
@@ -129,6 +144,7 @@ function errorPlot(title, lines) {
   const yAxis = errorAxis([...errors, ...bounds], errors.length < points.length);
   const [right, foot] = [PLOT.width - PLOT.right, PLOT.height - PLOT.bottom];
   const byProfile = groupBy(lines, (line) => line.column.profile);
+  const slots = [...new Set(lines.map((line) => line.column))].slice(0, MOST_SLOTS);
   const picture = svg(
     "svg",
     { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": "Error in ULP against input" },
@@ -141,15 +157,17 @@ function errorPlot(title, lines) {
       svg("text", { x, y: foot + 17, "text-anchor": "middle" }, label),
     ]),
     lines.map((line) => {
-      const worst = binned(line.points.map(([x, error]) => [x, error ?? Infinity]), xAxis);
-      return seriesMarks(line, worst.map(([x, error]) => [x, yAxis.at(error)]));
+      const pairs = line.points.map(([x, error]) => [x, error ?? Infinity]);
+      const shift = (Math.max(slots.indexOf(line.column), 0) - (slots.length - 1) / 2) * SLOT;
+      const worst = binned(pairs, xAxis, slots.length * SLOT + 1);
+      return seriesMarks(line, worst.map(([x, error]) => [x + shift, yAxis.at(error)]));
     }),
     [...byProfile.values()].map((group, number) =>
       boundLine(group.flatMap((line) => line.points), xAxis, yAxis, number),
     ),
   );
   const caption = el("figcaption", {}, title, el("small", {}, "error in ULP against input"));
-  return el("figure", { class: "plot" }, caption, picture, legend(lines, [...byProfile.keys()]));
+  return el("figure", { class: "plot" }, caption, picture, legend(lines, [...byProfile.keys()], exact));
 }
 
 function errorMap({ shape, rows }) {

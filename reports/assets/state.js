@@ -21,8 +21,14 @@ function update(changes) {
 
 const searchWords = (state) => (state.get("q") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
 
-/** Whether the case's id holds the word, in which * stands for anything. */
+const names = new Set(cases.flatMap((item) => [item.op, item.dtype]));
+
+/**
+ * Whether the case's id holds the word, in which * stands for anything. The name of an op or dtype
+ * must be a whole part of the id, so that "sqrt float16" leaves out rsqrt and bfloat16.
+ */
 function holds(item, word) {
+  if (names.has(word)) return `/${item.text}/`.includes(`/${word}/`);
   let from = 0;
   for (const piece of word.split("*")) {
     const at = item.text.indexOf(piece, from);
@@ -32,9 +38,12 @@ function holds(item, word) {
   return true;
 }
 
+/** An unavailable backend has its card, and takes up a column only if asked for. */
 function visibleColumns(state) {
   const backend = state.get("backend");
-  return data.columns.filter((column) => !backend || column.backend === backend);
+  if (backend) return data.columns.filter((column) => column.backend === backend);
+  const everyColumn = state.get("status") === "unavailable" || presentColumns.length === 0;
+  return everyColumn ? data.columns : presentColumns;
 }
 
 /** On one platform backends are compared; across platforms, each backend with itself. */
