@@ -34,7 +34,7 @@ from .channel import raw_bytes
 
 Counters = dict[str, int | set[str]]
 
-_VIOLATIONS = ("value", "shape", "dtype", "memory")
+_VIOLATIONS = ("value", "shape", "dtype", "memory", "crash", "timeout")
 
 
 @dataclass
