@@ -140,6 +140,7 @@ class Benchmark(TypedDict):
     throughput: NotRequired[float]
     unit: NotRequired[str]  # GB/s or GFLOP/s
     speed_vs_numpy: NotRequired[float]
+    total: NotRequired[float]  # of all rounds, for the program cache
 
 
 class Sweep(TypedDict):

@@ -4,6 +4,7 @@ guard page | unused | 64 canary bytes | buffer | 1 to 64 canary bytes | guard pa
                                       ^ a multiple of 64
 """
 
+import contextlib
 import ctypes
 import mmap
 import time
@@ -22,6 +23,7 @@ ALIGNMENT = 64
 _PAGE = mmap.PAGESIZE
 _NO_ACCESS = 0
 _INTACT = bytes([guards.CANARY]) * ALIGNMENT
+_HUGE = 1 << 22
 _SMALLEST_SPARE = 1 << 19
 _LARGEST_SPARE = 1 << 23
 
@@ -43,6 +45,9 @@ class GuardedBuffer:
         self.capacity = capacity
         self._end = _PAGE + _round_up(capacity + 2 * ALIGNMENT, _PAGE)
         self._map = mmap.mmap(-1, self._end + _PAGE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        if capacity >= _HUGE and hasattr(mmap, "MADV_HUGEPAGE"):
+            with contextlib.suppress(OSError):  # as NumPy does: far fewer page faults
+                self._map.madvise(mmap.MADV_HUGEPAGE)
         self._bytes = np.frombuffer(self._map, np.uint8)
         self._base: int = self._bytes.ctypes.data
         for guard in (0, self._end):
@@ -50,9 +55,17 @@ class GuardedBuffer:
                 raise OSError(ctypes.get_errno(), "cannot protect a guard page")
         self.resize(capacity)
 
-    def resize(self, size: int) -> None:
-        """Lay out a buffer of that size, with new canaries. What it holds is undefined."""
-        self._start = self._end - _round_up(size + 1, ALIGNMENT)
+    @property
+    def pages(self) -> range:
+        """The addresses between the guard pages."""
+        return range(self._base + _PAGE, self._base + self._end)
+
+    def resize(self, size: int, tight: bool = False) -> None:
+        """Lay out a buffer of that size, with new canaries. What it holds is undefined.
+
+        With `tight`, the guard page is as near as alignment allows, even if no canary fits.
+        """
+        self._start = self._end - _round_up(size if tight else size + 1, ALIGNMENT)
         self._stop = self._start + size
         self.address = self._base + self._start
         self.data = self._bytes[self._start : self._stop]
@@ -76,16 +89,18 @@ def _round_up(size: int, multiple: int) -> int:
 _spares: list[GuardedBuffer] = []  # mapping and first touching pages costs more than most kernels
 
 
-def _borrow(size: int) -> GuardedBuffer:
+def _borrow(size: int, tight: bool) -> GuardedBuffer:
     buffer = _spares.pop() if _spares and size <= _LARGEST_SPARE else None
     if buffer is None or buffer.capacity < size:
         buffer = GuardedBuffer(max(size, _SMALLEST_SPARE))
-    buffer.resize(size)
+    buffer.resize(size, tight)
     return buffer
 
 
 class HostKernel(PlanKernel):
     """A Plan whose steps are functions in this process. `load` gives a step's function."""
+
+    tight = False  # see `GuardedBuffer.resize`
 
     def __init__(self, plan: Plan, load: Callable[[Step], Launch]) -> None:
         super().__init__(plan)
@@ -93,13 +108,13 @@ class HostKernel(PlanKernel):
 
     def __call__(self, *inputs: Array) -> Array:
         given = guards.checked_inputs(self.plan, inputs)
-        buffers = [_borrow(size) for size in self.plan.sizes]
+        buffers = [_borrow(size, self.tight) for size in self.plan.sizes]
         try:
             for number, buffer in enumerate(buffers):
                 buffer.data[:] = (
                     guards.as_bytes(given[number]) if number in given else guards.POISON
                 )
-            self._launch(buffers)
+            self.launch(buffers)
             for number, buffer in enumerate(buffers):
                 buffer.check_canaries(self.plan.describe(number))
             for index, (number, array) in enumerate(given.items()):
@@ -109,7 +124,7 @@ class HostKernel(PlanKernel):
         finally:
             _spares.extend(b for b in reversed(buffers) if b.capacity <= _LARGEST_SPARE)
 
-    def _launch(self, buffers: list[GuardedBuffer]) -> None:
+    def launch(self, buffers: list[GuardedBuffer]) -> None:
         addresses = [
             [buffers[argument.buffer].address + argument.offset for argument in step.arguments]
             for step in self.plan.steps

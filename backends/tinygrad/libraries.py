@@ -14,7 +14,7 @@ from pathlib import Path
 from conformance import toolchain
 
 # What steers the code is as in tinygrad's CPU device, so that the two can be compared.
-_CODE_FLAGS = ("-O2", "-fPIC", "-ffreestanding", "-fno-math-errno")
+CODE_FLAGS = ("-O2", "-fPIC", "-ffreestanding", "-fno-math-errno")
 _NATIVE = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
 
 
@@ -29,15 +29,15 @@ def command(clang: toolchain.Clang) -> list[str]:
     else:  # with lld and no standard libraries, nothing else need be installed
         linker = toolchain.lld()
         linking = ["-shared", "-nostdlib", *([f"--ld-path={linker}"] if linker else [])]
-    return [*clang.command, *_CODE_FLAGS, _NATIVE, *linking]
+    return [*clang.command, *CODE_FLAGS, _NATIVE, *linking]
 
 
-def build(clang: toolchain.Clang, source: str, language: str = "c") -> bytes:
-    """A shared library from source in one of the languages of clang's -x."""
+def build(clang: toolchain.Clang, source: str) -> bytes:
+    """A shared library from C source."""
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "kernels.so")
         done = subprocess.run(
-            [*command(clang), "-x", language, "-", "-o", library],
+            [*command(clang), "-x", "c", "-", "-o", library],
             input=source.encode(),
             capture_output=True,
         )

@@ -1,0 +1,138 @@
+"""Times the user's kernel beside its yardsticks: in one process, in turns, on the same memory.
+
+The functions that take a `Host` are requests, which run in the backend's process.
+"""
+
+import ctypes
+import random
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from conformance.dtypes import Array
+from conformance.graph import Graph
+from conformance.worker import Host
+
+from ...numpy import NumpyBackend
+from .. import guards, libraries
+from ..host import GuardedBuffer
+from ..plan import Plan
+
+YOURS = "yours"
+GENERATED = "tinygrad, as one kernel"
+SPLIT = "tinygrad, as it splits it"
+NUMPY = "NumPy"
+LOADS = "only loading the inputs"
+
+_STREAMS = (1, 2, 4, 8)
+_LEAST_ROUNDS = 5
+_SAMPLE_SECONDS = 1e-3  # shorter calls are timed in batches
+
+
+class _Resident:
+    """A Plan on buffers that stay where they are, so that a call is nothing but its kernels."""
+
+    def __init__(self, plan: Plan, inputs: Sequence[GuardedBuffer]) -> None:
+        given = dict(zip(plan.inputs, inputs, strict=True))
+        self._plan = plan
+        self._buffers = [given.get(n) or GuardedBuffer(size) for n, size in enumerate(plan.sizes)]
+        self._buffers[plan.output].data[:] = guards.POISON
+        self._calls = [
+            partial(
+                libraries.function(step.binary, step.name),
+                *(
+                    ctypes.c_void_p(self._buffers[a.buffer].address + a.offset)
+                    for a in step.arguments
+                ),
+            )
+            for step in plan.steps
+        ]
+
+    def __call__(self) -> None:
+        for call in self._calls:
+            call()
+
+    def output(self) -> Array:
+        for number, buffer in enumerate(self._buffers):
+            buffer.check_canaries(self._plan.describe(number))
+        return guards.as_output(self._plan, self._buffers[self._plan.output].data.copy())
+
+
+def answer(host: Host, graph: Graph, inputs: Sequence[Array], name: str) -> Array | None:
+    """What GENERATED or SPLIT computes. None if splitting changes nothing."""
+    plan = _plan(host, graph, name)
+    if name == SPLIT and len(plan.steps) == 1:
+        return None
+    kernel = _Resident(plan, _placed(inputs))
+    kernel()
+    return kernel.output()
+
+
+def race(
+    host: Host, graph: Graph, inputs: Sequence[Array], generated: Sequence[str], seconds: float
+) -> tuple[dict[str, list[float]], Array]:
+    """Samples of each contestant's time, and the answer that the user's kernel gave last."""
+    buffers = _placed(inputs)
+    arrays = [b.data.view(x.dtype).reshape(x.shape) for b, x in zip(buffers, inputs, strict=True)]
+    yours = _Resident(_plan(host, graph, YOURS), buffers)
+    calls: dict[str, Callable[[], object]] = {YOURS: yours}
+    calls |= {name: _Resident(_plan(host, graph, name), buffers) for name in generated}
+    if graph.ops <= NumpyBackend.table.keys():
+        calls[NUMPY] = partial(NumpyBackend().compile(graph), *arrays)
+    loops = _load_loops(host, buffers)
+
+    samples = _take_turns(calls | loops, seconds)
+    by_streams = [sorted(samples.pop(name)) for name in loops]
+    samples[LOADS] = min(by_streams, key=lambda times: times[len(times) // 2])
+    return samples, yours.output()
+
+
+def _plan(host: Host, graph: Graph, name: str) -> Plan:
+    backend = host.backend
+    make = {YOURS: backend.handwritten, GENERATED: backend.generated, SPLIT: backend.plan}[name]
+    plan: Plan = make(graph)
+    return plan
+
+
+def _placed(inputs: Sequence[Array]) -> list[GuardedBuffer]:
+    buffers = [GuardedBuffer(array.nbytes) for array in inputs]
+    for buffer, array in zip(buffers, inputs, strict=True):
+        buffer.data[:] = guards.as_bytes(array)
+    return buffers
+
+
+def _load_loops(host: Host, buffers: Sequence[GuardedBuffer]) -> dict[str, Callable[[], object]]:
+    source = Path(__file__).with_name("loads.c").read_text(encoding="utf-8")
+    binary = libraries.build(host.backend.renderer.compiler.clang, source)
+    spans = [(ctypes.c_void_p(b.address), ctypes.c_size_t(b.data.size)) for b in buffers]
+
+    def load_all(function: Callable[..., None]) -> None:
+        for span in spans:
+            function(*span)
+
+    names = [f"load_{streams}" for streams in _STREAMS]
+    return {name: partial(load_all, libraries.function(binary, name)) for name in names}
+
+
+def _take_turns(calls: dict[str, Callable[[], object]], seconds: float) -> dict[str, list[float]]:
+    """The order is shuffled, since each call leaves the caches as the next one finds them."""
+    batches = {}
+    for name, call in calls.items():
+        once = min(_time(call, 1) for _ in range(2))  # the first call touches new pages
+        batches[name] = max(1, int(_SAMPLE_SECONDS / once))
+    samples: dict[str, list[float]] = {name: [] for name in calls}
+    order, shuffler = list(calls), random.Random(0)
+    deadline = time.perf_counter() + seconds
+    while time.perf_counter() < deadline or len(samples[YOURS]) < _LEAST_ROUNDS:
+        shuffler.shuffle(order)
+        for name in order:
+            samples[name].append(_time(calls[name], batches[name]))
+    return samples
+
+
+def _time(call: Callable[[], object], count: int) -> float:
+    start = time.perf_counter()
+    for _ in range(count):
+        call()
+    return (time.perf_counter() - start) / count

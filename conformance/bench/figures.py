@@ -1,0 +1,50 @@
+"""From samples of time to figures, and from figures to text."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..dtypes import ITEMSIZE
+from ..graph import Graph
+
+
+def median_and_spread(seconds: Sequence[float]) -> tuple[float, float]:
+    """The spread is the interquartile range, which a few interrupted calls do not move."""
+    lower, median, upper = np.percentile(seconds, [25, 50, 75])
+    return float(median), float(upper - lower)
+
+
+def throughput(graph: Graph, seconds: float) -> tuple[float, str]:
+    """GFLOP/s if the graph multiplies matrices, or else GB/s of its inputs and its output."""
+    products = [node for node in graph.nodes if node.op in ("matmul", "matmul_wide")]
+    if operations := sum(2 * node.size * node.args[0].shape[-1] for node in products):
+        return operations / seconds / 1e9, "GFLOP/s"
+    moved = sum(node.size * ITEMSIZE[node.dtype] for node in (*graph.inputs, graph.output))
+    return moved / seconds / 1e9, "GB/s"
+
+
+def rounded(value: float) -> str:
+    """Three significant digits, without an exponent."""
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
+
+
+def time_text(seconds: float) -> str:
+    unit, size = ("s", 1.0) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("us", 1e-6)
+    return f"{rounded(seconds / size)} {unit}"
+
+
+def throughput_text(graph: Graph, seconds: float) -> str:
+    amount, unit = throughput(graph, seconds)
+    return f"{rounded(amount)} {unit}"
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Labels to the left and figures to the right. In a short row, the last cell is a remark."""
+    full = [row for row in rows if len(row) == len(rows[0])]
+    widths = [max(map(len, column)) for column in zip(*full, strict=True)]
+    widths[0] = max(len(row[0]) for row in rows)
+    lines = []
+    for row in rows:
+        cells = map(str.rjust, row[1:], widths[1:]) if row in full else row[1:]
+        lines.append("  ".join([row[0].ljust(widths[0]), *cells]).rstrip())
+    return "\n".join(lines)
