@@ -1,9 +1,8 @@
-"""The gl backend's matmul against the plainest shader, and what its program cache saves.
+"""The gl backend's matmul against the plainest shader.
 
 python benchmarks/gl_matmul.py
 """
 
-import os
 import statistics
 import time
 
@@ -15,7 +14,6 @@ from conformance.backends.gl.context import open_context
 
 SIZE = 256
 ROUNDS = 50
-MATMULS = 100
 
 PLAIN = f"""#version 430
 layout(local_size_x = 16, local_size_y = 16) in;
@@ -70,35 +68,13 @@ def compare_shaders(backend, graph, a, b):
     print(f"  gl is {medians['one thread per element'] / medians['gl']:.1f} times as fast")
 
 
-def compare_caching(backend, graph, a, b):
-    print(f"\n{MATMULS} matmuls, each compiled and run, with transfers")
-    totals = {}
-    for name, keep in (("cache cleared each time", False), ("cache kept", True)):
-        backend.clear_cache()
-        compiles = 0
-        start = time.perf_counter()
-        for _ in range(MATMULS):
-            kernel = backend.compile(graph)
-            kernel(a, b)
-            compiles += kernel.counters["compiles"]
-            if not keep:
-                backend.clear_cache()
-        totals[keep] = time.perf_counter() - start
-        print(f"  {name:24}{totals[keep]:9.2f} s {compiles:9} compiles")
-    saved, ratio = totals[False] - totals[True], totals[False] / totals[True]
-    print(f"  the cache saves {saved:.2f} s: {ratio:.1f} times as fast")
-
-
 def main():
-    # Mesa keeps compiled shaders on disk, which would stand in for the cache that is cleared.
-    os.environ.setdefault("MESA_SHADER_CACHE_DISABLE", "true")
     backend = GLBackend()
     capabilities = backend.probe()
     print(f"{capabilities.device}, {capabilities.driver}")
     graph = Graph(op("matmul", *(tensor(i, (SIZE, SIZE), "float32") for i in range(2))))
     a, b = np.random.default_rng(0).integers(-8, 9, (2, SIZE, SIZE)).astype(np.float32)
     compare_shaders(backend, graph, a, b)
-    compare_caching(backend, graph, a, b)
 
 
 if __name__ == "__main__":

@@ -89,14 +89,16 @@ def _time(worker: Worker, reference: Reference, seconds: float) -> ExitStatus:
         print(f"\nThe kernel went wrong when it was called repeatedly: {findings[0].message}")
         return ExitStatus.DOES_NOT_CONFORM
 
-    yours, _ = figures.median_and_spread(samples[race.YOURS])
-    rows = [["", "median", "spread", "throughput", "speed of yours"]]
+    yours, spread = figures.median_and_spread(samples[race.YOURS])
+    if spread > yours / 4:
+        remarks.append("The spread is wide, so the ratios are rough. Is the machine busy?")
+    rows = [["", "best", "median", "spread", "throughput", "speed of yours"]]
     for name, times in samples.items():
         median, spread = figures.median_and_spread(times)
         amount, unit = figures.throughput(graph, median)
         if name == race.LOADS:
             amount, unit = sum(array.nbytes for array in inputs) / median / 1e9, "GB/s"
-        rows.append([name, figures.time_text(median), figures.time_text(spread)])
+        rows.append([name, *map(figures.time_text, (min(times), median, spread))])
         rows[-1] += [f"{figures.rounded(amount)} {unit}", f"{median / yours:.2f}x"]
     rounds = len(samples[race.YOURS])
     print(f"\n{figures.table(rows)}\n", *remarks, sep="\n")
