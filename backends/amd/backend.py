@@ -81,19 +81,22 @@ class AmdBackend(TinygradBackend):
         for graph in graphs:
             with contextlib.suppress(Exception):  # `compile` meets it again, and reports it
                 plans[graph] = self.plan(graph)
-        self._prepared = self._read(plans)
+        code = self.read(list(plans.values()))
+        self._prepared = dict(zip(plans, zip(plans.values(), code, strict=True), strict=True))
 
     def machine_code(self, graph: Graph) -> tuple[Plan, list[Listing]]:
         """The graph's Plan, and the checked code of each of its steps."""
-        return self._prepared.get(graph) or self._read({graph: self.plan(graph)})[graph]
+        if graph in self._prepared:
+            return self._prepared[graph]
+        plan = self.plan(graph)
+        return plan, self.read([plan])[0]
 
-    def _read(self, plans: Mapping[Graph, Plan]) -> dict[Graph, tuple[Plan, list[Listing]]]:
-        steps = [step for plan in plans.values() for step in plan.steps]
+    def read(self, plans: Sequence[Plan]) -> list[list[Listing]]:
+        """Put the steps of some Plans through the round trips together."""
+        steps = [step for plan in plans for step in plan.steps]
         kernels = [(step.name, sections(step.binary)[".text"]) for step in steps]
         listings = iter(self._round_trips.read(kernels))
-        return {
-            graph: (plan, [next(listings) for _ in plan.steps]) for graph, plan in plans.items()
-        }
+        return [[next(listings) for _ in plan.steps] for plan in plans]
 
 
 class _EmulatedBackend(AmdBackend):

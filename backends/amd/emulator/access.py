@@ -8,7 +8,7 @@ import numpy as np
 from ..instruction import OFF, Operand, Operation
 from ..signatures import access_bits
 from . import memory
-from .values import I32, I64, U32, Unimplemented, Value, anywhere
+from .values import I64, U32, Unimplemented, Value, anywhere, as_i32
 from .waves import Reader, Waves, reader, writer
 
 Step = Callable[[Waves], None]
@@ -34,17 +34,30 @@ def bind(operation: Operation) -> Step:
 
 def _address(operation: Operation, offset: int, length: int) -> Reader:
     first, last = operation.sources[0], operation.sources[-1]
-    read_first = reader(first)
-    if operation.encoding == "DS":
-        return lambda waves: I64(read_first(waves) + U32(offset))
-    read_last = reader(last)
-    if operation.encoding == "SCRATCH":
-        return lambda waves: I64(I32(read_first(waves) + read_last(waves))) + offset
-    # Scalar loads ignore the bits of an address that would misalign them.
-    aligned = -min(length, 4) if operation.encoding == "SMEM" else -1
-    if last.code == OFF:
-        return lambda waves: I64(read_first(waves)) + offset & aligned
-    return lambda waves: I64(read_last(waves)) + offset + I64(read_first(waves)) & aligned
+    if operation.encoding in ("DS", "SCRATCH"):  # these wrap at 32 bits
+        read_first, read_last = reader(first), reader(last)
+        if operation.encoding == "DS":
+            return lambda waves: _number(read_first(waves) + U32(offset))
+        return lambda waves: _number(as_i32(read_first(waves) + read_last(waves))) + offset
+
+    base, index = (first, last) if first.type == "u64" else (last, first)
+    low, high = reader(Operand(base.code, "u32")), reader(Operand(base.code + 1, "i32"))
+    read_index = None if index.code == OFF else reader(index)
+    is_scalar = operation.encoding == "SMEM"
+
+    def address(waves: Waves) -> Value:
+        total = (_number(high(waves)) << 32) + offset + _number(low(waves))
+        if read_index:
+            total = total + _number(read_index(waves))
+        # Scalar loads ignore the bits of an address that would misalign them.
+        return total & -min(length, 4) if is_scalar else total
+
+    return address
+
+
+def _number(value: Value) -> Value:
+    """An address that is the same everywhere is a Python integer, as those are far quicker."""
+    return I64(value) if value.ndim else int(value)
 
 
 def _data(operation: Operation, register: Operand, length: int) -> list[Operand]:
@@ -67,8 +80,8 @@ def _load(operation: Operation, addresses: list[Reader], length: int) -> Step:
         words: list[Value] = []
         for address in addresses:
             words += memory.load(waves.memory[space], address(waves), length, active)
-        for write, word in zip(writers, words, strict=True):
-            write(waves, signed(word) if signed else word)
+        for index, word in enumerate(words):
+            writers[index](waves, signed(word) if signed else word)
 
     return step
 

@@ -26,9 +26,7 @@ Size = Sequence[int]  # x, y and z
 STEP_LIMIT = 20_000_000
 """When a kernel counts as a runaway. The catalogue's longest loop takes about a tenth of this."""
 
-_LANES_PER_STEP = (
-    512  # an instruction on this many lanes costs as much as one more on a single lane
-)
+_LANES_PER_STEP = 512  # this many more lanes cost as much as one more instruction
 _LANES_PER_BATCH = 1 << 15  # enough to hide Python's overhead, and few enough to stay in the cache
 _NEAREST_WITH_SUBNORMALS = 0xF0
 _KERNARG_POINTER = 1 << 3
@@ -67,13 +65,7 @@ class Program:
             if instruction.operations and instruction.operations[0].name in BRANCHES
         }
 
-    def run(
-        self,
-        arguments: Sequence[tuple[Buffer, int]],
-        groups: Size,
-        group_size: Size,
-        step_limit: int = STEP_LIMIT,
-    ) -> None:
+    def run(self, arguments: Sequence[tuple[Buffer, int]], groups: Size, group_size: Size) -> None:
         """Run a grid of workgroups. Each argument is a buffer and an offset in it."""
         global_memory = GlobalMemory()
         pointers = [global_memory.map(buffer) + offset for buffer, offset in arguments]
@@ -88,7 +80,7 @@ class Program:
                 waves = self._launch(numbers, groups, group_size, global_memory)
                 if self._descriptor.user_sgprs:
                     waves.registers[:2] = U32(kernarg_pointer % 2**32), U32(kernarg_pointer >> 32)
-                self._execute(waves, step_limit)
+                self._execute(waves)
 
     def _launch(self, numbers: Value, groups: Size, size: Size, buffers: GlobalMemory) -> Waves:
         """The waves of some workgroups, with their registers as the hardware sets them up."""
@@ -131,11 +123,11 @@ class Program:
             waves.set_scalar(EXEC, U32((1 << lanes) - 1))
         return waves
 
-    def _execute(self, waves: Waves, steps_left: float) -> None:
+    def _execute(self, waves: Waves) -> None:
         waiting: dict[int, Value] = {}  # the waves that are not running, by where they resume
         at_barrier: dict[int, Value] = {}
         cost = 1 + waves.count * waves.lanes / _LANES_PER_STEP
-        start = 0
+        start, steps_left = 0, float(STEP_LIMIT)
         while True:
             block = self._blocks.get(start) or self._block(start)
             offset = start

@@ -6,7 +6,7 @@ harmless for a sum or a product, because float32 has more than twice the precisi
 
 import numpy as np
 
-from .values import F32, F64, I32, I64, U16, U32, U64, Function, Value, anywhere, select
+from .values import F32, F64, I32, I64, U16, U32, U64, Function, Value, anywhere, from_f64, select
 
 _HALF_VALUES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
@@ -67,7 +67,7 @@ def fma32(a: Value, b: Value, c: Value) -> Value:
     total = product + c
     result = F32(total)
     # Rounding twice goes wrong only if the first lands on a tie, which has a short significand.
-    short = total.view(U64) << 36 == 0
+    short = from_f64(total) << 36 == 0
     if anywhere(short) and anywhere(short & (abs(total - result) > 0)):
         return F32(_sum_to_odd(product, F64(c)))
     return result

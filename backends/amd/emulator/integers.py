@@ -96,7 +96,9 @@ def multiply_add_wide(a: Value, b: Value, c: Value) -> tuple[Value, Value]:
 
 
 def joined(low: Value, high: Value) -> Value:
-    return U64(high) << 32 | U64(low)
+    if low.ndim or high.ndim:
+        return U64(high) << 32 | low
+    return U64(int(high) << 32 | int(low))
 
 
 def permute_bytes(high: Value, low: Value, selectors: Value) -> Value:

@@ -1,6 +1,6 @@
 """Global memory, LDS and scratch. Every access is checked against the buffer that it falls in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -46,7 +46,9 @@ def _check(name: str, size: int, first: int, last: int, length: int, is_store: b
 
 
 def _extremes(offsets: Value) -> tuple[int, int]:
-    return (int(offsets.min()), int(offsets.max())) if offsets.ndim else (int(offsets),) * 2
+    if isinstance(offsets, int):
+        return offsets, offsets
+    return int(offsets.min()), int(offsets.max())
 
 
 Place = tuple[Buffer, Value, Value]
@@ -68,17 +70,17 @@ class GlobalMemory:
         self._buffers[slot] = buffer
         return slot << _SPACING
 
-    def locate(self, addresses: Value, length: int, is_store: bool) -> Iterator[Place]:
+    def locate(self, addresses: Value, length: int, is_store: bool) -> list[Place]:
         first, last = _extremes(addresses)
         slot = _nearest_slot(first)
-        if slot != _nearest_slot(last):  # the lanes have chosen between pointers
-            slots = _nearest_slot(addresses)
+        if first != last and slot != _nearest_slot(last):  # the lanes have chosen between pointers
+            slots, places = _nearest_slot(addresses), []
             for slot in np.unique(slots):
                 chosen = slots == slot
                 alike = np.where(chosen, addresses, addresses[chosen][0])
-                for buffer, offsets, _ in self.locate(alike, length, is_store):
-                    yield buffer, offsets, chosen
-            return
+                [(buffer, offsets, _)] = self.locate(alike, length, is_store)
+                places.append((buffer, offsets, chosen))
+            return places
         if (found := self._buffers.get(slot)) is None:
             verb = "writes" if is_store else "reads"
             raise Fault(f"{verb} the address {first % 2**64:#x}, which is in no buffer")
@@ -86,7 +88,7 @@ class GlobalMemory:
         _check(found.name, found.size, first - base, last - base, length, is_store)
         if is_store and not found.writable:
             raise Fault(f"writes to {found.name}, at offset {first - base}")
-        yield found, addresses - base, None
+        return [(found, addresses - base, None)]
 
 
 def _nearest_slot(address: Value) -> Value:
@@ -102,9 +104,9 @@ class PrivateMemory:
         self._buffer = Buffer(name, stride * (int(owners.max()) + 1))
         self._bases = I64(owners) * stride
 
-    def locate(self, addresses: Value, length: int, is_store: bool) -> Iterator[Place]:
+    def locate(self, addresses: Value, length: int, is_store: bool) -> list[Place]:
         _check(self._name, self._size, *_extremes(addresses), length, is_store)
-        yield self._buffer, self._bases + addresses, None
+        return [(self._buffer, self._bases + addresses, None)]
 
 
 Space = GlobalMemory | PrivateMemory
@@ -114,7 +116,7 @@ Memory = dict[str, Space]
 
 def _ignoring_idle(addresses: Value, active: Value) -> Value:
     """Give the lanes that are not active the address of one that is."""
-    if active is None or addresses.ndim == 0:
+    if active is None or isinstance(addresses, int):
         return addresses
     addresses, active = np.broadcast_arrays(addresses, active)
     return np.where(active, addresses, addresses.flat[active.argmax()])
@@ -125,10 +127,12 @@ def load(space: Space, addresses: Value, length: int, active: Value) -> list[Val
     words: list[Value] = []
     for buffer, offsets, chosen in space.locate(_ignoring_idle(addresses, active), length, False):
         view = buffer.views[min(length, 4)]
-        loaded = [view[offsets], *(view[start:][offsets] for start in range(4, length, 4))]
-        words = (
-            [select(chosen, *pair) for pair in zip(loaded, words, strict=True)] if words else loaded
-        )
+        if isinstance(offsets, int):
+            return [view[start] for start in range(offsets, offsets + length, 4)]
+        loaded = [view[start:][offsets] for start in range(0, length, 4)]
+        if words:
+            loaded = [select(chosen, *pair) for pair in zip(loaded, words, strict=True)]
+        words = loaded
     return words
 
 

@@ -69,8 +69,8 @@ _SET_SCC: dict[str, Function] = {
     "s_{sub,sub_co}_u32": integers.subtract_with_borrow,
     "s_{add,add_co,addk,addk_co}_i32": integers.add_with_overflow,
     "s_{sub,sub_co}_i32": integers.subtract_with_overflow,
-    "s_min_{i32,u32}": lambda a, b: (np.minimum(a, b), a < b),
-    "s_max_{i32,u32}": lambda a, b: (np.maximum(a, b), a >= b),
+    "s_min_{i32,u32}": lambda a, b: (select(a < b, a, b), a < b),
+    "s_max_{i32,u32}": lambda a, b: (select(a >= b, a, b), a >= b),
     **{f"s_lshl{count}_add_u32": _shift_and_add(count) for count in (1, 2, 3, 4)},
 }
 _CHAIN_SCC: dict[str, Function] = {

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from ..instruction import EXEC, LITERAL, SCC, VCC, Operand, Operation, signed
 from . import access, arithmetic, compare, floats, integers, lanes, scalar, vector
 from .access import Step
@@ -10,7 +12,7 @@ from .waves import Reader, Waves, Writer, reader, writer
 
 __all__ = ["APPROXIMATE", "BARRIERS", "BRANCHES", "Unimplemented", "bind"]
 
-_RULES = scalar.RULES | vector.RULES | arithmetic.RULES | compare.RULES
+RULES = scalar.RULES | vector.RULES | arithmetic.RULES | compare.RULES
 _FLOAT_DOTS = expand("v_{dot2,dot2acc}_f32_f16")
 _INTEGER_DOTS = expand("v_dot4_{i32_iu8,u32_u8} v_dot8_{i32_iu4,u32_u4}")
 
@@ -18,7 +20,7 @@ APPROXIMATE = frozenset([*arithmetic.TRANSCENDENTAL, *lanes.FLOAT_WMMA, *_FLOAT_
 """Opcodes whose exact results the ISA does not give."""
 
 BRANCHES: dict[str, Reader] = {
-    "s_branch": lambda waves: U32(1) == 1,
+    "s_branch": lambda waves: np.True_,
     "s_cbranch_scc0": lambda waves: ~waves.registers[SCC],
     "s_cbranch_scc1": lambda waves: waves.registers[SCC],
     "s_cbranch_vccz": lambda waves: waves.registers[VCC] == 0,
@@ -70,8 +72,8 @@ def _single(compute: Reader, writers: Sequence[Writer]) -> Step:
         return lambda waves: write(waves, compute(waves))
 
     def step(waves: Waves) -> None:
-        for write, value in zip(writers, compute(waves), strict=True):
-            write(waves, value)
+        for index, value in enumerate(compute(waves)):
+            writers[index](waves, value)
 
     return step
 
@@ -96,11 +98,11 @@ def _computation(operation: Operation) -> tuple[Reader, list[Writer]]:
 
 def _rule(operation: Operation) -> Rule:
     name, modifiers = operation.name, operation.modifiers
-    if name not in _RULES:
+    if name not in RULES:
         raise Unimplemented(name)
     if "omod" in modifiers:
         raise Unimplemented(f"{name} with an output multiplier")
-    rule = _RULES[name]
+    rule = RULES[name]
     if "clmp" not in modifiers:
         return rule
     if name in vector.CLAMPED:

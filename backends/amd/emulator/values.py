@@ -57,6 +57,31 @@ def rules(table: Mapping[str, Function], **options: Any) -> dict[str, Rule]:
     }
 
 
+def _reinterpreting(source: Any, target: Any) -> Function:
+    """Like `value.view(target)`, which for a scalar is five times slower than this."""
+    given = np.zeros(1, source)
+    found = given.view(target)
+
+    def reinterpret(value: Value) -> Value:
+        if value.ndim:
+            return value.view(target)
+        given[0] = value
+        return found[0]
+
+    return reinterpret
+
+
+as_i32, _from_i32 = _reinterpreting(U32, I32), _reinterpreting(I32, U32)
+as_f32, from_f32 = _reinterpreting(U32, F32), _reinterpreting(F32, U32)
+as_f64, from_f64 = _reinterpreting(U64, F64), _reinterpreting(F64, U64)
+
+
+def to_word(value: Value) -> Value:
+    """`U32(value)`, with short cuts for the usual scalars."""
+    kind = type(value)
+    return value if kind is U32 else _from_i32(value) if kind is I32 else U32(value)
+
+
 def select(condition: Value, if_true: Value, if_false: Value) -> Value:
     if condition.ndim == 0:
         return if_true if condition else if_false

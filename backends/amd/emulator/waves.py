@@ -1,8 +1,7 @@
 """The state of the waves that run together, and access to it through operands."""
 
 from collections.abc import Callable
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -18,14 +17,16 @@ from ..instruction import (
     Operand,
 )
 from ..signatures import HALVES
+from . import values
 from .floats import from_half, to_half
 from .integers import joined
 from .memory import Memory
-from .values import F32, F64, I16, I32, I64, U16, U32, U64, Unimplemented, Value, select
+from .values import I16, I32, I64, U16, U32, U64, Function, Unimplemented, Value, select
 
 WAVE_SIZE = 32
 _UNWRITTEN = U32(0xFFD5_FDAD)  # a NaN as a float32, and as two halves
 _LANE_BITS = U32(1) << np.arange(WAVE_SIZE, dtype=np.uint32)
+_FIRST_LANES = [U32((1 << count) - 1) for count in range(WAVE_SIZE + 1)]
 
 
 class Waves:
@@ -94,14 +95,13 @@ class Waves:
         """Lanes that are not active get a zero."""
         if self.active is not None:
             flags = flags & self.active
-        if self.lanes == 1:
-            packed = U32(flags)
-        elif flags.ndim == 0 or flags.shape[1] == 1:
-            packed = flags * U32((1 << self.lanes) - 1)
+        if flags.ndim == 0:
+            packed = _FIRST_LANES[self.lanes if flags else 0]
+        elif flags.shape[1] == 1:
+            packed = flags * _FIRST_LANES[self.lanes]
         elif self.lanes in (8, 16, 32):
-            packed = U32(np.packbits(flags, bitorder="little").view(f"<u{self.lanes // 8}"))[
-                :, None
-            ]
+            octets = np.packbits(flags, bitorder="little")
+            packed = U32(octets.view(f"<u{self.lanes // 8}"))[:, None]
         else:
             packed = flags @ _LANE_BITS[: self.lanes, None]
         self._masks[code] = packed, flags
@@ -116,18 +116,18 @@ Reader = Callable[[Waves], Value]
 Writer = Callable[[Waves, Value], None]
 
 # From an operand's bits to its value, and back.
-_DECODE: dict[str, Callable[[Any], Any]] = {
+_DECODE: dict[str, Function] = {
     "i16": I16,
-    "i32": I32,
+    "i32": values.as_i32,
     "i64": I64,
     "f16": from_half,
-    "f32": lambda bits: bits.view(F32),
-    "f64": lambda bits: bits.view(F64),
+    "f32": values.as_f32,
+    "f64": values.as_f64,
 }
-_ENCODE: dict[str, Callable[[Any], Any]] = {
+_ENCODE: dict[str, Function] = {
     "f16": to_half,
-    "f32": lambda value: value.view(U32),
-    "f64": lambda value: value.view(U64),
+    "f32": values.from_f32,
+    "f64": values.from_f64,
 }
 
 
@@ -163,7 +163,7 @@ def reader(operand: Operand, raw: bool = False) -> Reader:
             return lambda waves: waves.mask(code)
         return lambda waves: waves.unpack(U32(constant))
 
-    stages: list[Callable[[Any], Any]] = []
+    stages: list[Function] = []
     if bits == 16:
         stages.append((lambda word: U16(word >> 16)) if operand.high else U16)
     sign = 1 << (bits - 1)
@@ -179,16 +179,17 @@ def reader(operand: Operand, raw: bool = False) -> Reader:
         for stage in stages:
             value = stage(value)
         return lambda waves: value
-    read: Reader = lambda waves: waves.registers[code]  # noqa: E731
     if bits == 64:
-        read = lambda waves: joined(waves.registers[code], waves.registers[code + 1])  # noqa: E731
-    for stage in stages:
-        read = _then(read, stage)
-    return read
+        convert = reduce(_then, stages) if stages else U64
+        return lambda waves: convert(joined(waves.registers[code], waves.registers[code + 1]))
+    if not stages:
+        return lambda waves: waves.registers[code]
+    convert = reduce(_then, stages)
+    return lambda waves: convert(waves.registers[code])
 
 
-def _then(read: Reader, stage: Callable[[Any], Any]) -> Reader:
-    return lambda waves: stage(read(waves))
+def _then(first: Function, second: Function) -> Function:
+    return lambda value: second(first(value))
 
 
 @lru_cache(maxsize=1 << 14)
@@ -196,7 +197,7 @@ def writer(operand: Operand) -> Writer:
     """Stores a value in the operand. An integer of another width is converted."""
     code, bits = operand.code, _bits(operand.type)
     store = Waves.set_vector if code >= VGPR else Waves.set_scalar
-    encode = _ENCODE.get(operand.type, {16: U16, 32: U32, 64: U64}[bits])
+    encode = _ENCODE.get(operand.type, {16: U16, 32: values.to_word, 64: U64}[bits])
 
     def write_half(waves: Waves, value: Value) -> None:
         """The other half of a VGPR is kept."""
