@@ -1,5 +1,8 @@
 """The project's tasks. `nox --list` shows them, and arguments after `--` are passed on."""
 
+import shutil
+from pathlib import Path
+
 import nox
 
 nox.options.sessions = ["lint", "tests"]
@@ -40,3 +43,38 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
+
+
+@nox.session
+def report(session: nox.Session) -> None:
+    """Build a site from many runs. Takes the arguments of `conformance report`."""
+    install(session)
+    session.run("conformance", "report", *(session.posargs or ["conformance-report"]))
+
+
+@nox.session
+def browser(session: nox.Session) -> None:
+    """Drive the reports in headless Chromium: the system's, or else Playwright's own."""
+    install(session, "browser")
+    if not shutil.which("chromium"):
+        session.run("playwright", "install", "--only-shell", "chromium")
+    session.run("pytest", "tests/browser", *session.posargs)
+
+
+@nox.session
+def workflows(session: nox.Session) -> None:
+    """Check the GitHub Actions workflows with conda-forge's actionlint and shellcheck."""
+    session.install("py-rattler")
+    tools = session.cache_dir.absolute() / "actionlint"
+    session.run("python", ".ci/conda_install.py", tools, "actionlint=1.7.12", "shellcheck=0.11.0")
+    files = sorted(Path(".github/workflows").glob("*.yml"))
+    linter, shellcheck = tools / "bin/actionlint", tools / "bin/shellcheck"
+    session.run(linter, f"-shellcheck={shellcheck}", *files, external=True)
+
+
+@nox.session(name="amd-opcodes")
+def amd_opcodes(session: nox.Session) -> None:
+    """Show that the AMD emulator lacks no opcode. Takes patterns and `--level`."""
+    install_with_toolchain(session)
+    for backend in ("amd-rdna3", "amd-rdna4"):
+        session.run("python", "tests/amd/missing_opcodes.py", backend, *session.posargs)

@@ -100,8 +100,8 @@ def _syntax_error(text: str, error: json.JSONDecodeError) -> str:
     if text.lstrip().startswith("<"):
         return "it is HTML or XML, not JSON; give the run's results.json"
     place = f"line {error.lineno}, column {error.colno}"
-    # The parser points at the start of the last token, which may be half a word or a number.
-    near_the_end = len(text) - error.pos < len("false") and not text.endswith("}")
+    # The parser points at the start of the last token, which may be half a word, number or escape.
+    near_the_end = len(text) - error.pos < len(r"\u0000") and not text.endswith("}")
     at_the_end = error.pos >= len(text) or error.msg.startswith("Unterminated") or near_the_end
     if at_the_end and text.lstrip().startswith("{") and error.msg != "Extra data":
         return f"it is truncated: the JSON stops short at {place}"

@@ -3,6 +3,7 @@
 import functools
 from importlib import resources
 from typing import Any
+from urllib.parse import urlencode
 
 import jinja2
 from markupsafe import Markup
@@ -37,6 +38,7 @@ def _environment() -> jinja2.Environment:
         kind=overview.kind,
         one_line=text.one_line,
         plural=text.plural,
+        query=functools.partial(urlencode, safe="/", errors="replace"),
         thousands="{:,}".format,
         total=lambda counts: sum(counts.values()),
     )

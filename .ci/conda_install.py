@@ -1,0 +1,16 @@
+"""Install programs from conda-forge without conda: conda_install.py FOLDER NAME=VERSION..."""
+
+import asyncio
+import sys
+
+import rattler
+
+
+async def install(folder: str, *specs: str) -> None:
+    system = rattler.VirtualPackage.detect()
+    packages = await rattler.solve(["conda-forge"], specs, virtual_packages=system)
+    await rattler.install(packages, folder, show_progress=False)
+
+
+if __name__ == "__main__":
+    asyncio.run(install(*sys.argv[1:]))

@@ -1,0 +1,73 @@
+import pytest
+
+expect = pytest.importorskip("playwright.sync_api").expect
+pytestmark = pytest.mark.browser
+
+NEGATIVE = "unary/negative/float32/ordinary"
+MARKUP = "</script>\"'><marquee>"
+
+
+def test_the_front_page_answers_a_question_across_platforms(page, site):
+    page.goto(f"{site}/index.html")
+    expect(page.locator(".platforms tbody th > a")).to_have_text(["desk", "lab"])
+    page.get_by_label("Search cases").fill("exp float32")
+    page.get_by_role("button", name="Look up").click()
+    expect(page.locator("#shown")).to_have_text("1 of 7 cases")
+    page.locator("tr.variant td[data-status=known] a").nth(1).click()
+    expect(page.locator("h1")).to_have_text("lab")
+    expect(page.locator(".diagnosis h3")).to_contain_text("known on ctypes")
+
+
+def test_platforms_disagree_only_where_a_backend_differs_from_itself(page, site):
+    page.goto(f"{site}/index.html")
+    page.get_by_role("link", name="Where platforms disagree").click()
+    expect(page.locator("tr.variant")).to_have_attribute("data-path", NEGATIVE)
+
+
+def test_history_leads_to_a_regression_and_to_the_run_before(page, site):
+    page.goto(f"{site}/platforms/desk/history.html")
+    page.get_by_role("link", name=NEGATIVE).click()
+    expect(page.locator(".diagnosis h3")).to_contain_text("fail on numpy")
+    page.go_back()
+    page.locator(".trend a").first.click()
+    expect(page.locator("main > .notice")).to_have_text("This platform has a newer run.")
+    page.get_by_role("link", name="All platforms").click()
+    expect(page.locator("h1")).to_have_text("6 backends on 2 platforms")
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "index.html",
+        "matrix.html",
+        "platforms/desk/history.html",
+        "platforms/desk/index.html",
+        "platforms/desk/index.html#view=accuracy&case=unary/exp/float32/ordinary",
+    ],
+)
+def test_a_page_fits_a_phone(page, site, path):
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"{site}/{path}")
+    if page.locator("#packed-matrix").count():
+        expect(page.locator("body[data-ready]")).to_be_attached()
+    overflowing = """[document.documentElement, ...document.querySelectorAll("dialog")]
+        .some(box => box.scrollWidth > box.clientWidth)"""
+    assert not page.evaluate(overflowing)
+
+
+def test_a_stranger_s_markup_stays_text(page, sample, build_site):
+    results = sample()
+    row = next(row for row in results["results"] if row["status"] == "fail")
+    results["platform"]["label"] = "box"
+    results["backends"] = {MARKUP: {"available": True, "kind": MARKUP, "device": MARKUP}}
+    results["listings"] = {"__proto__": MARKUP}
+    row |= {"backend": MARKUP, "case": f"unary/{MARKUP}", "listings": {MARKUP: "__proto__"}}
+    row["findings"][0]["message"] = row["stderr"] = row["worst"]["got"] = MARKUP
+    results["results"] = [row, {"backend": MARKUP, "case": "__proto__", "status": MARKUP}]
+    page.goto(f"{build_site(results)}/matrix.html")
+    expect(page.locator("thead th b").last).to_have_text(MARKUP)
+    assert page.locator("marquee").count() == 0
+    page.locator("td[data-status=fail] a").first.click()
+    expect(page.locator(".finding")).to_contain_text(MARKUP)
+    expect(page.locator(".listing pre")).to_have_text([MARKUP, MARKUP])
+    assert page.locator("marquee").count() == 0
