@@ -2,8 +2,12 @@
 
 import argparse
 import math
+import os
+import re
 from typing import NoReturn
 
+from .case import LEVELS
+from .discovery import DEFAULT_BACKENDS
 from .errors import UsageError
 
 DEFAULT_FOLDER = "conformance-report"
@@ -19,10 +23,28 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}. `{self.prog} --help` lists the arguments.")
 
 
+def add_run(parser: argparse.ArgumentParser) -> None:
+    """What `conformance run` and the pytest plugin both take."""
+    add_selection(parser)
+    add = parser.add_argument
+    add(
+        "-b",
+        "--backend",
+        action="append",
+        default=[],
+        help="a name, tinygrad:DEV, array-api:MODULE, file.py:Name or package.module:Name; "
+        f"may be repeated (default: {', '.join(DEFAULT_BACKENDS)})",
+    )
+    add("--out", metavar="DIR", help=f"for the report (default: {DEFAULT_FOLDER})")
+    add("--label", help="the platform's name in reports (default: its system, CPU and GPU)")
+    add("-j", "--jobs", type=count, metavar="N", help="cores to use (default: all)")
+    add("--shard", type=_shard, metavar="I/N", help="run part I of N, counted from 1")
+    add_checking(parser)
+    add("--draft-deviations", metavar="FILE", help="write entries for the failures to a new file")
+
+
 def add_selection(parser: argparse.ArgumentParser) -> None:
     """`patterns`, `level` and `cases`: the arguments of `catalogue.select`."""
-    from .case import LEVELS  # which needs NumPy, and `conformance --help` does not
-
     parser.add_argument(
         "patterns",
         nargs="*",
@@ -50,7 +72,17 @@ def add_case_files(parser: argparse.ArgumentParser) -> None:
 
 
 def add_checking(parser: argparse.ArgumentParser) -> None:
-    """`timeout`, `deviations`, `no_deviations` and `in_process`."""
+    """`in_process`, and the arguments of `add_judging`."""
+    add_judging(parser)
+    parser.add_argument(
+        "--in-process",
+        action="store_true",
+        help="run one backend in this process, for pdb and gdb; a crash then ends the command",
+    )
+
+
+def add_judging(parser: argparse.ArgumentParser) -> None:
+    """`timeout`, `deviations` and `no_deviations`."""
     add = parser.add_argument
     add(
         "--timeout",
@@ -67,11 +99,13 @@ def add_checking(parser: argparse.ArgumentParser) -> None:
         help="apply these deviations as well as the backend's own; may be repeated",
     )
     add("--no-deviations", action="store_true", help="apply none, so that known faults fail")
-    add(
-        "--in-process",
-        action="store_true",
-        help="run one backend in this process, for pdb and gdb; a crash then ends the command",
-    )
+
+
+def cores() -> int:
+    """How many this process may use: the default for -j."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def seconds(text: str) -> float:
@@ -90,3 +124,10 @@ def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
     return int(text)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N, as in 2/4")
+    return int(match[1]), int(match[2])

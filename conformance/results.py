@@ -154,7 +154,12 @@ class Sweep(TypedDict):
     complete: bool
     max_ulp: NotRequired[float]
     worst: NotRequired[Sample]
-    curve: list[CurvePoint]  # one point for each sign and binade
+    curve: list[CurvePoint]  # one point for each sign and binade that has any error
+    unexcused: NotRequired[int]  # how many of the wrong values are in no deviation
+    worst_unexcused: NotRequired[Sample]
+    range: NotRequired[list[str]]  # the least and greatest input; absent for all patterns
+    modelled: NotRequired[bool]
+    reason: NotRequired[str]  # why it stopped, or never started
 
 
 class Results(TypedDict):

@@ -104,15 +104,19 @@ class Oracle:
         flushable[comparison.wrong] = False
         return np.where(flushable, 0, comparison.ulp)
 
-    def _diagnosed(self, verdict: Verdict, comparison: Comparison, profile: Profile) -> Verdict:
-        wrong, shape = comparison.wrong, self._graph.output.shape
-        mismatches = Mismatches(
+    def mismatches(self, comparison: Comparison) -> Mismatches:
+        wrong = comparison.wrong
+        return Mismatches(
             compared=comparison.compared,
             ulp=comparison.ulp[wrong],
             absolute=comparison.absolute[wrong],
             symptom=comparison.symptoms,
             operands=tuple(np.ravel(x)[wrong].astype(np.float64) for x in self._operands),
         )
+
+    def _diagnosed(self, verdict: Verdict, comparison: Comparison, profile: Profile) -> Verdict:
+        wrong, shape = comparison.wrong, self._graph.output.shape
+        mismatches = self.mismatches(comparison)
         position = int(mismatches.ulp.argmax())
         worst = diagnosis.sample(comparison, int(wrong[position]), shape, self._operands, profile)
         message = diagnosis.message(comparison, worst, int(mismatches.symptom[position]))
