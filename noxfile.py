@@ -78,3 +78,17 @@ def amd_opcodes(session: nox.Session) -> None:
     install_with_toolchain(session)
     for backend in ("amd-rdna3", "amd-rdna4"):
         session.run("python", "tests/amd/missing_opcodes.py", backend, *session.posargs)
+
+
+@nox.session
+def faults(session: nox.Session) -> None:
+    """Run the standard level on backends with planted faults, and say which it catches."""
+    install_with_toolchain(session)
+    session.run("python", "tests/faults/hunt.py", *session.posargs)
+
+
+@nox.session
+def torch(session: nox.Session) -> None:
+    """A control: PyTorch on the CPU must conform. Takes the arguments of `conformance run`."""
+    install(session, extra=("torch",))
+    session.run("conformance", "run", "-b", "array-api:torch", *session.posargs)
