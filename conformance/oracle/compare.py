@@ -109,7 +109,7 @@ class Comparison:
     def _unit(self, index: Array | slice) -> Array:
         value, residual = self.expected.value[index], self.expected.residual
         if residual is not None and self.output.itemsize == 8:
-            value = rounding.toward(value, residual[index])
+            value = rounding.outward(value, residual[index])
         unit = rounding.ulp(value, FORMATS[dtype_of(self.output)])
         unit[np.isinf(unit)] = 1.0  # of a NaN
         return unit

@@ -113,7 +113,7 @@ def _at(
         result = Expected(value, value, value)
     elif bound.tolerance is not None:
         # Just above a power of two the ULP is the larger gap, though `value` is that power.
-        answer = value if residual is None else rounding.toward(value, residual)
+        answer = value if residual is None else rounding.outward(value, residual)
         result = within(value, residual, bound.tolerance(m, answer, *operands), m)
     elif not bound.rounds:
         result = as_operand(Expected(value, value, value), m)

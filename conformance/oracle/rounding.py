@@ -26,6 +26,11 @@ def toward(value: Array, residual: Array) -> Array:
     return np.where(residual == 0, value, np.nextafter(value, np.copysign(np.inf, residual)))
 
 
+def outward(value: Array, residual: Array) -> Array:
+    """The float64 at or just beyond the pair's sum. Its `ulp` is the gap in which the sum lies."""
+    return np.where(np.signbit(residual) == np.signbit(value), toward(value, residual), value)
+
+
 def _to_odd(value: Array, residual: Array | None) -> Array:
     """Fold the residual into the last bit, so that rounding again is as good as rounding once."""
     if residual is None or not residual.any():
