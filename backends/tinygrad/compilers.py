@@ -14,10 +14,22 @@ from . import environment
 
 # By the name of a class that the renderer inherits from.
 _DEVIATION_FILES = {
+    "CStyleLanguage": "c-style.toml",
     "ClangRenderer": "clang.toml",
     "LLVMRenderer": "llvm.toml",
     "NIRRenderer": "nir.toml",
+    "LVPRenderer": "lvp.toml",
     "X86Renderer": "x86.toml",
+}
+# By an op or dtype that the renderer lacks, and that tinygrad makes up for with code of its own.
+_STAND_IN_FILES = {
+    "EXP2": "software-exp2.toml",
+    "LOG2": "software-log2.toml",
+    "SIN": "software-sin.toml",
+    "SQRT": "software-sqrt.toml",
+    "FDIV": "reciprocal.toml",
+    "half": "emulated-float16.toml",
+    "__bf16": "emulated-bfloat16.toml",
 }
 
 
@@ -47,11 +59,13 @@ def identify(device: Any) -> Compiler:
 
 
 def deviation_files(renderer: Any) -> list[Path]:
-    """The front end's known faults, and those of this renderer."""
+    """The known faults of the front end, of its stand-ins, and of this renderer."""
     folder = Path(__file__).with_name("deviations")
     ancestors = {cls.__name__ for cls in type(renderer).__mro__}
-    own = [folder / file for name, file in _DEVIATION_FILES.items() if name in ancestors]
-    return [*sorted(folder.glob("frontend*.toml")), *own]
+    native = {each.name for each in (*renderer.code_for_op, *renderer.supported_dtypes())}
+    names = [file for name, file in _STAND_IN_FILES.items() if name not in native]
+    names += [file for name, file in _DEVIATION_FILES.items() if name in ancestors]
+    return [*sorted(folder.glob("frontend*.toml")), *(folder / name for name in names)]
 
 
 def _is_tinygrads(cls: type) -> bool:
