@@ -19,6 +19,7 @@ SMALL_GRAPH = Graph(op("add", tensor(0, (4,), "float32"), tensor(1, (4,), "float
 # What a tinygrad raises whose private API is not the one that we call.
 INTERNALS_DIFFER = (AttributeError, ImportError, KeyError, NotImplementedError, TypeError)
 
+_SERIES = "0.14."  # of the tinygrad whose private API that is
 _HERE = Path(__file__).parent
 
 
@@ -42,7 +43,13 @@ class TinygradBackend:
 
     def start(self) -> None:
         """Open the device, and see that a Plan can be made for it. Raises `Unavailable`."""
-        self.open_device()
+        try:
+            self.open_device()
+        except Unavailable as error:
+            # Another tinygrad looks elsewhere for its libraries, so installing them is no remedy.
+            if error.__cause__ and not environment.versions()["tinygrad"].startswith(_SERIES):
+                raise _mismatch(error.__cause__) from error
+            raise
         with self.relying_on_internals():
             self.start_planning()
 
@@ -52,10 +59,7 @@ class TinygradBackend:
         try:
             yield
         except INTERNALS_DIFFER as error:
-            version = environment.versions()["tinygrad"]
-            reason = f"this backend does not match the internals of tinygrad {version}"
-            remedy = "pip install 'tinygrad==0.14.*'"
-            raise Unavailable(f"{reason}: {explain(error)}", remedy) from error
+            raise _mismatch(error) from error
         except Exception as error:
             reason = f"even an addition does not compile for {self.dev}: {explain(error)}"
             raise Unavailable(reason, self.remedy) from error
@@ -163,6 +167,12 @@ def explain(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
         return "; ".join(dict.fromkeys(map(explain, error.exceptions)))
     return f"{type(error).__name__}: {error}"
+
+
+def _mismatch(error: BaseException) -> Unavailable:
+    version = environment.versions()["tinygrad"]
+    reason = f"this backend does not match the internals of tinygrad {version}: {explain(error)}"
+    return Unavailable(reason, f"pip install 'tinygrad=={_SERIES}*'")
 
 
 @contextmanager

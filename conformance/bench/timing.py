@@ -154,7 +154,8 @@ def _hold(host: Host, inputs: list[Array]) -> None:
 def _call_for(host: Host, seconds: float) -> tuple[list[float], list[float]]:
     """Call the kernel at least once. Returns each call's time, and the kernel's own account."""
     assert host.kernel is not None
-    calls, kernels = [], []
+    calls: list[float] = []
+    kernels: list[float] = []
     deadline = time.perf_counter() + seconds
     while (start := time.perf_counter()) < deadline or not calls:
         host.kernel(*_inputs)

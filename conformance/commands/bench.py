@@ -8,7 +8,6 @@ import math
 from pathlib import Path
 
 from .. import arguments
-from ..bench.workloads import WORKLOADS
 from ..discovery import find_backend, suggestion
 from ..errors import ExitStatus, UsageError
 
@@ -16,6 +15,8 @@ _DEFAULT_BACKENDS = ("ctypes", "tinygrad:CPU", "gl", "lvp", "amd")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    from ..bench.workloads import WORKLOADS
+
     parser.add_argument(
         "names",
         nargs="*",
@@ -70,6 +71,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _workloads(patterns: list[str]) -> list[str]:
+    from ..bench.workloads import WORKLOADS
+
     chosen = set() if patterns else set(WORKLOADS)
     for pattern in patterns:
         matches = {

@@ -28,15 +28,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="fetch Mesa's llvmpipe even if the system has OpenGL 4.3, and exit 3 if that fails",
     )
+    parser.add_argument(
+        "--channel",
+        default="conda-forge",
+        metavar="URL",
+        help="a mirror of conda-forge to fetch from; the packages' hashes are checked as usual",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     from .. import cache, toolchain
 
-    _obtain("llvm")
+    _obtain("llvm", args.channel)
     system_gl = _system_gl()
     if args.mesa or not system_gl:
-        _obtain("mesa")
+        _obtain("mesa", args.channel)
 
     clang = toolchain.clang()
     if (chosen := os.environ.get("CC")) and not (clang and clang.origin == "CC"):
@@ -55,12 +61,12 @@ def run(args: argparse.Namespace) -> int:
     return ExitStatus.NOT_CHECKED if args.mesa and not toolchain.mesa() else ExitStatus.CONFORMS
 
 
-def _obtain(name: str) -> None:
+def _obtain(name: str, channel: str) -> None:
     from .. import toolchain
     from ..toolchain.fetch import FetchError, fetch
 
     try:
-        fetch(toolchain.bundle(name), lambda line: print(line, flush=True))
+        fetch(toolchain.bundle(name), lambda line: print(line, flush=True), channel)
     except FetchError as error:
         print(f"Could not fetch {name}: {error}\n{_WITHOUT[name]}", file=sys.stderr)
 

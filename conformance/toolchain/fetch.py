@@ -20,7 +20,7 @@ class FetchError(Exception):
     """The bundle cannot be had here."""
 
 
-def fetch(bundle: Bundle, say: Callable[[str], None], channel: str = "conda-forge") -> None:
+def fetch(bundle: Bundle, say: Callable[[str], None], channel: str) -> None:
     """Install the bundle unless it is there. Its folder appears whole or not at all."""
     if bundle.installed():
         return

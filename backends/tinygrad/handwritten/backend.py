@@ -63,10 +63,7 @@ class HandwrittenBackend(ctypes_backend.CtypesBackend):
             output = usual(*inputs)
             # A load that is thrown away harms no canary, so once more without them. If that
             # crashes, the last line written becomes the message.
-            print(
-                "only with no canary before the guard page, so it reads just past the end of a buffer",
-                file=sys.stderr,
-            )
+            print("it reads just past the end of a buffer", file=sys.stderr)
             tight(*inputs)
             return output
 
