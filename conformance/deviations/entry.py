@@ -40,6 +40,7 @@ class Deviation:
     max_ulp: float | None = None
     max_abs: float | None = None
     max_share: float | None = None
+    shared: bool = False  # its file serves many backends, so only a whole run can call it stale
 
     @cached_property
     def key(self) -> str:

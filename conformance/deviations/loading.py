@@ -24,7 +24,8 @@ def load(path: str | Path) -> list[Deviation]:
     """The file's entries. Raises UsageError, naming the file and the line or entry."""
     text = read_text(path)
     try:
-        tables = _tables(tomllib.loads(text))
+        document = tomllib.loads(text)
+        tables = _tables(document)
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
     except RecursionError:
@@ -36,7 +37,7 @@ def load(path: str | Path) -> list[Deviation]:
     entries = []
     for index, table in enumerate(tables):
         try:
-            entries.append(_entry(table, Path(path).name))
+            entries.append(_entry(table, Path(path).name, document.get("shared", False)))
         except ValueError as error:
             line = f" (line {lines[index]})" if len(lines) == len(tables) else ""
             raise UsageError(f"{path}, entry {index + 1}{line}: {error}") from None
@@ -55,14 +56,16 @@ def _tables(document: dict[str, Any]) -> list[dict[str, Any]]:
     for key in document:
         if key in _READERS:
             raise ValueError(f"`{key}` must come after a `[[deviation]]` line")
-        _one_of(key, ("format", "deviation"), "key")
+        _one_of(key, ("format", "shared", "deviation"), "key")
+    if not isinstance(document.get("shared", False), bool):
+        raise ValueError("`shared` is true or false")
     tables = document.get("deviation", [])
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise ValueError("each entry begins with `[[deviation]]`, in double brackets")
     return tables
 
 
-def _entry(table: dict[str, Any], file: str) -> Deviation:
+def _entry(table: dict[str, Any], file: str, shared: bool) -> Deviation:
     fields = {}
     for key, value in table.items():
         reader = _READERS[_one_of(key, _READERS, "key")]
@@ -73,7 +76,7 @@ def _entry(table: dict[str, Any], file: str) -> Deviation:
     for key in ("cases", "check", "reason"):
         if key not in fields:
             raise ValueError(f"`{key}` is missing")
-    entry = Deviation(file=file, **fields)
+    entry = Deviation(file=file, shared=shared, **fields)
 
     limits = [key for key in _LIMITS if key in fields]
     if entry.check in ("error", "crash") and not entry.message:

@@ -67,7 +67,7 @@ class Tally:
             "backends": {name: self._backend(name) for name in self.site["backends"]},
             "results": rows,
             "cases": records,
-            "deviations": self._deviations(rows, in_shard="shard" in run),
+            "deviations": self._deviations(rows, run),
             "listings": dict(sorted(self._listings.items())),
         }
 
@@ -80,7 +80,7 @@ class Tally:
             record.setdefault("counters", {})[counter] = count
         return record
 
-    def _deviations(self, rows: Sequence[Row], in_shard: bool) -> dict[str, DeviationRecord]:
+    def _deviations(self, rows: Sequence[Row], run: Run) -> dict[str, DeviationRecord]:
         """The entries that were used, and those that look stale.
 
         A shard also lists those that matched a failure, which another shard may take for stale.
@@ -97,10 +97,13 @@ class Tally:
             for entry in entries
             if entry.key in used
         }
+        partial = bool(run.get("patterns")) or run.get("level") == "smoke"
         for entry, is_stale in staleness(in_force, rows).items():
+            if partial and entry.shared:
+                continue
             if is_stale:
                 records[entry.key] = {**entry.record(), "stale": True}
-            elif in_shard:
+            elif "shard" in run:
                 records[entry.key] = entry.record()
         return records
 

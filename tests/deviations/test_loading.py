@@ -45,6 +45,7 @@ def test_a_failed_write_leaves_nothing_behind(tmp_path):
         ("format = 2\nnew_key = 1", "format 2.*upgrade"),
         ("format = 1\n\ncases = unary", "line 3"),
         ("format = 1\n[[deviations]]", "did you mean 'deviation'"),
+        ("format = 1\nshared = 1", "true or false"),
         ("format = 1\n[deviation]", "double brackets"),
         ("format = 1\ncases = 'unary'", "must come after"),
         ("format = 1\n[[deviation]]\ncases = 'a'\ncheck = 'shape'", "`reason` is missing"),
