@@ -17,6 +17,7 @@ _DEVIATION_FILES = {
     "CStyleLanguage": "c-style.toml",
     "ClangRenderer": "clang.toml",
     "LLVMRenderer": "llvm.toml",
+    "CPULLVMRenderer": "llvm-cpu.toml",
     "NIRRenderer": "nir.toml",
     "LVPRenderer": "lvp.toml",
     "X86Renderer": "x86.toml",
