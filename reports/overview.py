@@ -92,18 +92,22 @@ def measurement_rows(results: Results) -> list[Row]:
     """The verdicts on benchmarks and sweeps, as rows, for a run that has none of its own."""
     if results["results"]:
         return []
-    verdicts: list[tuple[Benchmark | Sweep, str, str]] = [
-        (each, f"bench/{each['name']}", each.get("reason", ""))
-        for each in results.get("benchmarks", [])
+    measured: list[tuple[Benchmark | Sweep, str, str]] = [
+        (each, f"bench/{each['name']}", "") for each in results.get("benchmarks", [])
     ]
-    verdicts += (
+    measured += (
         (each, f"sweep/{each['op']}", f"{each['wrong']:,} of {each['values']:,} values are wrong")
         for each in results.get("sweeps", [])
     )
     return [
-        Row(backend=each["backend"], case=name, status=each["status"], reason=reason)
-        for each, name, reason in verdicts
+        Row(backend=each["backend"], case=id, status=each["status"], reason=each.get("reason", why))
+        for each, id, why in measured
     ]
+
+
+def swept(sweep: Sweep) -> str:
+    """Which inputs a sweep was asked to cover."""
+    return " to ".join(sweep.get("range", [])) or "every float32"
 
 
 def headline(results: Results) -> Headline:

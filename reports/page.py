@@ -41,7 +41,7 @@ def render_page(results: Results, links: Mapping[str, str], notes: Sequence[str]
         "causes": causes,
         "failures": sum(len(cause.rows) for cause in causes),
         "deviations": _deviation_uses(results),
-        "benchmarks": _benchmarks_by_name(results),
+        "benchmarks": _benchmark_groups(results),
         "has_curves": any(row.get("curve") for row in results["results"]),
         "packed_matrix": packing.pack(_script_data(results)),
     }
@@ -72,8 +72,7 @@ def _script_data(results: Results) -> dict[str, object]:
         "caseFiles": results.get("run", {}).get("case_files", []),
         "deviations": results.get("deviations", {}),
         "sweeps": [
-            {"op": sweep["op"], "backend": sweep["backend"], "curve": packing.curve(sweep["curve"])}
-            for sweep in results.get("sweeps", [])
+            {**sweep, "curve": packing.curve(sweep["curve"])} for sweep in results.get("sweeps", [])
         ],
     }
 
@@ -90,8 +89,12 @@ def _deviation_uses(results: Results) -> list[_DeviationUse]:
     return sorted(shown, key=lambda entry: (bool(entry.uses), -entry.uses.total()))
 
 
-def _benchmarks_by_name(results: Results) -> dict[str, list[Benchmark]]:
-    groups: dict[str, list[Benchmark]] = {}
+def _benchmark_groups(results: Results) -> dict[str, list[tuple[str, Benchmark]]]:
+    """What is charted together: one workload on each backend, or in each of its variants."""
+    groups: dict[str, list[tuple[str, Benchmark]]] = {}
     for benchmark in results.get("benchmarks", []):
-        groups.setdefault(benchmark["name"], []).append(benchmark)
+        name, variant = benchmark["name"], ""
+        if "total" in benchmark and "-" in name:  # as in program-cache-kept
+            name, variant = name.rsplit("-", 1)
+        groups.setdefault(name, []).append((variant, benchmark))
     return groups

@@ -93,7 +93,11 @@ def _with_measurements(results: Results, measurements: Sequence[RunFiles]) -> Re
     """The run, with the newest of each benchmark and sweep from its platform."""
     parts = [results, *(read_results(run.sources[0].path) for run in measurements)]
     benchmarks = {(b["name"], b["backend"]): b for p in parts for b in p.get("benchmarks", [])}
-    sweeps = {(s["op"], s["backend"]): s for p in parts for s in p.get("sweeps", [])}
+    sweeps = {
+        (sweep["op"], sweep["backend"], *sweep.get("range", [])): sweep
+        for part in parts
+        for sweep in part.get("sweeps", [])
+    }
     backends = results["backends"].copy()
     for part in reversed(parts):
         backends |= {name: each for name, each in part["backends"].items() if name not in backends}

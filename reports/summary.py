@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from conformance.causes import group_failures
-from conformance.results import Results
+from conformance.results import Results, Sweep
 
 from . import overview
 from .text import duration, figure, markdown, markdown_code, markdown_table, plural, repro_command
@@ -73,14 +73,21 @@ def _sweeps(results: Results) -> str:
             markdown(each["op"]),
             markdown_code(each["backend"]),
             markdown(each["status"]) + ("" if each["complete"] else ", incomplete"),
+            markdown(overview.swept(each)),
             f"{each['values']:,}",
             f"{each['wrong']:,}",
-            "" if (error := each.get("max_ulp")) is None else f"{figure(error)} ULP",
+            _largest_error(each),
         ]
         for each in results.get("sweeps", [])
     ]
-    header = ["Sweep", "Backend", "Status", "Inputs", "Wrong", "Largest finite error"]
+    header = ["Sweep", "Backend", "Status", "Inputs", "Compared", "Wrong", "Largest finite error"]
     return markdown_table(header, rows) if rows else ""
+
+
+def _largest_error(sweep: Sweep) -> str:
+    if (error := sweep.get("max_ulp")) is None:
+        return ""
+    return f"{figure(error)} ULP" + (" (modelled)" if sweep.get("modelled") else "")
 
 
 def _failures(results: Results) -> Iterator[str]:

@@ -39,6 +39,7 @@ def _environment() -> jinja2.Environment:
         one_line=text.one_line,
         plural=text.plural,
         query=functools.partial(urlencode, safe="/", errors="replace"),
+        swept=overview.swept,
         thousands="{:,}".format,
         total=lambda counts: sum(counts.values()),
     )

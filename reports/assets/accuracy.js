@@ -57,12 +57,20 @@ async function showAccuracy(state) {
 }
 
 function showSweeps() {
-  const plots = [...groupBy(data.sweeps, (sweep) => sweep.op)].map(([op, sweeps]) => {
-    const lines = sweeps.map(({ backend, curve }) => {
+  const inputsOf = (sweep) => (sweep.range ? `float32, ${sweep.range.join(" to ")}` : "float32");
+  const groups = groupBy(data.sweeps, (sweep) => `${sweep.op} ${inputsOf(sweep)}`);
+  const plots = [...groups.values()].map((sweeps) => {
+    const lines = sweeps.map(({ backend, modelled, curve }) => {
       const column = columnsByBackend.get(backend) ?? { backend, kind: "", profile: "" };
-      return { column, modelled: column.kind === "emulated", points: curve };
+      return { column, modelled, points: curve };
     });
-    const title = el("span", {}, el("b", {}, op), " float32");
+    const title = el(
+      "span",
+      {},
+      el("b", {}, sweeps[0].op),
+      ` ${inputsOf(sweeps[0])} `,
+      sweeps.some((sweep) => !sweep.complete) && el("span", { class: "mark" }, "incomplete"),
+    );
     return errorPlot(title, lines.filter((line) => line.points.length));
   });
   replaceContent(byId("sweep-plots"), plots);

@@ -71,3 +71,20 @@ def test_a_stranger_s_markup_stays_text(page, sample, build_site):
     expect(page.locator(".finding")).to_contain_text(MARKUP)
     expect(page.locator(".listing pre")).to_have_text([MARKUP, MARKUP])
     assert page.locator("marquee").count() == 0
+
+
+def test_benchmarks_and_sweeps_join_their_platform_s_report(page, sample, build_site):
+    sweeps = sample("format-1-sweep.json")
+    sweeps["sweeps"][1] |= {"complete": False, "modelled": True}
+    page.goto(f"{build_site(sample(), sample('format-1-bench.json'), sweeps)}/index.html")
+    page.locator(".platforms tbody th > a").click()
+    page.get_by_role("link", name="Benchmarks").click()
+    cache = page.locator(".benchmarks tbody", has_text="program-cache")
+    expect(cache.locator("th[scope=row]")).to_contain_text(["gl cleared", "gl kept"])
+    cleared, kept = (bar.bounding_box()["width"] for bar in cache.locator(".timing i").all())
+    assert kept > 10 * cleared
+    page.get_by_role("link", name="Sweeps").click()
+    expect(page.locator("#sweep-plots figcaption > span")).to_have_text(
+        ["sqrt float32, 1.0 to 3.99", "exp float32, 1.0 to 3.99 incomplete"]
+    )
+    expect(page.locator(".sweeps tr", has_text="exp")).to_contain_text("not the hardware's")

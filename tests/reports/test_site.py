@@ -1,0 +1,176 @@
+import copy
+import json
+import os
+import re
+from urllib.parse import urlsplit
+from xml.etree import ElementTree
+
+import pytest
+
+
+@pytest.fixture
+def build(cli, tmp_path):
+    """Builds a site from everything that has been saved, and returns its folder."""
+
+    def build():
+        status, _, errors = cli("report", tmp_path, "--out", tmp_path / "site")
+        assert status == 0, errors
+        return tmp_path / "site"
+
+    return build
+
+
+def variant(results, label, day=1, **settings):
+    results = copy.deepcopy(results)
+    results["platform"]["label"] = label
+    results["run"] |= {"started": f"2026-03-{day:02}T00:00:00Z", **settings}
+    return results
+
+
+def badge(path):
+    return ElementTree.parse(path).getroot().get("aria-label")
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_every_link_of_a_site_leads_to_one_of_its_files(results, save, build):
+    for label, day in [("Linux box", 1), ("Linux box", 2), ("Mac", 1)]:
+        save(variant(results, label, day), f"{label}-{day}.json")
+    site = build()
+    reached, waiting = set(), [site / "index.html"]
+    while waiting:
+        path = waiting.pop().resolve()
+        if path not in reached:
+            reached.add(path)
+            links = re.findall(r'<\w+ (?:[^<>]* )?(?:href|src)="([^"]+)"', path.read_text("utf-8"))
+            places = (urlsplit(link) for link in links if link != "data:,")
+            waiting += (path.parent / place.path for place in places if place.path)
+    assert reached >= {*site.rglob("*.html"), *site.rglob("*.json"), *site.glob("badges/*.svg")}
+    assert len(list(site.rglob("results.json"))) == 3
+
+
+def test_history_follows_the_dates_and_not_the_file_names(results, save, build):
+    save(variant(results, "box", 1), "z.json")
+    later = variant(results, "box", 2)
+    later["results"][0]["status"] = "unsupported"
+    save(later, "a.json")
+    site = build()
+    for page in (site / "index.html", site / "platforms/box/history.html"):
+        assert "1 regression" in page.read_text("utf-8")
+        assert "pass → unsupported" in page.read_text("utf-8")
+
+
+def test_badges_give_the_kind_and_never_count_known_as_pass(results, save, build):
+    save(variant(results, "box"))
+    assert {path.stem: badge(path) for path in build().glob("badges/*.svg")} == {
+        "numpy": "numpy (software): 7 pass",
+        "ctypes": "ctypes (software): 6 pass, 1 known",
+        "amd": "amd: unavailable",
+        "amd-rdna3": "amd-rdna3 (emulated): 6 pass, 1 known",
+        "nak": "nak (compile-only): 7 compiled",
+        "faulty-py-faulty": "faulty.py:Faulty (software): 3 failing, 3 pass",
+    }
+
+
+def test_a_backend_s_badge_is_that_of_its_worst_platform(results, save, build):
+    save(variant(results, "good"), "good.json")
+    results["results"][0]["status"] = "fail"
+    save(variant(results, "bad"), "bad.json")
+    badges = build() / "badges"
+    assert badge(badges / "numpy.svg").endswith("1 failing, 6 pass (worst of 2 platforms)")
+    assert badge(badges / "good/numpy.svg").endswith(": 7 pass")
+
+
+def test_the_compatibility_table_has_platforms_and_ops(results, save, build):
+    save(variant(results, "box"))
+    text = (build() / "compatibility.md").read_text("utf-8")
+    assert "| ⚠️ 6 pass, 1 known<br>emulated | 7 compiled<br>compile-only |" in text
+    assert "| `unary/exp` | ✅ 1 pass | ⚠️ 1 known | ⚠️ 1 known | 1 compiled | unsupported |" in text
+
+
+def test_other_levels_and_catalogues_are_marked(results, save, build):
+    save(variant(results, "one", patterns=[], catalogue="aaaa"), "1.json")
+    assert "cannot be compared" not in (build() / "index.html").read_text("utf-8")
+    save(variant(results, "two", patterns=[], catalogue="bbbb", level="smoke"), "2.json")
+    site = build()
+    for name in ("index.html", "compatibility.md"):
+        text = (site / name).read_text("utf-8")
+        for mark in ("cannot be compared", "catalogue aaaa", "catalogue bbbb", "smoke level"):
+            assert mark in text
+
+
+def test_a_later_run_of_one_backend_does_not_hide_another_s_failures(results, save, build):
+    save(variant(results, "box", 1), "all.json")
+    results["backends"] = {"numpy": results["backends"]["numpy"]}
+    results["results"] = [row for row in results["results"] if row["backend"] == "numpy"]
+    save(variant(results, "box", 2), "numpy.json")
+    text = (build() / "index.html").read_text("utf-8")
+    assert "3 new failures" in text
+    assert "from 2026-03-01" in text
+
+
+def test_unknown_keys_and_statuses_are_kept(results, save, build):
+    results["energy"] = {"joules": [1, 2]}
+    results["results"][0] |= {"status": "flaky", "retries": 3}
+    save(variant(results, "box"))
+    site = build()
+    assert json.loads((site / "platforms/box/results.json").read_text()) == variant(results, "box")
+    assert "1 flaky" in (site / "index.html").read_text("utf-8")
+
+
+def test_the_smallest_file_makes_a_site(save, build):
+    platform = {"label": ""}
+    save({"format": 1, "complete": True, "platform": platform, "backends": {}, "results": []})
+    assert "Nothing was checked" in (build() / "index.html").read_text("utf-8")
+
+
+def test_a_site_can_be_rebuilt_from_itself(results, save, build, cli):
+    timing = {"name": "sum-1M", "backend": "numpy", "status": "pass", "median": 0.002}
+    save(variant(results, "box", 1), "1.json")
+    save(variant(results, "box", 2), "2.json")
+    save(variant(results, "box", 3) | {"results": [], "benchmarks": [timing]}, "bench.json")
+    site = build()
+    assert "sum-1M" in (site / "platforms/box/index.html").read_text("utf-8")
+    before = files_in(site)
+    assert cli("report", site, "--out", site)[0] == 0
+    assert files_in(site) == before
+
+
+def test_a_rebuild_drops_old_platforms_and_keeps_the_owner_s_files(results, save, build):
+    save(variant(results, "old"))
+    (build() / "CNAME").write_text("mine")
+    save(variant(results, "new"))
+    site = build()
+    assert [path.name for path in (site / "platforms").iterdir()] == ["new"]
+    assert (site / "CNAME").read_text() == "mine"
+
+
+def test_a_failed_build_leaves_the_earlier_site(results, save, build, cli, tmp_path):
+    save(results)
+    site = build()
+    before = files_in(site)
+    (tmp_path / "cut.json").write_text(json.dumps(results)[:999])
+    assert cli("report", tmp_path, "--out", site)[0] == 2
+    assert files_in(site) == before
+
+
+@pytest.mark.parametrize("name", ["index.html", "badges"])
+def test_files_that_no_site_wrote_are_not_replaced(results, save, cli, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    status, _, errors = cli("report", save(results), "--out", tmp_path)
+    assert (status, (tmp_path / name).read_text()) == (2, "mine")
+    assert f"{name} is not from an earlier site" in errors
+
+
+def test_wrong_paths_are_named(results, save, cli, tmp_path):
+    file = save(results)
+    os.mkfifo(tmp_path / "pipe")
+    for source, out, cause in [
+        (file, file / "site", "results.json is not a folder"),
+        (tmp_path / "absent", tmp_path / "site", "absent: No such file"),
+        (tmp_path / "pipe", tmp_path / "site", "pipe is a pipe"),
+    ]:
+        status, _, errors = cli("report", source, "--out", out)
+        assert (status, cause in errors) == (2, True), errors
