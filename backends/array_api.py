@@ -33,6 +33,7 @@ _EXTENSIONS = ("exp2", "cbrt", "rsqrt", "erf", "fmod")
 _ORDERING = "minimum maximum less less_equal greater greater_equal min max argmin argmax"
 _LOGICAL = "logical_not logical_and logical_or logical_xor any all"
 _SIXTEEN_BIT = ("float16", "bfloat16")
+_DEVIATIONS = {"numpy": ["numpy.toml"], "array_api_strict": ["numpy.toml"], "torch": ["torch.toml"]}
 
 
 class ArrayApiBackend:
@@ -61,7 +62,7 @@ class ArrayApiBackend:
             device=f"{self._name} on {device}",
             versions={package: str(version)},
             kind="software" if "cpu" in device.lower() else "hardware",
-            deviations=[Path(__file__).with_name(name) for name in ("numpy.toml", "torch.toml")],
+            deviations=[Path(__file__).with_name(name) for name in _DEVIATIONS.get(package, ())],
             dtypes=self._dtypes,
         )
 

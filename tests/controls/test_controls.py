@@ -1,0 +1,45 @@
+"""NumPy, directly and through the Array API, as a check on the suite itself."""
+
+import json
+import subprocess
+import sys
+
+import mpmath
+import numpy as np
+import pytest
+
+from conformance import Graph, op, tensor
+from conformance.oracle import Oracle
+
+
+def run(tmp_path, *arguments):
+    command = [sys.executable, "-m", "conformance", "run", "-j", "1", "--out", str(tmp_path)]
+    done = subprocess.run([*command, *arguments], capture_output=True, text=True)
+    return done, json.loads((tmp_path / "results.json").read_text())
+
+
+def test_the_controls_conform_and_give_the_same_results_twice(tmp_path):
+    backends = ["-b", "numpy", "-b", "array-api:numpy", "-b", "array-api:array_api_strict"]
+    (done, first), (_, second) = (run(tmp_path, "--level", "smoke", *backends) for _ in range(2))
+    assert done.returncode == 0, done.stdout
+    assert first["results"] == second["results"]
+    for backend in first["backends"]:
+        rows = [row for row in first["results"] if row["backend"] == backend]
+        assert sum(row["status"] == "pass" for row in rows) > 120
+
+
+@pytest.mark.parametrize(
+    ("module", "reason"), [("no_such_library", "cannot import"), ("json", "does not follow")]
+)
+def test_a_module_that_is_no_array_library_is_unavailable(tmp_path, module, reason):
+    done, results = run(tmp_path, "unary/abs/int8/ordinary", "-b", f"array-api:{module}")
+    assert done.returncode == 3
+    assert reason in results["backends"][f"array-api:{module}"]["reason"]
+
+
+def test_the_error_of_numpys_log_is_as_mpmath_has_it():
+    x = np.array([float.fromhex("0x1.90d28ap-1")], np.float32)
+    with mpmath.workprec(100):
+        error = abs(float(np.log(x)[0]) - mpmath.log(float(x[0]))) / 2.0**-26
+    verdict = Oracle(Graph(op("log", tensor(0, (1,), "float32"))), [x]).judge(np.log(x), "strict")
+    assert verdict.max_ulp == pytest.approx(float(error), abs=0.001)
