@@ -265,15 +265,15 @@ def test_wmma(machine, opcode, factor, total):
 @pytest.mark.parametrize(
     ("access", "problem"),
     [
-        ("global_store_b32 v0, v0, s[20:21] offset:13", "writes 4 bytes at offset 13 of the data"),
-        ("global_store_b8 v0, v0, s[20:21] offset:-1", "writes 1 bytes at offset -1 of the data"),
-        ("global_load_b32 v1, v0, s[20:21] offset:16", "reads 4 bytes at offset 16 of the data"),
-        ("global_load_b64 v[1:2], v0, s[20:21] offset:12", "reads 8 bytes at offset 12"),
-        ("s_load_b32 s4, s[0:1], 0x8", "reads 4 bytes at offset 8 of the kernel's arguments"),
+        ("global_store_b32 v0, v0, s[20:21] offset:13", "writes past the end of the data"),
+        ("global_store_b8 v0, v0, s[20:21] offset:-1", "writes before the start of the data"),
+        ("global_load_b32 v1, v0, s[20:21] offset:16", "reads past the end of the data"),
+        ("global_load_b64 v[1:2], v0, s[20:21] offset:12", "8 bytes at offset 12 of 16"),
+        ("s_load_b32 s4, s[0:1], 0x8", "reads past the end of the kernel's arguments"),
         ("global_store_b32 v0, v0, s[0:1]", "writes to the kernel's arguments"),
         ("global_load_b32 v1, v0, s[30:31]", "which is in no buffer"),
-        ("ds_store_b32 v0, v0 offset:8", "writes 4 bytes at offset 8 of LDS, which has 8"),
-        ("scratch_load_b32 v1, off, off offset:4", "reads 4 bytes at offset 4 of scratch"),
+        ("ds_store_b32 v0, v0 offset:8", "writes past the end of LDS"),
+        ("scratch_load_b32 v1, off, off offset:4", "reads past the end of scratch"),
     ],
 )
 def test_an_access_outside_a_buffer_names_the_instruction(machine, access, problem):

@@ -42,7 +42,8 @@ def _check(name: str, size: int, first: int, last: int, length: int, is_store: b
     slack = 0 if is_store or last % length else length - 1
     if first < 0 or last + length > size + slack:
         verb, offset = "writes" if is_store else "reads", first if first < 0 else last
-        raise Fault(f"{verb} {length} bytes at offset {offset} of {name}, which has {size}")
+        side = "before the start" if first < 0 else "past the end"
+        raise Fault(f"{verb} {side} of {name}: {length} bytes at offset {offset} of {size}")
 
 
 def _extremes(offsets: Value) -> tuple[int, int]:
