@@ -96,7 +96,7 @@ def mark_differences(platforms: list[Platform]) -> list[str]:
     runs = [each.newest for each in platforms]
     runs += (standing.run for each in platforms for standing in each.backends.values())
     catalogues = {run.results["run"].get("catalogue") for run in runs}
-    scopes = {run.scope for run in runs}
+    scopes = {(run.scope, *run.results["run"].get("patterns", [])) for run in runs}
     for run in runs:
         run.marks = _marks(run, len(scopes) > 1, len(catalogues) > 1)
     reasons = ["versions of the catalogue"] * (len(catalogues) > 1)

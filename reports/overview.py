@@ -152,7 +152,8 @@ def scope(results: Results) -> str:
     run = results.get("run", {})
     parts = [f"{run['level']} level"] if run.get("level") else []
     if patterns := run.get("patterns"):
-        parts.append(f"only {' '.join(patterns)}")
+        more = f" and {len(patterns) - 3} more" * (len(patterns) > 3)
+        parts.append(f"only {' '.join(patterns[:3])}{more}")
     return ", ".join(parts)
 
 

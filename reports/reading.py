@@ -4,6 +4,7 @@ import functools
 import json
 import math
 import os
+import unicodedata
 from collections.abc import Callable, Iterator
 from importlib import resources
 from pathlib import Path
@@ -37,6 +38,8 @@ def read_results(path: Path) -> Results:
         _check(data)
     except ValueError as error:
         raise UsageError(f"cannot read {path}: {one_line(str(error))}") from None
+    # A label identifies a platform, and systems differ in how they spell accents.
+    data["platform"]["label"] = unicodedata.normalize("NFC", data["platform"]["label"])
     return cast(Results, data)
 
 

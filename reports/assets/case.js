@@ -111,7 +111,7 @@ function diagnosis(item, column, details) {
       ["Notes", row.notes?.join("\n")],
     ]),
     row.worst && worstElement(item, column, details),
-    row.error_map?.rows.length > 0 && errorMap(row.error_map),
+    row.error_map?.rows.length > 0 && [el("h4", {}, "Wrong elements"), errorMap(row.error_map)],
     el("h4", {}, "Reproduce"),
     reproCommand(item, column),
     row.stderr && listing("stderr", row.stderr, failed),

@@ -53,6 +53,11 @@ def test_files_saved_on_windows_read_like_clean_ones(results, tmp_path, encoding
     assert read_results(tmp_path / "saved.json") == results
 
 
+def test_a_label_reads_the_same_however_its_accents_are_spelled(results, save):
+    results["platform"]["label"] = "Bu\N{COMBINING DIAERESIS}ro"
+    assert read_results(save(results))["platform"]["label"] == "Büro"
+
+
 def test_a_file_cut_anywhere_is_called_truncated(tmp_path):
     text = '{"format": 1, "complete": false, "a": [-1.5e-3, null, true, "\\u00e9\\n"], "b": {}}'
     for length in range(1, len(text)):
