@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -41,14 +42,17 @@ def cases() -> Iterator[Case]:
 
 
 def _cases(output: Node, form: str, level: Level, only: int | None = None) -> Iterator[Case]:
-    """`only` keeps the first few classes, which are the ones that find a misplaced element."""
+    """`only` keeps the first few classes. The first three find a misplaced element."""
     operand = output.args[0]
     length = operand.size // output.size if output.size else 0
     if output.op == "cumsum":
         length = operand.shape[output.attrs["axis"]]
     classes = dict(list(_classes(output.op, operand.dtype, length).items())[:only])
-    prefix = f"reduce/{output.op}/{operand.dtype}"
-    return on_graph(prefix, form, output, rows.laid_out(output, classes), level)
+    prefix, inputs = f"reduce/{output.op}/{operand.dtype}", rows.laid_out(output, classes)
+    for position, case in enumerate(on_graph(prefix, form, output, inputs, level)):
+        # A long odd row is often one thread's work, which is slow on a GPU and slower emulated.
+        slow = length > 2**15 and length % 2 and position >= 3
+        yield replace(case, level="full") if slow else case
 
 
 def _of_rows(name: str, dtype: str) -> Iterator[Case]:

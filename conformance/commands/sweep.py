@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="only the inputs from LOW to HIGH (default: all 2^32 patterns, NaNs included)",
     )
     add("--out", type=Path, default="conformance-sweep", metavar="DIR", help="default: %(default)s")
+    add("--label", help="the platform's name in reports (default: its system, CPU and GPU)")
     add("-j", "--jobs", type=arguments.count, metavar="N", help="cores to use (default: all)")
     arguments.add_judging(parser)
     # By itself argparse takes -1e8 and -inf for options.
@@ -50,5 +51,6 @@ def run(args: argparse.Namespace) -> int:
     output.check_writable(args.out, *output.report_files())
 
     jobs = args.jobs or arguments.cores()
-    session = Session(limits, None if args.no_deviations else entries, args.out, jobs, args.timeout)
+    extra = None if args.no_deviations else entries
+    session = Session(limits, extra, args.out, args.label, jobs, args.timeout)
     return session.run(specs, list(dict.fromkeys(args.ops)))

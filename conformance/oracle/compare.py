@@ -103,8 +103,9 @@ class Comparison:
         value, low, high = expected.value[index], expected.low[index], expected.high[index]
         residual = 0 if expected.residual is None else expected.residual[index]
         allowed = np.maximum(np.abs(high - value - residual), np.abs(low - value - residual))
-        allowed = np.where(low < high, allowed, rounding.finite_or_zero(allowed))
-        return np.asarray(allowed / self._unit(index))
+        ulps = np.where(low < high, allowed, rounding.finite_or_zero(allowed)) / self._unit(index)
+        # A lone acceptable value beside the answer is the answer, correctly rounded.
+        return np.where((low == high) & (ulps > 0), np.maximum(ulps, 0.5), ulps)
 
     def _unit(self, index: Array | slice) -> Array:
         value, residual = self.expected.value[index], self.expected.residual

@@ -52,8 +52,9 @@ def message(comparison: Comparison, worst: Sample, symptom: int) -> str:
         return text
     if worst["ulp"] is None:
         return f"{text}: {list(SYMPTOMS.values())[symptom]}"
-    bound = describe_error(worst["bound"])
-    return f"{text}: {describe_error(worst['ulp'])} against a bound of {bound}, {worst['rule']}"
+    error, bound = describe_error(worst["ulp"]), describe_error(worst["bound"])
+    error = f"just over {error}" if error == bound else error
+    return f"{text}: {error} against a bound of {bound}, {worst['rule']}"
 
 
 def curve(comparison: Comparison, errors: Array, x: Array, groups: Array) -> list[CurvePoint]:

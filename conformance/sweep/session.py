@@ -29,6 +29,7 @@ class Session:
     limits: tuple[float, float] | None
     deviations: Sequence[Deviation] | None  # beyond the backends' own; None for none at all
     folder: Path
+    label: str | None
     jobs: int
     timeout: float
     backends: dict[str, BackendRecord] = field(default_factory=dict)
@@ -58,7 +59,7 @@ class Session:
         results = Results(
             format=FORMAT,
             complete=not interrupted,
-            platform=output.platform_record(self.backends),
+            platform=output.platform_record(self.backends, self.label),
             backends=self.backends,
             results=[],
             run=run | {"deviations": self.deviations is not None},
