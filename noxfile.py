@@ -92,3 +92,11 @@ def torch(session: nox.Session) -> None:
     """A control: PyTorch on the CPU must conform. Takes the arguments of `conformance run`."""
     install(session, extra=("torch",))
     session.run("conformance", "run", "-b", "array-api:torch", *session.posargs)
+
+
+@nox.session
+def opencl(session: nox.Session) -> None:
+    """Run the example adapter on an OpenCL driver, such as PoCL, which must be installed."""
+    install(session, extra=("pyopencl",))
+    arguments = session.posargs or ["--level", "smoke"]
+    session.run("conformance", "run", "-b", "examples/opencl.py:OpenCL", *arguments)
