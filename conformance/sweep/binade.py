@@ -9,11 +9,13 @@ import numpy as np
 
 from ..checking import status_of
 from ..deviations import Deviation
-from ..dtypes import Array, bits
+from ..dtypes import FORMATS, Array, bits
 from ..findings import Finding
 from ..graph import Graph, op, tensor
-from ..oracle import Oracle, diagnosis
+from ..ops import ELEMENTWISE
+from ..oracle import Oracle, diagnosis, rounding
 from ..oracle.compare import Comparison
+from ..oracle.precision import DOUBLE
 from ..privacy import scrub
 from ..protocol import Profile
 from ..results import Sample
@@ -29,7 +31,7 @@ Span = tuple[int, int]  # bit patterns, from the first up to the second
 class Binade(TypedDict):
     """What one span came to. It is JSON, so that a sweep can be resumed."""
 
-    values: int  # how many were compared
+    values: int  # how many were correctly rounded, or held to a bound
     wrong: int
     unexcused: int
     at: NotRequired[float]  # the input with the worst error, if any error is above zero
@@ -115,7 +117,14 @@ def check(worker: Worker, name: str, span: Span, deviations: Sequence[Deviation]
         for start in range(*span, CHUNK):
             x = np.arange(start, min(start + CHUNK, span[1]), dtype=np.uint32).view(np.float32)
             output, modelled = execute(worker, graph, x)
-            oracle = Oracle(graph if x.size == CHUNK else graph_of(name, x.size), [x])
+            suspects = _suspects(name, x, output, worst.error)
+            result["values"] += x.size - suspects.size
+            if modelled:
+                result["modelled"] = True
+            if not suspects.size:
+                continue
+            x, output = x[suspects], output[suspects]
+            oracle = Oracle(graph_of(name, x.size), [x])
             comparison = oracle.compare(output, profile)
             errors = oracle.errors(comparison, profile)
             index = int(errors.argmax())
@@ -124,8 +133,6 @@ def check(worker: Worker, name: str, span: Span, deviations: Sequence[Deviation]
             largest = max(largest, float(finite.max(initial=0)))
             result["values"] += comparison.compared
             result["wrong"] += comparison.wrong.size
-            if modelled:
-                result["modelled"] = True
             if (left := _unexcused(oracle, comparison, deviations)).size:
                 result["unexcused"] += left.size
                 index = int(left[errors[left].argmax()])
@@ -139,6 +146,25 @@ def check(worker: Worker, name: str, span: Span, deviations: Sequence[Deviation]
         if new_fault.found:
             result["new_fault"] = new_fault.sample(profile)
     return result
+
+
+def _suspects(name: str, x: Array, output: Array, worst_so_far: float) -> Array:
+    """The indices of the outputs that need the oracle.
+
+    A correctly rounded answer meets every bound, and is much quicker to recognise. One of
+    those is included only if its error is the worst yet.
+    """
+    answer = np.asarray(ELEMENTWISE[name].evaluate(DOUBLE, x.astype(np.float64)))
+    differs = bits(answer.astype(output.dtype)) != bits(output)
+    if output.dtype == np.float32:
+        differs &= ~(np.isnan(output) & np.isnan(answer))
+        if worst_so_far < 0.5:
+            errors = output - answer
+            errors /= rounding.ulp(answer, FORMATS["float32"])
+            errors = rounding.finite_or_zero(np.abs(errors, out=errors))
+            index = errors.argmax()
+            differs[index] |= errors[index] > worst_so_far
+    return np.flatnonzero(differs)
 
 
 def _unexcused(oracle: Oracle, comparison: Comparison, deviations: Sequence[Deviation]) -> Array:

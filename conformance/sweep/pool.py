@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import cache
 
+from .. import heap
 from ..deviations import Deviation
 from ..discovery import BackendSpec
 from ..worker import Worker
@@ -40,6 +41,7 @@ def check_all(
 
 
 def _start() -> None:
+    heap.keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
