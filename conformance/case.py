@@ -1,15 +1,16 @@
 """A case: a graph, and the inputs to try it on."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
-from .dtypes import Array, dtype_of
-from .graph import Graph
-from .random import Random
+if TYPE_CHECKING:  # the command line reads LEVELS, and its help should wait for no NumPy
+    from .dtypes import Array
+    from .graph import Graph
+    from .random import Random
 
 Level = Literal["smoke", "standard", "full"]
 LEVELS: tuple[Level, ...] = ("smoke", "standard", "full")  # each includes those before it
@@ -35,6 +36,11 @@ class Case:
 
     def arrays(self, draw: int = 0) -> list[Array]:
         """The inputs, seeded by the id. Another `draw` gives other data of the same class."""
+        import numpy as np
+
+        from .dtypes import dtype_of
+        from .random import Random
+
         random = Random(f"{self.id}#{draw}" if draw else self.id)
         arrays = [np.asarray(array, order="C") for array in self.inputs(random)]
         made = [(dtype_of(array), array.shape) for array in arrays]

@@ -43,7 +43,7 @@ def describe_exception(error: BaseException) -> str:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((_SUITE, "<"))
+        if not frame.filename.startswith((_SUITE, "<", importlib.__file__))
     ]
     if not frames or isinstance(error, SyntaxError):  # which names its own place
         return text

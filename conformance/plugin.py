@@ -4,25 +4,26 @@ pytest -p conformance.plugin --conformance="-b my_adapter.py:MyBackend --level s
 """
 
 import dataclasses
+import gc
 import io
 import os
 import pickle
 import shlex
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from . import catalogue
-from .arguments import Parser
+from .arguments import Parser, add_run
 from .errors import ExitStatus, UsageError
 from .runner.executor import Executor
 from .runner.items import ROOT, Runner
 from .runner.recorder import Recorder
-from .runner.settings import Settings, add_arguments
+from .runner.settings import Settings
 
 RECORDER = pytest.StashKey[Recorder]()
 
@@ -87,14 +88,34 @@ def pytest_configure_node(node: Any) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_collection(session: pytest.Session) -> Any:
     config = session.config
-    with _usage_errors():
+    recorder = config.stash.get(RECORDER, None)
+    with ExitStack() as stack:
+        stack.enter_context(_usage_errors())
         if sent := getattr(config, "workerinput", {}).get(ROOT):
             settings = _received(config, *pickle.loads(sent))
-            _add_runner(config, settings, load_selection(settings))
-        elif RECORDER in config.stash and not config.pluginmanager.has_plugin("dsession"):
-            recorder = config.stash[RECORDER]
-            _add_runner(config, recorder.settings, recorder.selection)
-    return (yield)
+        elif recorder and not config.pluginmanager.has_plugin("dsession"):
+            settings = recorder.settings
+        else:
+            return (yield)
+        if settings.standalone:
+            stack.enter_context(building_for_the_whole_run())
+            # They would visit every item: there are no fixtures, and a worker prints to no one.
+            for name in ["funcmanage"] if recorder else ["funcmanage", "terminalreporter"]:
+                if config.pluginmanager.has_plugin(name):
+                    config.pluginmanager.unregister(name=name)
+        _add_runner(config, settings, recorder.selection if recorder else load_selection(settings))
+        return (yield)
+
+
+@contextmanager
+def building_for_the_whole_run() -> Iterator[None]:
+    """Keep the garbage collector from searching what is built here, again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
@@ -140,7 +161,7 @@ def _received(
 
 def _parse(text: str) -> Settings:
     parser = Parser(prog="conformance run", add_help=False, allow_abbrev=False)
-    add_arguments(parser)
+    add_run(parser)
     try:
         words = shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
     except ValueError as error:

@@ -5,13 +5,15 @@ Exit status: 0 conforms; 1 does not; 2 a wrong call; 3 not checked; 4 a fault in
 """
 
 import argparse
+import os
 
-from ..arguments import DEFAULT_FOLDER
-from ..runner import settings
+from ..arguments import DEFAULT_FOLDER, add_run
+
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    settings.add_arguments(parser)
+    add_run(parser)
     # nox uses up the first --, so the options that people reach for work without one.
     add = parser.add_argument_group("pytest's options that need no --").add_argument
     add("-k", metavar="EXPRESSION", help="only the items that match, as in 'sqrt and not gl'")
@@ -23,10 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    for name in _THREAD_LIMITS:  # before NumPy is imported: the cores are shared out by process
+        os.environ.setdefault(name, "1")
+    from ..runner.settings import Settings
     from ..runner.standalone import run_pytest
 
     flags = {"-x": args.exitfirst, "--lf": args.lf, "-v": args.verbose}
     for_pytest = [flag for flag, given in flags.items() if given]
     for option, value in (("-k", args.k), ("-n", args.n)):
         for_pytest += [] if value is None else [option, value]
-    return run_pytest(settings.Settings.from_arguments(args), [*for_pytest, *args.passed_on])
+    return run_pytest(Settings.from_arguments(args), [*for_pytest, *args.passed_on])

@@ -52,7 +52,7 @@ def reproduce(args: argparse.Namespace) -> ExitStatus:
 
         repro = _Repro(console, checker, Reference(case))
         outcome = repro.diagnose()
-        if "findings" not in outcome.row or args.in_process:  # a debugger should stop only once
+        if "findings" not in outcome.row or args.in_process:  # a debugger would stop each time
             repro.show_code(case.graph)
         else:
             repro.shrink_and_write(outcome, path, args.shrink_time)
@@ -82,11 +82,8 @@ class _Repro:
         self._title = f"{reference.case.id} on {checker.worker.spec.name}"
 
     def diagnose(self) -> Outcome:
-        outcome = self._checker.check(self._reference)
-        if not outcome.unexcused and outcome.output is not None:
-            # In a run the kernel has often been called before, which some faults need.
-            again = self._checker.check(self._reference, redraw=True)
-            outcome = again if again.unexcused else outcome
+        # Called twice, since in a run the kernel often has been, and some faults need that.
+        outcome = self._checker.check(self._reference, redraw=True)
         row = outcome.row
         style = "red" if row["status"] in FAILURES else "green" if row["status"] == "pass" else ""
         self._say((f"{self._title}: ", "bold"), (row["status"], f"bold {style}"))

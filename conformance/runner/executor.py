@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Iterable, Sequence
 from typing import Any, NotRequired, TypedDict
 
-from .. import catalogue
+from .. import catalogue, heap
 from ..case import Case
 from ..checking import Checker, Outcome, Reference
 from ..deviations import Measurement, measure
@@ -132,6 +132,9 @@ class Executor:
 
     def start(self) -> Site:
         """Probe every backend. Raises UsageError."""
+        heap.keep_freed_memory()
+        for worker in self._workers.values():
+            worker.launch()
         self._backends = {
             name: _Backend(worker, self._settings) for name, worker in self._workers.items()
         }

@@ -75,8 +75,10 @@ class _Catalogue(pytest.Collector):
             for case in cases:
                 for backend in self.runner.settings.backends:
                     name = f"{case.id}[{backend}]"
+                    # Given whole, the id is taken apart as --lf will take it apart.
+                    ids = {"name": name, "nodeid": f"{ROOT}::{name}"}
                     yield PairItem.from_parent(
-                        self, name=name, case=case, backend=backend, runner=self.runner
+                        self, case=case, backend=backend, runner=self.runner, **ids
                     )
 
 
@@ -148,23 +150,35 @@ class Runner:
         """With no other plugin to serve, skip set-up and teardown, which cost more than a case."""
         if not self.settings.standalone or not isinstance(item, PairItem):
             return None
-        start = time.time()
+        start = time.perf_counter()
         row = self.run(item)
-        stop = time.time()
-        text = self.describe(row)
-        common: dict[str, Any] = {"nodeid": item.nodeid, "location": item.location, "keywords": {}}
-        report = pytest.TestReport(outcome="passed", longrepr=None, when="call", **common)
-        vars(report).update(self._attachments, duration=stop - start, start=start, stop=stop)
-        if row["status"] in (*FAILURES, "not-run"):
-            report.outcome, report.longrepr = "failed", text
-        elif row["status"] != "pass":
-            report.outcome, report.longrepr = "skipped", (ROOT, 0, text)
-            if row["status"] == "known":
-                report.wasxfail = text
+        self._summary = item.nodeid, row["status"], self.describe(row), time.perf_counter() - start
         log = item.config.hook.pytest_runtest_logreport
-        log(report=report)
+        log(report=(report := light_report(*self._summary, **self._attachments)))
         if report.failed:  # pytest-html logs an item when its teardown is reported
             log(
-                report=pytest.TestReport(outcome="passed", longrepr=None, when="teardown", **common)
+                report=pytest.TestReport(item.nodeid, item.location, {}, "passed", None, "teardown")
             )
         return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_to_serializable(self, report: object) -> dict[str, Any] | None:
+        """xdist spends its time on a report's many fields, so only what makes them is sent."""
+        if self.settings.standalone and hasattr(report, "conformance"):
+            return {"summary": json.dumps(self._summary), **self._attachments}
+        return None
+
+
+def light_report(
+    nodeid: str, status: str, text: str, duration: float, **extra: Any
+) -> pytest.TestReport:
+    """The one report of an item that had no set-up and no teardown."""
+    location = ROOT, 0, nodeid[len(ROOT) + 2 :]
+    report = pytest.TestReport(nodeid, location, {}, "passed", None, "call", (), duration, **extra)
+    if status in (*FAILURES, "not-run"):
+        report.outcome, report.longrepr = "failed", text
+    elif status != "pass":
+        report.outcome, report.longrepr = "skipped", (ROOT, 0, text)
+        if status == "known":
+            report.wasxfail = text
+    return report

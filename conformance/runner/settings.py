@@ -1,43 +1,17 @@
 """What a run was asked to do."""
 
 import argparse
-import re
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import arguments, deviations
+from .. import deviations
 from ..case import Level
 from ..discovery import DEFAULT_BACKENDS, find_backend
 from ..errors import UsageError
+from ..output import check_writable, report_files
 from ..privacy import public_path
 from ..results import Row
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    arguments.add_selection(parser)
-    add = parser.add_argument
-    add(
-        "-b",
-        "--backend",
-        action="append",
-        default=[],
-        help="a name, tinygrad:DEV, array-api:MODULE, file.py:Name or package.module:Name; "
-        f"may be repeated (default: {', '.join(DEFAULT_BACKENDS)})",
-    )
-    add("--out", metavar="DIR", help=f"for the report (default: {arguments.DEFAULT_FOLDER})")
-    add("--label", help="the platform's name in reports (default: its system, CPU and GPU)")
-    add("-j", "--jobs", type=arguments.count, metavar="N", help="cores to use (default: all)")
-    add("--shard", type=_shard, metavar="I/N", help="run part I of N, counted from 1")
-    arguments.add_checking(parser)
-    add("--draft-deviations", metavar="FILE", help="write entries for the failures to a new file")
-
-
-def _shard(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N, as in 2/4")
-    return int(match[1]), int(match[2])
 
 
 @dataclass(frozen=True)
@@ -63,8 +37,6 @@ class Settings:
     @classmethod
     def from_arguments(cls, args: argparse.Namespace) -> "Settings":
         """Raises UsageError."""
-        from ..output import check_writable, report_files
-
         backends = {find_backend(text).name: text for text in args.backend or DEFAULT_BACKENDS}
         if args.in_process and (len(backends) > 1 or (args.jobs or 1) > 1):
             raise UsageError("--in-process takes one backend, named with -b, and one job")

@@ -7,6 +7,7 @@ import stat
 import sys
 from contextlib import suppress
 
+from .. import heap
 from . import forking
 from .channel import Channel
 from .host import Host
@@ -29,6 +30,7 @@ def main() -> None:
     forking.die_with_suite(lifeline)
     baseline = forking.shared_resources()
 
+    heap.keep_freed_memory()
     host = Host()
     with suppress(EOFError, ConnectionError):  # the suite has finished
         while True:

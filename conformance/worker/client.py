@@ -65,9 +65,15 @@ class Worker:
         """End the backend's processes. It is safe to call this again."""
         for process in (self._process, self._template):
             if process and not process.ended:
-                process.end(grace=2)
+                process.end(grace=2 if self._capabilities else 0)
                 process.log.file.close()
         self._process = self._template = None
+
+    def launch(self) -> None:
+        """Begin `probe` without waiting for it, so that several backends start side by side."""
+        if not self._host and not self._process and self._capabilities is None:
+            self._process = spawn()
+            self._process.send_ahead((Host.probe, [self.spec]))
 
     def probe(self) -> Capabilities:
         """What the backend claims.
@@ -205,7 +211,8 @@ class Worker:
         raise Unsupported(value) if outcome == "unsupported" else UsageError(value)
 
     def _start(self) -> None:
-        self._process = None if self._host else spawn()
+        if not self._host and not self._process:
+            self._process = spawn()
         try:
             claims, prepares = self._exchange(
                 Host.probe, [self.spec], max(self.timeout, PROBE_TIMEOUT)

@@ -1,6 +1,7 @@
 """The backend's side of a worker: the adapter, its current kernel, and the requests on them."""
 
 import dataclasses
+import difflib
 import functools
 import inspect
 import numbers
@@ -14,7 +15,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ..discovery import BackendSpec, registered, suggestion
+from ..discovery import BackendSpec, registered
 from ..dtypes import DTYPES, Array, dtype_of
 from ..errors import UsageError
 from ..findings import Finding
@@ -178,7 +179,8 @@ def _build(spec: BackendSpec) -> tuple[Any, Path]:
         hint = ""
         if isinstance(error, ModuleNotFoundError) and error.name == spec.source:
             prefixes = registered("conformance.backend_prefixes")
-            hint = suggestion(spec.name, (f"{name}:{spec.attribute}" for name in prefixes))
+            for prefix in difflib.get_close_matches(spec.source.lower(), prefixes, n=1):
+                hint = f" Did you mean '{prefix}:{spec.attribute}'?"
         problem = describe_exception(error)
         raise UsageError(f"{spec.name} cannot be imported: {problem}.{hint}") from None
 

@@ -60,16 +60,25 @@ class Process:
         self._process = psutil.Process(pid)
         self._deadline: float | None = None
         self._killed_for = ""
+        self._sent_ahead = False
         self._stop_watching = threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
         self._watcher.start()
 
+    def send_ahead(self, request: object) -> None:
+        """Let the process begin on a small request, which must be that of the next `exchange`."""
+        with suppress(OSError):  # which `exchange` will meet again
+            self.channel.send(request)
+        self._sent_ahead = True
+
     def exchange(self, request: object, timeout: float) -> Any:
         """Send a request and return the reply. Raises BackendError if the process is lost."""
-        self.log.clear()
         self._deadline = time.monotonic() + timeout
         try:
-            self.channel.send(request)
+            if not self._sent_ahead:
+                self.log.clear()
+                self.channel.send(request)
+            self._sent_ahead = False
             reply = self.channel.receive()
         except (EOFError, OSError):
             raise self._post_mortem(timeout) from None
