@@ -1,0 +1,70 @@
+"""A user's project outside the checkout, in which tests run the real command line."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+
+@dataclass
+class Done:
+    status: int
+    out: str
+    err: str
+
+
+class Project:
+    """A folder that holds misbehaving.py, a file of adapters that each do one thing wrong."""
+
+    def __init__(self, path):
+        self.path = path
+        shutil.copy(Path(__file__).with_name("misbehaving.py"), path)
+        hidden = ("PYTEST_", "PYTHONDONTWRITEBYTECODE", "FORCE_COLOR")
+        self.env = {name: text for name, text in os.environ.items() if not name.startswith(hidden)}
+
+    def write(self, name, text):
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).write_text(text, encoding="utf-8")
+
+    def start(self, *arguments, **options):
+        """Start Python. As for an installed script, the folder is not on its path."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        command = [sys.executable, "-P", *map(str, arguments)]
+        return subprocess.Popen(
+            command, cwd=self.path, env=self.env, encoding="utf-8", **(pipes | options)
+        )
+
+    def python(self, *arguments, typed=""):
+        with self.start(*arguments) as process:
+            try:
+                out, err = process.communicate(typed, timeout=300)
+            finally:
+                process.kill()
+        return Done(process.returncode, out, err)
+
+    def conformance(self, *arguments, typed=""):
+        return self.python("-m", "conformance", *arguments, typed=typed)
+
+    def results(self, folder="conformance-report"):
+        return json.loads((self.path / folder / "results.json").read_text(encoding="utf-8"))
+
+    def rows(self, backend, folder="conformance-report"):
+        """The rows of the backend whose name ends so, by case."""
+        rows = self.results(folder)["results"]
+        return {row["case"]: row for row in rows if row["backend"].endswith(backend)}
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def shared_project(tmp_path_factory):
+    """For one run that several tests look at."""
+    return Project(tmp_path_factory.mktemp("project"))

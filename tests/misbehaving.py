@@ -1,0 +1,131 @@
+"""Adapters that each do one thing wrong, most of them only in sqrt."""
+
+import ctypes
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from conformance import Capabilities, Unavailable, Unsupported
+from conformance.backends.numpy import NumpyBackend
+
+
+class Right:
+    def probe(self):
+        return Capabilities(device=os.environ.get("DEVICE_NAME", "a test"))
+
+    def compile(self, graph):
+        right = NumpyBackend().compile(graph)
+        if "sqrt" not in graph.ops:
+            return right
+        return lambda *inputs: self.spoil(right(*inputs), inputs)
+
+    def spoil(self, output, inputs):
+        return output
+
+
+def _doing(spoil):
+    return type("Adapter", (Right,), {"spoil": staticmethod(spoil)})
+
+
+def hang(*_):
+    """In native code, where no Python signal handler runs, and with a child of its own."""
+    child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(600)"])
+    Path(f"hanging-{os.getpid()}-{child.pid}").touch()
+    ctypes.PyDLL(None).sleep(600)
+
+
+def _abort(*_):
+    print("assertion failed: lanes == 4", file=sys.stderr)
+    os.abort()
+
+
+def _raise(*_):
+    raise RuntimeError("[bold]out of \x1b[31mregisters[/]")
+
+
+def _chatter(output, _):
+    print("conf" * 50_000)
+    os.write(1, bytes(range(256)))
+    sys.stdin.read()
+    return output
+
+
+def _change_input(output, inputs):
+    inputs[0].flat[-1] = 7
+    return output
+
+
+Wrong = _doing(lambda output, _: output * output.dtype.type(1.001))
+Segfault = _doing(lambda *_: ctypes.string_at(0))
+Abort = _doing(_abort)
+Hang = _doing(hang)
+Raise = _doing(_raise)
+Chatter = _doing(_chatter)
+Exit = _doing(lambda *_: sys.exit(0))
+HardExit = _doing(lambda *_: os._exit(0))
+ReturnsNone = _doing(lambda *_: None)
+ReturnsList = _doing(lambda output, _: output.tolist())
+WrongDtype = _doing(lambda output, _: output.astype("float64"))
+WrongShape = _doing(lambda output, _: output[:-1])
+ReturnsInput = _doing(lambda _, inputs: inputs[0])
+ChangesInput = _doing(_change_input)
+
+
+class Leak(Right):
+    kept = ()
+
+    def spoil(self, output, inputs):
+        self.kept += (np.ones(2**22),)
+        return output
+
+
+class Stale(Right):
+    """Its kernels give their first answer for ever."""
+
+    def compile(self, graph):
+        right, answers = super().compile(graph), []
+
+        def kernel(*inputs):
+            answers.append(right(*inputs))
+            return answers[0]
+
+        return kernel
+
+
+class CrashesCompiling(Right):
+    def compile(self, graph):
+        return os.abort() if "sqrt" in graph.ops else super().compile(graph)
+
+
+class AlwaysHangs(Right):
+    def compile(self, graph):
+        return lambda *inputs: time.sleep(600)
+
+
+class DiesInProbe(Right):
+    def probe(self):
+        _abort()
+
+
+class Absent(Right):
+    def probe(self):
+        raise Unavailable("there is no NPU", "plug one in")
+
+
+class DeclinesAll(Right):
+    def compile(self, graph):
+        raise Unsupported("not today")
+
+
+class BreaksItsClaim(DeclinesAll):
+    def probe(self):
+        return Capabilities(device="a test", ops={"sqrt"}, dtypes={"float32"})
+
+
+class NoCompile:
+    def probe(self):
+        return Capabilities(device="a test")

@@ -1,0 +1,64 @@
+"""Ending a run early leaves a valid report, or the earlier one, and no process."""
+
+import os
+import signal
+import time
+
+import psutil
+import pytest
+
+from conformance.results import FORMAT
+
+PATTERNS = ["unary/abs/float32", "unary/sqrt/float32", "unary/tanh/float32"]
+
+
+def start_and_wait_for_a_hang(project, jobs):
+    arguments = ["run", *PATTERNS, "-b", "misbehaving.py:Hang", "-j", jobs, "--timeout", 600]
+    run = project.start(
+        *("-m", "conformance", *arguments),
+        start_new_session=True,
+        # A shell's background job inherits SIGINT ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while not any(project.path.glob("hanging-*")):
+        assert run.poll() is None, run.communicate()
+        time.sleep(0.05)
+    return run, psutil.Process(run.pid).children(recursive=True)
+
+
+def assert_all_end(processes):
+    deadline = time.monotonic() + 60
+    while left := [p for p in psutil.process_iter() if p in processes and p.status() != "zombie"]:
+        assert time.monotonic() < deadline, left
+        time.sleep(0.05)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize(
+    ("send", "number"),
+    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)],
+    ids=["ctrl-c", "a cancelled job"],
+)
+def test_an_interrupt_leaves_an_incomplete_report(project, jobs, send, number):
+    run, descendants = start_and_wait_for_a_hang(project, jobs)
+    send(run.pid, number)
+    out, err = run.communicate(timeout=120)
+    assert run.returncode == 130
+    assert "Traceback" not in out + err
+    assert "Interrupted: the report is incomplete." in out
+    results = project.results()
+    assert (results["format"], results["complete"]) == (FORMAT, False)
+    rows = project.rows("Hang")
+    assert rows["unary/sqrt/float32/ordinary"]["status"] == "not-run"
+    assert rows["unary/sqrt/float32/ordinary"]["reason"] == "the run was interrupted"
+    assert {row["status"] for row in rows.values()} == {"pass", "not-run"}
+    assert_all_end(descendants)
+
+
+def test_a_killed_run_leaves_the_earlier_report_and_no_process(project):
+    project.write("conformance-report/results.json", '"earlier"')
+    run, descendants = start_and_wait_for_a_hang(project, 1)
+    run.kill()
+    run.communicate()
+    assert project.results() == "earlier"
+    assert_all_end(descendants)
