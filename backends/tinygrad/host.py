@@ -1,6 +1,6 @@
 """Runs Plans on this CPU, in memory that catches stray writes and long over-reads.
 
-guard page | unused | 64 canary bytes | buffer | 1 to 64 canary bytes | guard page
+guard pages | 64 or more canary bytes | buffer | 1 to 64 canary bytes | guard page
                                       ^ a multiple of 64
 """
 
@@ -22,7 +22,7 @@ from .plan import Plan, Step
 ALIGNMENT = 64
 _PAGE = mmap.PAGESIZE
 _NO_ACCESS = 0
-_INTACT = bytes([guards.CANARY]) * ALIGNMENT
+_INTACT = bytes([guards.CANARY]) * (_PAGE + ALIGNMENT)
 _HUGE = 1 << 22
 _SMALLEST_SPARE = 1 << 19
 _LARGEST_SPARE = 1 << 23
@@ -50,15 +50,14 @@ class GuardedBuffer:
                 self._map.madvise(mmap.MADV_HUGEPAGE)
         self._bytes = np.frombuffer(self._map, np.uint8)
         self._base: int = self._bytes.ctypes.data
-        for guard in (0, self._end):
-            if _libc().mprotect(self._base + guard, _PAGE, _NO_ACCESS):
-                raise OSError(ctypes.get_errno(), "cannot protect a guard page")
+        self._first = 0  # where the pages that are in use begin
+        self._protect(self._end, self._end + _PAGE, _NO_ACCESS)
         self.resize(capacity)
 
     @property
     def pages(self) -> range:
         """The addresses between the guard pages."""
-        return range(self._base + _PAGE, self._base + self._end)
+        return range(self._base + self._first, self._base + self._end)
 
     def resize(self, size: int, tight: bool = False) -> None:
         """Lay out a buffer of that size, with new canaries. What it holds is undefined.
@@ -69,17 +68,27 @@ class GuardedBuffer:
         self._stop = self._start + size
         self.address = self._base + self._start
         self.data = self._bytes[self._start : self._stop]
-        self._map[self._start - ALIGNMENT : self._start] = _INTACT
+        first = (self._start - ALIGNMENT) // _PAGE * _PAGE
+        if first > self._first:
+            self._protect(self._first, first, _NO_ACCESS)
+        elif first < self._first:
+            self._protect(first, self._first, mmap.PROT_READ | mmap.PROT_WRITE)
+        self._first = first
+        self._map[first : self._start] = _INTACT[: self._start - first]
         self._map[self._stop : self._end] = _INTACT[: self._end - self._stop]
 
     def check_canaries(self, name: str) -> None:
         """Raise a `Violation` if something wrote beside the buffer."""
-        for start, stop in ((self._stop, self._end), (self._start - ALIGNMENT, self._start)):
+        for start, stop in ((self._stop, self._end), (self._first, self._start)):
             if not _INTACT.startswith(canary := self._map[start:stop]):
                 raise guards.stray_write(name, self.data.size, canary, start - self._start)
 
     def holds(self, array: Array) -> bool:
         return not _libc().memcmp(self.address, array.ctypes.data, array.nbytes)
+
+    def _protect(self, start: int, stop: int, access: int) -> None:
+        if _libc().mprotect(self._base + start, stop - start, access):
+            raise OSError(ctypes.get_errno(), "cannot protect a guard page")
 
 
 def _round_up(size: int, multiple: int) -> int:

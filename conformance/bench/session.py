@@ -28,8 +28,8 @@ The kernel's time leaves those out. The spread is the interquartile range."""
 
 
 class Session:
-    def __init__(self, timeout: float, seconds: float) -> None:
-        self._timeout, self._seconds = timeout, seconds
+    def __init__(self, timeout: float, seconds: float, label: str | None) -> None:
+        self._timeout, self._seconds, self._label = timeout, seconds, label
         self._checkers: list[Checker] = []  # of the backends that can be timed
         self._backends: dict[str, BackendRecord] = {}
         self._benchmarks: list[Benchmark] = []
@@ -96,7 +96,7 @@ class Session:
         results: Results = {
             "format": FORMAT,
             "complete": complete,
-            "platform": output.platform_record(self._backends),
+            "platform": output.platform_record(self._backends, self._label),
             "run": {
                 "started": self._started.strftime("%Y-%m-%dT%H:%M:%SZ"),
                 "seconds": round(time.monotonic() - self._clock, 1),

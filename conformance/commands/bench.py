@@ -38,6 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the folder for the report (default: %(default)s)",
     )
     parser.add_argument(
+        "--label", help="the platform's name in reports (default: its system, CPU and GPU)"
+    )
+    parser.add_argument(
         "--seconds",
         type=arguments.seconds,
         default=1.0,
@@ -64,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     specs = [find_backend("numpy"), *(named or map(find_backend, _DEFAULT_BACKENDS))]
     output.check_writable(args.out, *output.report_files())
 
-    session = Session(args.timeout, args.seconds)
+    session = Session(args.timeout, args.seconds, args.label)
     if not session.run(list(dict.fromkeys(specs)), names, args.out):
         return ExitStatus.SUITE_FAULT
     return session.status([spec.name for spec in named])
