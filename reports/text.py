@@ -16,8 +16,9 @@ _MARKDOWN_SYNTAX = re.compile(
     r"[\\`*\[\]|~$#]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # inside a word an underscore is plain
     r"|:(?=[^\s\d])|(?<=www)\."  # bare links and emoji
-    r"|^[-+]|(?<=\d)[.)](?= |$)"  # lists and rules
+    r"|^[-+]"  # lists and rules
 )
+_NUMBERED_ITEM = re.compile(r"^(\d+)(?=[.)]( |$))")
 _PLAIN_NAME = re.compile(r"[\w./:+=, -]+", re.ASCII)
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
@@ -35,6 +36,7 @@ def one_line(text: str, limit: int = 240) -> str:
 def markdown(text: str, limit: int = 240) -> str:
     """One line that Markdown shows as it is: no markup, link or mention, and safe in a table."""
     escaped = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text, limit))
+    escaped = _NUMBERED_ITEM.sub(r"\1\\", escaped)
     return html.escape(escaped, quote=False).replace("@", "@&#8203;")
 
 
