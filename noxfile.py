@@ -46,6 +46,22 @@ def lint(session: nox.Session) -> None:
 
 
 @nox.session
+def bench(session: nox.Session) -> None:
+    """Time the backends. Takes the arguments of `conformance bench`."""
+    install_with_toolchain(session)
+    session.run("conformance", "bench", *session.posargs)
+    if not session.posargs:
+        session.run("python", "benchmarks/gl_matmul.py")
+
+
+@nox.session
+def tinygrad_0_13(session: nox.Session) -> None:
+    """Test `tinygrad:<DEV>` on the oldest tinygrad that it supports."""
+    install_with_toolchain(session, "test", extra=("tinygrad==0.13.*",))
+    session.run("pytest", "tests/tinygrad/test_tinygrad_devices.py", *session.posargs)
+
+
+@nox.session
 def report(session: nox.Session) -> None:
     """Build a site from many runs. Takes the arguments of `conformance report`."""
     install(session)

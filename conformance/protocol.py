@@ -22,7 +22,8 @@ It may also carry these attributes, which are read after each call:
 - `checks`: a sequence of `Check`;
 - `counters`: a mapping from a name to a running total for this kernel, such as dispatches, or
   to a set of names whose distinct members are counted over the whole run, such as opcodes;
-- `modelled`: true if the values depend on a model of what the hardware only approximates.
+- `modelled`: true if the values depend on a model of what the hardware only approximates;
+- `seconds`: how long the last call took without its transfers, for `conformance bench`.
 """
 
 

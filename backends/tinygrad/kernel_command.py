@@ -34,13 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the function to call (default: %(default)s)",
     )
-    parser.add_argument(
-        "--cases",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="add the cases that this file's cases() yields; may be repeated",
-    )
+    arguments.add_case_files(parser)
     parser.add_argument(
         "--seconds",
         type=arguments.seconds,

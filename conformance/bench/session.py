@@ -11,6 +11,7 @@ from pathlib import Path
 
 from .. import output
 from ..checking import Checker, Reference
+from ..deviations import Deviation
 from ..discovery import BackendSpec
 from ..errors import ExitStatus
 from ..protocol import Unavailable
@@ -28,8 +29,15 @@ The kernel's time leaves those out. The spread is the interquartile range."""
 
 
 class Session:
-    def __init__(self, timeout: float, seconds: float, label: str | None) -> None:
+    def __init__(
+        self,
+        timeout: float,
+        seconds: float,
+        label: str | None,
+        deviations: Sequence[Deviation] | None,  # beyond the backends' own; None for none at all
+    ) -> None:
         self._timeout, self._seconds, self._label = timeout, seconds, label
+        self._deviations = deviations
         self._checkers: list[Checker] = []  # of the backends that can be timed
         self._backends: dict[str, BackendRecord] = {}
         self._benchmarks: list[Benchmark] = []
@@ -69,7 +77,7 @@ class Session:
     def _enter(self, worker: Worker) -> None:
         backend = worker.spec.name
         try:
-            checker = Checker(worker)
+            checker = Checker(worker, self._deviations or (), self._deviations is not None)
         except (Unavailable, BackendError) as error:
             self._backends[backend] = output.backend_record(error)
             self._broken += [backend] if isinstance(error, BackendError) else []

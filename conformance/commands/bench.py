@@ -47,17 +47,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help="how long to call each workload on each backend, five times at least (default: 1)",
     )
-    parser.add_argument(
-        "--timeout",
-        type=arguments.seconds,
-        default=arguments.DEFAULT_TIMEOUT,
-        metavar="S",
-        help="the limit on one compile or call (default: %(default)g)",
-    )
+    arguments.add_judging(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from .. import output
+    from .. import deviations, output
     from ..bench.session import Session
 
     if math.isinf(args.seconds):
@@ -66,8 +60,11 @@ def run(args: argparse.Namespace) -> int:
     named = [find_backend(text) for text in args.backend]
     specs = [find_backend("numpy"), *(named or map(find_backend, _DEFAULT_BACKENDS))]
     output.check_writable(args.out, *output.report_files())
+    entries = [entry for file in args.deviations for entry in deviations.load(file)]
 
-    session = Session(args.timeout, args.seconds, args.label)
+    session = Session(
+        args.timeout, args.seconds, args.label, None if args.no_deviations else entries
+    )
     if not session.run(list(dict.fromkeys(specs)), names, args.out):
         return ExitStatus.SUITE_FAULT
     return session.status([spec.name for spec in named])
