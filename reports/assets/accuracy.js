@@ -46,7 +46,8 @@ async function showAccuracy(state) {
       );
       const href = linkTo({ q: `${op}/${dtype}/` }, "");
       const title = el("a", { href }, el("b", {}, items[0].op), ` ${dtype}`);
-      if (lines.length) plots.append(errorPlot(title, lines, exact));
+      const erring = lines.some((line) => line.points.some(([, error]) => error !== 0));
+      if (erring) plots.append(errorPlot(title, lines, exact));
       else if (exact.length && exact.length === measured.length) errorless.push(title);
     }
     if (blocksOf(op).curves === null) plots.append(leftOutNote(`The plot of ${op}`));

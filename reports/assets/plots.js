@@ -19,24 +19,25 @@ const range = (numbers) =>
   numbers.reduce(([low, high], n) => [Math.min(low, n), Math.max(high, n)], [Infinity, -Infinity]);
 const powerOfTen = (power) => (power >= -1 && power < 4 ? figure(10 ** power) : `1e${power}`);
 
-/** Linear if the inputs are of one size, and otherwise logarithmic on each side of zero. */
+/** Gives the powers of ten near 1, where most ops do their hard work, more room than the far ones. */
+const stretched = (power) => Math.asinh(power / 2);
+
+/** Linear if the inputs are of one size, and otherwise by their power of ten on each side of zero. */
 function inputAxis(inputs) {
   const sizes = inputs.filter((x) => x !== 0).map((x) => Math.log10(Math.abs(x)));
   const [smallest, largest] = sizes.length ? range(sizes) : [0, 0];
   const logarithmic = largest - smallest > 4 || Math.abs(largest) > 30;
-  const gap = Math.max(largest - smallest, 1) / 12;
-  const place = (x) =>
-    logarithmic && x !== 0 ? Math.sign(x) * (Math.log10(Math.abs(x)) - smallest + gap) : x;
+  const gap = Math.max(stretched(largest) - stretched(smallest), 1e-3) / 12;
+  const distance = (x) => stretched(Math.log10(Math.abs(x))) - stretched(smallest) + gap;
+  const place = (x) => (logarithmic && x !== 0 ? Math.sign(x) * distance(x) : x);
   let [low, high] = range(inputs.map(place));
   if (low === high) [low, high] = [low - (Math.abs(low) || 1), high + (Math.abs(high) || 1)];
   const span = PLOT.width - PLOT.left - PLOT.right - 24;
   const at = (x) => PLOT.left + 12 + ((place(x) - low) / (high - low)) * span;
   const candidates = [[0, "0"]];
   if (logarithmic) {
-    const step = [1, 2, 5, 10, 20, 50, 100, 200].find((each) => (largest - smallest) / each < 8);
-    const powers = [];
-    for (let p = Math.ceil(smallest / step) * step; p <= largest; p += step) powers.push(p);
-    for (const p of powers.sort((a, b) => Math.abs(a) - Math.abs(b))) {
+    const powers = [0, 5, -5, 30, -30, 300, Math.floor(largest), Math.ceil(smallest)];
+    for (const p of powers.filter((each) => each >= smallest && each <= largest)) {
       candidates.push([10 ** p, powerOfTen(p)], [-(10 ** p), `-${powerOfTen(p)}`]);
     }
   } else {
@@ -50,7 +51,7 @@ function inputAxis(inputs) {
   const ticks = [];
   for (const [x, label] of candidates) {
     const inside = place(x) >= low && place(x) <= high;
-    if (inside && ticks.every(([other]) => Math.abs(other - at(x)) > 42)) ticks.push([at(x), label]);
+    if (inside && ticks.every(([other]) => Math.abs(other - at(x)) > 36)) ticks.push([at(x), label]);
   }
   return { at, ticks };
 }
@@ -98,15 +99,15 @@ function seriesMarks(line, pixels) {
   );
 }
 
-/** The bound as a line, broken where there is none. */
-function boundLine(points, xAxis, yAxis, number) {
-  const bounds = binned(points.map(([x, , bound]) => [x, bound ?? 0]), xAxis, SLOT);
+/** The loosest bound in each bin, so that no passing mark is above it. It breaks where there is none. */
+function boundLine(points, xAxis, yAxis, width, number) {
+  const bounds = binned(points.map(([x, , bound]) => [x, bound ?? 0]), xAxis, width);
   let path = "";
   let drawing = false;
   for (const [x, bound] of bounds) {
     const y = yAxis.at(bound).toFixed(1);
     const visible = bound > 0 && y >= PLOT.top;
-    if (visible) path += `${drawing ? "L" : "M"}${x - 1},${y}h2`;
+    if (visible) path += `${drawing ? "L" : "M"}${x - width / 2},${y}h${width}`;
     drawing = visible;
   }
   return svg("path", { class: `bound bound-${number % 2}`, d: path });
@@ -145,6 +146,7 @@ function errorPlot(title, lines, exact = []) {
   const [right, foot] = [PLOT.width - PLOT.right, PLOT.height - PLOT.bottom];
   const byProfile = groupBy(lines, (line) => line.column.profile);
   const slots = [...new Set(lines.map((line) => line.column))].slice(0, MOST_SLOTS);
+  const binWidth = slots.length * SLOT + 1;
   const picture = svg(
     "svg",
     { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": "Error in ULP against input" },
@@ -159,11 +161,11 @@ function errorPlot(title, lines, exact = []) {
     lines.map((line) => {
       const pairs = line.points.map(([x, error]) => [x, error ?? Infinity]);
       const shift = (Math.max(slots.indexOf(line.column), 0) - (slots.length - 1) / 2) * SLOT;
-      const worst = binned(pairs, xAxis, slots.length * SLOT + 1);
+      const worst = binned(pairs, xAxis, binWidth);
       return seriesMarks(line, worst.map(([x, error]) => [x + shift, yAxis.at(error)]));
     }),
     [...byProfile.values()].map((group, number) =>
-      boundLine(group.flatMap((line) => line.points), xAxis, yAxis, number),
+      boundLine(group.flatMap((line) => line.points), xAxis, yAxis, binWidth, number),
     ),
   );
   const caption = el("figcaption", {}, title, el("small", {}, "error in ULP against input"));
