@@ -27,7 +27,7 @@ def load(path: str | Path) -> list[Deviation]:
         document = tomllib.loads(text)
         tables = _tables(document)
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from None
+        raise UsageError(f"{path} is not valid TOML: {error}{_quote(text, error)}") from None
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply") from None
     except ValueError as error:
@@ -42,6 +42,12 @@ def load(path: str | Path) -> list[Deviation]:
             line = f" (line {lines[index]})" if len(lines) == len(tables) else ""
             raise UsageError(f"{path}, entry {index + 1}{line}: {error}") from None
     return entries
+
+
+def _quote(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """The line at fault, with a pasted no-break space or curly quote made visible."""
+    number = re.search(r"at line (\d+)", str(error))
+    return ": " + ascii(text.split("\n")[int(number[1]) - 1][:80]) if number else ""
 
 
 def _tables(document: dict[str, Any]) -> list[dict[str, Any]]:

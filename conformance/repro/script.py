@@ -31,6 +31,10 @@ def ones_but(size, dtype, positions, values):
     array[positions] = values
     return array
 """
+_SUPERVISOR = """\
+if "child" not in sys.argv:  # ending early is the fault, even with a status of 0
+    child = subprocess.run([sys.executable, __file__, "child"], stdout=subprocess.PIPE)
+    sys.exit(0 if child.stdout.split()[-1:] == [b"ok"] else "the process ended early")"""
 
 
 def adapter_source(backend: str, graph: Graph, folder: str | None) -> str:
@@ -92,9 +96,9 @@ def script(
         modules.add("faulthandler")
         hang = f"faulthandler.dump_traceback_later({timeout:g}, exit=True)"
         setup.append("faulthandler.enable()" if finding.check == "crash" else hang)
-    if finding.message.startswith("the backend called exit"):
-        # Ending early is the fault, even with a status of 0.
-        source, checks = "", _catching_exit(f"{source}\n{checks}")
+    if _ends_early(finding):
+        modules |= {"subprocess", "sys"}
+        setup.append(_SUPERVISOR)
     # NumPy is imported after the source, which may have to set the environment first.
     parts = [header, "".join(f"import {name}\n" for name in sorted(modules))]
     parts += [*(f"{line}\n" for line in setup), source]
@@ -106,9 +110,8 @@ def script(
 _HELPERS = {"unpack": _UNPACK, "ones_but": _PATCHED}
 
 
-def _catching_exit(code: str) -> str:
-    handler = 'except SystemExit as stop:\n    raise AssertionError("it called exit") from stop\n'
-    return f"try:\n{textwrap.indent(code, '    ')}{handler}"
+def _ends_early(finding: Finding) -> bool:
+    return finding.message.startswith(("the backend called exit", "the process exited"))
 
 
 def _printable(text: str) -> str:
@@ -229,7 +232,7 @@ def fails(path: Path, finding: Finding, timeout: float) -> bool:
         return False
     if finding.check == "timeout":
         return "Timeout (" in errors  # faulthandler's words
-    if finding.check == "crash":
+    if finding.check == "crash" or _ends_early(finding):
         return "Traceback (most recent call last)" not in errors
     # Any other exception, from a device that is not here say, is not the fault.
     raised = ["AssertionError", "Violation"]

@@ -117,11 +117,13 @@ class Recorder:
         if excinfo.type is KeyboardInterrupt or "keyboard-interrupt" in str(excinfo.value):
             self._interrupted = True
 
-    def pytest_internalerror(self, excrepr: object) -> None:
+    def pytest_internalerror(self, excrepr: object) -> bool:
+        """Returns whether pytest need not print it."""
         if "no active workers" in str(excrepr):
             self._why_not_run = "every xdist worker was lost"
-        else:
-            self._faults.append(str(excrepr))
+            return self.settings.standalone
+        self._faults.append(str(excrepr))
+        return False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:

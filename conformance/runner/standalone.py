@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import re
 import tempfile
 from collections.abc import Generator, Sequence
 from contextlib import suppress
@@ -133,7 +134,8 @@ class _Command:
         """xdist would replace for ever, or wait for ever for, a worker that cannot start."""
         started = node.config.pluginmanager.getplugin("dsession").sched.collection_is_completed
         if error and error != "keyboard-interrupt" and not started:
-            problem = str(error).strip().rpartition("\n")[2]
+            cause = re.search(r"^[\w.]+Error: .*", str(error), re.MULTILINE)
+            problem = cause[0] if cause else str(error).strip().rpartition("\n")[2]
             raise pytest.UsageError(
                 f"an xdist worker did not start ({node.gateway.spec}): {problem}"
             )

@@ -12,6 +12,7 @@ ENTRY = 'format = 1\n[[deviation]]\ncases = "unary/sqrt"\ncheck = "value"\nmax_u
 CASES = "from conformance import *\ngraph = Graph(op('abs', tensor(0, (2,), 'int8')))\n"
 FILES = {
     "syntax.toml": "format = 1\n[[deviation]\n",
+    "pasted.toml": "format =\u00a01\n",
     "key.toml": ENTRY + 'reason = "why"\nmax_ulps = 3\n',
     "reason.toml": ENTRY + 'reason = ""\n',
     "broken.py": "import no_such_library\n",
@@ -40,6 +41,7 @@ REFUSED_AT_ONCE = {
     "run --out empty.py/report": "empty.py is not a folder",
     "run --deviations none.toml": "cannot read none.toml",
     "run --deviations syntax.toml": "line 2",
+    "run --deviations pasted.toml": r"'format =\xa01'",
     "run --deviations key.toml": "key.toml, entry 1 (line 2): unknown key 'max_ulps'",
     "run --deviations reason.toml": "`reason`: it is empty",
     "run --draft-deviations key.toml": "key.toml exists",

@@ -36,6 +36,12 @@ def test_a_conforming_run_exits_0_and_writes_every_file(project):
     assert {path.name for path in project.path.glob("conformance-report/[!.]*")} == FILES
 
 
+def test_the_report_may_go_beside_the_current_folder(project):
+    folder = f"../{project.path.name}-report"
+    assert project.conformance("run", ABS, "-b", "numpy", "--out", folder).status == 0
+    assert project.results(folder)["complete"]
+
+
 def test_the_other_backends_finish_whatever_one_does(project):
     names = ("DiesInProbe", "Abort", "Raise", "Absent", "Right")
     done = project.conformance("run", SQRT, ABS, *adapters(*names), "-j", 2)
