@@ -1,15 +1,15 @@
 """Finds a driver with compute shaders, and opens the process's one OpenGL context on it."""
 
+import functools
 import os
 import subprocess
 import sys
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import moderngl
 
-from conformance import Unavailable, toolchain
+from conformance import Unavailable, cache, toolchain
 
 _VERSION = 430
 _EGL_DEVICES = 8  # Mesa lists its software device after the machine's GPUs
@@ -22,7 +22,7 @@ _REMEDIES = {
 }
 
 
-@cache
+@functools.cache
 def open_context() -> tuple[moderngl.Context, str]:
     """The context, and where its driver is from: "system" or "conda-forge"."""
     choice = os.environ.get("CONFORMANCE_GL", "")
@@ -30,6 +30,8 @@ def open_context() -> tuple[moderngl.Context, str]:
         raise Unavailable(
             f"CONFORMANCE_GL is {choice!r}", "set it to system or bundled, or unset it"
         )
+    if not cache.enabled():
+        os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"
     prefix = toolchain.mesa()
     if choice == "system" or (not choice and (prefix is None or _system_works())):
         return _open_system(), "system"
@@ -69,6 +71,9 @@ def _open_bundled(prefix: Path) -> moderngl.Context:
     os.environ["__EGL_VENDOR_LIBRARY_FILENAMES"] = str(
         prefix / "share/glvnd/egl_vendor.d/50_mesa.json"
     )
+    # Two versions of Mesa that share a cache truncate its index under each other, and get SIGBUS.
+    os.environ["MESA_SHADER_CACHE_DIR"] = str(cache.directory() / prefix.name)
+    os.environ.setdefault("MESA_SHADER_CACHE_MAX_SIZE", "256M")
     errors = []
     for device in range(_EGL_DEVICES):
         try:
