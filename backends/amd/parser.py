@@ -227,7 +227,7 @@ def _scalar_memory(name: str, encoding: str, fields: Fields, family: Family) -> 
     elif family == "cdna" and not fields["soffset_en"]:
         register = OFF
     sources = _operand(fields["sbase"], "u64"), _operand(register, "u32")
-    modifiers = {"offset": offset, **_present(fields, _CACHE_FIELDS)}
+    modifiers = {"offset": offset, **_present(fields, ("imm", *_CACHE_FIELDS))}
     return Operation(name, encoding, (result,), sources, modifiers)
 
 

@@ -74,7 +74,7 @@ def _operation(operation: Operation, family: Family) -> str:
         offset = modifiers["offset"]
         if sources[1].code == OFF:
             operands[-1] = "null" if family == "rdna3" and not offset else hex(offset)
-        elif offset or family == "rdna4":
+        elif offset or family == "rdna4" or "imm" in modifiers:  # CDNA encodes "no offset" apart
             words.append(f"offset:{offset:#x}")
     if modifiers:
         words += _modifiers(operation)

@@ -49,6 +49,8 @@ SAMPLES = {
     s_and_saveexec_b64 s[0:1], vcc
     s_waitcnt vmcnt(20) lgkmcnt(1)
     s_load_dwordx4 s[4:7], s[0:1], 0x10
+    s_load_dword s8, s[0:1], s6
+    s_load_dword s8, s[0:1], s6 offset:0x0
     v_addc_co_u32 v0, vcc, 0, v1, vcc
     v_cmp_lt_f32 s[2:3], -v0, |v1|
     v_or_b32_sdwa v0, sext(v1), s2 dst_sel:WORD_1 src0_sel:BYTE_2 src1_sel:DWORD
