@@ -126,6 +126,11 @@ class BreaksItsClaim(DeclinesAll):
         return Capabilities(device="a test", ops={"sqrt"}, dtypes={"float32"})
 
 
+class Misspells(Right):
+    def probe(self):
+        return Capabilities(device="a test", ops={"sqrt", "constant", "fft", "arcsin"})
+
+
 class NoCompile:
     def probe(self):
         return Capabilities(device="a test")

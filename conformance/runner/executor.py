@@ -152,6 +152,8 @@ class Executor:
 
     def close(self) -> None:
         for worker in self._workers.values():
+            worker.dismiss()
+        for worker in self._workers.values():
             worker.close()
 
     def run(

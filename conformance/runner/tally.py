@@ -67,7 +67,7 @@ class Tally:
             "backends": {name: self._backend(name) for name in self.site["backends"]},
             "results": rows,
             "cases": records,
-            "deviations": self._deviations(rows, run),
+            "deviations": self._deviations(rows, run, len(cases)),
             "listings": dict(sorted(self._listings.items())),
         }
 
@@ -80,7 +80,9 @@ class Tally:
             record.setdefault("counters", {})[counter] = count
         return record
 
-    def _deviations(self, rows: Sequence[Row], run: Run) -> dict[str, DeviationRecord]:
+    def _deviations(
+        self, rows: Sequence[Row], run: Run, selected: int
+    ) -> dict[str, DeviationRecord]:
         """The entries that were used, and those that look stale.
 
         A shard also lists those that matched a failure, which another shard may take for stale.
@@ -98,6 +100,8 @@ class Tally:
             if entry.key in used
         }
         partial = bool(run.get("patterns")) or run.get("level") == "smoke"
+        reached = sum(row["status"] != "not-run" for row in rows)
+        partial |= reached < selected * len(self.site["backends"])  # after -k, --lf, -x or Ctrl-C
         for entry, is_stale in staleness(in_force, rows).items():
             if partial and entry.shared:
                 continue

@@ -95,7 +95,8 @@ class Terminal(Progress):
             self._table(results)
             self._failures(results, settings)
             self._unfinished(results)
-            self._stale(results)
+            if not settings.shard:  # another shard may have the cases that need the entry
+                self._stale(results)
         for fault in ending.faults[:3]:
             self._line(f"\n{fault.rstrip()}", "red")
         self._line("")

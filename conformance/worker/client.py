@@ -61,6 +61,11 @@ class Worker:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def dismiss(self) -> None:
+        """Let the process begin to exit, so that several do so side by side. `close` follows."""
+        if self._process:
+            self._process.channel.close()
+
     def close(self) -> None:
         """End the backend's processes. It is safe to call this again."""
         for process in (self._process, self._template):

@@ -7,7 +7,7 @@ import inspect
 import numbers
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -21,6 +21,7 @@ from ..errors import UsageError
 from ..findings import Finding
 from ..graph import Graph
 from ..importing import describe_exception, import_file, import_module
+from ..ops import OPS
 from ..protocol import (
     Capabilities,
     Check,
@@ -229,15 +230,28 @@ def _plain(claimed: object, spec: BackendSpec, folder: Path) -> Capabilities:
         dtypes = frozenset(
             name if isinstance(name, str) else np.dtype(name).name for name in dtypes
         )
+    ops = None if claimed.ops is None else frozenset(map(str, claimed.ops))
+    _refuse_misspellings(spec, ops, OPS)
+    _refuse_misspellings(spec, dtypes, DTYPES)
     return dataclasses.replace(
         Capabilities(str(claimed.device), str(claimed.driver), str(claimed.compiler)),
         versions={str(name): str(version) for name, version in claimed.versions.items()},
         profile=claimed.profile,
         kind=claimed.kind,
         deviations=[_beside(folder, Path(path)) for path in claimed.deviations],
-        ops=None if claimed.ops is None else frozenset(map(str, claimed.ops)),
+        ops=ops,
         dtypes=dtypes,
     )
+
+
+def _refuse_misspellings(
+    spec: BackendSpec, claimed: Collection[str] | None, known: Collection[str]
+) -> None:
+    """A misspelt claim would leave its cases unsupported, unnoticed. Other names do no harm."""
+    for name in sorted(set(claimed or ()).difference(known)):
+        nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.8)
+        if nearest and nearest[0] not in (claimed or ()):
+            raise UsageError(f"{spec.name} claims {name!r}. Did you mean {nearest[0]!r}?")
 
 
 def _beside(folder: Path, path: Path) -> Path:

@@ -102,9 +102,9 @@ class Process:
         self._stop_watching.set()
         self._watcher.join()
         self.channel.close()
-        deadline = time.monotonic() + grace
-        while time.monotonic() < deadline and self._is_running():
-            time.sleep(0.002)
+        start = time.monotonic()
+        while (waited := time.monotonic() - start) < grace and self._is_running():
+            time.sleep(0.001 + waited / 10)
         self._kill()
         return self._wait()
 

@@ -60,6 +60,11 @@ def test_chatter_on_stdout_and_reading_stdin_cost_nothing(start):
     assert Checker(start("Chatter")).check(case_of("sqrt")).row["status"] == "pass"
 
 
+def test_pipes_serve_where_there_are_no_sockets_as_on_windows(start, monkeypatch):
+    monkeypatch.setattr(process, "SOCKETS", False)
+    assert Checker(start("Chatter")).check(case_of("sqrt")).row["status"] == "pass"
+
+
 def test_any_number_of_crashes_leaves_no_process_or_descriptor_behind(start):
     me = psutil.Process()
     checker, usage = Checker(start("Abort")), []
