@@ -23,7 +23,6 @@ ALIGNMENT = 64
 _PAGE = mmap.PAGESIZE
 _NO_ACCESS = 0
 _INTACT = bytes([guards.CANARY]) * (_PAGE + ALIGNMENT)
-_HUGE = 1 << 22
 _SMALLEST_SPARE = 1 << 19
 _LARGEST_SPARE = 1 << 23
 
@@ -45,7 +44,7 @@ class GuardedBuffer:
         self.capacity = capacity
         self._end = _PAGE + _round_up(capacity + 2 * ALIGNMENT, _PAGE)
         self._map = mmap.mmap(-1, self._end + _PAGE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-        if capacity >= _HUGE and hasattr(mmap, "MADV_HUGEPAGE"):
+        if capacity > _LARGEST_SPARE and hasattr(mmap, "MADV_HUGEPAGE"):
             with contextlib.suppress(OSError):  # as NumPy does: far fewer page faults
                 self._map.madvise(mmap.MADV_HUGEPAGE)
         self._bytes = np.frombuffer(self._map, np.uint8)
@@ -98,14 +97,6 @@ def _round_up(size: int, multiple: int) -> int:
 _spares: list[GuardedBuffer] = []  # mapping and first touching pages costs more than most kernels
 
 
-def _borrow(size: int, tight: bool) -> GuardedBuffer:
-    buffer = _spares.pop() if _spares and size <= _LARGEST_SPARE else None
-    if buffer is None or buffer.capacity < size:
-        buffer = GuardedBuffer(max(size, _SMALLEST_SPARE))
-    buffer.resize(size, tight)
-    return buffer
-
-
 class HostKernel(PlanKernel):
     """A Plan whose steps are functions in this process. `load` gives a step's function."""
 
@@ -114,10 +105,11 @@ class HostKernel(PlanKernel):
     def __init__(self, plan: Plan, load: Callable[[Step], Launch]) -> None:
         super().__init__(plan)
         self._launches = [load(step) for step in plan.steps]
+        self._large: dict[int, GuardedBuffer] = {}  # too large to outlive this kernel as spares
 
     def __call__(self, *inputs: Array) -> Array:
         given = guards.checked_inputs(self.plan, inputs)
-        buffers = [_borrow(size, self.tight) for size in self.plan.sizes]
+        buffers = [self._borrow(number, size) for number, size in enumerate(self.plan.sizes)]
         try:
             for number, buffer in enumerate(buffers):
                 buffer.data[:] = (
@@ -132,6 +124,14 @@ class HostKernel(PlanKernel):
             return guards.as_output(self.plan, buffers[self.plan.output].data.copy())
         finally:
             _spares.extend(b for b in reversed(buffers) if b.capacity <= _LARGEST_SPARE)
+
+    def _borrow(self, number: int, size: int) -> GuardedBuffer:
+        if size > _LARGEST_SPARE:
+            buffer = self._large[number] = self._large.get(number) or GuardedBuffer(size)
+        elif not _spares or (buffer := _spares.pop()).capacity < size:
+            buffer = GuardedBuffer(max(size, _SMALLEST_SPARE))
+        buffer.resize(size, self.tight)
+        return buffer
 
     def launch(self, buffers: list[GuardedBuffer]) -> None:
         addresses = [

@@ -124,7 +124,7 @@ memory = allocator.alloc(100)
 assert memory.data.ctypes.data % 64 == 0 and (memory.data == 0x7B).all()
 
 build = ops_ctypes.CtypesCompiler.compile
-ops_ctypes.CtypesCompiler.compile = lambda self, c: build(self, c.replace("(data0_3+", "(data0_3+1+"))
+ops_ctypes.CtypesCompiler.compile = lambda it, c: build(it, c.replace("(data0_3+", "(data0_3+1+"))
 try:
     (Tensor(x[:, 0].copy()) + 1).realize()
 except Violation as violation:

@@ -56,15 +56,16 @@ class HandwrittenBackend(ctypes_backend.CtypesBackend):
         return replace(plan, steps=(step,))
 
     def compile(self, graph: Graph) -> Kernel:  # type: ignore[override]
-        usual, tight = self._load(graph), self._load(graph)
-        tight.tight = True
+        guarded = self._load(graph)
 
         def kernel(*inputs: Array) -> Array:
-            output = usual(*inputs)
+            guarded.tight = False
+            output = guarded(*inputs)
             # A load that is thrown away harms no canary, so once more without them. If that
             # crashes, the last line written becomes the message.
             print("it reads just past the end of a buffer", file=sys.stderr)
-            tight(*inputs)
+            guarded.tight = True
+            guarded(*inputs)
             return output
 
         return kernel
