@@ -1,6 +1,8 @@
 """The `lvp` and `nak` backends: tinygrad's NIR, compiled by Mesa for this CPU and for NVIDIA."""
 
+import os
 import platform
+from pathlib import Path
 
 from conformance.graph import Graph
 from conformance.protocol import Capabilities
@@ -47,8 +49,11 @@ class NakBackend(_MesaBackend):
         super().__init__("NULL:NAK:sm_89")
 
     def probe(self) -> Capabilities:
+        # Results keep the end of stderr, where a backtrace would crowd out the reason for a panic.
+        os.environ["RUST_BACKTRACE"] = "0"
         self.start()
-        return self.capabilities("NVIDIA sm_89 (no GPU)", "compile-only")
+        deviations = [Path(__file__).with_name("deviations") / "nak.toml"]
+        return self.capabilities("NVIDIA sm_89 (no GPU)", "compile-only", deviations=deviations)
 
     def compile(self, graph: Graph) -> PlanKernel:
         return self.check_nir(PlanKernel(self.plan(graph)))
