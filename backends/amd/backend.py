@@ -18,7 +18,7 @@ from .emulator import APPROXIMATE, Buffer, Program
 from .instruction import Listing
 from .targets import Family, family_of
 
-_DEVIATIONS = sorted(Path(__file__).parent.glob("deviations*.toml"))
+_DEVIATIONS = [Path(__file__).with_name("deviations.toml")]
 
 
 class CheckedKernel(PlanKernel):

@@ -1,8 +1,8 @@
-"""The `amd-rdna3` backend, each time with one fault planted in it."""
+"""AMD backends that have been interfered with, most of them to plant one fault."""
 
 from dataclasses import replace
 
-from conformance.backends.amd import Rdna3Backend
+from conformance.backends.amd import HardwareBackend, Rdna3Backend, hardware
 from conformance.backends.amd.code_object import sections
 
 
@@ -71,3 +71,12 @@ class WrongOperand(Rdna3Backend):
         right = roundtrip.print_instruction
         roundtrip.print_instruction = lambda *a: right(*a).replace("s[0:1]", "s[2:3]")
         super().start()
+
+
+class NullGpu(HardwareBackend):
+    """The hardware backend on tinygrad's device that runs nothing, as if it had found a gfx1151."""
+
+    def __init__(self):
+        super().__init__()
+        self.dev = "NULL:AMDLLVM:gfx1151"
+        hardware.find_gpu = lambda: "gfx1151"

@@ -98,6 +98,13 @@ def test_cdna_is_compiled_and_never_passes():
     assert "values" not in row
 
 
+def test_the_hardware_backend_makes_the_round_trips_for_its_own_architecture():
+    with checker(f"{TAMPERED}:NullGpu") as backend:
+        compiled = backend.worker.compile(ADD.graph)
+    assert (backend.capabilities.kind, backend.capabilities.device) == ("hardware", "AMD gfx1151")
+    assert {check.name for check in compiled.checks if check.passed} >= {"rebuild", "reassemble"}
+
+
 def test_a_corrupted_word_fails_the_round_trips():
     row = tampered("CorruptWord")
     assert row["status"] == "fail"

@@ -24,7 +24,7 @@ from .waves import WAVE_SIZE, Reader, Waves
 Size = Sequence[int]  # x, y and z
 
 STEP_LIMIT = 20_000_000
-"""When a kernel counts as a runaway. The catalogue's longest loop takes about a tenth of this."""
+"""When a kernel counts as a runaway. The catalogue's longest loop takes under a tenth of this."""
 
 _LANES_PER_STEP = 512  # this many more lanes cost as much as one more instruction
 _LANES_PER_BATCH = 1 << 15  # enough to hide Python's overhead, and few enough to stay in the cache
