@@ -78,7 +78,7 @@ def _script_data(results: Results) -> dict[str, object]:
 
 
 def _deviation_uses(results: Results) -> list[_DeviationUse]:
-    """The entries that are stale, then those in use, the most used first."""
+    """The entries in use, the most used first, and then those that are stale."""
     entries = {key: _DeviationUse(record) for key, record in results.get("deviations", {}).items()}
     for row in results["results"]:
         keys = {key for finding in row.get("findings", []) for key in finding.get("deviations", [])}
@@ -86,7 +86,7 @@ def _deviation_uses(results: Results) -> list[_DeviationUse]:
             entries[key].uses[row["backend"]] += 1
             entries[key].examples.setdefault(row["backend"], row["case"])
     shown = [entry for entry in entries.values() if entry.uses or entry.record.get("stale")]
-    return sorted(shown, key=lambda entry: (bool(entry.uses), -entry.uses.total()))
+    return sorted(shown, key=lambda entry: -entry.uses.total())
 
 
 def _benchmark_groups(results: Results) -> dict[str, list[tuple[str, Benchmark]]]:

@@ -111,7 +111,7 @@ def _stale(results: Results) -> Iterator[str]:
     stale = [entry for entry in results.get("deviations", {}).values() if entry.get("stale")]
     if stale:
         yield "### Stale deviations"
-        yield "These entries matched only cases that passed."
+        yield "These matched only cases that passed. A higher level or other cases may need them."
         yield "\n".join(
             f"- {markdown_code(entry['file'])}: {markdown(' '.join(entry['cases']), 120)} "
             f"({markdown(entry['reason'], 120)})"

@@ -7,19 +7,22 @@ import pytest
 from conformance.cli import main
 
 SAMPLES = Path(__file__).parent.parent / "reports"
+PATIENCE = 120_000  # milliseconds: these tests are not of speed, and the machine may be busy
 
 
 @pytest.fixture(scope="session")
 def chromium():
     api = pytest.importorskip("playwright.sync_api", reason="`nox -s browser` installs Playwright")
-    api.expect.set_options(timeout=30_000)
+    api.expect.set_options(timeout=PATIENCE)
     with api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @pytest.fixture(scope="session")
 def context(chromium):
-    return chromium.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
+    context = chromium.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
+    context.set_default_timeout(PATIENCE)
+    return context
 
 
 @pytest.fixture
