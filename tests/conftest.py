@@ -26,6 +26,7 @@ class Project:
         shutil.copy(Path(__file__).with_name("misbehaving.py"), path)
         hidden = ("PYTEST_", "PYTHONDONTWRITEBYTECODE", "FORCE_COLOR")
         self.env = {name: text for name, text in os.environ.items() if not name.startswith(hidden)}
+        self.env["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin
 
     def write(self, name, text):
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -62,9 +63,3 @@ class Project:
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
-
-
-@pytest.fixture(scope="module")
-def shared_project(tmp_path_factory):
-    """For one run that several tests look at."""
-    return Project(tmp_path_factory.mktemp("project"))

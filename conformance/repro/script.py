@@ -5,6 +5,7 @@ import math
 import re
 import subprocess
 import sys
+import tempfile
 import textwrap
 import zlib
 from collections.abc import Iterator
@@ -218,16 +219,17 @@ def _number(value: object) -> str:
 
 def fails(path: Path, finding: Finding, timeout: float) -> bool:
     """Whether the script, in a process of its own, ends as this finding would end it."""
-    try:
-        done = subprocess.run(
-            [sys.executable, "-B", path.absolute()],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=timeout + 60,
-        )
-    except subprocess.TimeoutExpired:
-        return False
-    errors = done.stderr.decode(errors="replace")
+    command = [sys.executable, "-B", str(path.absolute())]
+    nothing = subprocess.DEVNULL
+    with tempfile.TemporaryFile() as log:  # a pipe could be held open by the backend's children
+        try:
+            done = subprocess.run(
+                command, stdin=nothing, stdout=nothing, stderr=log, timeout=timeout + 60
+            )
+        except subprocess.TimeoutExpired:
+            return False
+        log.seek(0)
+        errors = log.read().decode(errors="replace")
     if done.returncode == 0:
         return False
     if finding.check == "timeout":

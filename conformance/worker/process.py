@@ -111,7 +111,7 @@ class Process:
     def _post_mortem(self, timeout: float) -> BackendError:
         status = self.end(grace=1)
         own, frames = self.log.tail()
-        stderr = f"{own}\n{frames}".strip()
+        stderr = f"{own}\n{frames}".strip("\n")
         if self._killed_for == "time":
             return BackendError(Finding("timeout", f"no answer in {timeout:g} s"), stderr)
         if self._killed_for == "memory":

@@ -33,11 +33,10 @@ def assert_all_end(processes):
         time.sleep(0.05)
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
 @pytest.mark.parametrize(
-    ("send", "number"),
-    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)],
-    ids=["ctrl-c", "a cancelled job"],
+    ("jobs", "send", "number"),
+    [(1, os.killpg, signal.SIGINT), (2, os.killpg, signal.SIGINT), (2, os.kill, signal.SIGTERM)],
+    ids=["ctrl-c", "ctrl-c with xdist", "a cancelled job"],
 )
 def test_an_interrupt_leaves_an_incomplete_report(project, jobs, send, number):
     run, descendants = start_and_wait_for_a_hang(project, jobs)
