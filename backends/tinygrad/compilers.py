@@ -20,6 +20,7 @@ _DEVIATION_FILES = {
     "CPULLVMRenderer": "llvm-cpu.toml",
     "NIRRenderer": "nir.toml",
     "LVPRenderer": "lvp.toml",
+    "NAKRenderer": "nak.toml",
     "X86Renderer": "x86.toml",
 }
 # By an op or dtype that the renderer lacks, and that tinygrad makes up for with code of its own.
