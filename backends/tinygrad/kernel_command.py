@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=arguments.seconds,
         default=arguments.DEFAULT_TIMEOUT,
         metavar="S",
-        help="the limit on one compile or call (default: %(default)g)",
+        help="the limit on one call (default: %(default)g)",
     )
 
 
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
 
     _validate(args)
     case = catalogue.find_case(args.case, args.cases)
-    with session.open_worker(args.file, args.function, args.timeout) as worker:
+    with session.open_worker(args.file, args.function) as worker:
         try:
             worker.probe()
             listing = session.listing(worker, case.graph)
@@ -69,7 +69,9 @@ def run(args: argparse.Namespace) -> int:
                 return ExitStatus.CONFORMS
             cases = catalogue.select([], "full", args.cases).by_graph()[case.graph]
             catalogue.check_inputs(args.cases, catalogue.Selection(cases, frozenset()))
-            return session.check_and_time(worker, args.file, case, cases, args.seconds)
+            return session.check_and_time(
+                worker, args.file, case, cases, args.seconds, args.timeout
+            )
         except Unavailable as error:
             print(f"conformance: not checked: {error.reason}: {error.remedy}", file=sys.stderr)
             return ExitStatus.NOT_CHECKED

@@ -9,7 +9,7 @@ import pytest
 from conformance import catalogue
 
 LARGE_SUM = "reduce/sum/float32/4096x4096-exact"
-SUM = "reduce/sum/float32/65536-exact"
+SUM = "reduce/sum/float32/all-axes-exact"  # 66 cache lines
 
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="the kernel is for x86-64")
 
@@ -45,7 +45,7 @@ def test_the_generated_kernel_is_a_file_to_start_from_and_an_edit_to_it_is_what_
 
 def test_the_users_code_is_what_runs_and_what_is_timed(check):
     slow = summing(then="int usleep(unsigned); usleep(20000);")
-    verdict = check(slow, SUM)
+    verdict = check(slow, "reduce/sum/float32/65536-exact")
     assert verdict.status == 0
     best, unit = verdict.row("yours")[:2]
     assert float(best) * {"ms": 1e-3, "s": 1}[unit] >= 0.02
@@ -93,9 +93,9 @@ def test_a_wrong_kernel_gets_its_diagnosis_and_no_time(check, source, diagnosis)
 
 def test_a_kernel_that_hangs_costs_one_timeout(check):
     source = "int pause(void); void kernel(void) { for (;;) pause(); }"
-    verdict = check(source, SUM, "--timeout", "8")
+    verdict = check(source, SUM, "--timeout", "3")
     assert verdict.status == 1
-    assert verdict.text.count("no answer in 8 s") == 1
+    assert verdict.text.count("no answer in 3 s") == 1
     assert "not-run" in verdict.text
 
 

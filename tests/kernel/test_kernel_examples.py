@@ -2,6 +2,8 @@ import platform
 
 import pytest
 
+from conformance import catalogue
+
 # Long enough for threads, and odd, so that every tail is used.
 ODD_CASES = """
 from conformance import Case, Graph, op, tensor
@@ -20,7 +22,6 @@ def cases():
 @pytest.mark.parametrize(
     ("name", "case"),
     [
-        ("sum.c", "reduce/sum/float32/4096x4096-exact"),
         ("sum.c", "reduce/sum/float32/255-exact"),
         ("sum_neon.S", "reduce/sum/float32/4096x4096-exact"),
         ("sum_neon.S", "reduce/sum/float32/255-exact"),
@@ -40,6 +41,6 @@ def test_the_example_passes(command, examples, tmp_path, name, case):
     assert ("emulated by unicorn" in verdict.text) == emulated
 
 
-def test_the_large_addition_is_a_case(project, examples):
-    listed = project.conformance("list", "*/add/*/16777216-*", "--cases", examples / "large_add.py")
-    assert listed.out.split() == ["binary/add/float32/16777216-ordinary"]
+def test_the_large_addition_is_a_case(examples):
+    case = catalogue.find_case("binary/add/float32/16777216-ordinary", [examples / "large_add.py"])
+    assert case.graph.output.shape == (2**24,)

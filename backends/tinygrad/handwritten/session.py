@@ -19,9 +19,9 @@ from . import backend, race
 _GUARD_HINT = "Each buffer lies against a guard page: look for a read or a write outside one."
 
 
-def open_worker(file: Path | None, function: str, timeout: float) -> Worker:
+def open_worker(file: Path | None, function: str) -> Worker:
     spec = BackendSpec("kernel", backend.__name__, "HandwrittenBackend", f"{function}:{file}")
-    return Worker(spec, timeout)
+    return Worker(spec)
 
 
 def listing(worker: Worker, graph: Graph) -> str:
@@ -33,7 +33,7 @@ def listing(worker: Worker, graph: Graph) -> str:
 
 
 def check_and_time(
-    worker: Worker, file: Path, case: Case, cases: Sequence[Case], seconds: float
+    worker: Worker, file: Path, case: Case, cases: Sequence[Case], seconds: float, timeout: float
 ) -> ExitStatus:
     """Check `cases`, which share a graph, and time `case` if they all pass."""
     architecture, emulated, warnings = worker.request(_build, case.graph)
@@ -47,12 +47,14 @@ def check_and_time(
     capabilities = worker.probe()
     place = f"{architecture}, emulated by unicorn" if emulated else capabilities.device
     print(f"{file}: {case.graph}\n{place}; {capabilities.compiler}\n", flush=True)
+    usual, worker.timeout = worker.timeout, timeout
     if not _check(worker, case, cases):
         print("\nThe kernel is wrong, so it was not timed.")
         return ExitStatus.DOES_NOT_CONFORM
     if emulated:
         print("\nThe kernel is right. It was emulated, so it was not timed.")
         return ExitStatus.CONFORMS
+    worker.timeout = max(usual, timeout) + seconds  # for all the rounds, and the yardsticks' builds
     return _time(worker, Reference(case), seconds)
 
 
@@ -79,7 +81,6 @@ def _check(worker: Worker, named: Case, cases: Sequence[Case]) -> bool:
 def _time(worker: Worker, reference: Reference, seconds: float) -> ExitStatus:
     graph, inputs = reference.case.graph, reference.inputs()
     generated, remarks = _try_generated(worker, reference)
-    worker.timeout += seconds
     try:
         samples, output = worker.request(race.race, graph, inputs, generated, seconds)
         findings = reference.oracle().judge(output, "strict").findings
