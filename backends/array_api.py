@@ -126,7 +126,8 @@ def _table(xp: Any) -> Table:
         taken = xp.take(x, cast(xp.reshape(indices, (-1,)), "int32"), axis=axis)
         return xp.reshape(taken, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 
-    accumulating = composites(xp) | {
+    accumulating: Table = {
+        **composites(xp),
         "sum": lambda x, **attrs: xp.sum(x, dtype=x.dtype, **attrs),
         "prod": lambda x, **attrs: xp.prod(x, dtype=x.dtype, **attrs),
         "cumsum": lambda x, axis: xp.cumulative_sum(x, axis=axis, dtype=x.dtype),

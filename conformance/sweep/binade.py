@@ -83,7 +83,7 @@ def execute(worker: Worker, graph: Graph, x: Array) -> tuple[Array, bool]:
     # Static checks are about the code, not about any input: `conformance run` reports them.
     findings = [f for f in execution.findings if not f.check.startswith("static:")]
     output = execution.output
-    if output is not None and (output.shape, output.dtype) != ((CHUNK,), graph.output.dtype):
+    if output is not None and (output.shape != (CHUNK,) or output.dtype != graph.output.dtype):
         findings.append(Finding("shape", f"it returned {output.dtype}{list(output.shape)}"))
     if findings or output is None:
         where = f"at inputs from {x[0]} to {x[-1]}"

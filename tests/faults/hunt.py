@@ -3,8 +3,8 @@
 python tests/faults/hunt.py [FAULT...]
 """
 
+import importlib
 import json
-import runpy
 import subprocess
 import sys
 import tempfile
@@ -15,6 +15,13 @@ from conformance.causes import group_failures
 PLANTED = Path(__file__).with_name("planted.py")
 CONTROL = "Planted"  # the same backend with no fault, which has to pass
 AT_ONCE = 20  # backends in one run, which computes each reference once for them all
+
+
+def planted_faults():
+    """Each fault's name, and the op that it is in."""
+    sys.path.append(str(PLANTED.parent))
+    importlib.import_module("planted")
+    return importlib.import_module("planting").FAULTS
 
 
 def hunt(names, arguments=()):
@@ -33,7 +40,7 @@ def hunt(names, arguments=()):
 
 
 def main(chosen):
-    faults = runpy.run_path(str(PLANTED))["FAULTS"]
+    faults = planted_faults()
     if unknown := set(chosen) - faults.keys():
         sys.exit(f"no such fault: {', '.join(sorted(unknown))}")
     names = [CONTROL, *(chosen or faults)]

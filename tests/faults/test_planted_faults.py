@@ -6,7 +6,7 @@ from pathlib import Path
 from conformance.ops import OPS
 
 HUNT = runpy.run_path(str(Path(__file__).with_name("hunt.py")))
-FAULTS = runpy.run_path(str(HUNT["PLANTED"]))["FAULTS"]
+FAULTS = HUNT["planted_faults"]()
 QUICK = [
     "sqrt_off_by_200_ulp",
     "float_to_half_truncates",
