@@ -90,7 +90,8 @@ def _op_cause(op: str, failures: Sequence[Trial]) -> Cause:
     own = [trial for trial in ordered if trial.subject == op]
     users = len(ordered) - len(own)
     where = f"{op} {_on(own or ordered)}"
-    if op == "cast" and len({(trial.dtype, trial.named_op) for trial in own}) == 1:
+    one_pair = len({(trial.dtype, trial.named_op) for trial in own}) == 1
+    if op == "cast" and one_pair and own[0].named_op.startswith("to_"):
         where = f"cast from {own[0].dtype} {own[0].named_op.replace('_', ' ')}"
     if own:
         headline = f"{where}: {_complaint(own)} in {counted(len(own), 'case')}"
