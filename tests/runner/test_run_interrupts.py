@@ -9,7 +9,8 @@ import pytest
 
 from conformance.results import FORMAT
 
-PATTERNS = ["unary/abs/float32", "unary/sqrt/float32", "unary/tanh/float32"]
+# The hang comes late, so that whichever xdist worker meets it has passed some cases first.
+PATTERNS = ["unary/abs/float32", "unary/sqrt/float32/ordinary", "unary/tanh/float32/ordinary"]
 
 
 def start_and_wait_for_a_hang(project, jobs):
@@ -23,6 +24,7 @@ def start_and_wait_for_a_hang(project, jobs):
     while not any(project.path.glob("hanging-*")):
         assert run.poll() is None, run.communicate()
         time.sleep(0.05)
+    time.sleep(1)  # for the reports that are still on their way
     return run, psutil.Process(run.pid).children(recursive=True)
 
 
