@@ -31,7 +31,7 @@ def timed(command: list[str], variables: dict[str, str]) -> tuple[float, int]:
         return usage.ru_utime + usage.ru_stime
 
     before, variables = used(), os.environ | {"OPENBLAS_NUM_THREADS": "1"} | variables
-    run = subprocess.run(command, env=variables, stdout=subprocess.DEVNULL)
+    run = subprocess.run(command, env=variables, capture_output=True)
     return used() - before, run.returncode
 
 
