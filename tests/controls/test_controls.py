@@ -43,3 +43,9 @@ def test_the_error_of_numpys_log_is_as_mpmath_has_it():
         error = abs(float(np.log(x)[0]) - mpmath.log(float(x[0]))) / 2.0**-26
     verdict = Oracle(Graph(op("log", tensor(0, (1,), "float32"))), [x]).judge(np.log(x), "strict")
     assert verdict.max_ulp == pytest.approx(float(error), abs=0.001)
+
+
+def test_casts_to_bfloat16_conform_with_the_installed_ml_dtypes(tmp_path):
+    done, results = run(tmp_path, "cast/to_bfloat16", "-b", "numpy")
+    assert done.returncode == 0, done.stdout
+    assert sum(row["status"] == "pass" for row in results["results"]) > 30
