@@ -3,12 +3,22 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+
+def pytest_configure():
+    """Set up what every child process inherits."""
+    # In a shell's background job SIGINT is ignored, and tests could not press Ctrl-C.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Tests start hundreds of processes, each of which would compile the project anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin
 
 
 @dataclass
@@ -24,9 +34,8 @@ class Project:
     def __init__(self, path):
         self.path = path
         shutil.copy(Path(__file__).with_name("misbehaving.py"), path)
-        hidden = ("PYTEST_", "PYTHONDONTWRITEBYTECODE", "FORCE_COLOR")
+        hidden = ("PYTEST_", "FORCE_COLOR")
         self.env = {name: text for name, text in os.environ.items() if not name.startswith(hidden)}
-        self.env["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin
 
     def write(self, name, text):
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)

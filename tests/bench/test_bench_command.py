@@ -78,7 +78,6 @@ class Hangs(Right):
 
 def arguments(project, *backends):
     project.write("mine.py", ADAPTERS)
-    project.env["OPENBLAS_NUM_THREADS"] = "1"
     names = [f"mine.py:{name}" if name[0].isupper() else name for name in backends]
     return ["--seconds", "0.02", *(word for name in names for word in ("-b", name))]
 

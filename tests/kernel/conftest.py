@@ -23,10 +23,8 @@ class Verdict:
 
 
 @pytest.fixture
-def command(capsys, monkeypatch):
+def command(capsys):
     """The command runs here, where the catalogue is loaded once. Its worker is a real process."""
-    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # these two halve the cost of starting it
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
 
     def command(*arguments):
         status = cli.main(["kernel", *map(str, arguments), "--seconds", "0.01"])

@@ -15,12 +15,7 @@ PATTERNS = ["unary/abs/float32", "unary/sqrt/float32/ordinary", "unary/tanh/floa
 
 def start_and_wait_for_a_hang(project, jobs):
     arguments = ["run", *PATTERNS, "-b", "misbehaving.py:Hang", "-j", jobs, "--timeout", 600]
-    run = project.start(
-        *("-m", "conformance", *arguments),
-        start_new_session=True,
-        # A shell's background job inherits SIGINT ignored.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    run = project.start("-m", "conformance", *arguments, start_new_session=True)
     while not any(project.path.glob("hanging-*")):
         assert run.poll() is None, run.communicate()
         time.sleep(0.05)

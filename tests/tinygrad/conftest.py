@@ -16,7 +16,6 @@ def project(project):
     folder.mkdir()
     (folder / "toolchain").symlink_to(cache.directory() / "toolchain")
     project.env["CONFORMANCE_CACHE_DIR"] = str(folder)
-    project.env["OPENBLAS_NUM_THREADS"] = "1"
     project.env.pop("CONFORMANCE_NO_CACHE", None)
     return project
 
