@@ -10,6 +10,7 @@ from pathlib import Path
 import filelock
 import rattler
 
+from ..display import counted
 from . import Bundle, Pin
 
 _SUBDIR = "linux-64"
@@ -49,7 +50,7 @@ def _install(bundle: Bundle, say: Callable[[str], None], channel: str) -> None:
     staging = work / "prefix"
     shutil.rmtree(staging, ignore_errors=True)
     base_url = rattler.Channel(channel).base_url
-    say(f"Fetching {len(bundle.pins)} packages for {bundle.name} from {channel}.")
+    say(f"Fetching {counted(len(bundle.pins), 'package')} for {bundle.name} from {channel}.")
     on_terminal = sys.stderr.isatty()
     # rattler's other callbacks do nothing, and mypy takes their empty bodies for abstract.
     reporter = _LineReporter(len(bundle.pins), say)  # type: ignore[abstract]
