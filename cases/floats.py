@@ -62,6 +62,11 @@ def tiny(random: Random, dtype: str, count: int) -> Array:
     return signed(random, mixed(random, *parts))
 
 
+def small(random: Random, dtype: str, count: int) -> Array:
+    """From the tiny values up to 1, where a uniform draw has too few to meet a rare error."""
+    return signed(random, between(random, dtype, count, 2**-6, 1))
+
+
 def large(random: Random, dtype: str, count: int) -> Array:
     return signed(random, between(random, dtype, count, 8, _huge_from(dtype)))
 

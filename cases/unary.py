@@ -54,6 +54,8 @@ def _float_classes(record: Elementwise, dtype: str) -> dict[str, Values]:
         classes["thresholds"] = partial(floats.near, points=record.landmarks(FORMATS[dtype]))
     if record.strict.of(dtype).tolerance is None:
         classes["ties"] = floats.halves
+    elif ITEMSIZE[dtype] > 2:  # narrower dtypes get every pattern
+        classes["small"] = floats.small
     return classes
 
 

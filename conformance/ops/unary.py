@@ -129,7 +129,13 @@ UNARY = [
         relaxed=formula("exp(x) - 1", lambda m, x: m.exp(x) - 1),
         landmarks=exp_limits,
     ),
-    unary("log", "the natural logarithm", relaxed=RELAXED_LOG, **_LOG),
+    unary(
+        "log",
+        "the natural logarithm",
+        relaxed=RELAXED_LOG,
+        # The last is one of three float32 values that llvmpipe gets wrong: no sample would meet it.
+        **_LOG | {"landmarks": at(1, 2, 0.5, 0.4972385)},
+    ),
     unary("log2", "the logarithm to base 2", relaxed=RELAXED_LOG, **_LOG),
     unary(
         "log10",
