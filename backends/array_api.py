@@ -13,6 +13,7 @@ from conformance import Capabilities, Graph, Kernel, Unavailable, Unsupported
 from conformance.dtypes import Array
 
 from .composites import Table, composites, in_float32
+from .numpy import math_library
 
 _SAME_NAME = """
     negative abs sign square floor ceil trunc reciprocal sqrt exp expm1 log log2 log10 log1p
@@ -60,6 +61,7 @@ class ArrayApiBackend:
         version = getattr(importlib.import_module(package), "__version__", "unknown")
         return Capabilities(
             device=f"{self._name} on {device}",
+            driver=math_library() if package == "numpy" else "",
             versions={package: str(version)},
             kind="software" if "cpu" in device.lower() else "hardware",
             deviations=[Path(__file__).with_name(name) for name in _DEVIATIONS.get(package, ())],

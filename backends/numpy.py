@@ -7,6 +7,7 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
+from numpy.lib.introspect import opt_func_info
 
 from conformance import Capabilities, Graph, Kernel
 from conformance.dtypes import DTYPES
@@ -51,12 +52,21 @@ TABLE: Table = {
 }
 
 
+def math_library() -> str:
+    """Where NumPy's float64 functions come from, which depends on the CPU."""
+    target = opt_func_info("^cbrt$").get("cbrt", {}).get("dd", {}).get("current", "baseline")
+    if not target.startswith("baseline"):
+        return f"SVML for {target}"
+    return " ".join(platform.libc_ver()).strip() or "the C library"
+
+
 class NumpyBackend:
     table = TABLE
 
     def probe(self) -> Capabilities:
         return Capabilities(
             device=f"NumPy on {platform.machine()}",
+            driver=math_library(),
             versions={"numpy": np.__version__, "ml_dtypes": ml_dtypes.__version__},
             deviations=[Path(__file__).with_name("numpy.toml")],
             ops=self.table.keys() - {"constant"},

@@ -77,6 +77,8 @@ def _tanh(m: Any, x: Any) -> Any:
 
 _ROUNDING: dict[str, Any] = {"domain": (-100, 100), "landmarks": _integer_limits}
 _LOG: dict[str, Any] = {"strict": ulps(2, 3), "domain": (2**-6, 16), "landmarks": at(1, 2, 0.5)}
+# The last is one of three float32 values that llvmpipe gets wrong: no sample would meet it.
+_NATURAL_LOG: dict[str, Any] = _LOG | {"landmarks": at(1, 2, 0.5, 0.4972385)}
 _EXP: dict[str, Any] = {"strict": ulps(2, 3), "relaxed": RELAXED_EXP}
 _PERIODIC: dict[str, Any] = {
     "piece": _quadrant,
@@ -129,13 +131,7 @@ UNARY = [
         relaxed=formula("exp(x) - 1", lambda m, x: m.exp(x) - 1),
         landmarks=exp_limits,
     ),
-    unary(
-        "log",
-        "the natural logarithm",
-        relaxed=RELAXED_LOG,
-        # The last is one of three float32 values that llvmpipe gets wrong: no sample would meet it.
-        **_LOG | {"landmarks": at(1, 2, 0.5, 0.4972385)},
-    ),
+    unary("log", "the natural logarithm", relaxed=RELAXED_LOG, **_NATURAL_LOG),
     unary("log2", "the logarithm to base 2", relaxed=RELAXED_LOG, **_LOG),
     unary(
         "log10",

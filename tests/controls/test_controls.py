@@ -49,3 +49,12 @@ def test_casts_to_bfloat16_conform_with_the_installed_ml_dtypes(tmp_path):
     done, results = run(tmp_path, "cast/to_bfloat16", "-b", "numpy")
     assert done.returncode == 0, done.stdout
     assert sum(row["status"] == "pass" for row in results["results"]) > 30
+
+
+def test_numpy_conforms_with_the_math_functions_of_the_c_library(tmp_path, monkeypatch):
+    found = np.show_config("dicts")["SIMD Extensions"].get("found", [])
+    monkeypatch.setenv("NPY_DISABLE_CPU_FEATURES", " ".join(found))
+    done, results = run(tmp_path, "unary/*/float64", "-b", "numpy")
+    assert done.returncode == 0, done.stdout
+    assert "SVML" not in results["backends"]["numpy"]["driver"]
+    assert sum(row["status"] == "pass" for row in results["results"]) > 400
