@@ -1,9 +1,5 @@
 """NumPy, directly and through the Array API, as a check on the suite itself."""
 
-import json
-import subprocess
-import sys
-
 import mpmath
 import numpy as np
 import pytest
@@ -12,16 +8,14 @@ from conformance import Graph, op, tensor
 from conformance.oracle import Oracle
 
 
-def run(tmp_path, *arguments):
-    command = [sys.executable, "-m", "conformance", "run", "-j", "1", "--out", str(tmp_path)]
-    done = subprocess.run([*command, *arguments], capture_output=True, text=True)
-    return done, json.loads((tmp_path / "results.json").read_text())
+def run(project, *arguments):
+    return project.conformance("run", "-j", 1, *arguments), project.results()
 
 
-def test_the_controls_conform_and_give_the_same_results_twice(tmp_path):
+def test_the_controls_conform_and_give_the_same_results_twice(project):
     backends = ["-b", "numpy", "-b", "array-api:numpy", "-b", "array-api:array_api_strict"]
-    (done, first), (_, second) = (run(tmp_path, "--level", "smoke", *backends) for _ in range(2))
-    assert done.returncode == 0, done.stdout
+    (done, first), (_, second) = (run(project, "--level", "smoke", *backends) for _ in range(2))
+    assert done.status == 0, done.out
     assert first["results"] == second["results"]
     for backend in first["backends"]:
         rows = [row for row in first["results"] if row["backend"] == backend]
@@ -31,9 +25,9 @@ def test_the_controls_conform_and_give_the_same_results_twice(tmp_path):
 @pytest.mark.parametrize(
     ("module", "reason"), [("no_such_library", "cannot import"), ("json", "does not follow")]
 )
-def test_a_module_that_is_no_array_library_is_unavailable(tmp_path, module, reason):
-    done, results = run(tmp_path, "unary/abs/int8/ordinary", "-b", f"array-api:{module}")
-    assert done.returncode == 3
+def test_a_module_that_is_no_array_library_is_unavailable(project, module, reason):
+    done, results = run(project, "unary/abs/int8/ordinary", "-b", f"array-api:{module}")
+    assert done.status == 3
     assert reason in results["backends"][f"array-api:{module}"]["reason"]
 
 
@@ -45,16 +39,16 @@ def test_the_error_of_numpys_log_is_as_mpmath_has_it():
     assert verdict.max_ulp == pytest.approx(float(error), abs=0.001)
 
 
-def test_casts_to_bfloat16_conform_with_the_installed_ml_dtypes(tmp_path):
-    done, results = run(tmp_path, "cast/to_bfloat16", "-b", "numpy")
-    assert done.returncode == 0, done.stdout
+def test_casts_to_bfloat16_conform_with_the_installed_ml_dtypes(project):
+    done, results = run(project, "cast/to_bfloat16", "-b", "numpy")
+    assert done.status == 0, done.out
     assert sum(row["status"] == "pass" for row in results["results"]) > 30
 
 
-def test_numpy_conforms_with_the_math_functions_of_the_c_library(tmp_path, monkeypatch):
+def test_numpy_conforms_with_the_math_functions_of_the_c_library(project):
     found = np.show_config("dicts")["SIMD Extensions"].get("found", [])
-    monkeypatch.setenv("NPY_DISABLE_CPU_FEATURES", " ".join(found))
-    done, results = run(tmp_path, "unary/*/float64", "-b", "numpy")
-    assert done.returncode == 0, done.stdout
+    project.env["NPY_DISABLE_CPU_FEATURES"] = " ".join(found)
+    done, results = run(project, "unary/*/float64", "-b", "numpy")
+    assert done.status == 0, done.out
     assert "SVML" not in results["backends"]["numpy"]["driver"]
     assert sum(row["status"] == "pass" for row in results["results"]) > 400
