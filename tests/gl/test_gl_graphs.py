@@ -121,6 +121,11 @@ def test_float_remainders_are_exact_over_the_whole_range(run, name, dtype):
     assert_array_equal(run(lambda a, b: op(name, a, b), x, y)[normal], expected[normal])
 
 
+def test_a_negative_base_to_a_large_fractional_power_is_nan(run):
+    y = 2.0**30 + np.array([0, 0.5, 1])
+    assert_array_equal(run(lambda a, b: op("power", a, b), np.full(3, -1.0), y), [1, np.nan, -1])
+
+
 def test_sixteen_bit_floats_accumulate_in_float32(run):
     x = np.ones(4096, "bfloat16")
     assert run(lambda a: op("sum", a), x) == 4096

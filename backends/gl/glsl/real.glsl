@@ -60,7 +60,7 @@ T floor_divide(T x, T y) {
 // pow is undefined for a negative base, and for a zero base unless the exponent is positive.
 T power(T x, T y) {
     if (y == 0.0 || x == 1.0) return 1.0;
-    if (x < 0.0 && y != trunc(y)) return not_a_number();
+    if (x < 0.0 && y != floor(y)) return not_a_number();  // llvmpipe has a faulty trunc
     T size = x == 0.0 && y < 0.0 ? infinity() : pow(abs(x), y);
     return signbit(x) && fract(0.5 * y) == 0.5 ? -size : size;
 }
