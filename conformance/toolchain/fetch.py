@@ -4,6 +4,7 @@ import asyncio
 import platform
 import shutil
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from . import Bundle, Pin
 
 _SUBDIR = "linux-64"
 _DOWNLOAD_SECONDS = 1800
+_SETTLE_SECONDS = 0.25
 
 
 class FetchError(Exception):
@@ -63,7 +65,12 @@ def _install(bundle: Bundle, say: Callable[[str], None], channel: str) -> None:
         show_progress=on_terminal,
         reporter=None if on_terminal else reporter,
     )
-    asyncio.run(installation)
+    try:
+        asyncio.run(installation)
+    finally:
+        # rattler's threads cannot be joined, and Python can crash if it exits while they are in it:
+        # https://github.com/PyO3/pyo3-async-runtimes/issues/40
+        time.sleep(_SETTLE_SECONDS)
     staging.rename(bundle.prefix)
     shutil.rmtree(work, ignore_errors=True)
 
