@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from conformance import Case, Graph, Node, Random, constant, op, tensor
-from conformance.dtypes import DTYPES, FLOATS, INTEGERS, NUMBERS, Array, Shape
+from conformance.dtypes import FLOATS, INTEGERS, Array, Shape
 
 from . import floats, integers
 from .building import independent, on_graph, standard_if
 
 _STANDARD, _FULL = 110, 600  # how many chains
-_STARTS = ("float32", "float32", "int32", "int8", "uint8", "int16", "uint16", "float16", *NUMBERS)
+# A chain picks from each list in this file by position, so changing one would change released cases.
+_FLOATS = ("float16", "bfloat16", "float32", "float64")
+_NUMBERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", *_FLOATS)
+_STARTS = ("float32", "float32", "int32", "int8", "uint8", "int16", "uint16", "float16", *_NUMBERS)
 _SHAPES = ((16, 32), (13, 19), (8, 33), (64, 4))
 
 
@@ -66,9 +69,9 @@ class _Chain:
 
     def _cast(self, x: Node) -> Node:
         if x.dtype in FLOATS:  # no cast from a float to an integer, which might not hold it
-            targets = [dtype for dtype in FLOATS if dtype != "float16" or not Graph(x).ops]
+            targets = [dtype for dtype in _FLOATS if dtype != "float16" or not Graph(x).ops]
         else:
-            targets = [dtype for dtype in DTYPES if dtype not in ("bool", "float16")]
+            targets = [dtype for dtype in _NUMBERS if dtype != "float16"]
         return op("cast", x, dtype=self._pick([dtype for dtype in targets if dtype != x.dtype]))
 
     def _view(self, x: Node) -> Node:
