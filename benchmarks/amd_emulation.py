@@ -11,11 +11,11 @@ import time
 from collections import Counter, defaultdict
 from contextlib import contextmanager
 
-from conformance import catalogue
 from conformance.backends.amd import Rdna3Backend, Rdna4Backend
 from conformance.backends.amd.backend import EmulatedKernel
 from conformance.backends.tinygrad.environment import cpu_name
-from conformance.case import LEVELS
+from conformance.model.case import LEVELS
+from conformance.session import catalogue
 
 BACKENDS = {"amd-rdna3": Rdna3Backend, "amd-rdna4": Rdna4Backend}
 STAGES = ("compile", "round trips", "emulate")

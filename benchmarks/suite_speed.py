@@ -15,12 +15,13 @@ from pathlib import Path
 
 import numpy as np
 
-from conformance import arguments, cache, catalogue
 from conformance.backends.numpy import NumpyBackend
 from conformance.backends.tinygrad import environment
 from conformance.backends.tinygrad.script import tensor_program
 from conformance.backends.tinygrad.translate import define
 from conformance.dtypes import bits
+from conformance.session import arguments, catalogue
+from conformance.support import cache
 
 
 def timed(command: list[str], variables: dict[str, str]) -> tuple[float, int]:

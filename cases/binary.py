@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from conformance import Case, Graph, Node, Random, op, tensor
-from conformance.case import Level
 from conformance.dtypes import ITEMSIZE, Array, Shape
+from conformance.judging.oracle.elementwise import needs_mpmath
+from conformance.model.case import Level
 from conformance.ops import ELEMENTWISE
 from conformance.ops.record import Elementwise
-from conformance.oracle.elementwise import needs_mpmath
 
 from . import constants, forms, pairs
 from .building import on_graph, shape_name, standard_if

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from conformance import Case, Node, Random, op, tensor
-from conformance.case import Level
 from conformance.dtypes import (
     DTYPES,
     FLOATS,
@@ -18,6 +17,7 @@ from conformance.dtypes import (
     Array,
     integer_range,
 )
+from conformance.model.case import Level
 
 from . import floats, forms, integers
 from .building import Values, independent, on_graph, standard_if

@@ -10,7 +10,7 @@ from . import floats, integers
 from .building import independent, on_graph, standard_if
 
 _STANDARD, _FULL = 110, 600  # how many chains
-# A chain picks from each list in this file by position, so changing one would change released cases.
+# A chain picks from each list here by position, so changing a list would change released cases.
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
 _NUMBERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", *_FLOATS)
 _STARTS = ("float32", "float32", "int32", "int8", "uint8", "int16", "uint16", "float16", *_NUMBERS)

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from conformance import Case, Node, Random, constant, op, tensor
-from conformance.case import Level
 from conformance.dtypes import FLOATS, FORMATS, ITEMSIZE, Array, integer_range
+from conformance.judging.oracle.elementwise import needs_mpmath
+from conformance.model.case import Level
 from conformance.ops.record import Elementwise
-from conformance.oracle.elementwise import needs_mpmath
 
 from . import floats, forms, integers
 from .building import Values, independent, on_graph, standard_if

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from conformance import Case, Graph, Node, Random, constant, op, tensor
-from conformance.case import Level
 from conformance.dtypes import FLOATS, INTEGERS, ITEMSIZE, NUMBERS, Array
+from conformance.model.case import Level
 
 from . import chains, floats, forms, integers
 from .building import Values, independent, on_graph, standard_if

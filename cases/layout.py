@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from conformance import Case, Graph, Node, Random, op, tensor
-from conformance.case import Level
 from conformance.dtypes import DTYPES, FLOATS, Array, Shape, integer_range
+from conformance.model.case import Level
 
 from . import floats, forms, integers
 from .building import Values, on_graph, standard_if

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from conformance import Case, Node, Random, op, tensor
-from conformance.case import Level
 from conformance.dtypes import FLOATS, FORMATS, ITEMSIZE, UNSIGNED, Array, integer_range
+from conformance.model.case import Level
 from conformance.ops import OPS
 
 from . import floats, forms, integers, rows

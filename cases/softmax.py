@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from conformance import Case, Node, Random, op, tensor
-from conformance.case import Level
 from conformance.dtypes import FLOATS, ITEMSIZE, Array, Shape
+from conformance.model.case import Level
 from conformance.ops import OPS
 
 from . import floats, forms, rows

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from conformance import Case, Node, op, tensor
-from conformance.case import Level
 from conformance.dtypes import FLOATS, FORMATS, ITEMSIZE
+from conformance.judging.oracle.elementwise import needs_mpmath
+from conformance.model.case import Level
 from conformance.ops import ELEMENTWISE
 from conformance.ops.record import Elementwise
-from conformance.oracle.elementwise import needs_mpmath
 
 from . import floats, forms, integers
 from .building import Values, independent, on_graph, shape_name, standard_if

@@ -13,9 +13,9 @@ from collections.abc import Sequence
 from importlib.metadata import EntryPoint, version
 from pathlib import Path
 
-from .arguments import Parser
-from .discovery import registered, suggestion
-from .errors import ExitStatus, UsageError
+from .session.arguments import Parser
+from .support.discovery import registered, suggestion
+from .support.errors import ExitStatus, UsageError
 
 _FIRST = ("setup", "backends", "list", "run", "repro", "new", "diff", "report")
 

@@ -17,13 +17,13 @@ from typing import Any
 
 import pytest
 
-from . import catalogue
-from .arguments import Parser, add_run
-from .errors import ExitStatus, UsageError
 from .runner.executor import Executor
 from .runner.items import ROOT, Runner
 from .runner.recorder import Recorder
 from .runner.settings import Settings
+from .session import catalogue
+from .session.arguments import Parser, add_run
+from .support.errors import ExitStatus, UsageError
 
 RECORDER = pytest.StashKey[Recorder]()
 

@@ -7,7 +7,7 @@ and is above 1 ULP, or a backend that is gone. Runs with no result in common exi
 import argparse
 from pathlib import Path
 
-from conformance.errors import ExitStatus
+from conformance.support.errors import ExitStatus
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from conformance.causes import group_failures
+from conformance.judging.causes import group_failures
 from conformance.results import Benchmark, DeviationRecord, Results
 
 from . import overview, packing

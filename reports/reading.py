@@ -12,9 +12,9 @@ from typing import Any, NoReturn, cast
 
 import fastjsonschema
 
-from conformance.errors import UsageError
 from conformance.results import FORMAT, Results
-from conformance.textfiles import read_text
+from conformance.support.errors import UsageError
+from conformance.support.textfiles import read_text
 
 from .text import one_line
 

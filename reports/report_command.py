@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from conformance.errors import ExitStatus, UsageError
+from conformance.support.errors import ExitStatus, UsageError
 
 from .text import one_line, plural
 

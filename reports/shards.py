@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from conformance.errors import UsageError
 from conformance.results import BackendRecord, DeviationRecord, Results
+from conformance.support.errors import UsageError
 
 from . import overview
 from .reading import read_all

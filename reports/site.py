@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from conformance.output import to_json
 from conformance.results import Results
-from conformance.textfiles import write_text
+from conformance.session.output import to_json
+from conformance.support.textfiles import write_text
 
 from . import badges, compatibility, diff_text, history, overview, packing
 from .diff import Diff, compare

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from conformance.protocol import Check
+from conformance import Check
 
 from .instruction import Instruction, Listing, words
 

@@ -4,9 +4,8 @@ import contextlib
 import os
 from pathlib import Path
 
+from conformance import Capabilities, Graph, Unavailable
 from conformance.dtypes import Array
-from conformance.graph import Graph
-from conformance.protocol import Capabilities, Unavailable
 
 from ..tinygrad.plan import Plan
 from .backend import AmdBackend, CheckedKernel

@@ -9,7 +9,8 @@ from typing import Any
 
 import moderngl
 
-from conformance import Unavailable, cache, toolchain
+from conformance import Unavailable
+from conformance.support import cache, toolchain
 
 _VERSION = 430
 _EGL_DEVICES = 8  # Mesa lists its software device after the machine's GPUs

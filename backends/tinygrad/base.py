@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from conformance import cache
-from conformance.graph import Graph, op, tensor
-from conformance.protocol import Capabilities, Check, Kind, Unavailable
+from conformance import Capabilities, Check, Graph, Unavailable, op, tensor
+from conformance.model.protocol import Kind
+from conformance.support import cache
 
 from . import compilers, environment, translate
 from .plan import Plan

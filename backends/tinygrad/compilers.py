@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from conformance import cache
+from conformance.support import cache
 
 from . import environment
 

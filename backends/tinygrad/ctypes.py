@@ -7,9 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from conformance import cache
-from conformance.graph import Graph
-from conformance.protocol import Capabilities, Unavailable
+from conformance import Capabilities, Graph, Unavailable
+from conformance.support import cache
 
 from . import compilers, environment, libraries
 from .base import TinygradBackend, plan_key

@@ -13,9 +13,9 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from conformance import cache as user_cache
-from conformance import toolchain
-from conformance.protocol import Unavailable
+from conformance import Unavailable
+from conformance.support import cache as user_cache
+from conformance.support import toolchain
 
 SETUP_REMEDY = "run `conformance setup`, or install clang and LLVM 20"
 

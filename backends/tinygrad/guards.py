@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from conformance import Violation
 from conformance.dtypes import Array
-from conformance.protocol import Violation
 
 from .plan import Plan
 

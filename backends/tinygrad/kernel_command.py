@@ -12,8 +12,8 @@ import math
 import sys
 from pathlib import Path
 
-from conformance import arguments
-from conformance.errors import ExitStatus, UsageError
+from conformance.session import arguments
+from conformance.support.errors import ExitStatus, UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,8 +52,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from conformance import catalogue
-    from conformance.protocol import Unavailable
+    from conformance import Unavailable
+    from conformance.session import catalogue
     from conformance.worker import BackendError
 
     from .handwritten import session

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
 
-from conformance import toolchain
+from conformance.support import toolchain
 
 # What steers the code is as in tinygrad's CPU device, so that the two can be compared.
 CODE_FLAGS = ("-O2", "-fPIC", "-ffreestanding", "-fno-math-errno")

@@ -5,8 +5,8 @@ from typing import Any
 from tinygrad import Context, Tensor, codegen, dtypes
 from tinygrad.engine.realize import compile_linear, run_linear
 
+from conformance import Graph
 from conformance.dtypes import ITEMSIZE
-from conformance.graph import Graph
 
 from . import translate
 from .plan import Argument, Plan, Step

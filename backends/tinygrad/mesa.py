@@ -4,8 +4,7 @@ import os
 import platform
 from pathlib import Path
 
-from conformance.graph import Graph
-from conformance.protocol import Capabilities
+from conformance import Capabilities, Graph
 
 from . import environment
 from .base import SMALL_GRAPH, PlanKernel, TinygradBackend

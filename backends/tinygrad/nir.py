@@ -8,7 +8,7 @@ from typing import Any
 
 from tinygrad.runtime.autogen import mesa
 
-from conformance.protocol import Check
+from conformance import Check
 
 from .plan import Plan
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from conformance import toolchain
-from conformance.graph import Graph
+from conformance import Graph
+from conformance.support import toolchain
 
 from . import environment, translate
 

@@ -7,9 +7,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from conformance import Graph, Node, Unsupported
 from conformance.dtypes import FLOATS
-from conformance.graph import Graph, Node
-from conformance.protocol import Unsupported
 
 IMPORTS = "from tinygrad import Tensor, dtypes, nn"
 

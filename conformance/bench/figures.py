@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..dtypes import ITEMSIZE
-from ..graph import Graph
+from ..model.dtypes import ITEMSIZE
+from ..model.graph import Graph
 
 
 def median_and_spread(seconds: Sequence[float]) -> tuple[float, float]:

@@ -9,14 +9,14 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from .. import output
-from ..checking import Checker, Reference
-from ..deviations import Deviation
-from ..discovery import BackendSpec
-from ..errors import ExitStatus
-from ..protocol import Unavailable
+from ..judging.deviations import Deviation
+from ..model.protocol import Unavailable
 from ..results import FAILURES, FORMAT, BackendRecord, Benchmark, Results
 from ..runner.terminal import Terminal
+from ..session import output
+from ..session.checking import Checker, Reference
+from ..support.discovery import BackendSpec
+from ..support.errors import ExitStatus
 from ..worker import BackendError, Worker
 from . import figures, timing
 from .workloads import PROGRAM_CACHE, PROGRAM_CACHE_ROUNDS, WORKLOADS

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from ..checking import Checker, Reference, status_of
-from ..dtypes import Array
-from ..graph import Graph
-from ..privacy import scrub
-from ..protocol import Unsupported
+from ..model.dtypes import Array
+from ..model.graph import Graph
+from ..model.protocol import Unsupported
 from ..results import Benchmark
+from ..session.checking import Checker, Reference, status_of
+from ..support.privacy import scrub
 from ..worker import BackendError, Host
 from . import figures
 from .workloads import PROGRAM_CACHE, PROGRAM_CACHE_ROUNDS

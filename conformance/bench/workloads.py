@@ -3,11 +3,11 @@
 Their ids are in the catalogue's style, so that a backend's deviations apply to them too.
 """
 
-from ..case import Case
-from ..dtypes import Array, Shape
-from ..graph import Graph, op, tensor
+from ..model.case import Case
+from ..model.dtypes import Array, Shape
+from ..model.graph import Graph, op, tensor
+from ..model.random import Random
 from ..ops import OPS
-from ..random import Random
 
 PROGRAM_CACHE = "program-cache"  # compiles and calls one matmul again and again
 PROGRAM_CACHE_ROUNDS = 100

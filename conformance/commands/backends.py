@@ -6,9 +6,9 @@ With names, it looks at only those, and exits 3 if one of them is unavailable.
 import argparse
 import json
 
-from ..discovery import BackendSpec, find_backend, registered
-from ..errors import ExitStatus, UsageError
 from ..results import BackendRecord
+from ..support.discovery import BackendSpec, find_backend, registered
+from ..support.errors import ExitStatus, UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,8 +37,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _probe(spec: BackendSpec, named: bool) -> BackendRecord:
-    from ..output import backend_record
-    from ..protocol import Unavailable
+    from ..model.protocol import Unavailable
+    from ..session.output import backend_record
     from ..worker import BackendError, Worker
 
     with Worker(spec) as worker:

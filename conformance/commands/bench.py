@@ -7,9 +7,9 @@ import argparse
 import math
 from pathlib import Path
 
-from .. import arguments
-from ..discovery import find_backend, suggestion
-from ..errors import ExitStatus, UsageError
+from ..session import arguments
+from ..support.discovery import find_backend, suggestion
+from ..support.errors import ExitStatus, UsageError
 
 _DEFAULT_BACKENDS = ("ctypes", "tinygrad:CPU", "gl", "lvp", "amd")
 
@@ -51,8 +51,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from .. import deviations, output
     from ..bench.session import Session
+    from ..judging import deviations
+    from ..session import output
 
     if math.isinf(args.seconds):
         raise UsageError("--seconds must be finite")

@@ -2,8 +2,8 @@
 
 import argparse
 
-from ..arguments import add_selection
-from ..errors import ExitStatus
+from ..session.arguments import add_selection
+from ..support.errors import ExitStatus
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..catalogue import select
+    from ..session.catalogue import select
 
     for case in select(args.patterns, args.level, args.cases).cases:
         print(case.id)

@@ -7,8 +7,8 @@ import shlex
 from pathlib import Path
 from string import Template
 
-from ..errors import ExitStatus, UsageError
-from ..textfiles import write_text
+from ..support.errors import ExitStatus, UsageError
+from ..support.textfiles import write_text
 
 _ADAPTER = Template('''\
 """An adapter for the conformance suite. Check it with:

@@ -7,7 +7,7 @@ Exit status: 0 conforms; 1 does not; 2 a wrong call; 3 not checked; 4 a fault in
 import argparse
 import os
 
-from ..arguments import DEFAULT_FOLDER, add_run
+from ..session.arguments import DEFAULT_FOLDER, add_run
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 

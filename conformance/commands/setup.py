@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from ..errors import ExitStatus
+from ..support.errors import ExitStatus
 
 # In a process of its own, since a broken driver may crash it.
 _GL_PROBE = """
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from .. import cache, toolchain
+    from ..support import cache, toolchain
 
     _obtain("llvm", args.channel)
     system_gl = _system_gl()
@@ -62,8 +62,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _obtain(name: str, channel: str) -> None:
-    from .. import toolchain
-    from ..toolchain.fetch import FetchError, fetch
+    from ..support import toolchain
+    from ..support.toolchain.fetch import FetchError, fetch
 
     try:
         fetch(toolchain.bundle(name), lambda line: print(line, flush=True), channel)

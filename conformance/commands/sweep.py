@@ -8,9 +8,9 @@ import argparse
 import re
 from pathlib import Path
 
-from .. import arguments
-from ..discovery import find_backend, suggestion
-from ..errors import UsageError
+from ..session import arguments
+from ..support.discovery import find_backend, suggestion
+from ..support.errors import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,8 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from .. import deviations, output
+    from ..judging import deviations
     from ..ops import OPS
+    from ..session import output
     from ..sweep.binade import spans
     from ..sweep.session import Session
 

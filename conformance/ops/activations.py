@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import FLOATS, NUMBERS
-from .accuracy import formula
+from ..model.dtypes import FLOATS, NUMBERS
+from ..numerics.bounds import formula
 from .record import Elementwise
 from .unary import at, exp_limits, unary
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array
-from . import signatures
-from .accuracy import (
+from ..model.dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array
+from ..numerics.bounds import (
     OWN,
     RELAXED_ATAN2,
     RELAXED_DIVIDE,
@@ -19,6 +18,7 @@ from .accuracy import (
     ulps,
     ulps_unless_representable,
 )
+from . import signatures
 from .record import Elementwise
 
 

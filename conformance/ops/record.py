@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ..dtypes import Array, FloatFormat
-from ..protocol import Profile
-from .accuracy import EXACT, Accuracy, Bound
+from ..model.dtypes import Array, FloatFormat
+from ..model.protocol import Profile
+from ..numerics.bounds import EXACT, Accuracy, Bound
 from .signatures import Signature
 
 if TYPE_CHECKING:
-    from ..graph import Node
+    from ..model.graph import Node
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..dtypes import FLOATS, ITEMSIZE, NUMBERS, Shape
+from ..model.dtypes import FLOATS, ITEMSIZE, NUMBERS, Shape
 
 if TYPE_CHECKING:
-    from ..graph import Node
+    from ..model.graph import Node
 
 Signature = tuple[Shape, str, dict[str, Any]]
 Axes = int | Sequence[int] | None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..dtypes import DTYPES, FLOATS, NUMBERS
+from ..model.dtypes import DTYPES, FLOATS, NUMBERS
 from . import signatures as rule
 from .record import Op
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array, FloatFormat
-from . import signatures
-from .accuracy import (
+from ..model.dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array, FloatFormat
+from ..numerics.bounds import (
     OWN,
     RELAXED_DIVIDE,
     RELAXED_EXP,
@@ -21,6 +20,7 @@ from .accuracy import (
     ulps,
     ulps_unless_representable,
 )
+from . import signatures
 from .record import Elementwise
 
 _LN2 = 0.6931471805599453

@@ -1,7 +1,7 @@
 """`conformance repro`: shrinking a failure, and writing it as a script."""
 
-from ..discovery import find_backend
-from ..protocol import Backend
+from ..model.protocol import Backend
+from ..support.discovery import find_backend
 from ..worker import Host
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..causes.evidence import gist
-from ..deviations import Deviation
-from ..deviations.entry import MEASURABLE, apply_limits, candidates
-from ..dtypes import Array
-from ..findings import SYMPTOMS, Finding, Mismatches, Verdict
-from ..oracle import Oracle
-from ..protocol import Profile, Unsupported
+from ..judging.causes.evidence import gist
+from ..judging.deviations import Deviation
+from ..judging.deviations.entry import MEASURABLE, apply_limits, candidates
+from ..judging.findings import SYMPTOMS, Finding, Mismatches, Verdict
+from ..judging.oracle import Oracle
+from ..model.dtypes import Array
+from ..model.protocol import Profile, Unsupported
 from ..worker import BackendError, Execution, Host, Worker
 from ..worker.client import is_compiled
 from .cropping import Example

@@ -7,18 +7,19 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from .. import catalogue, deviations
-from ..checking import Checker, Outcome, Reference
-from ..console import Console
-from ..discovery import find_backend
-from ..display import counted, describe
-from ..dtypes import Array
-from ..errors import ExitStatus, UsageError
-from ..graph import Graph
-from ..output import check_writable
-from ..protocol import Unavailable
+from ..judging import deviations
+from ..model.dtypes import Array
+from ..model.graph import Graph
+from ..model.protocol import Unavailable
+from ..numerics.display import counted, describe
 from ..results import FAILURES
-from ..textfiles import write_text
+from ..session import catalogue
+from ..session.checking import Checker, Outcome, Reference
+from ..session.output import check_writable
+from ..support.console import Console
+from ..support.discovery import find_backend
+from ..support.errors import ExitStatus, UsageError
+from ..support.textfiles import write_text
 from ..worker import BackendError, Worker
 from . import script
 from .attempt import Attempt, Fault, attempt

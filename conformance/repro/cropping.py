@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..dtypes import Array
-from ..graph import Graph, Node, op, tensor
+from ..model.dtypes import Array
+from ..model.graph import Graph, Node, op, tensor
 
 Box = tuple[range, ...]  # a window on each axis
 

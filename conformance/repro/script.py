@@ -13,11 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dtypes import FLOATS, Array, bits, dtype_of
-from ..findings import Finding
-from ..graph import Graph
-from ..oracle.expected import Expected
-from ..privacy import scrub
+from ..judging.findings import Finding
+from ..model.dtypes import FLOATS, Array, bits, dtype_of
+from ..model.graph import Graph
+from ..numerics.expected import Expected
+from ..support.privacy import scrub
 from .attempt import Attempt
 
 _LISTED = 32  # elements that are still readable as a list

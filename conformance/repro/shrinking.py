@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from ..dtypes import FLOATS, Array, bits
-from ..graph import Node
-from ..oracle import Oracle
+from ..judging.oracle import Oracle
+from ..model.dtypes import FLOATS, Array, bits
+from ..model.graph import Node
 from ..worker import Worker
 from .attempt import Attempt, Fault, attempt
 from .cropping import Example, Inner, inner_axes, narrowed, rewrite, whole

@@ -6,18 +6,19 @@ import traceback
 from collections.abc import Iterable, Sequence
 from typing import Any, NotRequired, TypedDict
 
-from .. import catalogue, heap
-from ..case import Case
-from ..checking import Checker, Outcome, Reference
-from ..deviations import Measurement, measure
-from ..discovery import find_backend
-from ..display import describe
-from ..errors import UsageError
-from ..graph import Graph
-from ..output import backend_record, platform_record
-from ..privacy import scrub
-from ..protocol import Unavailable
+from ..judging.deviations import Measurement, measure
+from ..model.case import Case
+from ..model.graph import Graph
+from ..model.protocol import Unavailable
+from ..numerics.display import describe
 from ..results import BackendRecord, Platform, Row
+from ..session import catalogue
+from ..session.checking import Checker, Outcome, Reference
+from ..session.output import backend_record, platform_record
+from ..support import heap
+from ..support.discovery import find_backend
+from ..support.errors import UsageError
+from ..support.privacy import scrub
 from ..worker import BackendError, Worker
 from .settings import Settings
 

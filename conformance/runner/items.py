@@ -7,10 +7,10 @@ from typing import Any
 
 import pytest
 
-from ..case import Case
-from ..catalogue import Selection
-from ..graph import Graph
+from ..model.case import Case
+from ..model.graph import Graph
 from ..results import FAILURES, Row
+from ..session.catalogue import Selection
 from .executor import Executor, Site
 from .settings import Settings
 

@@ -14,12 +14,12 @@ from typing import Any
 
 import pytest
 
-from .. import catalogue
-from ..deviations import Measurement, draft
-from ..errors import ExitStatus, UsageError
-from ..output import platform_record, write_report
+from ..judging.deviations import Measurement, draft
 from ..results import BackendRecord, Results, Row, Run
-from ..textfiles import write_text
+from ..session import catalogue
+from ..session.output import platform_record, write_report
+from ..support.errors import ExitStatus, UsageError
+from ..support.textfiles import write_text
 from .executor import Message, Site
 from .items import pair_of
 from .settings import Settings

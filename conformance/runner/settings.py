@@ -5,13 +5,13 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import deviations
-from ..case import Level
-from ..discovery import DEFAULT_BACKENDS, find_backend
-from ..errors import UsageError
-from ..output import check_writable, report_files
-from ..privacy import public_path
+from ..judging import deviations
+from ..model.case import Level
 from ..results import Row
+from ..session.output import check_writable, report_files
+from ..support.discovery import DEFAULT_BACKENDS, find_backend
+from ..support.errors import UsageError
+from ..support.privacy import public_path
 
 
 @dataclass(frozen=True)

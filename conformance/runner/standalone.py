@@ -15,10 +15,10 @@ import pytest
 from execnet import HostNotFound
 
 from .. import plugin
-from ..arguments import cores
-from ..catalogue import Selection
-from ..errors import ExitStatus, UsageError
-from ..textfiles import write_text
+from ..session.arguments import cores
+from ..session.catalogue import Selection
+from ..support.errors import ExitStatus, UsageError
+from ..support.textfiles import write_text
 from .html_log import HtmlLog
 from .items import light_report
 from .recorder import Recorder

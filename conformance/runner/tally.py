@@ -3,9 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from ..case import Case
-from ..deviations import Deviation, staleness
-from ..errors import ExitStatus
+from ..judging.deviations import Deviation, staleness
+from ..model.case import Case
 from ..results import (
     FAILURES,
     FORMAT,
@@ -16,6 +15,7 @@ from ..results import (
     Row,
     Run,
 )
+from ..support.errors import ExitStatus
 from ..worker.client import add_counters
 from ..worker.host import Counters
 from .executor import Message, Site

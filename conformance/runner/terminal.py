@@ -10,11 +10,11 @@ import rich.progress
 from rich.table import Table
 from rich.text import Text
 
-from ..causes import Cause, group_failures
-from ..console import Console, near
-from ..display import counted
-from ..errors import ExitStatus
+from ..judging.causes import Cause, group_failures
+from ..numerics.display import counted
 from ..results import FAILURES, STATUSES, BackendRecord, Results, Row
+from ..support.console import Console, near
+from ..support.errors import ExitStatus
 from .executor import Site
 from .recorder import Ending, Progress
 from .settings import Settings

@@ -7,18 +7,19 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from ..checking import status_of
-from ..deviations import Deviation
-from ..dtypes import FORMATS, Array, bits
-from ..findings import Finding
-from ..graph import Graph, op, tensor
+from ..judging.deviations import Deviation
+from ..judging.findings import Finding
+from ..judging.oracle import Oracle, diagnosis
+from ..judging.oracle.compare import Comparison
+from ..model.dtypes import FORMATS, Array, bits
+from ..model.graph import Graph, op, tensor
+from ..model.protocol import Profile
+from ..numerics import rounding
+from ..numerics.precision import DOUBLE
 from ..ops import ELEMENTWISE
-from ..oracle import Oracle, diagnosis, rounding
-from ..oracle.compare import Comparison
-from ..oracle.precision import DOUBLE
-from ..privacy import scrub
-from ..protocol import Profile
 from ..results import Sample
+from ..session.checking import status_of
+from ..support.privacy import scrub
 from ..worker import Worker
 
 CHUNK = 65_536

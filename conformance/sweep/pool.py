@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import cache
 
-from .. import heap
-from ..deviations import Deviation
-from ..discovery import BackendSpec
+from ..judging.deviations import Deviation
+from ..support import heap
+from ..support.discovery import BackendSpec
 from ..worker import Worker
 from . import binade
 from .binade import Binade, Span

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import cache, catalogue, output
-from ..checking import Checker, status_of
-from ..deviations import Deviation
-from ..discovery import BackendSpec
-from ..errors import ExitStatus
-from ..protocol import Unavailable
+from ..judging.deviations import Deviation
+from ..model.protocol import Unavailable
 from ..results import FAILURES, FORMAT, BackendRecord, Results, Run, Sweep
+from ..session import catalogue, output
+from ..session.checking import Checker, status_of
+from ..support import cache
+from ..support.discovery import BackendSpec
+from ..support.errors import ExitStatus
 from ..worker import BackendError, Worker
 from . import binade, pool, summary
 from .binade import Span, Stopped

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from ..display import describe_error
-from ..oracle.diagnosis import finite_or_none
+from ..judging.oracle.diagnosis import finite_or_none
+from ..numerics.display import describe_error
 from ..results import Sample, Sweep
 from .binade import Binade
 

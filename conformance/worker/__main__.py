@@ -7,7 +7,7 @@ import stat
 import sys
 from contextlib import suppress
 
-from .. import heap
+from ..support import heap
 from . import forking
 from .channel import Channel
 from .host import Host

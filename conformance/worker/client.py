@@ -9,13 +9,13 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 
-from ..arguments import DEFAULT_TIMEOUT
-from ..discovery import BackendSpec
-from ..dtypes import Array
-from ..errors import UsageError
-from ..findings import Finding
-from ..graph import Graph
-from ..protocol import Capabilities, Unavailable, Unsupported
+from ..judging.findings import Finding
+from ..model.dtypes import Array
+from ..model.graph import Graph
+from ..model.protocol import Capabilities, Unavailable, Unsupported
+from ..session.arguments import DEFAULT_TIMEOUT
+from ..support.discovery import BackendSpec
+from ..support.errors import UsageError
 from . import forking
 from .host import BackendError, Counters, Execution, Host
 from .process import Process, fork, spawn

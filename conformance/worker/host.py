@@ -15,14 +15,10 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ..discovery import BackendSpec, registered
-from ..dtypes import DTYPES, Array, dtype_of
-from ..errors import UsageError
-from ..findings import Finding
-from ..graph import Graph
-from ..importing import describe_exception, import_file, import_module
-from ..ops import OPS
-from ..protocol import (
+from ..judging.findings import Finding
+from ..model.dtypes import DTYPES, Array, dtype_of
+from ..model.graph import Graph
+from ..model.protocol import (
     Capabilities,
     Check,
     Kernel,
@@ -32,6 +28,10 @@ from ..protocol import (
     Unsupported,
     Violation,
 )
+from ..ops import OPS
+from ..support.discovery import BackendSpec, registered
+from ..support.errors import UsageError
+from ..support.importing import describe_exception, import_file, import_module
 from .channel import raw_bytes
 
 Counters = dict[str, int | set[str]]

@@ -16,7 +16,7 @@ from typing import Any
 
 import psutil
 
-from ..findings import Finding
+from ..judging.findings import Finding
 from .channel import Channel
 from .host import BackendError
 

@@ -7,10 +7,10 @@ import argparse
 import sys
 from collections import Counter
 
-from conformance import catalogue
 from conformance.backends.amd import Rdna3Backend, Rdna4Backend
 from conformance.backends.amd.emulator import Unimplemented, bind
-from conformance.case import LEVELS
+from conformance.model.case import LEVELS
+from conformance.session import catalogue
 
 BACKENDS = {"amd-rdna3": Rdna3Backend, "amd-rdna4": Rdna4Backend}
 

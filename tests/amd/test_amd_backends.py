@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from conformance import Case, Graph, constant, op, tensor
-from conformance.checking import Checker, Reference
-from conformance.discovery import find_backend
+from conformance.session.checking import Checker, Reference
+from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 
 TAMPERED = Path(__file__).with_name("tampered.py")

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from conformance import cache
+from conformance.support import cache
 
 
 @pytest.fixture(autouse=True)
@@ -105,7 +105,7 @@ def test_trimming_spares_the_toolchain(folder):
 
 CONTENDER = """
 import sys
-from conformance import cache
+from conformance.support import cache
 
 store, hits = cache.Store(size_limit=400_000), 0
 print(flush=True)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from conformance import Random
-from conformance.catalogue import find_case, select
 from conformance.dtypes import DTYPES, FORMATS, INTEGERS, bits
 from conformance.ops import ELEMENTWISE, OPS
+from conformance.session.catalogue import find_case, select
 
 
 @cache

@@ -7,7 +7,7 @@ import hashlib
 import lzma
 from pathlib import Path
 
-from conformance.catalogue import select
+from conformance.session.catalogue import select
 
 PINS = Path(__file__).with_name("released.txt.xz")  # an id and its digest on each line
 

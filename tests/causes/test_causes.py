@@ -5,8 +5,8 @@ from itertools import product
 
 import pytest
 
-from conformance.causes import group_failures
-from conformance.causes.parts import parts_of
+from conformance.judging.causes import group_failures
+from conformance.judging.causes.parts import parts_of
 from conformance.ops import OPS
 
 DTYPES = ("float16", "float32", "int32")

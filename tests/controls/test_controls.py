@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from conformance import Graph, op, tensor
-from conformance.oracle import Oracle
+from conformance.judging.oracle import Oracle
 
 
 def run(project, *arguments):

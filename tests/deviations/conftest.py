@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from conformance import deviations
-from conformance.findings import SYMPTOMS, Finding, Mismatches
+from conformance.judging import deviations
+from conformance.judging.findings import SYMPTOMS, Finding, Mismatches
 
 
 @pytest.fixture

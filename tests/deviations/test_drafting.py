@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from conformance import Capabilities
-from conformance.deviations import applicable, draft, excuse, measure
-from conformance.errors import UsageError
-from conformance.findings import SYMPTOMS, Finding
+from conformance.judging.deviations import applicable, draft, excuse, measure
+from conformance.judging.findings import SYMPTOMS, Finding
+from conformance.support.errors import UsageError
 
 STEM = "unary/cos/float32"
 

@@ -1,8 +1,8 @@
 import pytest
 
-from conformance import deviations
-from conformance.errors import UsageError
-from conformance.textfiles import read_text, write_text
+from conformance.judging import deviations
+from conformance.support.errors import UsageError
+from conformance.support.textfiles import read_text, write_text
 
 GOOD = 'format = 1\n[[deviation]]\ncases = "unary"\ncheck = "shape"\nreason = """é\n x"""\n'
 

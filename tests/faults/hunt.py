@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from conformance.causes import group_failures
+from conformance.judging.causes import group_failures
 
 PLANTED = Path(__file__).with_name("planted.py")
 CONTROL = "Planted"  # the same backend with no fault, which has to pass

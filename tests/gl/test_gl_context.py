@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from conformance import toolchain
+from conformance.support import toolchain
 
 PROBE = """
 import sys

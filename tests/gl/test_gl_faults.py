@@ -2,9 +2,9 @@
 
 import pytest
 
-from conformance import catalogue
-from conformance.checking import Checker, Reference
-from conformance.discovery import find_backend
+from conformance.session import catalogue
+from conformance.session.checking import Checker, Reference
+from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 
 CASES = ["unary/exp/float32/small", "unary/exp2/float32/small", "unary/log/float32/thresholds"]

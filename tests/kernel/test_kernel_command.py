@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from conformance import catalogue
+from conformance.session import catalogue
 
 LARGE_SUM = "reduce/sum/float32/4096x4096-exact"
 SUM = "reduce/sum/float32/all-axes-exact"  # 66 cache lines

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conformance import Violation, toolchain
+from conformance import Violation
 from conformance.backends.tinygrad import libraries
 from conformance.backends.tinygrad.handwritten import building
 from conformance.backends.tinygrad.handwritten.emulation import EmulatedKernel
 from conformance.backends.tinygrad.plan import Argument, Plan, Step
-from conformance.errors import UsageError
+from conformance.support import toolchain
+from conformance.support.errors import UsageError
 
 LENGTH = 1_024
 X = np.arange(LENGTH, dtype=np.float32)

@@ -2,7 +2,7 @@ import platform
 
 import pytest
 
-from conformance import catalogue
+from conformance.session import catalogue
 
 # Long enough for threads, and odd, so that every tail is used.
 ODD_CASES = """

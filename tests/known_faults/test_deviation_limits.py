@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conformance import catalogue, deviations
-from conformance.checking import Checker, Reference
-from conformance.discovery import find_backend
 from conformance.dtypes import bits
-from conformance.findings import Finding
+from conformance.judging import deviations
+from conformance.judging.findings import Finding
+from conformance.session import catalogue
+from conformance.session.checking import Checker, Reference
+from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 
 BARELY_CONFORMING = f"{Path(__file__).with_name('barely_conforming.py')}:BarelyConforming"

@@ -4,10 +4,11 @@ from importlib import metadata
 
 import pytest
 
-from conformance import Unavailable, catalogue
-from conformance.checking import Checker, Reference
-from conformance.deviations import excuse
-from conformance.discovery import find_backend
+from conformance import Unavailable
+from conformance.judging.deviations import excuse
+from conformance.session import catalogue
+from conformance.session.checking import Checker, Reference
+from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 
 pytestmark = pytest.mark.skipif(

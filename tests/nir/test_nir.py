@@ -10,8 +10,8 @@ import pytest
 
 from conformance import Case, Graph, op, tensor
 from conformance.backends.tinygrad.mesa import NakBackend
-from conformance.checking import Checker, Reference
-from conformance.discovery import find_backend
+from conformance.session.checking import Checker, Reference
+from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 
 pytestmark = pytest.mark.skipif(

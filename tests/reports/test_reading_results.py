@@ -7,9 +7,9 @@ import jsonschema
 import pytest
 
 from conformance import results as format_1
-from conformance.errors import UsageError
 from conformance.reports import reading
 from conformance.reports.reading import read_results
+from conformance.support.errors import UsageError
 
 SCHEMA = json.loads((resources.files("conformance.reports") / "results.schema.json").read_text())
 

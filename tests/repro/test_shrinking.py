@@ -6,13 +6,14 @@ import runpy
 import numpy as np
 import pytest
 
-from conformance import Graph, Random, catalogue, op, tensor
+from conformance import Graph, Random, op, tensor
 from conformance.backends.numpy import TABLE, NumpyBackend
-from conformance.discovery import find_backend
 from conformance.repro import script
 from conformance.repro.attempt import Fault, attempt
 from conformance.repro.cropping import Example
 from conformance.repro.shrinking import Shrinker
+from conformance.session import catalogue
+from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 
 

@@ -1,6 +1,6 @@
 """Patterns and shards."""
 
-from conformance.catalogue import select
+from conformance.session.catalogue import select
 
 
 def ids(selection):

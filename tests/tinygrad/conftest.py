@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from conformance import cache
+from conformance.support import cache
 
 
 @pytest.fixture

@@ -5,13 +5,14 @@ import shlex
 
 import pytest
 
-from conformance import toolchain
+from conformance.support import toolchain
 
 # Runs a + b and a * b on our `ctypes`, and says what that took.
 PROGRAM = """
 import json, os
 import numpy as np
-from conformance import Graph, cache, op, tensor
+from conformance import Graph, op, tensor
+from conformance.support import cache
 from ours.ctypes import CtypesBackend
 
 if features := os.environ.get("FEATURES"):

@@ -9,7 +9,7 @@ from importlib.metadata import version
 
 import pytest
 
-from conformance.case import FAMILIES
+from conformance.model.case import FAMILIES
 
 ADD = "binary/add/float32/3-ordinary"
 OLD = version("tinygrad").startswith("0.13.")

@@ -5,11 +5,12 @@ import signal
 import numpy as np
 import pytest
 
-from conformance import Violation, toolchain
+from conformance import Violation
 from conformance.backends.tinygrad import libraries
 from conformance.backends.tinygrad.ctypes import load
 from conformance.backends.tinygrad.host import GuardedBuffer, HostKernel
 from conformance.backends.tinygrad.plan import Argument, Plan, Step
+from conformance.support import toolchain
 
 SIZES = (0, 1, 63, 64, 65, 4_096, 100_001, 9_000_000)
 STATEMENTS = {

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from conformance import toolchain
+from conformance.support import toolchain
 
 
 @pytest.fixture

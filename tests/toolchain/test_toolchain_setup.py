@@ -12,14 +12,15 @@ import zipfile
 
 import pytest
 
-from conformance import toolchain
+from conformance.support import toolchain
 
 PACKAGES = {"libllvm20": "lib/libLLVM.so.20.1", "mesa-llvmpipe": "lib/libgallium.so"}
 
 # The real command, with those packages in the place of the pinned ones.
 SETUP = """
 import json, sys
-from conformance import cli, toolchain
+from conformance import cli
+from conformance.support import toolchain
 from conformance.commands import setup
 
 pins = {row[0]: toolchain.Pin(*row) for row in json.load(open("pins.json"))}

@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from conformance import Case, Graph, op, tensor
-from conformance.checking import Checker, Reference
-from conformance.discovery import find_backend
 from conformance.dtypes import DTYPES
+from conformance.session.checking import Checker, Reference
+from conformance.support.discovery import find_backend
 from conformance.worker import BackendError, Worker, client, process
 
 ADAPTERS = Path(__file__).parents[1] / "misbehaving.py"

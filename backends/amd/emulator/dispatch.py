@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from conformance.protocol import Violation
+from conformance import Violation
 
 from ..code_object import Descriptor
 from ..instruction import EXEC, VGPR, Instruction, Listing, signed

@@ -5,10 +5,9 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from conformance import Graph, Kernel, Node
 from conformance.dtypes import ITEMSIZE, Array
-from conformance.errors import UsageError
-from conformance.graph import Graph, Node
-from conformance.protocol import Kernel
+from conformance.support.errors import UsageError
 
 from .. import ctypes as ctypes_backend
 from .. import libraries

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from conformance import toolchain
-from conformance.errors import UsageError
+from conformance.support import toolchain
+from conformance.support.errors import UsageError
 
 from .. import libraries
 

@@ -7,7 +7,7 @@ from typing import Any
 import unicorn
 from unicorn import arm64_const, x86_const
 
-from conformance.protocol import Violation
+from conformance import Violation
 
 from ..host import GuardedBuffer, HostKernel
 from ..plan import Plan

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from conformance import Graph
 from conformance.dtypes import Array
-from conformance.graph import Graph
 from conformance.worker import Host
 
 from ...numpy import NumpyBackend

@@ -5,13 +5,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from conformance import Case, Graph, Unavailable, Unsupported
 from conformance.bench import figures
-from conformance.case import Case
-from conformance.checking import Checker, Reference
-from conformance.discovery import BackendSpec
-from conformance.errors import ExitStatus, UsageError
-from conformance.graph import Graph
-from conformance.protocol import Unavailable, Unsupported
+from conformance.session.checking import Checker, Reference
+from conformance.support.discovery import BackendSpec
+from conformance.support.errors import ExitStatus, UsageError
 from conformance.worker import BackendError, Host, Worker
 
 from . import backend, race

@@ -1,0 +1,1 @@
+"""The data that every floor shares: dtypes, graphs, cases and the adapter protocol."""

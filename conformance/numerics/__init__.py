@@ -1,0 +1,1 @@
+"""Arithmetic about arithmetic: rounding, error bounds, intervals and profiles."""

@@ -1,0 +1,139 @@
+"""The ways to state how far off an elementwise op may be. docs/accuracy.md has the sources."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..model.dtypes import ITEMSIZE, Array
+
+OPENCL = "OpenCL C"
+VULKAN = "Vulkan and WGSL"
+IEEE = "IEEE 754"
+OWN = "this project's own"
+
+# tolerance(m, answer, *operands) is an absolute error, and infinite where there is no bound.
+# `m` is the `ErrorModel` of the dtype and profile.
+Tolerance = Callable[..., Array]
+
+
+@dataclass(frozen=True)
+class Bound:
+    text: str
+    source: str
+    tolerance: Tolerance | None = None  # None: the answer, correctly rounded
+    rounds: bool = True  # False: the answer is always representable
+
+
+class Accuracy(NamedTuple):
+    """A bound for each width of float. bfloat16 takes float16's."""
+
+    half: Bound
+    single: Bound
+    double: Bound
+
+    def of(self, dtype: str) -> Bound:
+        bound = {2: self.half, 4: self.single, 8: self.double}[ITEMSIZE[dtype]]
+        if dtype == "bfloat16" and bound.source in (OPENCL, VULKAN):
+            return replace(bound, source=f"{OWN}, after {bound.source} for float16")
+        return bound
+
+
+def everywhere(bound: Bound) -> Accuracy:
+    return Accuracy(bound, bound, bound)
+
+
+CORRECTLY_ROUNDED = Bound("correctly rounded", IEEE)
+ROUNDED = everywhere(CORRECTLY_ROUNDED)
+EXACT = everywhere(Bound("exact", IEEE, rounds=False))
+
+
+def _ulps(count: float, source: str) -> Bound:
+    return Bound(f"{count} ULP", source, lambda m, answer, *_: count * m.ulp(answer))
+
+
+def ulps(half: float, wider: float, source: str = OPENCL) -> Accuracy:
+    return Accuracy(_ulps(half, source), _ulps(wider, source), _ulps(wider, source))
+
+
+def ulps_unless_representable(half: float, single: float) -> Accuracy:
+    """OpenCL's bounds for sqrt and divide, with no leave to miss an answer such as sqrt(25)."""
+
+    def bound(count: float) -> Bound:
+        return Bound(
+            f"{count} ULP, and exact where the answer is representable",
+            f"{OPENCL}; the exactness is {OWN}",
+            lambda m, answer, *_: np.where(m.holds(answer), 0, count * m.ulp(answer)),
+        )
+
+    return Accuracy(bound(half), bound(single), CORRECTLY_ROUNDED)
+
+
+def formula(text: str, steps: Callable[..., Any], source: str = OWN) -> Accuracy:
+    """The error that `steps(m, *operands)` gathers when each step has its own."""
+
+    def tolerance(m: Any, answer: Array, *operands: Array) -> Array:
+        # Only a specification's formula excuses an overflow inside it.
+        return np.asarray(m.tolerance(steps, answer, operands, may_overflow=source != OWN))
+
+    return everywhere(Bound(f"as {text}", source, tolerance))
+
+
+def vulkan(half: tuple[str, Tolerance], wider: tuple[str, Tolerance]) -> Accuracy:
+    """Bounds given as (text, tolerance). float64 need only be as good as float32."""
+    narrow, wide = (Bound(text, VULKAN, tolerance) for text, tolerance in (half, wider))
+    return Accuracy(narrow, wide, wide)
+
+
+def or_absolute(accuracy: Accuracy, half: float, wider: float) -> Accuracy:
+    """The looser of `accuracy` and an absolute error."""
+
+    def loosen(bound: Bound, limit: float) -> Bound:
+        inner = bound.tolerance
+        assert inner is not None
+        return replace(
+            bound,
+            text=f"{bound.text}, or absolute {limit}" if limit else bound.text,
+            tolerance=lambda *args: np.maximum(inner(*args), limit),
+        )
+
+    return Accuracy(*map(loosen, accuracy, (half, wider, wider)))
+
+
+def _exponential(base: int) -> tuple[str, Tolerance]:
+    def tolerance(m: Any, answer: Array, x: Array) -> Array:
+        # Beyond 2,000 the answer is zero or infinite in every dtype.
+        return np.asarray((base + 2 * np.minimum(np.abs(x), 2000)) * m.ulp(answer))
+
+    return f"{base} + 2 abs(x) ULP", tolerance
+
+
+def _logarithmic(power: int) -> tuple[str, Tolerance]:
+    return (
+        f"absolute 2^{power} on [0.5, 2], else 3 ULP",
+        lambda m, answer, x: np.where((x >= 0.5) & (x <= 2), 2.0**power, 3 * m.ulp(answer)),
+    )
+
+
+def _periodic(power: int) -> tuple[str, Tolerance]:
+    return (
+        f"absolute 2^{power} on [-pi, pi]",
+        lambda m, answer, x: np.where(np.abs(x) <= np.pi, 2.0**power, np.inf),
+    )
+
+
+def _over_normal_divisor(count: float) -> tuple[str, Tolerance]:
+    def tolerance(m: Any, answer: Array, *operands: Array) -> Array:
+        divisor, least = np.abs(operands[-1]), m.format.smallest_normal
+        inside = (divisor >= least) & (divisor <= 1 / least)
+        return np.where(inside, count * m.ulp(answer), np.inf)
+
+    return f"{count} ULP where the divisor and its reciprocal are normal", tolerance
+
+
+RELAXED_EXP = vulkan(_exponential(1), _exponential(3))
+RELAXED_LOG = vulkan(_logarithmic(-7), _logarithmic(-21))
+RELAXED_SIN = vulkan(_periodic(-7), _periodic(-11))
+RELAXED_DIVIDE = vulkan(_over_normal_divisor(2.5), _over_normal_divisor(2.5))
+RELAXED_ATAN2 = vulkan(_over_normal_divisor(5), _over_normal_divisor(4096))

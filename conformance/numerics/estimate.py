@@ -1,0 +1,229 @@
+"""Running error analysis: the bound of a formula whose every step has its own error."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..model.dtypes import FORMATS, ITEMSIZE, Array, FloatFormat
+from ..model.protocol import Profile
+from ..ops import ELEMENTWISE
+from . import rounding
+from .precision import DOUBLE
+
+# No formula's bound is tighter, so that an equivalent one, such as x * 6 / 6 for x, conforms too.
+LEAST_ULPS = 3
+_SATURATED = 20  # beyond it, tanh and erf are 1 in every dtype
+_HUGE = FORMATS["float64"].largest
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A computed number is within `error` of `value`."""
+
+    m: ErrorModel
+    value: Array
+    error: Array
+
+    __array_ufunc__ = None  # so that array * estimate comes here
+
+    def __neg__(self) -> Estimate:
+        return Estimate(self.m, -self.value, self.error)
+
+    def __abs__(self) -> Estimate:
+        return Estimate(self.m, np.abs(self.value), self.error)
+
+    def __gt__(self, other: float) -> Array:
+        return self.value > other
+
+    def __add__(self, other: Any) -> Estimate:
+        other = self.m.lift(other)
+        return self.m.rounded(self.value + other.value, self.error + other.error)
+
+    def __sub__(self, other: Any) -> Estimate:
+        return self + -self.m.lift(other)
+
+    def __rsub__(self, other: Any) -> Estimate:
+        return self.m.lift(other) - self
+
+    def __mul__(self, other: Any) -> Estimate:
+        other = self.m.lift(other)
+        error = self.error * (np.abs(other.value) + other.error) + other.error * np.abs(self.value)
+        return self.m.rounded(self.value * other.value, error)
+
+    def __truediv__(self, other: Any) -> Estimate:
+        other = self.m.lift(other)
+        least = np.abs(other.value) - other.error
+        carried = (self.error + np.abs(self.value / other.value) * other.error) / least
+        return self.m.step("divide", np.where(least > 0, carried, np.inf), self, other)
+
+    def __rtruediv__(self, other: Any) -> Estimate:
+        return self.m.lift(other) / self
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+class ErrorModel:
+    """The arithmetic of one dtype under one profile. Its functions work on estimates."""
+
+    def __init__(self, profile: Profile, dtype: str) -> None:
+        self.profile, self.dtype = profile, dtype
+        self.relaxed = profile == "relaxed"
+        # Relaxed float64 need only be as precise as float32.
+        self.format = (
+            FloatFormat(24, 1023) if self.relaxed and dtype == "float64" else FORMATS[dtype]
+        )
+        # One rounding errs by at most roundoff * abs(value) + underflow.
+        self.roundoff = self.format.epsilon / (1 if self.relaxed else 2)
+        self.underflow = (
+            self.format.smallest_normal if self.relaxed else self.format.smallest_subnormal
+        )
+        self._overflowed: Any = False
+
+    @property
+    def accumulator(self) -> ErrorModel:
+        return ErrorModel(self.profile, "float32") if ITEMSIZE[self.dtype] == 2 else self
+
+    def ulp(self, value: Array) -> Array:
+        return rounding.ulp(value, self.format)
+
+    def holds(self, value: Array) -> Array:
+        """Whether each value is representable."""
+        return np.asarray(rounding.nearest(value, self.format) == value)
+
+    def tolerance(
+        self, steps: Callable[..., Any], answer: Array, operands: Sequence[Any], may_overflow: bool
+    ) -> Array:
+        """How far from `answer` the formula `steps(self, *operands)` may land."""
+        m = ErrorModel(self.profile, self.dtype)  # its own record of overflows
+        error = steps(m, *map(m.lift, operands)).error
+        # An error is NaN only beside an infinite operand, where the answer is an exact limit.
+        error = np.fmax(error, LEAST_ULPS * self.ulp(answer))
+        return np.where(m._overflowed, np.inf, error) if may_overflow else np.asarray(error)
+
+    def lift(self, x: Any) -> Estimate:
+        """An array is exact. A Python number is a constant, which the dtype may not hold."""
+        if isinstance(x, Estimate):
+            return x
+        value = np.asarray(x, np.float64)
+        exact = not isinstance(x, int | float) or (2 * x == int(2 * x) and self.holds(value))
+        error = 0.0 if exact else self.roundoff * abs(x) + self.underflow
+        return Estimate(self, value, np.asarray(error))
+
+    def rounded(self, value: Array, error: Array) -> Estimate:
+        reach = np.abs(value) + error
+        self._overflowed = self._overflowed | (reach > self.format.largest)
+        own = self.roundoff * np.minimum(reach, _HUGE) + self.underflow
+        return Estimate(self, value, error + own)
+
+    def step(self, name: str, carried: Array, *operands: Estimate) -> Estimate:
+        """Apply an op: the error `carried` over from its operands, plus the op's own."""
+        values = [operand.value for operand in operands]
+        value = np.asarray(ELEMENTWISE[name].evaluate(DOUBLE, *values))
+        tolerance = ELEMENTWISE[name].bound(self.profile, self.dtype).tolerance
+        if tolerance is None:
+            return self.rounded(value, carried)
+        reach = np.abs(value) + carried
+        self._overflowed = self._overflowed | (reach > self.format.largest)
+        # The op sees inexact operands, so its answer may be in the next binade, or not be exact.
+        beyond = np.where(reach > 0, np.nextafter(np.minimum(reach, _HUGE / 2), np.inf), 0)
+        own = tolerance(self, beyond, *values)
+        error = carried + own + self.underflow
+        return Estimate(self, value, np.where(np.isnan(value), np.inf, error))
+
+    def exp(self, x: Estimate) -> Estimate:
+        x = Estimate(self, np.minimum(x.value, 709.78), x.error)  # finite in float64
+        return self.step("exp", -np.exp(x.value + x.error) * np.expm1(-x.error), x)
+
+    def exp2(self, x: Estimate) -> Estimate:
+        carried = -np.exp2(x.value + x.error) * np.expm1(-x.error * math.log(2))
+        return self.step("exp2", np.where(np.isinf(x.error), np.inf, carried), x)
+
+    def log(self, x: Estimate) -> Estimate:
+        return self.step("log", _log_spread(x), x)
+
+    def log2(self, x: Estimate) -> Estimate:
+        return self.step("log2", _log_spread(x) / math.log(2), x)
+
+    def sqrt(self, x: Estimate) -> Estimate:
+        carried = np.fmin(x.error / np.sqrt(x.value), np.sqrt(x.error))
+        result = self.step("sqrt", carried, x)
+        # The root of zero has no relative error, whatever 1 / rsqrt(0) suggests.
+        return Estimate(self, result.value, np.where(x.value == 0, carried, result.error))
+
+    def rsqrt(self, x: Estimate) -> Estimate:
+        return self.step("rsqrt", np.expm1(_log_spread(x) / 2) / np.sqrt(x.value), x)
+
+    def sin(self, x: Estimate) -> Estimate:
+        return self.step("sin", x.error, x)
+
+    def cos(self, x: Estimate) -> Estimate:
+        return self.step("cos", x.error, x)
+
+    def atan2(self, y: Estimate, x: Estimate) -> Estimate:
+        return self.step("atan2", 2 * (x.error + y.error) / np.hypot(x.value, y.value), y, x)
+
+    def tanh(self, x: Estimate) -> Estimate:
+        return self._saturating("tanh", x, lambda near: np.cosh(near) ** -2)
+
+    def erf(self, x: Estimate) -> Estimate:
+        return self._saturating("erf", x, lambda near: 1.13 * np.exp(-near * near))
+
+    def _saturating(self, name: str, x: Estimate, slope: Callable[[Array], Array]) -> Estimate:
+        result = self.step(name, x.error * slope(np.maximum(np.abs(x.value) - x.error, 0)), x)
+        # There the result must be exactly 1, and errs only by the true value's distance from it.
+        error = np.where(abs(x) > _SATURATED, np.exp(-np.abs(x.value)), result.error)
+        return Estimate(self, result.value, error)
+
+    def sigmoid(self, x: Estimate) -> Estimate:
+        result = 1 / (1 + self.exp(-x))
+        # Where exp overflows, or the divisor is too large to invert, the formula gives zero.
+        vanishes = result.value <= self.format.smallest_normal
+        return Estimate(self, result.value, np.where(vanishes, 2 * result.value, result.error))
+
+    def floor(self, x: Estimate) -> Estimate:
+        return self._stepped(np.floor, x)
+
+    def trunc(self, x: Estimate) -> Estimate:
+        return self._stepped(np.trunc, x)
+
+    def _stepped(self, function: Callable[[Array], Array], x: Estimate) -> Estimate:
+        spread = function(x.value + x.error) - function(x.value - x.error)
+        return Estimate(self, function(x.value), spread)
+
+    def where(self, condition: Array, x: Estimate, y: Estimate) -> Estimate:
+        value = np.where(condition, x.value, y.value)
+        return Estimate(self, value, np.where(condition, x.error, y.error))
+
+    def maximum(self, x: Estimate, y: Any) -> Estimate:
+        y = self.lift(y)
+        return Estimate(self, np.maximum(x.value, y.value), np.maximum(x.error, y.error))
+
+    def clip(self, x: Estimate, low: float, high: float) -> Estimate:
+        clipped = (x.value + x.error < low) | (x.value - x.error > high)
+        return Estimate(self, np.clip(x.value, low, high), np.where(clipped, 0, x.error))
+
+    def max(self, x: Estimate) -> Estimate:
+        error = np.broadcast_to(x.error, x.value.shape)
+        return Estimate(self, DOUBLE.max(x.value), DOUBLE.max(error))
+
+    def sum(self, x: Estimate) -> Estimate:
+        """Along the last axis, in any order."""
+        carried = DOUBLE.sum(np.broadcast_to(x.error, x.value.shape))
+        magnitude = DOUBLE.sum(np.abs(x.value)) + carried
+        error = carried + self.summation_error(x.value.shape[-1], magnitude)
+        return self.rounded(DOUBLE.sum(x.value), error)
+
+    def summation_error(self, count: Any, magnitude: Array) -> Array:
+        """The classical bound for `count` terms whose magnitudes add up to `magnitude`."""
+        accumulator = self.accumulator
+        return np.asarray(count * (accumulator.roundoff * magnitude + accumulator.underflow))
+
+
+def _log_spread(x: Estimate) -> Array:
+    return np.where(x.error < x.value, -np.log1p(-x.error / x.value), np.inf)

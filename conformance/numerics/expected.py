@@ -1,0 +1,139 @@
+"""What the oracle expects of a node: the true answer, and the interval of acceptable ones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from ..model.dtypes import FORMATS, Array, dtype_of
+from . import rounding
+from .estimate import ErrorModel, Estimate
+
+
+@dataclass(frozen=True)
+class Expected:
+    """Arrays of one shape: float64 for every float dtype, and the dtype's own otherwise.
+
+    NaN at both ends of the interval demands a NaN.
+    """
+
+    value: Array
+    low: Array
+    high: Array
+    residual: Array | None = None  # the true answer is value + residual
+    free: Array | None = None  # where anything is accepted, so nothing is compared
+    signed_zero: bool = True  # whether a zero answer must have the sign of `value`
+    stored: Array | None = None  # data that was only moved, which must come back bit for bit
+    rule: str = "exact"
+
+    @staticmethod
+    def exactly(array: Array, free: Array | None = None) -> "Expected":
+        array = np.asarray(array)
+        if dtype_of(array) not in FORMATS:
+            return Expected(array, array, array, free=free)
+        value = array.astype(np.float64, copy=False)
+        return Expected(value, value, value, free=free, stored=array, rule="bit for bit")
+
+    @property
+    def is_float(self) -> bool:
+        return self.value.dtype.kind == "f"
+
+    @property
+    def is_point(self) -> bool:
+        return self.low is self.high
+
+    @property
+    def centre(self) -> Array:
+        """The operand that the next op's true answer is computed from."""
+        if self.is_point:
+            return self.low
+        return np.where(self.low == self.high, self.low, np.clip(self.value, self.low, self.high))
+
+    def map(self, function: Callable[[Array], Array]) -> "Expected":
+        """Rearrange every array in the same way."""
+        low = function(self.low)
+        return replace(
+            self,
+            value=low if self.value is self.low else function(self.value),
+            low=low,
+            high=low if self.is_point else function(self.high),
+            residual=None if self.residual is None else function(self.residual),
+            free=None if self.free is None else function(self.free),
+            stored=None,
+        )
+
+    def freed(self, *masks: Array | None) -> "Expected":
+        """The same, with nothing demanded where any of the masks is set."""
+        present = [mask for mask in (self.free, *masks) if mask is not None and mask.any()]
+        if not present:
+            return self
+        return replace(self, free=np.broadcast_to(reduce(np.logical_or, present), self.value.shape))
+
+    def uncertain(self) -> Array | None:
+        """Where more than one value is acceptable."""
+        return None if self.is_point else np.asarray(self.low < self.high)
+
+    def estimate(self, m: ErrorModel) -> Estimate:
+        centre = self.centre
+        if self.is_point:
+            return Estimate(m, centre, np.zeros(()))
+        radius = np.maximum(self.high - centre, centre - self.low)
+        return Estimate(m, centre, np.where(self.low < self.high, radius, 0))
+
+
+def as_operand(x: Expected, m: ErrorModel) -> Expected:
+    """What arithmetic may take `x` for. The relaxed profile lets it read a subnormal as zero."""
+    if not m.relaxed:
+        return x
+    return _flushable(x, m).freed(~(np.isfinite(x.low) & np.isfinite(x.high)))
+
+
+def _flushable(x: Expected, m: ErrorModel) -> Expected:
+    least = m.format.smallest_normal
+    above, below = (x.low > 0) & (x.low < least), (x.high < 0) & (x.high > -least)
+    if above.any() or below.any():
+        x = replace(x, low=np.where(above, 0.0, x.low), high=np.where(below, 0.0, x.high))
+    return replace(x, signed_zero=False, stored=None)
+
+
+def correctly_rounded(value: Array, residual: Array | None, m: ErrorModel) -> Expected:
+    if m.relaxed:
+        return _relax(Expected(value, *rounding.neighbours(value, m.format, residual), residual), m)
+    result = rounding.nearest(value, m.format, residual)
+    return Expected(value, result, result, residual)
+
+
+def within(value: Array, residual: Array | None, tolerance: Array, m: ErrorModel) -> Expected:
+    """Accept what is within `tolerance` of the answer. An infinite tolerance accepts anything."""
+    finite = np.isfinite(value)
+    if not finite.all():
+        tolerance = np.where(finite, tolerance, 0.0)
+    if residual is None:
+        low, high = value - tolerance, value + tolerance
+    else:
+        low = _add_rounding_up(value, residual - tolerance)
+        high = -_add_rounding_up(-value, -residual - tolerance)
+    expected = Expected(value, low, high, residual).freed(np.isinf(tolerance))
+    return _relax(expected, m) if m.relaxed else _overflowing(expected, m)
+
+
+def _add_rounding_up(x: Array, y: Array) -> Array:
+    return rounding.toward(x + y, np.maximum(rounding.sum_residual(x, y), 0))
+
+
+def _overflowing(x: Expected, m: ErrorModel) -> Expected:
+    """Let the ends of the interval that round to an infinity be that infinity."""
+    largest = m.format.largest
+    if not ((x.high > largest).any() or (x.low < -largest).any()):
+        return x
+    limit = largest + 2.0 ** (m.format.max_exponent - m.format.precision)
+    low = np.where(x.low > largest, np.inf, np.where(x.low <= -limit, -np.inf, x.low))
+    high = np.where(x.high < -largest, -np.inf, np.where(x.high >= limit, np.inf, x.high))
+    return replace(x, low=low, high=high)
+
+
+def _relax(x: Expected, m: ErrorModel) -> Expected:
+    """A relaxed result may be flushed, and is unconstrained unless it is sure to be finite."""
+    finite = (x.low >= -m.format.largest) & (x.high <= m.format.largest)
+    return _flushable(x, m).freed(~finite)

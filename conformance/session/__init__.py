@@ -1,0 +1,1 @@
+"""What every command shares: choosing cases, opening a backend, checking, writing results."""

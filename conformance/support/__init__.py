@@ -1,0 +1,1 @@
+"""What any program needs: the cache, the toolchain, files, the console and entry points."""

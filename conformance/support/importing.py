@@ -1,0 +1,63 @@
+"""Importing users' adapters and case files."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+
+_SUITE = str(Path(__file__).parents[1])
+
+
+def import_module(name: str) -> ModuleType:
+    """Import an installed module, or else one in the current folder."""
+    if importlib.util.find_spec(name.partition(".")[0]):
+        return importlib.import_module(name)
+    with _work_in_progress(Path.cwd()):
+        return importlib.import_module(name)
+
+
+def import_file(path: Path) -> ModuleType:
+    """Import a file, which can then import its neighbours and what is in the current folder."""
+    path = path.resolve()
+    root = path.parent
+    while (root / "__init__.py").is_file() and root.name.isidentifier() and root != root.parent:
+        root = root.parent
+    # A name of its own, so that a file called numpy.py replaces nothing.
+    name = f"_{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}".replace(".", "_")
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    module.__package__ = ".".join(path.parent.relative_to(root).parts)
+    with _work_in_progress(root, path.parent, Path.cwd()):
+        exec(compile(path.read_bytes(), str(path), "exec"), module.__dict__)
+    return module
+
+
+def describe_exception(error: BaseException) -> str:
+    """An exception in a line, with the innermost place outside the suite that it came through."""
+    text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((_SUITE, "<", importlib.__file__))
+    ]
+    if not frames or isinstance(error, SyntaxError):  # which names its own place
+        return text
+    return f"{text} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"
+
+
+@contextmanager
+def _work_in_progress(*folders: Path) -> Iterator[None]:
+    # The folders go last, so that nothing in them hides an installed package.
+    sys.path += [folder for folder in map(str, dict.fromkeys(folders)) if folder not in sys.path]
+    importlib.invalidate_caches()
+    # Bytecode is checked by size and whole seconds, so it can outlive a quick edit.
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = before
