@@ -1,14 +1,15 @@
 """The adapter: what the driver is, and the caches of programs."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from importlib import metadata
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import moderngl
-
-from conformance import Capabilities, Graph, Unsupported
+from conformance import Capabilities, Graph, Unavailable, Unsupported
 
 from .buffers import BufferPool
 from .context import check_errors, open_context
@@ -16,20 +17,26 @@ from .kernel import Dispatch, GLKernel
 from .plan import buffer_bytes, plan
 from .shader import INT64_EXTENSION
 
+if TYPE_CHECKING:
+    import moderngl
+
 _SOFTWARE = re.compile(r"llvmpipe|lavapipe|softpipe|swrast|swiftshader|software|basic render", re.I)
 _CACHED_GRAPHS = 64
 _CACHED_PROGRAMS = 512
 
 
 class GLBackend:
-    def __init__(self) -> None:
+    """`device` is the N of `-b gl:N`: a position in EGL's list of devices."""
+
+    def __init__(self, device: str = "") -> None:
+        self._device = device
         # Graphs that differ only in shape have the same source, hence the second cache.
         self._dispatches = lru_cache(_CACHED_GRAPHS)(self._build_dispatches)
         self._program = lru_cache(_CACHED_PROGRAMS)(self._build_program)
         self._compiles = 0
 
     def probe(self) -> Capabilities:
-        context, origin = open_context()
+        context, origin = self._open()
         device = context.info["GL_RENDERER"]
         return Capabilities(
             device=device,
@@ -53,9 +60,16 @@ class GLBackend:
         self._dispatches.cache_clear()
         self._program.cache_clear()
 
+    def _open(self) -> tuple[moderngl.Context, str]:
+        if self._device and not self._device.isdecimal():
+            raise Unavailable(
+                f"{self._device!r} is not the number of an EGL device", "name one as in `-b gl:1`"
+            )
+        return open_context(int(self._device) if self._device else None)
+
     @cached_property
     def _context(self) -> moderngl.Context:
-        return open_context()[0]
+        return self._open()[0]
 
     @cached_property
     def _pool(self) -> BufferPool:

@@ -1,11 +1,17 @@
 """Storage buffers, poisoned and guarded, and the pool that reuses them."""
 
-import moderngl
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from conformance.dtypes import Array
 
 from .context import check_errors
+
+if TYPE_CHECKING:
+    import moderngl
 
 # A NaN in every float format, a large integer of every width, and no valid bool.
 _POISON = np.full(1 << 18, 0x7FFD7FFD, np.uint32).view(np.uint8)

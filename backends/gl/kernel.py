@@ -1,9 +1,11 @@
 """Runs a graph's dispatches."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import moderngl
 import numpy as np
 
 from conformance import Graph, Node, Violation
@@ -15,9 +17,12 @@ from .plan import Step, buffer_bytes
 from .primitives import ceil_divide
 from .shader import GROUP_SIZE
 
+if TYPE_CHECKING:
+    import moderngl
+
 _MAX_GROUPS = 65_535  # on one axis: all that OpenGL promises
 
-Dispatch = tuple[Step, moderngl.ComputeShader]
+Dispatch = tuple[Step, "moderngl.ComputeShader"]
 
 
 class GLKernel:

@@ -1,14 +1,29 @@
+import os
+
 import pytest
 
-from conformance import Graph, tensor
+from conformance import Graph, Unavailable, tensor
 from conformance.backends.gl import GLBackend
 from conformance.dtypes import dtype_of
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI has every driver that these tests need, so a skip there means that one has gone."""
+    report = yield
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"A GL test may not skip in CI. {report.longrepr[-1]}"
+    return report
 
 
 @pytest.fixture(scope="session")
 def gl():
     backend = GLBackend()
-    backend.probe()
+    try:
+        backend.probe()
+    except Unavailable as error:
+        pytest.skip(f"{error.reason}; {error.remedy}")
     return backend
 
 

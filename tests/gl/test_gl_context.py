@@ -10,10 +10,11 @@ from conformance.support import toolchain
 
 PROBE = """
 import sys
+{prelude}
 from conformance import Unavailable
 from conformance.backends.gl import GLBackend
 try:
-    capabilities = GLBackend().probe()
+    capabilities = GLBackend({device!r}).probe()
     print(capabilities.device, capabilities.driver, capabilities.kind, capabilities.profile)
 except Unavailable as error:
     print("unavailable:", error.reason, "remedy:", error.remedy)
@@ -25,9 +26,9 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="EGL is used only on 
 fetched = pytest.mark.skipif(not toolchain.mesa(), reason="needs `conformance setup --mesa`")
 
 
-def probe(choice="", **variables):
+def probe(choice="", device="", prelude="", **variables):
     environment = os.environ | {"CONFORMANCE_GL": choice} | variables
-    command = [sys.executable, "-c", PROBE]
+    command = [sys.executable, "-c", PROBE.format(prelude=prelude, device=device)]
     return subprocess.run(
         command, env=environment, capture_output=True, text=True, check=True
     ).stdout
@@ -62,3 +63,17 @@ def test_with_no_driver_there_is_a_remedy(choice, tmp_path):
 
 def test_an_unknown_choice_is_named():
     assert "unavailable: CONFORMANCE_GL is 'mesa'" in probe("mesa")
+
+
+def test_without_moderngl_there_is_a_remedy():
+    answer = probe(prelude="sys.modules['moderngl'] = None")
+    assert answer.startswith("unavailable: moderngl cannot be imported")
+    assert "pip install moderngl" in answer or sys.platform == "darwin"
+
+
+@linux
+def test_a_device_is_chosen_by_its_number_and_never_replaced():
+    choice = "bundled" if "(conda-forge)" in probe() else ""
+    assert "relaxed" in probe(choice, device="0")
+    assert probe(device="99").startswith("unavailable: EGL device 99 gives no")
+    assert probe(device="nvidia").startswith("unavailable: 'nvidia' is not the number")
