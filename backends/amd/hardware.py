@@ -6,6 +6,7 @@ from pathlib import Path
 
 from conformance import Capabilities, Graph, Unavailable
 from conformance.dtypes import Array
+from conformance.support.errors import UsageError
 
 from ..tinygrad.plan import Plan
 from .backend import AmdBackend, CheckedKernel
@@ -18,8 +19,8 @@ _NO_GPU = (
 _NO_ACCESS = "join the group that owns it, usually `render`; give a container --device {}"
 
 
-def find_gpu(root: Path = Path("/")) -> str:
-    """The architecture of the first GPU, which tinygrad would open. Raises `Unavailable`.
+def find_gpu(root: Path = Path("/"), number: int = 0) -> str:
+    """The architecture of a GPU, counted from 0 as tinygrad does. Raises `Unavailable`.
 
     This only reads sysfs and asks about permissions. It opens no device.
     """
@@ -29,9 +30,13 @@ def find_gpu(root: Path = Path("/")) -> str:
         raise Unavailable("there is no /dev/kfd", remedy)
     _require_access(root, "/dev/kfd")
     numbered = [node for node in nodes.glob("*") if node.name.isdecimal()]
-    gpu = next(filter(_is_gpu, sorted(numbered, key=lambda node: int(node.name))), None)
-    if gpu is None:
+    gpus = list(filter(_is_gpu, sorted(numbered, key=lambda node: int(node.name))))
+    if not gpus:
         raise Unavailable("the kernel's KFD topology has no GPU", _NO_GPU)
+    if number >= len(gpus):
+        choices = ", ".join(f"amd:{each}" for each in range(len(gpus)))
+        raise Unavailable(f"there is no GPU {number}", f"choose from {choices}")
+    gpu = gpus[number]
     try:
         properties = dict(line.split() for line in (gpu / "properties").read_text().splitlines())
         version, minor = int(properties["gfx_target_version"]), int(properties["drm_render_minor"])
@@ -73,12 +78,17 @@ class HardwareKernel(CheckedKernel):
 
 
 class HardwareBackend(AmdBackend):
-    def __init__(self) -> None:
+    """`amd` is the first GPU, and `amd:N` is the one of that number."""
+
+    def __init__(self, number: str = "0") -> None:
+        if not number.isdecimal():
+            raise UsageError(f"amd:{number}: give the GPU's number, counted from 0, as in amd:1")
+        self._number = int(number)
         # With no interface named, tinygrad may unbind the GPU from its driver to use it over PCI.
-        super().__init__("KFD+AMD:LLVM")
+        super().__init__(f"KFD:{self._number}+AMD:LLVM" if self._number else "KFD+AMD:LLVM")
 
     def probe(self) -> Capabilities:
-        find_gpu()
+        find_gpu(number=self._number)
         self.start()
         return self.describe(f"AMD {self.arch}", "hardware", driver="amdgpu (KFD)")
 

@@ -1,6 +1,7 @@
 """What the tinygrad-based backends and their kernels share."""
 
 import gc
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,7 +12,7 @@ from conformance import Capabilities, Check, Graph, Unavailable, op, tensor
 from conformance.model.protocol import Kind
 from conformance.support import cache
 
-from . import compilers, environment, translate
+from . import compilers, environment, spellings, translate
 from .plan import Plan
 from .script import script
 
@@ -47,7 +48,7 @@ class TinygradBackend:
             self.open_device()
         except Unavailable as error:
             # Another tinygrad looks elsewhere for its libraries, so installing them is no remedy.
-            if error.__cause__ and not environment.versions()["tinygrad"].startswith(_SERIES):
+            if error.__cause__ and _other_series():
                 raise _mismatch(error.__cause__) from error
             raise
         with self.relying_on_internals():
@@ -55,14 +56,14 @@ class TinygradBackend:
 
     @contextmanager
     def relying_on_internals(self) -> Iterator[None]:
-        """Make the backend unavailable if what is inside fails."""
+        """Tell a tinygrad that we cannot drive, which is unavailable, from one that is broken."""
         try:
             yield
-        except INTERNALS_DIFFER as error:
-            raise _mismatch(error) from error
         except Exception as error:
-            reason = f"even an addition does not compile for {self.dev}: {explain(error)}"
-            raise Unavailable(reason, self.remedy) from error
+            if isinstance(error, INTERNALS_DIFFER) and (_other_series() or _raised_by_us(error)):
+                raise _mismatch(error) from error
+            message = f"even an addition does not compile for {self.dev}: {explain(error)}"
+            raise RuntimeError(message) from error
 
     def open_device(self) -> None:
         environment.start(self.dev)
@@ -109,14 +110,25 @@ class TinygradBackend:
         self, device: str, kind: Kind, driver: str = "", deviations: Sequence[Path] = ()
     ) -> Capabilities:
         """`deviations` are the backend's own, in addition to the front end's and the renderer's."""
+        versions = environment.versions()
+        if settings := environment.user_settings():
+            versions["tinygrad settings"] = settings
+        if self.runs_on_this_cpu and (features := environment.cpu_features()):
+            versions["cpu features"] = features
         return Capabilities(
             device=device,
             driver=driver,
             compiler=self.compiler.description,
-            versions=environment.versions(),
+            versions=versions,
             kind=kind,
             deviations=[*compilers.deviation_files(self.renderer), *deviations],
+            ops=spellings.SPELLINGS.keys(),
+            dtypes=spellings.DTYPES.keys(),
         )
+
+    @property
+    def runs_on_this_cpu(self) -> bool:
+        return "native" in self.renderer.target.arch.split(",")
 
     def plan(self, graph: Graph) -> Plan:
         """The graph's Plan, from the cache if it is there. Raises `Unsupported`."""
@@ -167,6 +179,16 @@ def explain(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
         return "; ".join(dict.fromkeys(map(explain, error.exceptions)))
     return f"{type(error).__name__}: {error}"
+
+
+def _other_series() -> bool:
+    return not environment.versions()["tinygrad"].startswith((_SERIES, "unknown"))
+
+
+def _raised_by_us(error: BaseException) -> bool:
+    """Whether our own code met a missing name or another signature, rather than tinygrad's."""
+    innermost = traceback.extract_tb(error.__traceback__)[-1]
+    return not Path(innermost.filename).is_relative_to(environment.package_folder())
 
 
 def _mismatch(error: BaseException) -> Unavailable:

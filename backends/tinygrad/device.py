@@ -18,7 +18,10 @@ from . import environment, translate
 from .base import INTERNALS_DIFFER, SMALL_GRAPH, PlanKernel, TinygradBackend, explain
 from .script import script, tensor_program
 
-_DEV = re.compile(r"(?:(?P<interface>[^+]*)\+)?(?P<device>\w+)(?::[^:+]*(?::(?P<arch>[^:+]*))?)?")
+# [interface[:gpus]+]device[:renderer[:arch]]
+_DEV = re.compile(
+    r"(?:(?P<interface>[^:+]*)(?P<gpus>[^+]*)\+)?(?P<device>\w+)(?::[^:+]*(?::(?P<arch>[^:+]*))?)?"
+)
 # With no interface named, tinygrad may take a GPU away from its kernel driver and use it over PCI.
 _KERNEL_DRIVERS = {"AMD": "KFD", "NV": "NVK"}
 _ACCELERATORS = ("AMD", "CUDA", "DSP", "HIP", "METAL", "NV", "QCOM")
@@ -36,7 +39,9 @@ class DeviceBackend(TinygradBackend):
         self._target = _DEV.fullmatch(dev.split(";")[0])
         self._name = self._target["device"].upper() if self._target else ""
         if self._name in _KERNEL_DRIVERS and self._target and not self._target["interface"]:
-            dev = f"{_KERNEL_DRIVERS[self._name]}+{dev.removeprefix('+')}"
+            dev = _KERNEL_DRIVERS[self._name] + (
+                dev if self._target["gpus"] is not None else f"+{dev}"
+            )
         super().__init__(dev)
         self._outside_module = ""
         self._mismatch = ""

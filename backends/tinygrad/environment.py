@@ -24,6 +24,14 @@ _SETTING = re.compile(rb"""(?:getenv|ContextVar)\(['"](\w+)""")
 _OTHER_SETTINGS = ("GALLIVM_", "LP_NATIVE_", "NIR_", "NAK_", "CCC_")
 # These differ from run to run, and either leave the code alone or are in the key in another form.
 _IDLE_SETTINGS = {"CC", "DEBUG", "NO_COLOR", "PYTEST_XDIST_WORKER_COUNT", "XDG_CACHE_HOME"}
+# Results are published, so settings that hold a path or an address are left out of them.
+_PLAIN_VALUE = re.compile(r"[\w,=+-]*")
+_OUR_SETTINGS = {"DEV", "PARALLEL", "CCACHE"}  # `start` decides these
+# The instruction sets that change which code a compiler makes for floats.
+_CPU_FEATURES = {
+    "x86_64": ("sse4_1", "avx", "avx2", "fma", "f16c", "avx512f", "avx512_bf16", "avx512_fp16"),
+    "aarch64": ("fphp", "asimdhp", "bf16", "sve"),
+}
 
 
 def start(dev: str) -> None:
@@ -77,6 +85,15 @@ def cpu_name() -> str:
     return model[1] if model else f"{platform.machine()} CPU"
 
 
+def cpu_features() -> str:
+    """Such as "+avx2 -f16c". Absent ones are listed too, so that a deviation can name either."""
+    listed = re.search(r"^(?:flags|Features)\s*:(.+)", user_cache.cpu_features(), re.MULTILINE)
+    if not listed:
+        return ""
+    names = _CPU_FEATURES.get(platform.machine(), ())
+    return " ".join(("+" if name in listed[1].split() else "-") + name for name in names)
+
+
 def package_folder() -> Path:
     import tinygrad
 
@@ -113,23 +130,47 @@ def _release(root: Path) -> str:
     return next((distribution.version for distribution in installed), "unknown")
 
 
+def user_settings() -> str:
+    """The variables in the environment that steer tinygrad, such as "BEAM=2 NOOPT=1"."""
+    return " ".join(
+        f"{name}={value}"
+        for name, value in _settings()
+        if name not in _OUR_SETTINGS and _PLAIN_VALUE.fullmatch(value)
+    )
+
+
 def fingerprint() -> str:
     """A name for tinygrad's source and the settings that steer it."""
     from tinygrad import helpers
 
-    paths = sorted(package_folder().rglob("*.py"))
+    threads = getattr(helpers, "NUM_CPU_THREADS", None)  # kernels are split to suit the cores
+    return user_cache.digest(
+        user_cache.digest_files(_source_files()),
+        _settings(),
+        threads and threads.value,
+        sys.version,
+    )
+
+
+def _source_files() -> list[Path]:
+    return sorted(package_folder().rglob("*.py"))
+
+
+def _settings() -> list[tuple[str, str]]:
+    return sorted(
+        (name, value)
+        for name, value in os.environ.items()
+        if name in _setting_names() or name.startswith(_OTHER_SETTINGS)
+    )
+
+
+@cache
+def _setting_names() -> set[str]:
+    """tinygrad has no list of its settings, so they are read from its source."""
     names = {
         name.decode()
-        for path in paths
+        for path in _source_files()
         if "autogen" not in path.parts[-3:]  # large, and only bindings
         for name in _SETTING.findall(path.read_bytes())
     }
-    settings = sorted(
-        (name, value)
-        for name, value in os.environ.items()
-        if name in names - _IDLE_SETTINGS or name.startswith(_OTHER_SETTINGS)
-    )
-    threads = getattr(helpers, "NUM_CPU_THREADS", None)  # kernels are split to suit the cores
-    return user_cache.digest(
-        user_cache.digest_files(paths), settings, threads and threads.value, sys.version
-    )
+    return names - _IDLE_SETTINGS

@@ -4,7 +4,7 @@ import os
 import platform
 from pathlib import Path
 
-from conformance import Capabilities, Graph
+from conformance import Capabilities, Graph, Unavailable
 
 from . import environment
 from .base import SMALL_GRAPH, PlanKernel, TinygradBackend
@@ -12,7 +12,17 @@ from .host import HostKernel
 
 
 class _MesaBackend(TinygradBackend):
-    remedy = "on Linux x86-64, run `conformance setup` and `pip install tinymesa==25.2.7.2`"
+    remedy = (
+        "run `conformance setup` and `pip install tinymesa==25.2.7.2`, "
+        "which needs Linux x86-64 with glibc 2.32 or newer"
+    )
+
+    def register_device(self) -> None:
+        """Say that Mesa is missing, before tinygrad's renderer stumbles over it."""
+        from tinygrad.runtime.autogen import mesa
+
+        if not hasattr(mesa.dll, "nir_serialize"):
+            raise Unavailable(f"tinymesa cannot be loaded: {mesa.dll.emsg}", self.remedy)
 
     def check_nir(self, kernel: PlanKernel) -> PlanKernel:
         """Give a kernel the round-trip check, and readable NIR as its listing."""

@@ -3,114 +3,14 @@
 It produces Python source, so the code that a backend runs is the code that a bug report shows.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
-from conformance import Graph, Node, Unsupported
-from conformance.dtypes import FLOATS
+from conformance import Graph, Unsupported
 
-IMPORTS = "from tinygrad import Tensor, dtypes, nn"
+from . import spellings
 
-_SAME_NAME = """
-    abs sign square relu bitwise_not floor ceil trunc reciprocal sqrt rsqrt exp exp2 log log2 log10
-    sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf relu6 leaky_relu elu sigmoid
-    silu softplus softsign mish hardsigmoid hardswish isnan isinf isfinite logical_not contiguous
-"""
-
-# Either operand of these may be a Python scalar.
-_OPERATORS = {
-    "add": "+",
-    "subtract": "-",
-    "multiply": "*",
-    "divide": "/",
-    "floor_divide": "//",
-    "remainder": "%",
-    "power": "**",
-    "equal": "==",
-    "not_equal": "!=",
-    "less": "<",
-    "less_equal": "<=",
-    "greater": ">",
-    "greater_equal": ">=",
-    "bitwise_and": "&",
-    "bitwise_or": "|",
-    "bitwise_xor": "^",
-    "left_shift": "<<",
-    "right_shift": ">>",
-}
-
-# The operands of these, after the first, may be Python scalars.
-_ELEMENTWISE = ("fmod", "copysign", "logaddexp", "minimum", "maximum", "where", "clip")
-
-
-def _slice(node: Node) -> str:
-    spans = zip(node.attrs["start"], node.attrs["stop"], node.attrs["step"], strict=True)
-    return "{0}[" + (", ".join(":".join(map(str, span)) for span in spans) or "()") + "]"
-
-
-def _matmul_wide(node: Node) -> str:
-    if node.dtype in FLOATS:
-        return "{0}.matmul({1}, dtype={dtype})"
-    return "{0}.cast({dtype}) @ {1}.cast({dtype})"  # or each product would wrap
-
-
-def _rms_norm(node: Node) -> str:
-    layer = f"nn.RMSNorm({node.shape[node.attrs['axis']]}, {{eps}}, elementwise_affine=False)"
-    return layer + "({0}.transpose({axis}, -1)).transpose({axis}, -1)"
-
-
-# A format string, or a function from the node to one. Numbers are operands and `all` is every one;
-# the other fields are the node's attributes, shape and dtype.
-_SPELLINGS: dict[str, str | Callable[[Node], str]] = {
-    **{name: f"{{0}}.{name}()" for name in _SAME_NAME.split()},
-    **{name: f"{{0}} {symbol} {{1}}" for name, symbol in _OPERATORS.items()},
-    "negative": "-{0}",
-    "rint": "{0}.round()",
-    "log_sigmoid": "{0}.logsigmoid()",
-    "gelu": "{0}.gelu(approximate='none')",
-    "gelu_tanh": "{0}.gelu()",
-    "fmod": "{0}.fmod({1})",
-    "copysign": "{0}.copysign({1})",
-    "logaddexp": "{0}.logaddexp({1})",
-    "minimum": "{0}.minimum({1})",
-    "maximum": "{0}.maximum({1})",
-    "logical_and": "{0}.bool() & {1}.bool()",
-    "logical_or": "{0}.bool() | {1}.bool()",
-    "logical_xor": "{0}.bool() ^ {1}.bool()",
-    "where": "{0}.where({1}, {2})",
-    "clip": "{0}.clip({1}, {2})",
-    **{
-        name: f"{{0}}.{name}({{axis}}, keepdim={{keepdims}})"
-        for name in ("sum", "prod", "min", "max", "mean", "any", "all", "argmin", "argmax")
-    },
-    "var": "{0}.var({axis}, keepdim={keepdims}, correction={ddof})",
-    "std": "{0}.std({axis}, keepdim={keepdims}, correction={ddof})",
-    "cumsum": "{0}.cumsum({axis})",
-    # tinygrad's own squeezes just one axis.
-    "logsumexp": "{0}.logsumexp({axis}, keepdim=True).reshape({shape})",
-    "matmul": "{0} @ {1}",
-    "matmul_wide": _matmul_wide,
-    "softmax": "{0}.softmax({axis})",
-    "log_softmax": "{0}.log_softmax({axis})",
-    "layernorm": "{0}.layernorm({axis}, eps={eps})",
-    "rms_norm": _rms_norm,
-    "cast": "{0}",  # every result is cast
-    "bitcast": "{0}.bitcast({dtype})",
-    "reshape": "{0}.reshape({shape})",
-    "transpose": "{0}.permute({axes})",
-    "broadcast_to": "{0}.expand({shape})",
-    "slice": _slice,
-    "flip": "{0}.flip({axis})",
-    "pad": "{0}.pad({pad_width}, value={value})",
-    "concatenate": "Tensor.cat({all}, dim={axis})",
-    "stack": "Tensor.stack({all}, dim={axis})",
-    "tile": "{0}.repeat({reps})",
-    "roll": "{0}.roll({shift}, {axis})",
-    "take": lambda node: "{0}[" + ":, " * node.attrs["axis"] + "{1}]",
-    "triu": "{0}.triu({k})",
-    "tril": "{0}.tril({k})",
-}
+IMPORTS = spellings.IMPORTS
 
 
 def source(graph: Graph) -> str:
@@ -118,7 +18,7 @@ def source(graph: Graph) -> str:
 
     Raises `Unsupported` if tinygrad has no op for one of the graph's.
     """
-    if missing := graph.ops - _SPELLINGS.keys():
+    if missing := graph.ops - spellings.SPELLINGS.keys():
         raise Unsupported(f"tinygrad has no {', '.join(sorted(missing))}")
     last = graph.output
     while last.op == "contiguous":  # storing the result does this
@@ -126,10 +26,10 @@ def source(graph: Graph) -> str:
     names = {node: str(node) for node in graph.inputs}
     lines = [f"def compute({', '.join(names.values())}):"]
     for node in graph.nodes[: graph.nodes.index(last) + 1]:
-        if node.args:
+        if node.op not in ("input", "constant"):
             names[node] = f"t{len(lines)}"
-            lines.append(f"{names[node]} = {_expression(node, names)}")
-    result = names.get(last) or _constant_tensor(last)
+            lines.append(f"{names[node]} = {spellings.expression(node, names)}")
+    result = names.get(last) or spellings.expression(last, names)
     lines += [
         "# Into a buffer of its own, so that a kernel runs even where the result is only a view.",
         f"return Tensor.empty({result}.shape, dtype={result}.dtype).assign({result})",
@@ -142,45 +42,3 @@ def define(text: str, name: str) -> Callable[..., Any]:
     namespace: dict[str, Callable[..., Any]] = {}
     exec(compile(text, "<translated graph>", "exec"), namespace)
     return namespace[name]
-
-
-def _expression(node: Node, names: dict[Node, str]) -> str:
-    operands = []
-    for position, arg in enumerate(node.args):
-        if arg.op != "constant":
-            operands.append(names[arg])
-        elif _may_be_scalar(node, position):
-            literal = _literal(arg.attrs["value"])
-            operands.append(f"({literal})" if literal.startswith("-") else literal)
-        else:
-            operands.append(_constant_tensor(arg))
-    spelling = _SPELLINGS[node.op]
-    template = spelling if isinstance(spelling, str) else spelling(node)
-    fields = {name: _literal(value) for name, value in node.attrs.items()}
-    fields |= {
-        "shape": str(node.shape),
-        "dtype": f"dtypes.{node.dtype}",
-        "all": ", ".join(operands),
-    }
-    text = template.format(*operands, **fields)
-    if node.op in _OPERATORS or node.op == "negative" or " @ " in text or ".bool()" in text:
-        text = f"({text})"
-    return f"{text}.cast(dtypes.{node.dtype})"
-
-
-def _may_be_scalar(node: Node, position: int) -> bool:
-    """Whether a constant operand can go in as a Python scalar, and take its dtype from another."""
-    peers = node.args[1:] if node.op == "where" else node.args
-    if all(arg.op == "constant" for arg in peers):
-        return False
-    return node.op in _OPERATORS or (node.op in _ELEMENTWISE and position > 0)
-
-
-def _constant_tensor(node: Node) -> str:
-    return f"Tensor({_literal(node.attrs['value'])}, dtype=dtypes.{node.dtype})"
-
-
-def _literal(value: object) -> str:
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"float('{'-' if math.copysign(1, value) < 0 else ''}{abs(value)}')"
-    return repr(value)

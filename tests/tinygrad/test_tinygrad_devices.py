@@ -64,7 +64,7 @@ def test_the_cpu_device_passes_a_case_of_each_family(project):
     assert {case.split("/")[0] for case in rows} == set(FAMILIES) - {"fused"}
     assert {row["status"] for row in rows.values()} == {"pass"}
     record = project.results()["backends"]["tinygrad:CPU"]
-    assert record["versions"] == {"tinygrad": version("tinygrad")}
+    assert record["versions"]["tinygrad"] == version("tinygrad")
     assert "no memory checks" not in record["driver"]
 
 
@@ -97,7 +97,7 @@ def test_a_checkout_is_what_is_tested_and_an_edit_to_its_renderer_takes_effect(p
 
     assert run(project, "tinygrad:CPU", ADD)[ADD]["status"] == "pass"
     versions = project.results()["backends"]["tinygrad:CPU"]["versions"]
-    assert versions == {"tinygrad": "0.14.9", "tinygrad commit": commit}
+    assert (versions["tinygrad"], versions["tinygrad commit"]) == ("0.14.9", commit)
 
     subtracts = 'f"({a}-{b})" if dtype == dtypes.float else f"({a}+{b})"'
     checkout.edit("renderer/cstyle.py", 'f"({a}+{b})"', subtracts)
@@ -133,7 +133,14 @@ def test_what_is_not_a_device_is_unavailable_and_what_runs_nothing_says_so(proje
 
 
 @pytest.mark.parametrize(
-    ("given", "used"), [("AMD", "KFD+AMD"), ("NV:PTX", "NVK+NV:PTX"), ("USB+AMD", "USB+AMD")]
+    ("given", "used"),
+    [
+        ("AMD", "KFD+AMD"),
+        ("NV:PTX", "NVK+NV:PTX"),
+        ("USB+AMD", "USB+AMD"),
+        (":1+AMD", "KFD:1+AMD"),
+        ("+NV", "NVK+NV"),
+    ],
 )
 def test_a_gpu_stays_with_its_kernel_driver_unless_another_interface_is_named(given, used):
     from conformance.backends.tinygrad.device import DeviceBackend
