@@ -1,176 +1,84 @@
-"""The shape of results.json, format 1. docs/results-format.md describes each key."""
+"""results.json, format 1: its records, and what the terminal and every report derive from them."""
 
-from typing import NotRequired, TypedDict
+import shlex
+from collections import Counter
 
-FORMAT = 1
-
-STATUSES = (
-    "pass",
-    "known",
-    "fail",
-    "error",
-    "crash",
-    "timeout",
-    "compiled",
-    "unjudged",
-    "unsupported",
-    "unavailable",
-    "not-run",
+from .records import (
+    FORMAT,
+    BackendRecord,
+    Benchmark,
+    CaseRecord,
+    CurvePoint,
+    DeviationRecord,
+    ErrorMap,
+    FindingRecord,
+    ModelNode,
+    ModelRecord,
+    ModelVerdict,
+    ModelWindow,
+    Platform,
+    Results,
+    Row,
+    Run,
+    Sample,
+    Sweep,
 )
-FAILURES = ("fail", "error", "crash", "timeout")
+from .status import FAILURES, STATUSES, Status, in_order
 
-# [x, ulp, bound]: the worst error among the inputs near x, and what was allowed there, in ULP.
-# None is an error that is not finite, or no bound.
-CurvePoint = tuple[float, float | None, float | None]
-
-
-class Sample(TypedDict):
-    """One output element. Numbers are text, as in "0.1 (0x1.99999ap-4)"."""
-
-    index: list[int]
-    inputs: list[str]  # empty unless the element has its own input elements
-    got: str
-    wanted: str
-    ulp: float | None  # None: not finite
-    bound: float | None  # in ULP
-    rule: str  # where the bound comes from
-
-
-class ErrorMap(TypedDict):
-    """Where a matrix is wrong: rows of digits, 0 for a block that is right to 9 for all wrong."""
-
-    shape: list[int]  # of the matrix; leading axes are folded into its rows
-    rows: list[str]
-
-
-class FindingRecord(TypedDict):
-    check: str
-    message: str
-    wrong: NotRequired[int]  # how many values
-    deviations: NotRequired[list[str]]  # keys of Results.deviations; present only if excused
+__all__ = [
+    "FAILURES",
+    "FORMAT",
+    "STATUSES",
+    "BackendRecord",
+    "Benchmark",
+    "CaseRecord",
+    "CurvePoint",
+    "DeviationRecord",
+    "ErrorMap",
+    "FindingRecord",
+    "ModelNode",
+    "ModelRecord",
+    "ModelVerdict",
+    "ModelWindow",
+    "Platform",
+    "Results",
+    "Row",
+    "Run",
+    "Sample",
+    "Status",
+    "Sweep",
+    "count_statuses",
+    "in_order",
+    "repro_command",
+    "repro_options",
+]
 
 
-class Row(TypedDict):
-    """One case on one backend."""
-
-    backend: str
-    case: str
-    status: str
-    values: NotRequired[int]
-    max_ulp: NotRequired[float]
-    meets: NotRequired[str]
-    modelled: NotRequired[bool]
-    reason: NotRequired[str]  # for unsupported, unavailable, unjudged and not-run
-    findings: NotRequired[list[FindingRecord]]
-    checks: NotRequired[dict[str, bool]]  # static checks, by name
-    notes: NotRequired[list[str]]  # from informational checks
-    stderr: NotRequired[str]  # the end of it
-    worst: NotRequired[Sample]
-    curve: NotRequired[list[CurvePoint]]
-    error_map: NotRequired[ErrorMap]
-    listings: NotRequired[dict[str, str]]  # title -> key of Results.listings
+def count_statuses(results: Results) -> dict[str, Counter[str]]:
+    """For each backend, how many rows have each status, in the statuses' usual order."""
+    counts: dict[str, Counter[str]] = {name: Counter() for name in results["backends"]}
+    for row in results["results"]:
+        counts[row["backend"]][row["status"]] += 1
+    return {name: Counter({s: count[s] for s in in_order(count)}) for name, count in counts.items()}
 
 
-class CaseRecord(TypedDict):
-    graph: str  # one readable line
-    ops: list[str]
-    position: NotRequired[int]  # in a shard: the case's place in the whole run
-    # output index, as "3,5" -> backend -> its value there, for each failing backend's worst index
-    answers: NotRequired[dict[str, dict[str, str]]]
+def repro_command(row: Row, run: Run) -> str:
+    """The command that repeats a row of this run, in the folder where the run began."""
+    earlier = [word for case in row.get("after", ()) for word in ("--after", case)]
+    words = ["conformance", "repro", row["case"], "-b", row["backend"]]
+    return shlex.join([*words, *repro_options(run), *earlier])
 
 
-class BackendRecord(TypedDict):
-    available: bool
-    kind: NotRequired[str]
-    device: NotRequired[str]
-    driver: NotRequired[str]
-    compiler: NotRequired[str]
-    versions: NotRequired[dict[str, str]]
-    profile: NotRequired[str]
-    counters: NotRequired[dict[str, int]]
-    # for a counter of distinct things, such as opcodes: which they are, so that shards can merge
-    members: NotRequired[dict[str, list[str]]]
-    reason: NotRequired[str]
-    remedy: NotRequired[str]
-
-
-class DeviationRecord(TypedDict):
-    file: str  # its name, without the folder
-    cases: list[str]
-    check: str
-    reason: str
-    limits: str  # in words
-    stale: NotRequired[bool]
-
-
-class Platform(TypedDict):
-    label: str
-    os: NotRequired[str]
-    machine: NotRequired[str]
-    cpu: NotRequired[str]
-    python: NotRequired[str]
-    numpy: NotRequired[str]
-
-
-class Run(TypedDict, total=False):
-    started: str  # ISO 8601, UTC
-    seconds: float
-    version: str  # of this project
-    catalogue: str  # a digest that changes when the catalogue does
-    level: str
-    patterns: list[str]
-    case_files: list[str]
-    shard: list[int]  # [I, N]
-    shard_problems: list[str]  # in a merged run: the shards that were missing or repeated
-    deviations: bool  # false under --no-deviations
-
-
-class Benchmark(TypedDict):
-    """One timed case on one backend. Times are in seconds."""
-
-    name: str
-    backend: str
-    status: str  # the times are present only if the answer was right
-    reason: NotRequired[str]
-    compile: NotRequired[float]
-    first_call: NotRequired[float]
-    median: NotRequired[float]
-    spread: NotRequired[float]  # the interquartile range
-    kernel: NotRequired[float]  # the median without transfers, where the backend measures it
-    throughput: NotRequired[float]
-    unit: NotRequired[str]  # GB/s or GFLOP/s
-    speed_vs_numpy: NotRequired[float]
-    total: NotRequired[float]  # of all rounds, for the program cache
-
-
-class Sweep(TypedDict):
-    """A unary op over a range of float32 inputs on one backend."""
-
-    op: str
-    backend: str
-    status: str
-    values: int
-    wrong: int
-    complete: bool
-    max_ulp: NotRequired[float]
-    worst: NotRequired[Sample]
-    curve: list[CurvePoint]  # one point for each sign and binade that has any error
-    unexcused: NotRequired[int]  # how many of the wrong values are in no deviation
-    worst_unexcused: NotRequired[Sample]
-    range: NotRequired[list[str]]  # the least and greatest input; absent for all patterns
-    modelled: NotRequired[bool]
-    reason: NotRequired[str]  # why it stopped, or never started
-
-
-class Results(TypedDict):
-    format: int
-    complete: bool
-    platform: Platform
-    backends: dict[str, BackendRecord]
-    results: list[Row]
-    run: NotRequired[Run]
-    cases: NotRequired[dict[str, CaseRecord]]
-    deviations: NotRequired[dict[str, DeviationRecord]]
-    listings: NotRequired[dict[str, str]]
-    benchmarks: NotRequired[list[Benchmark]]
-    sweeps: NotRequired[list[Sweep]]
+def repro_options(run: Run) -> list[str]:
+    """The words that every `repro_command` of a run has after the backend's name."""
+    words = [word for file in run.get("case_files", ()) for word in ("--cases", file)]
+    words += [word for file in run.get("deviation_files", ()) for word in ("--deviations", file)]
+    if not run.get("deviations", True):
+        words.append("--no-deviations")
+    if "profile" in run:
+        words += ["--profile", run["profile"]]
+    if "timeout" in run:
+        words += ["--timeout", f"{run['timeout']:g}"]
+    if "memory_limit" in run:
+        words += ["--memory-limit", f"{run['memory_limit']:g}"]
+    return words

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from ..judging.causes import Cause, group_failures
 from ..numerics.display import counted
-from ..results import FAILURES, STATUSES, BackendRecord, Results, Row
+from ..results import FAILURES, STATUSES, BackendRecord, Results, Row, Status
 from ..support.console import Console, near
 from ..support.errors import ExitStatus
 from .executor import Site
@@ -27,7 +27,8 @@ OPS_NAMED = 8
 MESSAGE_SHOWN = 160  # characters
 LOG_INTERVAL = 15  # seconds between lines of progress, where there is no terminal to redraw
 
-_STYLES = {"pass": "green", "known": "yellow", "not-run": "red", **dict.fromkeys(FAILURES, "red")}
+_STYLES = {Status.PASS: "green", Status.KNOWN: "yellow"}
+_STYLES |= dict.fromkeys((*FAILURES, Status.NOT_RUN), "red")
 _HEX_FLOAT = re.compile(r" \(-?0x[0-9a-f.]+p[+-]\d+\)")
 
 

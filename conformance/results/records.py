@@ -1,0 +1,215 @@
+"""The shape of results.json, format 1. docs/results-format.md describes each key."""
+
+from typing import Any, NotRequired, TypedDict
+
+FORMAT = 1
+
+# [x, ulp, bound]: the worst error among the inputs near x, and what was allowed there, in ULP.
+# None is an error that is not finite, or no bound.
+CurvePoint = tuple[float, float | None, float | None]
+
+
+class Sample(TypedDict):
+    """One output element. Numbers are text, as in "0.1 (0x1.99999ap-4)"."""
+
+    index: list[int]
+    inputs: list[str]  # empty unless the element has its own input elements
+    got: str
+    wanted: str
+    ulp: float | None  # None: not finite
+    bound: float | None  # in ULP
+    rule: str  # where the bound comes from
+
+
+class ErrorMap(TypedDict):
+    """Where a matrix is wrong: rows of digits, 0 for a block that is right to 9 for all wrong."""
+
+    shape: list[int]  # of the matrix; leading axes are folded into its rows
+    rows: list[str]
+
+
+class FindingRecord(TypedDict):
+    check: str
+    message: str
+    wrong: NotRequired[int]  # how many values
+    compared: NotRequired[int]  # of how many
+    symptom: NotRequired[str]  # of the worst of them
+    deviations: NotRequired[list[str]]  # keys of Results.deviations; present only if excused
+
+
+class Row(TypedDict):
+    """One case on one backend."""
+
+    backend: str
+    case: str
+    status: str
+    values: NotRequired[int]
+    max_ulp: NotRequired[float]
+    meets: NotRequired[str]
+    modelled: NotRequired[bool]
+    reason: NotRequired[str]  # for unsupported, unavailable, unjudged and not-run
+    statistical: NotRequired[bool]  # held to a bound from modelled noise, not from intervals
+    unchecked: NotRequired[bool]  # known, but only by an entry that would accept anything
+    unstable: NotRequired[str]  # for a failure that a new process did not repeat: flaky or order
+    after: NotRequired[list[str]]  # for `order`: the earlier cases that bring the failure about
+    findings: NotRequired[list[FindingRecord]]
+    checks: NotRequired[dict[str, bool]]  # static checks, by name
+    notes: NotRequired[list[str]]  # from informational checks
+    stderr: NotRequired[str]  # the end of it
+    worst: NotRequired[Sample]
+    curve: NotRequired[list[CurvePoint]]
+    error_map: NotRequired[ErrorMap]
+    listings: NotRequired[dict[str, str]]  # title -> key of Results.listings
+
+
+class CaseRecord(TypedDict):
+    graph: str  # one readable line
+    ops: list[str]
+    dtypes: NotRequired[list[str]]
+    size: NotRequired[int]  # the elements of its largest tensor
+    features: NotRequired[list[str]]
+    position: NotRequired[int]  # in a shard: the case's place in the whole run
+    # output index, as "3,5" -> backend -> its value there, for each failing backend's worst index
+    answers: NotRequired[dict[str, dict[str, str]]]
+
+
+class BackendRecord(TypedDict):
+    available: bool
+    kind: NotRequired[str]
+    device: NotRequired[str]
+    driver: NotRequired[str]
+    compiler: NotRequired[str]
+    versions: NotRequired[dict[str, str]]
+    profile: NotRequired[str]
+    profile_rules: NotRequired[dict[str, Any]]  # the profile's choices
+    features: NotRequired[list[str]]
+    notes: NotRequired[list[str]]
+    counters: NotRequired[dict[str, int]]
+    # for a counter of distinct things, such as opcodes: which they are, so that shards can merge
+    members: NotRequired[dict[str, list[str]]]
+    reason: NotRequired[str]
+    remedy: NotRequired[str]
+
+
+class DeviationRecord(TypedDict):
+    file: str  # its name, without the folder
+    cases: list[str]
+    check: str
+    reason: str
+    limits: str  # in words
+    stale: NotRequired[bool]
+    selects: NotRequired[str]  # in words
+    excuses_anything: NotRequired[bool]
+
+
+class Platform(TypedDict):
+    label: str
+    os: NotRequired[str]
+    machine: NotRequired[str]
+    cpu: NotRequired[str]
+    python: NotRequired[str]
+    numpy: NotRequired[str]
+
+
+class Run(TypedDict, total=False):
+    started: str  # ISO 8601, UTC
+    seconds: float
+    version: str  # of this project
+    catalogue: str  # a digest that changes when the catalogue does
+    level: str
+    patterns: list[str]
+    case_files: list[str]
+    shard: list[int]  # [I, N]
+    shard_problems: list[str]  # in a merged run: the shards that were missing or repeated
+    deviations: bool  # false under --no-deviations
+    deviation_files: list[str]
+    timeout: float  # this and the next two are present only if they were given
+    memory_limit: float  # in GB
+    profile: str  # a name or a file
+
+
+class Benchmark(TypedDict):
+    """One timed case on one backend. Times are in seconds."""
+
+    name: str
+    backend: str
+    status: str  # the times are present only if the answer was right
+    reason: NotRequired[str]
+    compile: NotRequired[float]
+    first_call: NotRequired[float]
+    median: NotRequired[float]
+    spread: NotRequired[float]  # the interquartile range
+    kernel: NotRequired[float]  # the median without transfers, where the backend measures it
+    throughput: NotRequired[float]
+    unit: NotRequired[str]  # GB/s or GFLOP/s
+    speed_vs_numpy: NotRequired[float]
+    total: NotRequired[float]  # of all rounds, for the program cache
+
+
+class Sweep(TypedDict):
+    """A unary op over a range of float32 inputs on one backend."""
+
+    op: str
+    backend: str
+    status: str
+    values: int
+    wrong: int
+    complete: bool
+    max_ulp: NotRequired[float]
+    worst: NotRequired[Sample]
+    curve: list[CurvePoint]  # one point for each sign and binade that has any error
+    unexcused: NotRequired[int]  # how many of the wrong values are in no deviation
+    worst_unexcused: NotRequired[Sample]
+    range: NotRequired[list[str]]  # the least and greatest input; absent for all patterns
+    modelled: NotRequired[bool]
+    reason: NotRequired[str]  # why it stopped, or never started
+
+
+class ModelNode(TypedDict):
+    name: str
+    op: str  # ONNX's name for it
+    state: str  # imported, folded or not-imported
+    cases: NotRequired[list[str]]
+    reason: NotRequired[str]
+
+
+class ModelWindow(TypedDict):
+    """Neighbouring nodes that were checked together."""
+
+    case: str
+    nodes: list[int]  # indices into ModelRecord.nodes
+
+
+class ModelVerdict(TypedDict):
+    verdict: str
+    wrong: list[int]  # indices into ModelRecord.nodes
+    case: NotRequired[str]
+    repro: NotRequired[str]
+    errors: list[float | None]  # for each node: its largest error over its largest right value
+
+
+class ModelRecord(TypedDict):
+    """The model that `conformance model` checked."""
+
+    name: str
+    sizes: dict[str, int]
+    inputs: str  # where they came from
+    nodes: list[ModelNode]
+    windows: list[ModelWindow]
+    whole: list[str]  # the ids of the cases that run the whole model
+    backends: dict[str, ModelVerdict]
+
+
+class Results(TypedDict):
+    format: int
+    complete: bool
+    platform: Platform
+    backends: dict[str, BackendRecord]
+    results: list[Row]
+    run: NotRequired[Run]
+    cases: NotRequired[dict[str, CaseRecord]]
+    deviations: NotRequired[dict[str, DeviationRecord]]
+    listings: NotRequired[dict[str, str]]
+    benchmarks: NotRequired[list[Benchmark]]
+    sweeps: NotRequired[list[Sweep]]
+    model: NotRequired[ModelRecord]
