@@ -2,18 +2,33 @@
 
 import struct
 from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from elftools.elf.structs import ELFStructs
 
 
+@cache
+def _layouts() -> ELFStructs:
+    """pyelftools' `ELFFile` builds these anew for each file, which takes longer than reading it."""
+    layouts = ELFStructs(little_endian=True, elfclass=64)
+    layouts.create_basic_structs()
+    layouts.create_advanced_structs()
+    return layouts
+
+
+@lru_cache(maxsize=256)  # a kernel's code and its descriptor are asked for separately
 def sections(elf: bytes) -> dict[str, bytes]:
     """The contents of a 64-bit little-endian ELF file's sections, by name."""
     if not elf.startswith(b"\x7fELF\x02\x01"):
         raise ValueError("the compiler's output is not a 64-bit little-endian ELF file")
-    table, entry_size, count, names_index = struct.unpack_from("<Q10xHHH", elf, 0x28)
-    headers = [struct.unpack_from("<I20xQQ", elf, table + i * entry_size) for i in range(count)]
-    names = headers[names_index][1]
+    file = _layouts().Elf_Ehdr.parse(elf)
+    starts = range(file.e_shoff, file.e_shoff + file.e_shnum * file.e_shentsize, file.e_shentsize)
+    headers = [_layouts().Elf_Shdr.parse(elf[start:]) for start in starts]
+    contents = [elf[header.sh_offset :][: header.sh_size] for header in headers]
+    names = contents[file.e_shstrndx]
     return {
-        elf[names + name : elf.index(0, names + name)].decode(): elf[start : start + size]
-        for name, start, size in headers
+        names[header.sh_name :].partition(b"\0")[0].decode(): content
+        for header, content in zip(headers, contents, strict=True)
     }
 
 

@@ -141,12 +141,18 @@ def _long_vector(name: str, encoding: str, fields: Fields, family: Family) -> Op
     """VOP3, and VOP3SD, which has a second result where VOP3 has `abs` and `opsel`."""
     result_type, *types = signature(name, family)
     # Opcodes are in blocks: those of VOPC and VOP2, of VOP1, then of three sources and of two.
+    # gfx950 put some of its new ones in the wrong block.
     unary, ternary, binary = (320, 448, 640) if family == "cdna" else (384, 512, 768)
     opcode = fields["op"]
     if unary <= opcode < ternary or name.startswith("v_s_"):
         count = 1
+    elif ternary <= opcode < binary or types[-1] == "mask" or "imum3" in name:
+        count = min(3, len(types))
     else:
-        count = 3 if ternary <= opcode < binary or types[-1] == "mask" else 2
+        count = 2
+    if name.startswith("v_bitop3"):  # its truth table is in the fields that modify floats
+        table = fields["omod"] << 6 | fields["abs"] << 3 | fields["neg"]
+        fields = {**fields, "bitop3": table, "omod": 0, "abs": 0, "neg": 0}
     negate, absolute, high = fields["neg"], fields.get("abs", 0), fields.get("opsel", 0)
     sources = [_source(fields[f"src{i}"], types[i], fields) for i in range(count)]
     if negate or absolute or high:
@@ -163,7 +169,7 @@ def _long_vector(name: str, encoding: str, fields: Fields, family: Family) -> Op
     results = [_operand(code, result_type, high=bool(high >> 3))]
     if "sdst" in fields:
         results.append(_operand(fields["sdst"], "mask"))
-    modifiers = _present(fields, ("opsel", "clmp", "omod"))
+    modifiers = _present(fields, ("bitop3", "opsel", "clmp", "omod"))
     suffix = "_e64" if opcode < ternary or name == "v_cndmask_b16" else ""
     return Operation(name, encoding, tuple(results), tuple(sources), modifiers, suffix)
 
@@ -172,7 +178,7 @@ def _packed(name: str, encoding: str, fields: Fields, family: Family) -> Operati
     """VOP3P: pairs, mixed precision, dot products and matrices."""
     name = name.replace("v_mad_mix", "v_fma_mix")  # LLVM's name for CDNA's, which are fused
     result_type, *types = signature(name, family)
-    count = 2 if name.startswith("v_pk_") and not re.search("fma|mad", name) else 3
+    count = 2 if name.startswith("v_pk_") and not re.search("fma|mad|imum3", name) else 3
     result = _operand(fields["vdst"], result_type, high=name == "v_fma_mixhi_f16")
     sources = [_source(fields[f"src{i}"], types[i], fields) for i in range(count)]
     modifiers = _present(fields, ("opsel", "neg", "neg_hi", "clmp"))

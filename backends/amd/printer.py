@@ -140,6 +140,8 @@ def _modifiers(operation: Operation) -> Iterator[str]:
         yield f"th:TH_{kind}_{hint}"
     if "scope" in modifiers:
         yield f"scope:SCOPE_{_SCOPES[modifiers['scope']]}"
+    if table := modifiers.get("bitop3"):
+        yield f"bitop3:{table if table <= 10 else hex(table)}"
     if "opsel" in modifiers:
         yield f"op_sel:{flags('opsel')}"
     usual_high = 0 if name.startswith("v_fma_mix") else (1 << len(sources)) - 1

@@ -10,15 +10,15 @@ from conformance.backends.amd.emulator import Buffer, Program
 from conformance.backends.amd.targets import family_of
 from conformance.backends.tinygrad import environment
 
-ARCHS = {"rdna3": "gfx1100", "rdna4": "gfx1201", "cdna": "gfx942"}
+ARCHS = {"rdna3": "gfx1100", "rdna4": "gfx1201", "cdna": "gfx942", "cdna4": "gfx950"}
 
 
 class Machine:
     """Assembles programs for one processor with LLVM, reads them back, and runs them."""
 
-    def __init__(self, family):
-        self.family, self.arch = family, ARCHS[family]
-        assert family_of(self.arch) == family
+    def __init__(self, generation):
+        self.arch = ARCHS[generation]
+        self.family = family_of(self.arch)
         with mock.patch.dict(os.environ):  # other tests' subprocesses must not inherit DEV or CC
             environment.start(f"NULL:AMDLLVM:{self.arch}")
             from conformance.backends.amd.llvm import Assembler
@@ -63,7 +63,7 @@ class Machine:
 
 @pytest.fixture(scope="session")
 def machines():
-    """The machine for a family."""
+    """The machine for a key of ARCHS."""
     return cache(Machine)
 
 

@@ -79,4 +79,4 @@ class NullGpu(HardwareBackend):
     def __init__(self):
         super().__init__()
         self.dev = "NULL:AMDLLVM:gfx1151"
-        hardware.find_gpu = lambda: "gfx1151"
+        hardware.find_gpu = lambda number: "gfx1151"

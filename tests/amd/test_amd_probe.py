@@ -101,7 +101,7 @@ def test_opens_no_device(root):
 
 def test_tinygrad_is_not_started_without_a_gpu(root, monkeypatch):
     find_gpu = hardware.find_gpu
-    monkeypatch.setattr(hardware, "find_gpu", lambda: find_gpu(root))
+    monkeypatch.setattr(hardware, "find_gpu", lambda number: find_gpu(root, number))
     monkeypatch.setattr(HardwareBackend, "start", lambda self: pytest.fail("started"))
     with pytest.raises(Unavailable, match="no GPU"):
         HardwareBackend().probe()

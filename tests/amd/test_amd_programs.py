@@ -198,6 +198,17 @@ def test_lanes_may_point_into_different_buffers(machine):
     assert (first.bytes.tolist(), second.bytes.tolist()) == ([10, 10], [POISON, 20, 21])
 
 
+def test_scalar_arguments_follow_the_pointers(machine):
+    text = """
+        s_load_b128 s[4:7], s[0:1], 0x0
+        v_sub_nc_u32 v1, s6, s7
+        global_store_b32 v0, v1, s[4:5]
+    """
+    buffer = Buffer("the output", 4)
+    machine.program(text).run([(buffer, 0)], (1, 1, 1), (1, 1, 1), values=[5, -7])
+    assert buffer.bytes.view(np.int32).tolist() == [12]
+
+
 def test_moves_between_lanes(machine):
     body = """
         v_readlane_b32 s4, v1, 37

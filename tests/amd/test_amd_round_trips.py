@@ -59,6 +59,18 @@ SAMPLES = {
     v_mfma_f32_16x16x16_f16 a[0:3], v[0:1], v[2:3], a[0:3]
     ds_read2_b32 v[0:1], v2 offset1:4
     global_load_dwordx2 v[0:1], v2, s[4:5] offset:-16 sc0 nt
+    v_cvt_pk_f32_fp8 v[0:1], v2
+    """,
+    "cdna4": """
+    v_bitop3_b32 v0, v1, s2, 7 bitop3:0x6c
+    v_bitop3_b32 v0, v1, v2, v3 bitop3:1
+    v_bitop3_b32 v0, v1, v2, v3
+    v_bitop3_b16 v0, v1, v2, v3 bitop3:0x81 op_sel:[1,0,0,1]
+    v_cvt_pk_f16_f32 v0, -v1, |s2|
+    v_cvt_pk_bf16_f32 v0, v1, v2
+    v_maximum3_f32 v0, v1, v2, v3
+    v_pk_minimum3_f16 v0, v1, v2, v3
+    v_mfma_f32_16x16x32_bf16 a[0:3], v[0:3], v[4:7], a[0:3]
     """,
 }
 NOT_AN_INSTRUCTION = bytes.fromhex("ffffffff")

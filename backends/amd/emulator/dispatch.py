@@ -5,6 +5,7 @@ brings them together again where the paths meet.
 """
 
 import math
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -65,12 +66,22 @@ class Program:
             if instruction.operations and instruction.operations[0].name in BRANCHES
         }
 
-    def run(self, arguments: Sequence[tuple[Buffer, int]], groups: Size, group_size: Size) -> None:
-        """Run a grid of workgroups. Each argument is a buffer and an offset in it."""
+    def run(
+        self,
+        arguments: Sequence[tuple[Buffer, int]],
+        groups: Size,
+        group_size: Size,
+        values: Sequence[int] = (),
+    ) -> None:
+        """Run a grid of workgroups.
+
+        Each argument is a buffer and an offset in it. `values` are int32 arguments after those.
+        """
         global_memory = GlobalMemory()
         pointers = [global_memory.map(buffer) + offset for buffer, offset in arguments]
-        kernarg = Buffer("the kernel's arguments", 8 * len(pointers), writable=False)
-        kernarg.bytes[:] = np.array(pointers, "<u8").view(np.uint8)
+        packed = struct.pack(f"<{len(pointers)}Q{len(values)}i", *pointers, *values)
+        kernarg = Buffer("the kernel's arguments", len(packed), writable=False)
+        kernarg.bytes[:] = np.frombuffer(packed, np.uint8)
         kernarg_pointer = global_memory.map(kernarg)
         batch = max(1, _LANES_PER_BATCH // math.prod(group_size))
         total = math.prod(groups)
