@@ -16,6 +16,7 @@ from pathlib import Path
 from conformance import Unavailable
 from conformance.support import cache as user_cache
 from conformance.support import toolchain
+from conformance.support.toolchain import tinymesa
 
 SETUP_REMEDY = "run `conformance setup`, or install clang and LLVM 20"
 
@@ -44,6 +45,8 @@ def start(dev: str) -> None:
     if library := toolchain.libllvm():
         os.environ.setdefault("LLVM_PATH", str(library))
         os.environ.setdefault("RT_PATH", str(library.with_name("libgcc_s.so.1")))
+    if folder := tinymesa.locate():
+        os.environ.setdefault("MESA_PATH", str(folder))
     imported_already = "tinygrad" in sys.modules
     try:
         from tinygrad import helpers

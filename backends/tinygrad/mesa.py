@@ -12,10 +12,7 @@ from .host import HostKernel
 
 
 class _MesaBackend(TinygradBackend):
-    remedy = (
-        "run `conformance setup` and `pip install tinymesa==25.2.7.2`, "
-        "which needs Linux x86-64 with glibc 2.32 or newer"
-    )
+    remedy = "run `conformance setup`; tinymesa needs Linux on x86-64 with glibc 2.32 or later"
 
     def register_device(self) -> None:
         """Say that Mesa is missing, before tinygrad's renderer stumbles over it."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from conformance import Graph
 from conformance.support import toolchain
+from conformance.support.toolchain import tinymesa
 
 from . import environment, translate
 
@@ -28,6 +29,10 @@ _FETCHED_CLANG = """\
 
 _PRELOAD_LLVM = """\
     __import__("ctypes").CDLL(os.environ["LLVM_PATH"], os.RTLD_GLOBAL)  # for Mesa
+"""
+
+_MESA = """\
+os.environ.setdefault("MESA_PATH", os.path.expanduser({folder!r}))
 """
 
 _OUTSIDE_DEVICE = """\
@@ -60,6 +65,8 @@ def script(graph: Graph, dev: str, outside_module: str = "") -> str:
         clang = environment.clang()
         settings += _FETCHED_CLANG if clang and clang.origin == "conda-forge" else ""
         settings += _PRELOAD_LLVM if ":LVP" in dev.upper() else ""
+    if (":LVP" in dev.upper() or ":NAK" in dev.upper()) and (mesa := tinymesa.locate()):
+        settings += _MESA.format(folder=_without_home(mesa))
     if outside_module:
         settings += "\n" + _OUTSIDE_DEVICE.format(module=outside_module)
     return f"{settings}\n{tensor_program(graph)}"

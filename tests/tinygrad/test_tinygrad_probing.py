@@ -30,11 +30,11 @@ def test_a_backend_that_is_present_and_broken_fails_the_run(project, checkout, b
 
 
 def test_without_tinymesa_its_backends_are_unavailable_with_a_remedy(project, checkout):
-    checkout.edit("runtime/autogen/mesa.py", "'tinymesa'", "'absent'")
+    checkout.edit("runtime/autogen/mesa.py", "'tinymesa", "'absent")
     for record in probe(project, "lvp", "nak").values():
         assert not record["available"]
         assert "tinymesa cannot be loaded" in record["reason"]
-        assert "pip install tinymesa" in record["remedy"]
+        assert "conformance setup" in record["remedy"]
 
 
 def test_settings_and_cpu_features_are_recorded(project):
