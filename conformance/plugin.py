@@ -4,7 +4,6 @@ pytest -p conformance.plugin --conformance="-b my_adapter.py:MyBackend --level s
 """
 
 import dataclasses
-import gc
 import io
 import os
 import pickle
@@ -17,15 +16,18 @@ from typing import Any
 
 import pytest
 
+from .results.publishing import published
+from .runner import internals
 from .runner.executor import Executor
 from .runner.items import ROOT, Runner
-from .runner.recorder import Recorder
+from .runner.recorder import RECORDER, Recorder
 from .runner.settings import Settings
-from .session import catalogue
 from .session.arguments import Parser, add_run
+from .session.catalogue import Selection
+from .session.running import Session
+from .session.terminal import Terminal
 from .support.errors import ExitStatus, UsageError
-
-RECORDER = pytest.StashKey[Recorder]()
+from .support.heap import building_for_the_whole_run
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -38,23 +40,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{ROOT}: a case of the conformance suite on one backend")
-    if hasattr(config, "workerinput"):
+    if internals.worker_input(config) is not None:
         return
     if RECORDER not in config.stash and (text := config.getoption("conformance")) is not None:
         with _usage_errors():
             settings = _parse(text)
-            config.stash[RECORDER] = Recorder(settings, load_selection(settings))
+            config.stash[RECORDER] = Recorder(settings, settings.load_selection())
     if RECORDER in config.stash:
         config.pluginmanager.register(config.stash[RECORDER])
-
-
-def load_selection(settings: Settings) -> catalogue.Selection:
-    """The cases of a run. Raises UsageError."""
-    selection = catalogue.select(settings.patterns, settings.level, settings.case_files)
-    if settings.shard:
-        selection = selection.shard(*settings.shard)
-    catalogue.check_inputs(settings.case_files, selection)
-    return selection
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -62,27 +55,24 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     """Find what is wrong with an adapter before xdist starts its workers."""
     config = session.config
     recorder = config.stash.get(RECORDER, None)
-    if not recorder or not config.pluginmanager.has_plugin("dsession"):
+    if not recorder or not internals.is_controller(config):
         return
-    if recorder.settings.in_process:
+    if recorder.settings.options.in_process:
         raise pytest.UsageError("--in-process does not work with xdist's workers")
     # Elsewhere there may be hardware and libraries that this machine lacks.
-    if recorder.settings.named and all(spec == "popen" for spec in config.option.tx):
-        executor = Executor(recorder.settings, recorder.selection.redrawn)
-        try:
-            with _usage_errors():
-                executor.start()
-        finally:
-            executor.close()
+    if recorder.settings.options.named and internals.local_workers(config):
+        with _usage_errors(), Session(recorder.settings.options):
+            pass
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
     """Give an xdist worker the settings, and a remote one the case files too."""
-    if recorder := node.config.stash.get(RECORDER, None):
-        files = [] if node.gateway.spec.popen else recorder.settings.case_files
+    recorder, sent = node.config.stash.get(RECORDER, None), internals.worker_input(node)
+    if recorder and sent is not None:
+        files = [] if internals.is_local(node) else recorder.settings.case_files
         sources = [(Path(file).name, Path(file).read_bytes()) for file in files]
-        node.workerinput[ROOT] = pickle.dumps((recorder.settings, sources))
+        sent[ROOT] = pickle.dumps((recorder.settings, sources))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -91,31 +81,20 @@ def pytest_collection(session: pytest.Session) -> Any:
     recorder = config.stash.get(RECORDER, None)
     with ExitStack() as stack:
         stack.enter_context(_usage_errors())
-        if sent := getattr(config, "workerinput", {}).get(ROOT):
+        if sent := (internals.worker_input(config) or {}).get(ROOT):
             settings = _received(config, *pickle.loads(sent))
-        elif recorder and not config.pluginmanager.has_plugin("dsession"):
+        elif recorder and not internals.is_controller(config):
             settings = recorder.settings
         else:
             return (yield)
         if settings.standalone:
             stack.enter_context(building_for_the_whole_run())
             # They would visit every item: there are no fixtures, and a worker prints to no one.
-            for name in ["funcmanage"] if recorder else ["funcmanage", "terminalreporter"]:
-                if config.pluginmanager.has_plugin(name):
-                    config.pluginmanager.unregister(name=name)
-        _add_runner(config, settings, recorder.selection if recorder else load_selection(settings))
+            internals.remove_plugins(config, internals.FIXTURES)
+            if not recorder:
+                internals.remove_plugins(config, internals.TERMINAL)
+        _add_runner(config, settings, recorder.selection if recorder else settings.load_selection())
         return (yield)
-
-
-@contextmanager
-def building_for_the_whole_run() -> Iterator[None]:
-    """Keep the garbage collector from searching what is built here, again and again."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
@@ -129,20 +108,19 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
     recorder = terminalreporter.config.stash.get(RECORDER, None)
     if recorder and recorder.ending and not recorder.settings.standalone:
-        from .runner.terminal import Terminal
-
         text = io.StringIO()
-        Terminal(text).ending(recorder.ending, recorder.settings)
+        Terminal(text).ending(recorder.ending, flat=recorder.settings.list_failures)
         terminalreporter.section(ROOT)
         terminalreporter.write(text.getvalue())
 
 
-def _add_runner(config: pytest.Config, settings: Settings, selection: catalogue.Selection) -> None:
-    executor = Executor(settings, selection.redrawn)
-    config.add_cleanup(executor.close)
-    runner = Runner(settings, selection, executor)
+def _add_runner(config: pytest.Config, settings: Settings, selection: Selection) -> None:
+    session = Session(settings.options, settings.case_files)
+    runner = Runner(settings, selection, Executor(session, selection.redrawn, bool(settings.draft)))
     if not config.option.collectonly:
-        runner.site = executor.start()
+        config.add_cleanup(session.close)
+        session.open()
+        runner.site = published(session.site)
     config.pluginmanager.register(runner)
 
 
@@ -162,12 +140,13 @@ def _received(
 def _parse(text: str) -> Settings:
     parser = Parser(prog="conformance run", add_help=False, allow_abbrev=False)
     add_run(parser)
+    parser.set_defaults(out=None)
     try:
         words = shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
     except ValueError as error:
         parser.error(str(error))
     settings = Settings.from_arguments(parser.parse_intermixed_args(words))
-    if settings.jobs:
+    if settings.options.jobs:
         parser.error("use pytest's -n in place of -j")
     return settings
 

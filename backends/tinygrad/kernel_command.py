@@ -54,23 +54,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from conformance import Unavailable
     from conformance.session import catalogue
-    from conformance.worker import BackendError
+    from conformance.session.backend import BackendError
 
     from .handwritten import session
 
     _validate(args)
     case = catalogue.find_case(args.case, args.cases)
-    with session.open_worker(args.file, args.function) as worker:
+    with session.open_backend(args.file, args.function) as backend:
         try:
-            worker.probe()
-            listing = session.listing(worker, case.graph)
+            if backend.problem:
+                raise backend.problem
+            assert backend.checker
+            listing = session.listing(backend.worker, case.graph)
             if args.show:
                 print(listing)
                 return ExitStatus.CONFORMS
             cases = catalogue.select([], "full", args.cases).by_graph()[case.graph]
             catalogue.check_inputs(args.cases, catalogue.Selection(cases, frozenset()))
             return session.check_and_time(
-                worker, args.file, case, cases, args.seconds, args.timeout
+                backend.checker, args.file, case, cases, args.seconds, args.timeout
             )
         except Unavailable as error:
             print(f"conformance: not checked: {error.reason}: {error.remedy}", file=sys.stderr)

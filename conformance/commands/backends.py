@@ -6,9 +6,9 @@ With names, it looks at only those, and exits 3 if one of them is unavailable.
 import argparse
 import json
 
-from ..results import BackendRecord
-from ..support.discovery import BackendSpec, find_backend, registered
-from ..support.errors import ExitStatus, UsageError
+from ..results.publishing import published
+from ..support.discovery import find_backend, registered
+from ..support.errors import ExitStatus
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,13 +20,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..runner.terminal import Terminal
+    from ..session.backend import OpenBackend
+    from ..session.options import Options
+    from ..session.terminal import Terminal
 
     named = [*args.names, *args.backend]
     specs = [find_backend(name) for name in named or registered("conformance.backends")]
-    records = {spec.name: _probe(spec, bool(named)) for spec in specs}
+    records = {}
+    for spec in specs:
+        with OpenBackend(spec, Options(named=bool(named), deviations=None)) as backend:
+            records[spec.name] = backend.record
     if args.json:
-        print(json.dumps(records, indent=2))
+        print(json.dumps(published(records, "backends"), indent=2))
     else:
         Terminal().backends(records, detailed=True)
         if not named:
@@ -34,19 +39,3 @@ def run(args: argparse.Namespace) -> int:
             print(f"\n-b also takes {', '.join(forms)}, file.py:Name and package.module:Name.")
     missing = named and not all(record["available"] for record in records.values())
     return ExitStatus.NOT_CHECKED if missing else ExitStatus.CONFORMS
-
-
-def _probe(spec: BackendSpec, named: bool) -> BackendRecord:
-    from ..model.protocol import Unavailable
-    from ..session.output import backend_record
-    from ..worker import BackendError, Worker
-
-    with Worker(spec) as worker:
-        try:
-            return backend_record(worker.probe())
-        except (Unavailable, BackendError) as error:
-            return backend_record(error)
-        except UsageError as error:
-            if named:
-                raise
-            return backend_record(Unavailable(str(error)))

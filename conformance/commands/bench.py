@@ -5,11 +5,10 @@ Exit status: 0 all were right; 1 an answer was wrong; 2 a wrong call; 3 a backen
 
 import argparse
 import math
-from pathlib import Path
 
 from ..session import arguments
-from ..support.discovery import find_backend, suggestion
-from ..support.errors import ExitStatus, UsageError
+from ..support.discovery import suggestion
+from ..support.errors import UsageError
 
 _DEFAULT_BACKENDS = ("ctypes", "tinygrad:CPU", "gl", "lvp", "amd")
 
@@ -30,16 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help=f"may be repeated (default: {', '.join(_DEFAULT_BACKENDS)}); numpy always runs",
     )
-    parser.add_argument(
-        "--out",
-        type=Path,
-        default="conformance-bench",
-        metavar="DIR",
-        help="the folder for the report (default: %(default)s)",
-    )
-    parser.add_argument(
-        "--label", help="the platform's name in reports (default: its system, CPU and GPU)"
-    )
+    arguments.add_report(parser, "conformance-bench")
     parser.add_argument(
         "--seconds",
         type=arguments.seconds,
@@ -51,24 +41,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..bench.session import Session
-    from ..judging import deviations
-    from ..session import output
+    from ..bench.command import bench
+    from ..session.options import Options
 
     if math.isinf(args.seconds):
         raise UsageError("--seconds must be finite")
     names = _workloads(args.names)
-    named = [find_backend(text) for text in args.backend]
-    specs = [find_backend("numpy"), *(named or map(find_backend, _DEFAULT_BACKENDS))]
-    output.check_writable(args.out, *output.report_files())
-    entries = [entry for file in args.deviations for entry in deviations.load(file)]
-
-    session = Session(
-        args.timeout, args.seconds, args.label, None if args.no_deviations else entries
-    )
-    if not session.run(list(dict.fromkeys(specs)), names, args.out):
-        return ExitStatus.SUITE_FAULT
-    return session.status([spec.name for spec in named])
+    return bench(Options.from_arguments(args, _DEFAULT_BACKENDS), names, args.seconds)
 
 
 def _workloads(patterns: list[str]) -> list[str]:

@@ -12,8 +12,14 @@ from ..session import arguments
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("case", metavar="CASE", help="a case's id, at any level")
-    add("-b", "--backend", required=True, help="as for `conformance run`")
-    add("--out", metavar="FILE", help="for the script (default: a new file named after the op)")
+    add("-b", "--backend", nargs=1, required=True, help="as for `conformance run`")
+    add(
+        "--out",
+        dest="script",
+        type=arguments.path,
+        metavar="FILE",
+        help="for the script (default: a new file named after the op)",
+    )
     add(
         "--shrink-time",
         type=arguments.seconds,

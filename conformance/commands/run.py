@@ -5,15 +5,21 @@ Exit status: 0 conforms; 1 does not; 2 a wrong call; 3 not checked; 4 a fault in
 """
 
 import argparse
-import os
+import sys
 
-from ..session.arguments import DEFAULT_FOLDER, add_run
+from ..session.arguments import add_run, limit_threads
+from ..support.errors import ExitStatus, UsageError
 
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_CANNOT_TELL = 125  # `git bisect run` skips the commit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
+    parser.add_argument(
+        "--bisect",
+        action="store_true",
+        help=f"for `git bisect run`: exit {_CANNOT_TELL} unless the cases show good or bad",
+    )
     # nox uses up the first --, so the options that people reach for work without one.
     add = parser.add_argument_group("pytest's options that need no --").add_argument
     add("-k", metavar="EXPRESSION", help="only the items that match, as in 'sqrt and not gl'")
@@ -21,17 +27,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--lf", "--last-failed", action="store_true", help="only what failed last time in DIR")
     add("-n", metavar="N", help="the number of xdist workers, in place of -j")
     add("-v", "--verbose", action="store_true", help="print pytest's line for each item")
-    parser.set_defaults(passed_on=[], out=DEFAULT_FOLDER)
+    parser.set_defaults(passed_on=[])
 
 
 def run(args: argparse.Namespace) -> int:
-    for name in _THREAD_LIMITS:  # before NumPy is imported: the cores are shared out by process
-        os.environ.setdefault(name, "1")
+    limit_threads()
     from ..runner.settings import Settings
     from ..runner.standalone import run_pytest
+    from ..session.ending import failures_in_cases
 
     flags = {"-x": args.exitfirst, "--lf": args.lf, "-v": args.verbose}
     for_pytest = [flag for flag, given in flags.items() if given]
     for option, value in (("-k", args.k), ("-n", args.n)):
         for_pytest += [] if value is None else [option, value]
-    return run_pytest(Settings.from_arguments(args), [*for_pytest, *args.passed_on])
+    try:
+        ending = run_pytest(Settings.from_arguments(args), [*for_pytest, *args.passed_on])
+    except UsageError as error:  # at some commits, the adapter may not even import
+        if not args.bisect:
+            raise
+        print(f"conformance: {error}", file=sys.stderr)
+        return _CANNOT_TELL
+    if not args.bisect or ending.status in (ExitStatus.CONFORMS, ExitStatus.INTERRUPTED):
+        return ending.status
+    failed = any(map(failures_in_cases, ending.reports))
+    return ExitStatus.DOES_NOT_CONFORM if failed else _CANNOT_TELL

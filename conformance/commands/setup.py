@@ -1,24 +1,17 @@
 """Fetch the pinned toolchain into the user's cache."""
 
 import argparse
+import importlib.util
 import os
-import subprocess
+import platform
 import sys
 
 from ..support.errors import ExitStatus
 
-# In a process of its own, since a broken driver may crash it.
-_GL_PROBE = """
-import sys, moderngl
-options = {"backend": "egl"} if sys.platform == "linux" else {}
-context = moderngl.create_context(standalone=True, require=430, **options)
-assert context.version_code >= 430
-print(context.info["GL_RENDERER"], context.info["GL_VERSION"], sep=", ")
-"""
-
 _WITHOUT = {
     "llvm": "The system's clang and LLVM will be used. Backends that lack theirs are unavailable.",
     "mesa": "`gl` is unavailable unless the system has a driver for OpenGL 4.3.",
+    "tinymesa": "`lvp` and `nak` are unavailable.",
 }
 
 
@@ -37,11 +30,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..support import cache, toolchain
+    from ..support import cache, opengl, toolchain
+    from ..support.toolchain import tinymesa
 
     _obtain("llvm", args.channel)
-    system_gl = _system_gl()
-    if args.mesa or not system_gl:
+    if (sys.platform, platform.machine()) == ("linux", "x86_64"):
+        try:
+            tinymesa.fetch(_say)
+        except tinymesa.InstallError as error:
+            _warn("tinymesa", error)
+    has_moderngl = importlib.util.find_spec("moderngl") is not None
+    system_gl = opengl.system_driver()
+    if args.mesa or (has_moderngl and not system_gl):
         _obtain("mesa", args.channel)
 
     clang = toolchain.clang()
@@ -55,7 +55,10 @@ def run(args: argparse.Namespace) -> int:
     print(
         f"LLVM        {f'{llvm_version} (conda-forge)' if toolchain.libllvm() else 'not fetched'}"
     )
+    if not has_moderngl:
+        drivers = ["none: moderngl is not installed, so `gl` is unavailable"]
     print(f"OpenGL      {'; '.join(drivers) or 'none'}")
+    print(f"tinymesa    {tinymesa.locate() or 'none'}")
     print(f"Cache       {cache.directory()}")
     # A run can go on without the toolchain, so only what was asked for by name is a failure.
     return ExitStatus.NOT_CHECKED if args.mesa and not toolchain.mesa() else ExitStatus.CONFORMS
@@ -66,17 +69,14 @@ def _obtain(name: str, channel: str) -> None:
     from ..support.toolchain.fetch import FetchError, fetch
 
     try:
-        fetch(toolchain.bundle(name), lambda line: print(line, flush=True), channel)
+        fetch(toolchain.bundle(name), _say, channel)
     except FetchError as error:
-        print(f"Could not fetch {name}: {error}\n{_WITHOUT[name]}", file=sys.stderr)
+        _warn(name, error)
 
 
-def _system_gl() -> str:
-    """The system's OpenGL driver, or "" if it has no compute shaders."""
-    try:
-        probe = subprocess.run(
-            [sys.executable, "-P", "-c", _GL_PROBE], capture_output=True, text=True, timeout=60
-        )
-    except subprocess.TimeoutExpired:
-        return ""
-    return probe.stdout.strip() if probe.returncode == 0 else ""
+def _say(line: str) -> None:
+    print(line, flush=True)
+
+
+def _warn(name: str, error: Exception) -> None:
+    print(f"Could not fetch {name}: {error}\n{_WITHOUT[name]}", file=sys.stderr)

@@ -6,10 +6,9 @@ Exit status: 0 conforms; 1 does not; 2 a wrong call; 3 not checked; 130 interrup
 
 import argparse
 import re
-from pathlib import Path
 
 from ..session import arguments
-from ..support.discovery import find_backend, suggestion
+from ..support.discovery import suggestion
 from ..support.errors import UsageError
 
 
@@ -24,8 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar=("LOW", "HIGH"),
         help="only the inputs from LOW to HIGH (default: all 2^32 patterns, NaNs included)",
     )
-    add("--out", type=Path, default="conformance-sweep", metavar="DIR", help="default: %(default)s")
-    add("--label", help="the platform's name in reports (default: its system, CPU and GPU)")
+    arguments.add_report(parser, "conformance-sweep")
     add("-j", "--jobs", type=arguments.count, metavar="N", help="cores to use (default: all)")
     arguments.add_judging(parser)
     # By itself argparse takes -1e8 and -inf for options.
@@ -33,11 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..judging import deviations
     from ..ops import OPS
-    from ..session import output
+    from ..session.options import Options
     from ..sweep.binade import spans
-    from ..sweep.session import Session
+    from ..sweep.command import sweep
 
     unary = [n for n, op in OPS.items() if op.family == "unary" and "float32" in op.dtypes]
     for name in args.ops:
@@ -47,11 +44,4 @@ def run(args: argparse.Namespace) -> int:
     limits = (args.range[0], args.range[1]) if args.range else None
     if limits and not (limits[0] <= limits[1] and spans(limits)):
         raise UsageError(f"--range: there is no float32 from {limits[0]} up to {limits[1]}")
-    specs = list(dict.fromkeys(map(find_backend, args.backend)))
-    entries = [entry for file in args.deviations for entry in deviations.load(file)]
-    output.check_writable(args.out, *output.report_files())
-
-    jobs = args.jobs or arguments.cores()
-    extra = None if args.no_deviations else entries
-    session = Session(limits, extra, args.out, args.label, jobs, args.timeout)
-    return session.run(specs, list(dict.fromkeys(args.ops)))
+    return sweep(Options.from_arguments(args), list(dict.fromkeys(args.ops)), limits)

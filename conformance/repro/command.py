@@ -12,15 +12,15 @@ from ..model.dtypes import Array
 from ..model.graph import Graph
 from ..model.protocol import Unavailable
 from ..numerics.display import counted, describe
-from ..results import FAILURES
+from ..results import FAILURES, Status
 from ..session import catalogue
 from ..session.checking import Checker, Outcome, Reference
+from ..session.options import Options
 from ..session.output import check_writable
+from ..session.running import Session
 from ..support.console import Console
-from ..support.discovery import find_backend
 from ..support.errors import ExitStatus, UsageError
 from ..support.textfiles import write_text
-from ..worker import BackendError, Worker
 from . import script
 from .attempt import Attempt, Fault, attempt
 from .cropping import Example
@@ -33,31 +33,30 @@ HANG_SECONDS = 5  # while shrinking; the script is then tried with the whole tim
 
 def reproduce(args: argparse.Namespace) -> ExitStatus:
     """Raises UsageError."""
-    spec = find_backend(args.backend)
+    options = Options.from_arguments(args)
     case = catalogue.find_case(args.case, args.cases)
-    extra = [entry for file in args.deviations for entry in deviations.load(file)]
-    path = _script_path(args.out, case.id)
+    path = _script_path(args.script, case.id)
     if not args.in_process:
         check_writable(path.parent, path.name)
 
     console = Console()
-    with Worker(spec, args.timeout, args.in_process) as worker:
-        try:
-            checker = Checker(worker, extra, use_deviations=not args.no_deviations)
-        except Unavailable as error:
-            console.say(f"{spec.name} is unavailable: {error.reason}\n{error.remedy}".strip())
+    with Session(options) as session:
+        (backend,) = session.backends.values()
+        if isinstance(problem := backend.problem, Unavailable):
+            console.say(f"{backend.name} is unavailable: {problem}\n{problem.remedy}".strip())
             return ExitStatus.NOT_CHECKED
-        except BackendError as error:
-            console.say(f"{spec.name}: its probe failed: {error}\n{error.stderr}".strip())
+        if problem:
+            console.say(f"{backend.name}: its probe failed: {problem}\n{problem.stderr}".strip())
             return ExitStatus.DOES_NOT_CONFORM
 
-        repro = _Repro(console, checker, Reference(case))
+        assert backend.checker
+        repro = _Repro(console, backend.checker, Reference(case))
         outcome = repro.diagnose()
         if "findings" not in outcome.row or args.in_process:  # a debugger would stop each time
             repro.show_code(case.graph)
         else:
             repro.shrink_and_write(outcome, path, args.shrink_time)
-    if outcome.row["status"] in ("unsupported", "unjudged"):
+    if outcome.row["status"] in (Status.UNSUPPORTED, Status.UNJUDGED):
         return ExitStatus.NOT_CHECKED
     return ExitStatus.DOES_NOT_CONFORM if outcome.unexcused else ExitStatus.CONFORMS
 
@@ -86,7 +85,9 @@ class _Repro:
         # Called twice, since in a run the kernel often has been, and some faults need that.
         outcome = self._checker.check(self._reference, redraw=True)
         row = outcome.row
-        style = "red" if row["status"] in FAILURES else "green" if row["status"] == "pass" else ""
+        style = (
+            "red" if row["status"] in FAILURES else "green" if row["status"] == Status.PASS else ""
+        )
         self._say((f"{self._title}: ", "bold"), (row["status"], f"bold {style}"))
         self._indented(str(self._reference.case.graph))
         if "reason" in row:
@@ -106,7 +107,7 @@ class _Repro:
 
     def shrink_and_write(self, outcome: Outcome, path: Path, seconds: float) -> None:
         timeout = self._worker.timeout
-        if outcome.row["status"] == "timeout":
+        if outcome.row["status"] == Status.TIMEOUT:
             self._worker.timeout = min(timeout, HANG_SECONDS)
         if not (found := self._fail_again(outcome)):
             self.show_code(self._reference.case.graph)

@@ -23,12 +23,13 @@ from .records import (
     Sample,
     Sweep,
 )
-from .status import FAILURES, STATUSES, Status, in_order
+from .status import FAILURES, STATUSES, UNCHECKED, Status, in_order, shown_status
 
 __all__ = [
     "FAILURES",
     "FORMAT",
     "STATUSES",
+    "UNCHECKED",
     "BackendRecord",
     "Benchmark",
     "CaseRecord",
@@ -51,14 +52,15 @@ __all__ = [
     "in_order",
     "repro_command",
     "repro_options",
+    "shown_status",
 ]
 
 
 def count_statuses(results: Results) -> dict[str, Counter[str]]:
-    """For each backend, how many rows have each status, in the statuses' usual order."""
+    """For each backend, how many rows have each `shown_status`, in the usual order."""
     counts: dict[str, Counter[str]] = {name: Counter() for name in results["backends"]}
     for row in results["results"]:
-        counts[row["backend"]][row["status"]] += 1
+        counts[row["backend"]][shown_status(row)] += 1
     return {name: Counter({s: count[s] for s in in_order(count)}) for name, count in counts.items()}
 
 

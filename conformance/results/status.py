@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
+from .records import Row
+
 
 class Status(StrEnum):
     """A stored file may hold a status of a later version, so rows keep theirs as plain text."""
@@ -22,9 +24,17 @@ class Status(StrEnum):
 
 STATUSES = tuple(Status)
 FAILURES = (Status.FAIL, Status.ERROR, Status.CRASH, Status.TIMEOUT)
+# Shown and counted in the place of `known`, for a row that any answer would have made known.
+UNCHECKED = "unchecked"
+
+_ORDER = (*map(str, STATUSES[:2]), UNCHECKED, *map(str, STATUSES[2:]))
+
+
+def shown_status(row: Row) -> str:
+    return UNCHECKED if row["status"] == Status.KNOWN and row.get("unchecked") else row["status"]
 
 
 def in_order(statuses: Iterable[str]) -> list[str]:
     """Each status once: ours in their usual order, then any that a later version has added."""
     present = set(statuses)
-    return [s.value for s in Status if s in present] + sorted(present.difference(Status))
+    return [status for status in _ORDER if status in present] + sorted(present.difference(_ORDER))

@@ -7,16 +7,15 @@ from typing import Any
 
 import pytest
 
-from ..results import FAILURES, STATUSES, Results
+from ..results import FAILURES, Results, Status, count_statuses, in_order
+from ..results.publishing import published
+from ..support.privacy import scrub
+from . import internals
 from .recorder import Recorder
-from .tally import count_statuses
 
 _COLUMNS = {"backend": "Backend", "status": "Status", "error": "Error"}
-_OUTCOMES = {
-    "pass": "passed",
-    "known": "xfailed",
-    **dict.fromkeys((*FAILURES, "not-run"), "failed"),
-}
+_OUTCOMES: dict[str, str] = {Status.PASS: "passed", Status.KNOWN: "xfailed"}
+_OUTCOMES |= dict.fromkeys((*FAILURES, Status.NOT_RUN), "failed")
 
 
 class HtmlLog:
@@ -25,6 +24,14 @@ class HtmlLog:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._page: Any = None
+        self.text = ""  # the page, once the session has finished
+
+    def receive(self, text: str) -> None:
+        """With nothing to list, pytest-html would say that it had found no results."""
+        if (ending := self._recorder.ending) and not self._page.outcomes["failed"]["value"]:
+            empty = f"No case failed. {html.escape(scrub(ending.sentence))}"
+            text = text.replace(internals.EMPTY_HTML_TABLE, empty)
+        self.text = text
 
     def pytest_html_report_title(self, report: Any) -> None:
         self._page = report
@@ -44,7 +51,7 @@ class HtmlLog:
             row = json.loads(report.conformance)["row"]
             why = row["findings"][0]["message"] if "findings" in row else row["reason"]
             columns = row["backend"], row["status"], why.partition("\n")[0][:200]
-            vars(report)["conformance_columns"] = columns
+            internals.attachments(report)["conformance_columns"] = columns
         return (yield)
 
     def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
@@ -64,7 +71,7 @@ class HtmlLog:
             return
         environment: dict[str, object] = {}
         outcomes: Counter[str] = Counter()
-        for number, (results, _) in enumerate(ending.reports, 1):
+        for number, results in enumerate(ending.reports, 1):
             suffix = f" ({number})" if number > 1 else ""
             environment |= {name + suffix: text for name, text in _environment(results).items()}
             prefix.append(_totals(results))
@@ -79,8 +86,8 @@ class HtmlLog:
 
 
 def _environment(results: Results) -> dict[str, str]:
-    facts = {name: str(value) for name, value in results["platform"].items()}
-    for name, record in results["backends"].items():
+    facts = {name: str(value) for name, value in published(results["platform"]).items()}
+    for name, record in published(results["backends"], "backends").items():
         keys = ("kind", "profile", "device", "driver", "compiler", "reason")
         versions = (" ".join(pair) for pair in record.get("versions", {}).items())
         details = [*(str(record.get(key, "")) for key in keys), *versions]
@@ -91,7 +98,7 @@ def _environment(results: Results) -> dict[str, str]:
 
 def _totals(results: Results) -> str:
     counts = count_statuses(results)
-    shown = [status for status in STATUSES if any(count[status] for count in counts.values())]
+    shown = in_order(status for count in counts.values() for status in count)
     rows = [["backend", *shown]]
     rows += [[name, *(f"{count[status]:,}" for status in shown)] for name, count in counts.items()]
     cells = ("".join(f"<td>{html.escape(cell)}</td>" for cell in row) for row in rows)

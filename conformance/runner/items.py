@@ -9,9 +9,11 @@ import pytest
 
 from ..model.case import Case
 from ..model.graph import Graph
-from ..results import FAILURES, Row
+from ..results import FAILURES, Row, Status, repro_command
 from ..session.catalogue import Selection
-from .executor import Executor, Site
+from ..session.tally import Site
+from . import internals
+from .executor import Executor
 from .settings import Settings
 
 ROOT = "conformance"
@@ -30,6 +32,7 @@ def explain(row: Row) -> str:
     lines = [f"{finding['check']}: {finding['message']}" for finding in row.get("findings", ())]
     if reason := row.get("reason"):
         lines.append(reason)
+    lines += row.get("notes", ())
     if stderr := row.get("stderr"):
         lines += ["The end of stderr:", stderr]
     return "\n".join(lines)
@@ -48,11 +51,11 @@ class PairItem(pytest.Item):
     def runtest(self) -> None:
         row = self.runner.run(self)
         text = self.runner.describe(row)
-        if row["status"] in (*FAILURES, "not-run"):
+        if row["status"] in (*FAILURES, Status.NOT_RUN):
             pytest.fail(text, pytrace=False)
-        if row["status"] == "known":
+        if row["status"] == Status.KNOWN:
             pytest.xfail(text)
-        if row["status"] != "pass":
+        if row["status"] != Status.PASS:
             pytest.skip(text)
 
     def reportinfo(self) -> tuple[str, int, str]:
@@ -71,15 +74,14 @@ class _Catalogue(pytest.Collector):
 
     def collect(self) -> Iterator[PairItem]:
         # In this order one kernel serves a graph's cases, and one oracle a case's backends.
-        for cases in self.runner.selection.by_graph().values():
-            for case in cases:
-                for backend in self.runner.settings.backends:
-                    name = f"{case.id}[{backend}]"
-                    # Given whole, the id is taken apart as --lf will take it apart.
-                    ids = {"name": name, "nodeid": f"{ROOT}::{name}"}
-                    yield PairItem.from_parent(
-                        self, case=case, backend=backend, runner=self.runner, **ids
-                    )
+        for case in self.runner.selection.breadth_first():
+            for backend in self.runner.settings.options.backends:
+                name = f"{case.id}[{backend}]"
+                # Given whole, the id is taken apart as --lf will take it apart.
+                ids = {"name": name, "nodeid": f"{ROOT}::{name}"}
+                yield PairItem.from_parent(
+                    self, case=case, backend=backend, runner=self.runner, **ids
+                )
 
 
 class Runner:
@@ -107,14 +109,14 @@ class Runner:
         """The text of an item's outcome."""
         if row["status"] not in FAILURES:
             return f"{row['status']}: {row['reason']}" if "reason" in row else row["status"]
-        return f"{explain(row)}\n{self.settings.repro_command(row)}"
+        return f"{explain(row)}\n{repro_command(row, self.settings.options.recorded)}"
 
     def _to_compare(self, item: PairItem) -> list[str]:
         """The backends of the item's case, if it is the last of them."""
         end = item.position + 1
         if end < len(self._items) and self._items[end].case is item.case:
             return []
-        neighbours = self._items[max(0, end - len(self.settings.backends)) : end]
+        neighbours = self._items[max(0, end - len(self.settings.options.backends)) : end]
         return [other.backend for other in neighbours if other.case is item.case]
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_make_collect_report")
@@ -141,7 +143,7 @@ class Runner:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        vars(report).update(self._attachments)
+        internals.attachments(report).update(self._attachments)
         self._attachments = {}
         return report
 
@@ -175,10 +177,10 @@ def light_report(
     """The one report of an item that had no set-up and no teardown."""
     location = ROOT, 0, nodeid[len(ROOT) + 2 :]
     report = pytest.TestReport(nodeid, location, {}, "passed", None, "call", (), duration, **extra)
-    if status in (*FAILURES, "not-run"):
+    if status in (*FAILURES, Status.NOT_RUN):
         report.outcome, report.longrepr = "failed", text
-    elif status != "pass":
+    elif status != Status.PASS:
         report.outcome, report.longrepr = "skipped", (ROOT, 0, text)
-        if status == "known":
-            report.wasxfail = text
+        if status == Status.KNOWN:
+            internals.mark_expected_failure(report, text)
     return report

@@ -1,73 +1,67 @@
 """What a run was asked to do."""
 
 import argparse
-import shlex
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..judging import deviations
-from ..model.case import Level
-from ..results import Row
-from ..session.output import check_writable, report_files
-from ..support.discovery import DEFAULT_BACKENDS, find_backend
+from ..model.case import Case, Level
+from ..session import catalogue
+from ..session.options import Options
+from ..session.output import check_writable
 from ..support.errors import UsageError
-from ..support.privacy import public_path
+
+CaseSource = Callable[[], Iterable[Case]]
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The arguments of a run, checked. They are sent to xdist's workers."""
+    """The arguments of a run, checked. They are pickled for xdist's workers."""
 
+    options: Options
     patterns: list[str]
     level: Level
     case_files: list[str]
-    public_case_files: list[str]  # as they may be published
+    source: CaseSource | None  # gives the cases, in the place of the catalogue
     shard: tuple[int, int] | None
-    backends: dict[str, str]  # its name in the results -> what was typed
-    named: bool  # with -b
-    deviations: list[deviations.Deviation] | None  # beyond the backends' own; None for none at all
-    timeout: float
-    in_process: bool
-    jobs: int | None
-    label: str | None
-    out: str | None
     draft: str | None
-    standalone: bool = False  # `conformance run`, as opposed to someone's own pytest run
+    list_failures: bool
+    standalone: bool = False  # one of our commands, as opposed to someone's own pytest run
 
     @classmethod
-    def from_arguments(cls, args: argparse.Namespace) -> "Settings":
+    def from_arguments(
+        cls, args: argparse.Namespace, source: CaseSource | None = None
+    ) -> "Settings":
         """Raises UsageError."""
-        backends = {find_backend(text).name: text for text in args.backend or DEFAULT_BACKENDS}
-        if args.in_process and (len(backends) > 1 or (args.jobs or 1) > 1):
-            raise UsageError("--in-process takes one backend, named with -b, and one job")
-        entries = [entry for file in args.deviations for entry in deviations.load(file)]
-        if args.out == "":
-            raise UsageError("--out needs a folder's name")
-        if args.out is not None:
-            check_writable(Path(args.out), "pytest.html", *report_files())
+        options = Options.from_arguments(args)
         if args.draft_deviations is not None:
             draft = Path(args.draft_deviations)
             check_writable(draft.parent, draft.name)
             if draft.exists():
                 raise UsageError(f"{draft} exists, and may hold your work: name a new file")
-        case_files = list(dict.fromkeys(args.cases))
+        if not source:
+            options.recorded.update({"level": args.level, "patterns": args.patterns})
+        if args.shard:
+            options.recorded["shard"] = list(args.shard)
         return cls(
-            patterns=args.patterns,
-            level=args.level,
-            case_files=case_files,
-            public_case_files=[public_path(Path(file)) for file in case_files],
+            options=options,
+            patterns=[] if source else args.patterns,
+            level="full" if source else args.level,
+            case_files=list(dict.fromkeys(getattr(args, "cases", ()))),
+            source=source,
             shard=args.shard,
-            backends=backends,
-            named=bool(args.backend),
-            deviations=None if args.no_deviations else entries,
-            timeout=args.timeout,
-            in_process=args.in_process,
-            jobs=args.jobs,
-            label=args.label,
-            out=args.out and str(Path(args.out).absolute()),
             draft=args.draft_deviations and str(Path(args.draft_deviations).absolute()),
+            list_failures=args.list_failures,
         )
 
-    def repro_command(self, row: Row) -> str:
-        files = [word for file in self.public_case_files for word in ("--cases", file)]
-        return shlex.join(["conformance", "repro", row["case"], "-b", row["backend"], *files])
+    def load_selection(self) -> catalogue.Selection:
+        """The cases of the run. Raises UsageError."""
+        if self.source:
+            selection = catalogue.selection_of(self.source())
+        else:
+            selection = catalogue.select(self.patterns, self.level, self.case_files)
+        if self.shard:
+            selection = selection.shard(*self.shard)
+        if not self.source:
+            catalogue.check_inputs(self.case_files, selection)
+        return selection

@@ -1,75 +1,88 @@
 """`conformance run`: pytest with none of the user's tests, settings or plugins, and our output."""
 
+import argparse
 import dataclasses
 import json
 import os
-import re
-import tempfile
 from collections.abc import Generator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import psutil
 import pytest
-from execnet import HostNotFound
 
-from .. import plugin
 from ..session.arguments import cores
 from ..session.catalogue import Selection
+from ..session.ending import Ending
+from ..session.output import PYTEST_LOG
+from ..session.terminal import Terminal
+from ..support import heap
 from ..support.errors import ExitStatus, UsageError
 from ..support.textfiles import write_text
+from . import internals
 from .html_log import HtmlLog
 from .items import light_report
-from .recorder import Recorder
-from .settings import Settings
-from .terminal import Terminal
+from .recorder import RECORDER, Recorder
+from .settings import CaseSource, Settings
 
 PAIRS_PER_JOB = 150  # fewer than this do not repay starting another process and its backends
 MEMORY_PER_PROCESS = 300 * 2**20
 
-_UNREACHABLE = (OSError, EOFError, HostNotFound)
 _UNUSED_PLUGINS = ("faulthandler", "logging", "threadexception", "unraisableexception", "warnings")
 
 
-def run_pytest(settings: Settings, passed_on: Sequence[str]) -> int:
-    """Run, print and write the report. Returns the exit status. Raises UsageError."""
-    assert settings.out is not None
-    out = Path(settings.out)
+def run_cases(args: argparse.Namespace, source: CaseSource) -> ExitStatus:
+    """Run any cases as `conformance run` runs the catalogue's. Raises UsageError.
+
+    `args` are those of `arguments.add_running`. Each process calls `source`, so it must pickle (a
+    `functools.partial` of a module's function does) and give the same cases every time. The repro
+    commands will name the files in `args.cases`, if it is there, which should yield them too.
+    """
+    return run_pytest(Settings.from_arguments(args, source)).status
+
+
+def run_pytest(settings: Settings, passed_on: Sequence[str] = ()) -> Ending:
+    """Run, print and write the report. Raises UsageError."""
+    assert settings.options.out is not None
+    out = Path(settings.options.out)
     settings = dataclasses.replace(settings, standalone=True)
-    with plugin.building_for_the_whole_run():
-        command = _Command(settings, plugin.load_selection(settings))
+    with heap.building_for_the_whole_run():
+        command = _Command(settings, settings.load_selection())
 
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):  # these are meant for the user's own tests
         os.environ.pop(name, None)
-    with tempfile.TemporaryDirectory() as scratch:
-        log = Path(scratch, "pytest.html")
-        # No argument is a bare path, which xdist would try to copy to a remote worker.
-        arguments = [
-            *(f"--config-file={os.devnull}", "--rootdir=.", "--noconftest", "--assert=plain"),
-            *("--capture=no", f"--override-ini=cache_dir={out.resolve() / '.pytest_cache'}"),
-            *("--disable-plugin-autoload", "-pxdist", "-phtml", "-pmetadata"),
-            *(f"-pno:{name}" for name in _UNUSED_PLUGINS),
-            *("-pconformance.plugin", f"--html={log}", "--self-contained-html"),
-        ]
-        try:
-            exit_code = pytest.main([*arguments, *passed_on], plugins=[command])
-        finally:
-            command.terminal.stop()
-        ending = command.recorder.ending
-        if ending and log.exists() and ending.status != ExitStatus.USAGE:
-            write_text(out / "pytest.html", log.read_text(encoding="utf-8"))
+    # No argument is a bare path, which xdist would try to copy to a remote worker.
+    arguments = [
+        *(f"--config-file={os.devnull}", "--rootdir=.", "--noconftest", "--assert=plain"),
+        *("--capture=no", f"--override-ini=cache_dir={out.resolve() / '.pytest_cache'}"),
+        *("--disable-plugin-autoload", "-pxdist", "-phtml", "-pmetadata"),
+        *(f"-pno:{name}" for name in _UNUSED_PLUGINS),
+        *("-pconformance.plugin", f"--html={PYTEST_LOG}", "--self-contained-html"),
+    ]
+    try:
+        exit_code = pytest.main([*arguments, *passed_on], plugins=[command])
+    except OSError:  # on a full disk, pytest cannot save what --lf needs
+        if not command.recorder.ending:
+            raise
+    finally:
+        command.terminal.stop()
 
-    if ending:
-        command.terminal.ending(ending, settings)
-        return ending.status
+    if ending := command.recorder.ending:
+        try:
+            if ending.folders and command.log.text:
+                write_text(out / PYTEST_LOG, command.log.text)
+        except UsageError as error:
+            ending.could_not_write(error)
+        command.terminal.ending(ending, flat=settings.list_failures)
+        return ending
     if exit_code == pytest.ExitCode.NO_TESTS_COLLECTED:
         raise UsageError("the arguments for pytest deselected every case")
-    return {
+    status = {
         pytest.ExitCode.OK: ExitStatus.NOT_CHECKED,  # as with --collect-only
         pytest.ExitCode.USAGE_ERROR: ExitStatus.USAGE,
         pytest.ExitCode.INTERRUPTED: ExitStatus.INTERRUPTED,
     }.get(pytest.ExitCode(exit_code), ExitStatus.SUITE_FAULT)
+    return Ending(status, "", [])
 
 
 def default_jobs(selection: Selection, backends: int) -> int:
@@ -84,22 +97,23 @@ class _Command:
         self.settings = settings
         self.selection = selection
         self.recorder = Recorder(settings, selection)
-        self.terminal = Terminal(animate=not settings.in_process)
+        self.log = HtmlLog(self.recorder)
+        self.terminal = Terminal(animate=not settings.options.in_process)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_cmdline_parse(self) -> Generator[None, pytest.Config, pytest.Config]:
         try:
             return (yield)
-        except pytest.UsageError as error:  # which comes between pytest's usage and its settings
-            problem = str(error).rpartition("error: ")[2].partition("\n")[0]
+        except pytest.UsageError as error:
+            problem = internals.parse_problem(error)
             raise UsageError(f"in the arguments for pytest: {problem}") from None
 
     @pytest.hookimpl(wrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, int, int]:
-        config.stash[plugin.RECORDER] = self.recorder
-        option = config.option
-        if option.numprocesses is None and not option.tx and not self.settings.in_process:
-            jobs = self.settings.jobs or default_jobs(self.selection, len(self.settings.backends))
+        config.stash[RECORDER] = self.recorder
+        option, options = config.option, self.settings.options
+        if option.numprocesses is None and not option.tx and not options.in_process:
+            jobs = options.jobs or default_jobs(self.selection, len(options.backends))
             jobs = min(jobs, len(self.selection.by_graph()))
             option.numprocesses = jobs if jobs > 1 and not option.usepdb else 0
         # Else xdist moves a remote worker to an empty folder, where there is no adapter.
@@ -115,13 +129,14 @@ class _Command:
 
     @pytest.hookimpl(trylast=True)
     def pytest_configure(self, config: pytest.Config) -> None:
-        manager, option = config.pluginmanager, config.option
-        manager.register(HtmlLog(self.recorder))
-        if not getattr(option, "newfirst", False) and manager.has_plugin("nfplugin"):
-            manager.unregister(name="nfplugin")  # it would save the id of every item
+        option = config.option
+        config.pluginmanager.register(self.log)
+        internals.divert_html(config, self.log.receive)
+        if not getattr(option, "newfirst", False):
+            internals.remove_plugins(config, internals.NEW_FIRST)  # it would save every item's id
         if option.verbose <= 0 and not option.collectonly:
-            manager.unregister(name="terminalreporter")
-            self.recorder.progress = self.terminal
+            internals.remove_plugins(config, internals.TERMINAL)
+            self.recorder.terminal = self.terminal
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_from_serializable(self, data: dict[str, Any]) -> pytest.TestReport | None:
@@ -132,32 +147,19 @@ class _Command:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
         """xdist would replace for ever, or wait for ever for, a worker that cannot start."""
-        started = node.config.pluginmanager.getplugin("dsession").sched.collection_is_completed
-        if error and error != "keyboard-interrupt" and not started:
-            cause = re.search(r"^[\w.]+Error: .*", str(error), re.MULTILINE)
-            problem = cause[0] if cause else str(error).strip().rpartition("\n")[2]
-            raise pytest.UsageError(
-                f"an xdist worker did not start ({node.gateway.spec}): {problem}"
-            )
+        if problem := internals.why_never_started(node, error):
+            raise pytest.UsageError(f"an xdist worker did not start {problem}")
 
     @pytest.hookimpl(wrapper=True, specname="pytest_sessionstart")
     def pytest_start_workers(self, session: pytest.Session) -> Generator[None, None, None]:
         try:
             return (yield)
-        except _UNREACHABLE as error:
-            if not session.config.pluginmanager.has_plugin("dsession"):
+        except internals.UNREACHABLE as error:
+            if not internals.is_controller(session.config):
                 raise
             where = ", ".join(dict.fromkeys(session.config.option.tx))
             problem = f"{type(error).__name__}: {error}".removesuffix(": ")
             raise pytest.UsageError(f"an xdist worker did not start ({where}): {problem}") from None
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        """xdist ends the run if it cannot replace a lost worker. Let the others finish instead."""
-        distributor: Any = session.config.pluginmanager.getplugin("dsession")
-        if replace := getattr(distributor, "_clone_node", None):
-
-            def replace_if_possible(node: object) -> None:
-                with suppress(*_UNREACHABLE):
-                    replace(node)
-
-            distributor._clone_node = replace_if_possible
+        internals.tolerate_unreachable_replacements(session.config)

@@ -26,6 +26,11 @@ class Parser(argparse.ArgumentParser):
 def add_run(parser: argparse.ArgumentParser) -> None:
     """What `conformance run` and the pytest plugin both take."""
     add_selection(parser)
+    add_running(parser)
+
+
+def add_running(parser: argparse.ArgumentParser, folder: str = DEFAULT_FOLDER) -> None:
+    """All of `conformance run`'s arguments but those that choose the cases."""
     add = parser.add_argument
     add(
         "-b",
@@ -35,12 +40,24 @@ def add_run(parser: argparse.ArgumentParser) -> None:
         help="a name, tinygrad:DEV, array-api:MODULE, file.py:Name or package.module:Name; "
         f"may be repeated (default: {', '.join(DEFAULT_BACKENDS)})",
     )
-    add("--out", metavar="DIR", help=f"for the report (default: {DEFAULT_FOLDER})")
-    add("--label", help="the platform's name in reports (default: its system, CPU and GPU)")
+    add_report(parser, folder)
     add("-j", "--jobs", type=count, metavar="N", help="cores to use (default: all)")
     add("--shard", type=_shard, metavar="I/N", help="run part I of N, counted from 1")
     add_checking(parser)
-    add("--draft-deviations", metavar="FILE", help="write entries for the failures to a new file")
+    add(
+        "--draft-deviations",
+        type=path,
+        metavar="FILE",
+        help="write entries for the failures to a new file",
+    )
+    add("--list-failures", action="store_true", help="print a line for each failure, ungrouped")
+
+
+def add_report(parser: argparse.ArgumentParser, folder: str) -> None:
+    """`out` and `label`."""
+    add = parser.add_argument
+    add("--out", type=path, default=folder, metavar="DIR", help=f"default: {folder}")
+    add("--label", help="the platform's name in reports (default: its system, CPU and GPU)")
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -64,6 +81,7 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
 def add_case_files(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cases",
+        type=path,
         action="append",
         default=[],
         metavar="FILE",
@@ -93,6 +111,7 @@ def add_judging(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--deviations",
+        type=path,
         action="append",
         default=[],
         metavar="FILE",
@@ -101,11 +120,22 @@ def add_judging(parser: argparse.ArgumentParser) -> None:
     add("--no-deviations", action="store_true", help="apply none, so that known faults fail")
 
 
+def limit_threads() -> None:
+    """For a command that shares the cores out by process. Call it before NumPy is imported."""
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(name, "1")
+
+
 def cores() -> int:
     """How many this process may use: the default for -j."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def path(text: str) -> str:
+    """An argument's type. Printed commands quote `~`, and not every shell expands it anyway."""
+    return os.path.expanduser(text)  # noqa: PTH111
 
 
 def seconds(text: str) -> float:

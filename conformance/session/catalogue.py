@@ -1,10 +1,10 @@
 """Finding and selecting cases: the registered families, and users' own files."""
 
-import fnmatch
 import hashlib
 import heapq
 import importlib.util
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,11 +13,12 @@ from pathlib import Path
 
 from ..model.case import FAMILIES, LEVELS, Case, Level
 from ..model.graph import Graph
+from ..support import globs
 from ..support.discovery import registered, suggestion
 from ..support.errors import UsageError
 from ..support.importing import describe_exception, import_file
 
-_WILDCARD = re.compile(r"[*?\[]")
+_WILDCARD = re.compile(r"[*?\[{]")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,18 @@ class Selection:
         for case in self.cases:
             groups.setdefault(case.graph, []).append(case)
         return groups
+
+    def breadth_first(self) -> list[Case]:
+        """A graph of every op, then a second of each, and so on, so that a broad fault shows early.
+
+        A graph's cases stay together, since one kernel serves them all.
+        """
+        seen: Counter[str] = Counter()
+        rounds = []
+        for cases in self.by_graph().values():
+            seen[op := op_of(cases[0])] += 1
+            rounds.append((min(LEVELS.index(case.level) for case in cases), seen[op], cases))
+        return [case for *_, cases in sorted(rounds, key=lambda each: each[:2]) for case in cases]
 
     def shard(self, index: int, count: int) -> "Selection":
         """Part `index` of `count`, from 1. The costliest graph left goes to the lightest part."""
@@ -57,12 +70,7 @@ def select(
     """
     sources = [_registered_cases(entry) for entry in _entries() if _may_match(entry, patterns)]
     sources += [_file_cases(Path(file)) for file in dict.fromkeys(files)]
-    cases: dict[str, Case] = {}
-    for source in sources:
-        for case in source:
-            if case.id in cases:
-                raise UsageError(f"two cases have the id {case.id}")
-            cases[case.id] = case
+    cases = _by_id(case for source in sources for case in source)
 
     levels = LEVELS[: LEVELS.index(level) + 1]
     within = [case.id for case in cases.values() if case.level in levels]
@@ -74,6 +82,26 @@ def select(
         chosen.update(matches)
     redrawn = frozenset(case.id for source in sources for case in _first_of_each_graph(source))
     return Selection([case for case in cases.values() if case.id in chosen], redrawn & chosen)
+
+
+def selection_of(cases: Iterable[Case]) -> Selection:
+    """All of these cases, whatever their level. Raises UsageError."""
+    listed = list(_by_id(cases).values())
+    return Selection(listed, frozenset(case.id for case in _first_of_each_graph(listed)))
+
+
+def _by_id(cases: Iterable[Case]) -> dict[str, Case]:
+    found: dict[str, Case] = {}
+    for case in cases:
+        if case.id in found:
+            raise UsageError(f"two cases have the id {case.id}")
+        found[case.id] = case
+    return found
+
+
+def op_of(case: Case) -> str:
+    """The family and op of its id, as in "unary/sqrt"."""
+    return case.id.rsplit("/", 2)[0]
 
 
 def find_case(case_id: str, files: Sequence[str | Path] = ()) -> Case:
@@ -90,8 +118,11 @@ def digest(files: Sequence[str | Path] = ()) -> str:
     """A name for this version of the catalogue.
 
     It is taken from the source, which covers the inputs too and needs no family to be loaded.
+    The ops' records and the random numbers shape the cases, so their source is included.
     """
-    sources: dict[Path, None] = {}
+    core = Path(__file__).parents[1]
+    ops = sorted((core / "ops").rglob("*.py"), key=Path.as_posix)
+    sources = dict.fromkeys([*ops, core / "model" / "random.py"])
     for entry in _entries():
         spec = importlib.util.find_spec(entry.module)
         if spec and spec.origin:
@@ -164,9 +195,10 @@ def _first_of_each_graph(cases: list[Case]) -> Iterable[Case]:
 
 def _matching(pattern: str, ids: Iterable[str]) -> list[str]:
     """A prefix ends at a slash, so that `unary/exp` leaves out `unary/exp2`."""
-    pattern = pattern.rstrip("/")
-    regex = re.compile(f"{fnmatch.translate(pattern)}|{fnmatch.translate(pattern + '/*')}")
-    return list(filter(regex.match, ids))
+    try:
+        return list(filter(globs.case_pattern([pattern]).match, ids))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 def _no_match(pattern: str, level: Level, loaded: dict[str, Case]) -> str:

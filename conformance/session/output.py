@@ -2,48 +2,66 @@
 
 import json
 import platform
-import subprocess
-import sys
 import tempfile
+import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
 from ..model.protocol import Capabilities, Unavailable
-from ..results import BackendRecord, Platform, Results
+from ..results import BackendRecord, Platform, Results, Run
+from ..results.publishing import published
+from ..support import machine
 from ..support.discovery import registered
 from ..support.errors import UsageError
 from ..support.privacy import scrub
 from ..support.textfiles import write_text
 
+PYTEST_LOG = "pytest.html"
+
+
+class Stopwatch:
+    """Started with a command."""
+
+    def __init__(self) -> None:
+        self._started, self._clock = datetime.now(UTC), time.monotonic()
+
+    def read(self) -> Run:
+        return {
+            "started": self._started.strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "seconds": round(time.monotonic() - self._clock, 1),
+            "version": version("backend-conformance"),
+        }
+
 
 def backend_record(found: Capabilities | Exception) -> BackendRecord:
     """A backend as results.json gives it, from what its probe returned or raised."""
     if isinstance(found, Unavailable):
-        return {"available": False, "reason": scrub(found.reason), "remedy": scrub(found.remedy)}
+        return {"available": False, "reason": found.reason, "remedy": found.remedy}
     if isinstance(found, Exception):
-        return {"available": False, "reason": scrub(f"its probe failed: {found}")}
+        return {"available": False, "reason": f"its probe failed: {found}"}
     return {
         "available": True,
         "kind": found.kind,
-        "device": scrub(found.device),
-        "driver": scrub(found.driver),
-        "compiler": scrub(found.compiler),
-        "versions": {scrub(name): scrub(version) for name, version in found.versions.items()},
+        "device": found.device,
+        "driver": found.driver,
+        "compiler": found.compiler,
+        "versions": dict(found.versions),
         "profile": found.profile,
     }
 
 
 def platform_record(backends: Mapping[str, BackendRecord], label: str | None = None) -> Platform:
     """This machine. The default label is its system, its CPU and any hardware device."""
-    system, cpu = scrub(_system()), scrub(_cpu())
+    system, cpu = machine.system_name(), machine.cpu_name()
     devices = [b.get("device", "") for b in backends.values() if b.get("kind") == "hardware"]
     return {
-        "label": label or ", ".join(filter(None, dict.fromkeys([system, cpu, *devices]))),
+        "label": label or scrub(", ".join(filter(None, dict.fromkeys([system, cpu, *devices])))),
         "os": system,
         "machine": platform.machine(),
         "cpu": cpu,
@@ -67,27 +85,49 @@ def check_writable(folder: Path, *names: str) -> None:
 
 
 def report_files() -> list[str]:
-    """The names of the files that `write_report` writes."""
-    return ["results.json", *(entry.name for entry in registered("conformance.writers").values())]
+    """The names of a report's files."""
+    writers = registered("conformance.writers").values()
+    return ["results.json", *(entry.name for entry in writers), PYTEST_LOG]
 
 
-def write_report(results: Results, folder: Path) -> list[str]:
-    """Write results.json, then each registered writer's file. Returns the writers' tracebacks.
+def report_folder(out: Path, index: int) -> Path:
+    """Where the report of a run's platform goes, counting from 0."""
+    return out / f"platform-{index + 1}" if index else out
 
-    Each file replaces its earlier version only when it is whole.
+
+def write_reports(reports: Sequence[Results], out: Path) -> list[str]:
+    """Write results.json and each registered writer's file. Returns the writers' tracebacks.
+
+    The earlier run's files go first, so that none of them can pass for this run's, even if the
+    disk is full. Raises UsageError.
     """
-    write_text(folder / "results.json", to_json(results))
-    faults = []
-    for entry in registered("conformance.writers").values():
-        try:
-            text = entry.load()(results)
-        except Exception:
-            faults.append(f"{entry.name} could not be made:\n{traceback.format_exc()}")
-            # Left there, an earlier run's file would pass for this one's.
-            (folder / entry.name).unlink(missing_ok=True)
-        else:
-            write_text(folder / entry.name, text)
+    texts, faults = {}, []
+    for index, results in enumerate(map(published, reports)):
+        folder = report_folder(out, index)
+        texts[folder / "results.json"] = to_json(results)
+        for entry in registered("conformance.writers").values():
+            try:
+                texts[folder / entry.name] = entry.load()(results)
+            except Exception:
+                faults.append(f"{entry.name} could not be made:\n{traceback.format_exc()}")
+    _remove_reports(out)
+    for path, text in texts.items():
+        write_text(path, text)
     return faults
+
+
+def _remove_reports(out: Path) -> None:
+    """Other files in these folders are the user's."""
+    others = [path for path in out.glob("platform-*") if path.name[len("platform-") :].isdecimal()]
+    try:
+        for folder in filter(Path.is_dir, [out, *others]):
+            for name in report_files():
+                (folder / name).unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot replace {error.filename}: {error.strerror}") from None
+    for folder in others:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def to_json(results: Results) -> str:
@@ -109,28 +149,3 @@ def _exists(path: Path) -> bool:
     with suppress(OSError):
         return path.exists() or path.is_symlink()
     return False
-
-
-@cache
-def _system() -> str:
-    if sys.platform == "darwin":
-        return f"macOS {platform.mac_ver()[0]}"
-    with suppress(OSError):
-        release = platform.freedesktop_os_release()
-        return (
-            f"{release['NAME'].removesuffix(' GNU/Linux')} {release.get('VERSION_ID', '')}".strip()
-        )
-    return f"{platform.system()} {platform.release()}"
-
-
-@cache
-def _cpu() -> str:
-    with suppress(OSError, subprocess.SubprocessError):
-        if sys.platform == "darwin":
-            command = ["sysctl", "-n", "machdep.cpu.brand_string"]
-            return subprocess.check_output(command, text=True).strip()
-        with Path("/proc/cpuinfo").open(errors="replace") as lines:
-            for line in lines:
-                if line.startswith("model name"):
-                    return " ".join(line.partition(":")[2].split())
-    return platform.processor() or platform.machine()

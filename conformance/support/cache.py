@@ -8,19 +8,21 @@ import contextlib
 import hashlib
 import os
 import pickle
-import platform
 import random
 import tempfile
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
+from . import machine
+
 SIZE_LIMIT = 1 << 30
 _TRIMS_PER_LIMIT = 64  # on average, the size is checked this often while a limit's worth is written
 _DIGEST_SIZE = 20
+
+cpu_features = machine.cpu_identity
 
 
 def directory() -> Path:
@@ -48,19 +50,6 @@ def stamp(path: Path) -> tuple[str, int, int]:
     """What identifies a file that is too large to read at every start, such as a compiler."""
     status = path.stat()
     return str(path.resolve()), status.st_size, status.st_mtime_ns
-
-
-@cache
-def cpu_features() -> str:
-    """The processor's model and instruction sets, which `-march=native` builds into the code."""
-    wanted = ("vendor_id", "cpu family", "model", "flags", "Features", "CPU impl", "CPU part")
-    lines = []
-    with contextlib.suppress(OSError), Path("/proc/cpuinfo").open() as cpuinfo:
-        while line := cpuinfo.readline().strip():  # a blank line ends the first processor
-            if line.startswith(wanted):
-                lines.append(line)
-    # Where the features are not listed, entries at least stay with the machine that made them.
-    return "\n".join(lines) or f"{platform.machine()} {platform.processor()} {platform.node()}"
 
 
 def _hash(data: bytes) -> bytes:

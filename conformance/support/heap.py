@@ -1,7 +1,10 @@
-"""Tuning of the C library's allocator, for processes that make many short-lived arrays."""
+"""Tuning of the allocator and the garbage collector, for processes that check many cases."""
 
 import ctypes
+import gc
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -15,3 +18,14 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 16 << 20)
         mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
+@contextmanager
+def building_for_the_whole_run() -> Iterator[None]:
+    """Keep the garbage collector from searching what is built here, again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -17,9 +17,8 @@ from ..model.protocol import Profile
 from ..numerics import rounding
 from ..numerics.precision import DOUBLE
 from ..ops import ELEMENTWISE
-from ..results import Sample
+from ..results import Sample, Status
 from ..session.checking import status_of
-from ..support.privacy import scrub
 from ..worker import Worker
 
 CHUNK = 65_536
@@ -80,7 +79,7 @@ def execute(worker: Worker, graph: Graph, x: Array) -> tuple[Array, bool]:
     """The kernel's output, and whether it is modelled. Raises Stopped."""
     execution = worker.run(graph, [x if x.size == CHUNK else np.resize(x, CHUNK)])
     if execution.unsupported is not None:
-        raise Stopped("unsupported", scrub(execution.unsupported))
+        raise Stopped(Status.UNSUPPORTED, execution.unsupported)
     # Static checks are about the code, not about any input: `conformance run` reports them.
     findings = [f for f in execution.findings if not f.check.startswith("static:")]
     output = execution.output
@@ -88,7 +87,7 @@ def execute(worker: Worker, graph: Graph, x: Array) -> tuple[Array, bool]:
         findings.append(Finding("shape", f"it returned {output.dtype}{list(output.shape)}"))
     if findings or output is None:
         where = f"at inputs from {x[0]} to {x[-1]}"
-        raise Stopped(status_of(findings), scrub(f"{where}: {findings[0].message}"))
+        raise Stopped(status_of(findings), f"{where}: {findings[0].message}")
     return output[: x.size], execution.modelled
 
 

@@ -7,9 +7,10 @@ import signal
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from functools import cache
 
 from ..judging.deviations import Deviation
+from ..session.arguments import cores
+from ..session.options import Options
 from ..support import heap
 from ..support.discovery import BackendSpec
 from ..worker import Worker
@@ -19,28 +20,32 @@ from .binade import Binade, Span
 
 def check_all(
     spec: BackendSpec,
+    options: Options,
     name: str,
     spans: Sequence[Span],
     deviations: Sequence[Deviation],
-    jobs: int,
-    timeout: float,
 ) -> Iterator[tuple[Span, Binade]]:
     """Each span with its result, as it is finished. Raises Stopped."""
     if not spans:
         return
     context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(min(jobs, len(spans)), context, _start)
+    jobs = min(options.jobs or cores(), len(spans))
+    pool = ProcessPoolExecutor(jobs, context, _start, (spec, options))
     try:
-        futures = {
-            pool.submit(_check, spec, timeout, name, span, deviations): span for span in spans
-        }
+        futures = {pool.submit(_check, name, span, deviations): span for span in spans}
         for future in as_completed(futures):
             yield futures[future], future.result()
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _start() -> None:
+_worker: Worker  # in each process of the pool
+
+
+def _start(spec: BackendSpec, options: Options) -> None:
+    global _worker
+    _worker = options.worker(spec)
+    multiprocessing.util.Finalize(_worker, _worker.close, exitpriority=0)
     heap.keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=_exit_with_parent, daemon=True).start()
@@ -53,14 +58,5 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-@cache
-def _worker(spec: BackendSpec, timeout: float) -> Worker:
-    worker = Worker(spec, timeout)
-    multiprocessing.util.Finalize(worker, worker.close, exitpriority=0)
-    return worker
-
-
-def _check(
-    spec: BackendSpec, timeout: float, name: str, span: Span, deviations: Sequence[Deviation]
-) -> Binade:
-    return binade.check(_worker(spec, timeout), name, span, deviations)
+def _check(name: str, span: Span, deviations: Sequence[Deviation]) -> Binade:
+    return binade.check(_worker, name, span, deviations)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ..judging.oracle.diagnosis import finite_or_none
 from ..numerics.display import describe_error
-from ..results import Sample, Sweep
+from ..results import Sample, Status, Sweep
 from .binade import Binade
 
 
@@ -13,11 +13,11 @@ def record(name: str, backend: str, binades: Sequence[Binade], complete: bool) -
     values = sum(binade["values"] for binade in binades)
     wrong = sum(binade["wrong"] for binade in binades)
     unexcused = sum(binade["unexcused"] for binade in binades)
-    status = "known" if wrong else "pass" if values else "unjudged"
+    status = Status.KNOWN if wrong else Status.PASS if values else Status.UNJUDGED
     sweep = Sweep(
         op=name,
         backend=backend,
-        status="fail" if unexcused else status if complete else "not-run",
+        status=Status.FAIL if unexcused else status if complete else Status.NOT_RUN,
         values=values,
         wrong=wrong,
         unexcused=unexcused,

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from conformance import Graph, op, reports, tensor
-from conformance.bench import figures
+from conformance.session import timing
 
 ADAPTERS = """
 import os, time
@@ -184,13 +184,13 @@ def test_an_unknown_workload_is_refused_with_the_nearest(project):
 
 def test_throughput_counts_flops_of_products_and_bytes_of_the_rest():
     a, b = tensor(0, (2, 30, 50), "float16"), tensor(1, (50, 7), "float16")
-    assert figures.throughput(Graph(op("matmul", a, b)), 1e-9) == (
+    assert timing.throughput(Graph(op("matmul", a, b)), 1e-9) == (
         pytest.approx(2 * 2 * 30 * 50 * 7),
         "GFLOP/s",
     )
-    assert figures.throughput(Graph(op("sum", a)), 1e-9) == (pytest.approx(6_002), "GB/s")
+    assert timing.throughput(Graph(op("sum", a)), 1e-9) == (pytest.approx(6_002), "GB/s")
 
 
 def test_one_interrupted_call_moves_neither_median_nor_spread():
-    assert figures.median_and_spread([1, 2, 3, 4, 5]) == (3, 2)
-    assert figures.median_and_spread([1, 2, 3, 4, 500]) == (3, 2)
+    assert timing.median_and_spread([1, 2, 3, 4, 5]) == (3, 2)
+    assert timing.median_and_spread([1, 2, 3, 4, 500]) == (3, 2)

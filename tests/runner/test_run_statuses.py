@@ -24,7 +24,8 @@ def test_a_wrong_a_crashing_and_a_hanging_backend_exit_1(project, adapter, statu
     assert project.rows(adapter)[SQRT]["status"] == status
     assert project.results()["complete"]
     assert f"  {status}  {SQRT}  " in done.out
-    assert f"conformance repro {SQRT} -b misbehaving.py:{adapter}\n" in done.out
+    flags = " --timeout 4" * (adapter == "Hang")
+    assert f"conformance repro {SQRT} -b misbehaving.py:{adapter}{flags}\n" in done.out
 
 
 def test_a_conforming_run_exits_0_and_writes_every_file(project):

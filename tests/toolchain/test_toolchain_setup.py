@@ -20,13 +20,14 @@ PACKAGES = {"libllvm20": "lib/libLLVM.so.20.1", "mesa-llvmpipe": "lib/libgallium
 SETUP = """
 import json, sys
 from conformance import cli
-from conformance.support import toolchain
-from conformance.commands import setup
+from conformance.support import opengl, toolchain
+from conformance.support.toolchain import tinymesa
 
 pins = {row[0]: toolchain.Pin(*row) for row in json.load(open("pins.json"))}
 names = {"llvm": "libllvm20", "mesa": "mesa-llvmpipe"}
 toolchain.bundle = lambda name: toolchain.Bundle(name, (pins[names[name]],))
-setup._system_gl = lambda: sys.argv[1]
+opengl.system_driver = lambda: sys.argv[1]
+tinymesa.fetch = lambda say: None  # it comes from pip, not from the channel
 sys.exit(cli.main(["setup", *sys.argv[2:]]))
 """
 

@@ -1,10 +1,13 @@
 """Runs a static executable's entry point under unicorn, on the same guarded buffers."""
 
+import io
+import math
 import struct
 from dataclasses import dataclass
 from typing import Any
 
 import unicorn
+from elftools.elf.elffile import ELFFile
 from unicorn import arm64_const, x86_const
 
 from conformance import Violation
@@ -136,15 +139,11 @@ def _machine(architecture: str) -> Any:
 
 def _load(machine: Any, executable: bytes) -> int:
     """Map a 64-bit ELF file's segments, and return its entry point."""
-    entry, table = struct.unpack_from("<QQ", executable, 24)
-    header_size, count = struct.unpack_from("<HH", executable, 54)
-    headers = [
-        struct.unpack_from("<I4xQQ8xQQ", executable, table + n * header_size) for n in range(count)
-    ]
-    segments = [header[1:] for header in headers if header[0] == 1]  # PT_LOAD
-    start = min(address for _, address, _, _ in segments) // _PAGE * _PAGE
-    stop = max(address + size for _, address, _, size in segments)
-    machine.mem_map(start, -((start - stop) // _PAGE) * _PAGE)
-    for offset, address, stored, _ in segments:
-        machine.mem_write(address, executable[offset : offset + stored])
-    return int(entry)
+    elf = ELFFile(io.BytesIO(executable))
+    segments = list(elf.iter_segments("PT_LOAD"))
+    start = min(segment["p_vaddr"] for segment in segments) // _PAGE * _PAGE
+    stop = max(segment["p_vaddr"] + segment["p_memsz"] for segment in segments)
+    machine.mem_map(start, math.ceil((stop - start) / _PAGE) * _PAGE)
+    for segment in segments:
+        machine.mem_write(segment["p_vaddr"], segment.data())
+    return int(elf["e_entry"])

@@ -4,15 +4,15 @@ The functions that take a `Host` are requests, which run in the backend's proces
 """
 
 import ctypes
-import random
-import time
+import statistics
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from conformance import Graph
 from conformance.dtypes import Array
-from conformance.worker import Host
+from conformance.session import timing
+from conformance.session.backend import Host
 
 from ...numpy import NumpyBackend
 from .. import guards, libraries
@@ -26,8 +26,7 @@ NUMPY = "NumPy"
 LOADS = "only loading the inputs"
 
 _STREAMS = (1, 2, 4, 8)
-_LEAST_ROUNDS = 5
-_SAMPLE_SECONDS = 1e-3  # shorter calls are timed in batches
+_SAMPLE_SECONDS = 1e-3  # shorter calls are averaged over this long
 
 
 class _Resident:
@@ -82,7 +81,10 @@ def race(
         calls[NUMPY] = partial(NumpyBackend().compile(graph), *arrays)
     loops = _load_loops(host, buffers)
 
-    samples = _take_turns(calls | loops, seconds)
+    turns = {name: partial(_sample, call) for name, call in (calls | loops).items()}
+    for turn in turns.values():
+        turn()  # the first call touches new pages
+    samples = timing.take_turns(turns, seconds)
     by_streams = [sorted(samples.pop(name)) for name in loops]
     samples[LOADS] = min(by_streams, key=lambda times: times[len(times) // 2])
     return samples, yours.output()
@@ -115,24 +117,5 @@ def _load_loops(host: Host, buffers: Sequence[GuardedBuffer]) -> dict[str, Calla
     return {name: partial(load_all, libraries.function(binary, name)) for name in names}
 
 
-def _take_turns(calls: dict[str, Callable[[], object]], seconds: float) -> dict[str, list[float]]:
-    """The order is shuffled, since each call leaves the caches as the next one finds them."""
-    batches = {}
-    for name, call in calls.items():
-        once = min(_time(call, 1) for _ in range(2))  # the first call touches new pages
-        batches[name] = max(1, int(_SAMPLE_SECONDS / once))
-    samples: dict[str, list[float]] = {name: [] for name in calls}
-    order, shuffler = list(calls), random.Random(0)
-    deadline = time.perf_counter() + seconds
-    while time.perf_counter() < deadline or len(samples[YOURS]) < _LEAST_ROUNDS:
-        shuffler.shuffle(order)
-        for name in order:
-            samples[name].append(_time(calls[name], batches[name]))
-    return samples
-
-
-def _time(call: Callable[[], object], count: int) -> float:
-    start = time.perf_counter()
-    for _ in range(count):
-        call()
-    return (time.perf_counter() - start) / count
+def _sample(call: Callable[[], object]) -> list[float]:
+    return [statistics.fmean(timing.call_for(call, _SAMPLE_SECONDS))]

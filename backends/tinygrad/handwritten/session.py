@@ -6,20 +6,23 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from conformance import Case, Graph, Unavailable, Unsupported
-from conformance.bench import figures
+from conformance.results import Status
+from conformance.session import timing
+from conformance.session.backend import BackendError, Host, OpenBackend, Worker
 from conformance.session.checking import Checker, Reference
+from conformance.session.options import Options
 from conformance.support.discovery import BackendSpec
 from conformance.support.errors import ExitStatus, UsageError
-from conformance.worker import BackendError, Host, Worker
 
 from . import backend, race
 
 _GUARD_HINT = "Each buffer lies against a guard page: look for a read or a write outside one."
 
 
-def open_worker(file: Path | None, function: str) -> Worker:
+def open_backend(file: Path | None, function: str) -> OpenBackend:
+    """tinygrad's deviations excuse tinygrad's code, not the user's, so none applies."""
     spec = BackendSpec("kernel", backend.__name__, "HandwrittenBackend", f"{function}:{file}")
-    return Worker(spec)
+    return OpenBackend(spec, Options(deviations=None))
 
 
 def listing(worker: Worker, graph: Graph) -> str:
@@ -31,9 +34,10 @@ def listing(worker: Worker, graph: Graph) -> str:
 
 
 def check_and_time(
-    worker: Worker, file: Path, case: Case, cases: Sequence[Case], seconds: float, timeout: float
+    checker: Checker, file: Path, case: Case, cases: Sequence[Case], seconds: float, timeout: float
 ) -> ExitStatus:
     """Check `cases`, which share a graph, and time `case` if they all pass."""
+    worker = checker.worker
     architecture, emulated, warnings = worker.request(_build, case.graph)
     if warnings:
         print(warnings, file=sys.stderr)
@@ -46,7 +50,7 @@ def check_and_time(
     place = f"{architecture}, emulated by unicorn" if emulated else capabilities.device
     print(f"{file}: {case.graph}\n{place}; {capabilities.compiler}\n", flush=True)
     usual, worker.timeout = worker.timeout, timeout
-    if not _check(worker, case, cases):
+    if not _check(checker, case, cases):
         print("\nThe kernel is wrong, so it was not timed.")
         return ExitStatus.DOES_NOT_CONFORM
     if emulated:
@@ -56,13 +60,11 @@ def check_and_time(
     return _time(worker, Reference(case), seconds)
 
 
-def _check(worker: Worker, named: Case, cases: Sequence[Case]) -> bool:
-    # tinygrad's deviations excuse tinygrad's code, not the user's.
-    checker = Checker(worker, use_deviations=False)
+def _check(checker: Checker, named: Case, cases: Sequence[Case]) -> bool:
     statuses, hint = set(), False
     for case in cases:
-        if worker.timeouts:
-            print(f"not-run  {case.id}")
+        if checker.worker.timeouts:
+            print(f"{Status.NOT_RUN:8} {case.id}")
             continue
         outcome = checker.check(Reference(case), redraw=case.id == named.id)
         statuses.add(outcome.row["status"])
@@ -73,7 +75,7 @@ def _check(worker: Worker, named: Case, cases: Sequence[Case]) -> bool:
         sys.stdout.flush()
     if hint:
         print(f"\n{_GUARD_HINT}")
-    return statuses == {"pass"}
+    return statuses == {Status.PASS}
 
 
 def _time(worker: Worker, reference: Reference, seconds: float) -> ExitStatus:
@@ -88,19 +90,19 @@ def _time(worker: Worker, reference: Reference, seconds: float) -> ExitStatus:
         print(f"\nThe kernel went wrong when it was called repeatedly: {findings[0].message}")
         return ExitStatus.DOES_NOT_CONFORM
 
-    yours, spread = figures.median_and_spread(samples[race.YOURS])
+    yours, spread = timing.median_and_spread(samples[race.YOURS])
     if spread > yours / 4:
         remarks.append("The spread is wide, so the ratios are rough. Is the machine busy?")
     rows = [["", "best", "median", "spread", "throughput", "speed of yours"]]
     for name, times in samples.items():
-        median, spread = figures.median_and_spread(times)
-        amount, unit = figures.throughput(graph, median)
+        median, spread = timing.median_and_spread(times)
+        amount, unit = timing.throughput(graph, median)
         if name == race.LOADS:
             amount, unit = sum(array.nbytes for array in inputs) / median / 1e9, "GB/s"
-        rows.append([name, *map(figures.time_text, (min(times), median, spread))])
-        rows[-1] += [f"{figures.rounded(amount)} {unit}", f"{median / yours:.2f}x"]
+        rows.append([name, *map(timing.time_text, (min(times), median, spread))])
+        rows[-1] += [f"{timing.rounded(amount)} {unit}", f"{median / yours:.2f}x"]
     rounds = len(samples[race.YOURS])
-    print(f"\n{figures.table(rows)}\n", *remarks, sep="\n")
+    print(f"\n{timing.table(rows)}\n", *remarks, sep="\n")
     print(f"{rounds:,} rounds on {reference.case.id}, in the same memory, with no transfers.")
     return ExitStatus.CONFORMS
 

@@ -4,21 +4,18 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from ..model.dtypes import Array
 from ..model.graph import Graph
 from ..model.protocol import Unsupported
-from ..results import Benchmark
+from ..results import Benchmark, Status
+from ..session import timing
 from ..session.checking import Checker, Reference, status_of
-from ..support.privacy import scrub
 from ..worker import BackendError, Host
-from . import figures
 from .workloads import PROGRAM_CACHE, PROGRAM_CACHE_ROUNDS
 
-RIGHT = ("pass", "known")
-
 _TURNS = 20
-_LEAST_TURNS = 5  # however slow a call is
 _LONGEST_TURN = 0.25  # seconds, so that a turn is never taken for a hang
 
 
@@ -30,12 +27,11 @@ class _Entrant:
     record: Benchmark
     compile: float = 0.0
     first_call: float = 0.0
-    calls: list[float] = field(default_factory=list)
     kernels: list[float] = field(default_factory=list)  # empty if the backend does not say
 
     @property
     def is_right(self) -> bool:
-        return self.record["status"] in RIGHT
+        return self.record["status"] in (Status.PASS, Status.KNOWN)
 
     def check(self, reference: Reference, when: str = "") -> float:
         """Run the case and judge its answer. Returns the time of the call."""
@@ -52,16 +48,24 @@ class _Entrant:
         self.compile = time.perf_counter() - start
         self.first_call = self.check(reference)
 
+    def take_turn(self, seconds: float) -> list[float]:
+        """The times of its calls; none if it failed."""
+        with self.recording_failure():
+            calls, kernels = self.checker.worker.request(_call_for, seconds)
+            self.kernels += kernels
+            return calls
+        return []
+
     @contextmanager
     def recording_failure(self) -> Iterator[None]:
         try:
             yield
         except BackendError as error:
             self.record["status"] = status_of([error.finding])
-            self.record["reason"] = scrub(f"while it was timed: {error}")
+            self.record["reason"] = f"while it was timed: {error}"
         except Unsupported as error:
-            self.record["status"] = "error"
-            self.record["reason"] = scrub(f"declined while it was timed: {error}")
+            self.record["status"] = Status.ERROR
+            self.record["reason"] = f"declined while it was timed: {error}"
 
 
 def measure(
@@ -77,18 +81,9 @@ def measure(
                 entrant.checker.worker.compile(graph)  # in case its process has been replaced
                 entrant.checker.worker.request(_hold, reference.inputs())
 
-    # In turns, so that whatever else the machine does falls on all of them alike.
     turn = min(seconds / _TURNS, _LONGEST_TURN)
-    turns = 0
-    while waiting := [
-        e for e in entrants if e.is_right and (turns < _LEAST_TURNS or sum(e.calls) < seconds)
-    ]:
-        turns += 1
-        for entrant in waiting:
-            with entrant.recording_failure():
-                calls, kernels = entrant.checker.worker.request(_call_for, turn)
-                entrant.calls += calls
-                entrant.kernels += kernels
+    turns = {e.record["backend"]: partial(e.take_turn, turn) for e in entrants if e.is_right}
+    calls = timing.take_turns(turns, seconds * len(turns))
 
     for entrant in entrants:
         if entrant.is_right:
@@ -96,10 +91,10 @@ def measure(
                 entrant.checker.worker.request(_hold, [])
                 entrant.check(reference, "wrong after it was timed: ")
         if entrant.is_right:
-            _add_times(entrant.record, graph, entrant.calls)
+            _add_times(entrant.record, graph, calls[entrant.record["backend"]])
             entrant.record.update({"compile": entrant.compile, "first_call": entrant.first_call})
             if entrant.kernels:
-                entrant.record["kernel"] = figures.median_and_spread(entrant.kernels)[0]
+                entrant.record["kernel"] = timing.median_and_spread(entrant.kernels)[0]
     records = [entrant.record for entrant in entrants]
     baseline = next((r.get("median") for r in records if r["backend"] == "numpy"), None)
     for record in records:
@@ -139,8 +134,8 @@ def _record(name: str, checker: Checker) -> Benchmark:
 
 
 def _add_times(record: Benchmark, graph: Graph, seconds: Sequence[float]) -> None:
-    record["median"], record["spread"] = figures.median_and_spread(seconds)
-    record["throughput"], record["unit"] = figures.throughput(graph, record["median"])
+    record["median"], record["spread"] = timing.median_and_spread(seconds)
+    record["throughput"], record["unit"] = timing.throughput(graph, record["median"])
 
 
 # The rest runs in the backend's process, where the inputs stay between turns.
@@ -153,16 +148,14 @@ def _hold(host: Host, inputs: list[Array]) -> None:
 
 def _call_for(host: Host, seconds: float) -> tuple[list[float], list[float]]:
     """Call the kernel at least once. Returns each call's time, and the kernel's own account."""
-    assert host.kernel is not None
-    calls: list[float] = []
-    kernels: list[float] = []
-    deadline = time.perf_counter() + seconds
-    while (start := time.perf_counter()) < deadline or not calls:
-        host.kernel(*_inputs)
-        calls.append(time.perf_counter() - start)
-        if own := getattr(host.kernel, "seconds", None):
-            kernels.append(float(own))
-    return calls, kernels
+    kernel, own = host.kernel, []
+    assert kernel is not None
+
+    def call() -> None:
+        kernel(*_inputs)
+        own.append(getattr(kernel, "seconds", None))
+
+    return timing.call_for(call, seconds), [float(each) for each in own if each]
 
 
 def _has_program_cache(host: Host) -> bool:

@@ -1,28 +1,46 @@
-"""Gathering one platform's messages into results, and what those results amount to."""
+"""Gathering one platform's rows into results."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NotRequired, TypedDict
 
-from ..judging.deviations import Deviation, staleness
+from ..judging.deviations import Deviation, Measurement, staleness
 from ..model.case import Case
 from ..results import (
-    FAILURES,
     FORMAT,
     BackendRecord,
     CaseRecord,
     DeviationRecord,
+    Platform,
     Results,
     Row,
     Run,
+    Status,
 )
-from ..support.errors import ExitStatus
 from ..worker.client import add_counters
 from ..worker.host import Counters
-from .executor import Message, Site
 
 Pair = tuple[str, str]  # a case id and a backend
 
-_CHECKED = ("pass", "known", "compiled", *FAILURES)
+
+class Site(TypedDict):
+    """Where cases run. Only results from equal sites belong to one platform."""
+
+    platform: Platform
+    catalogue: str
+    backends: dict[str, BackendRecord]
+    deviations: dict[str, list[tuple[Any, ...]]]  # the fields of each backend's entries
+
+
+class Message(TypedDict):
+    """What came of one case on one backend, as JSON."""
+
+    row: Row
+    listings: NotRequired[dict[str, str]]
+    counters: NotRequired[dict[str, int | list[str]]]
+    measurements: NotRequired[list[Measurement]]
+    answers: NotRequired[dict[str, dict[str, str]]]
+    fault: NotRequired[str]  # a traceback from the suite's own code
 
 
 class Tally:
@@ -46,22 +64,24 @@ class Tally:
             add_counters(self._counters[row["backend"]], more)
 
     def results(
-        self, cases: Sequence[Case], pairs: set[Pair], run: Run, why_not: Callable[[Pair], str]
+        self, cases: Sequence[Case], run: Run, missing: Mapping[Pair, str] | None = None
     ) -> Results:
-        """A row for each of `pairs`, in the order of `cases` however they arrived."""
+        """The rows in the order of `cases`. Each of `missing` is not-run, for the reason given."""
         rows: list[Row] = []
         records: dict[str, CaseRecord] = {}
         for case in cases:
             for backend in self.site["backends"]:
-                if (pair := (case.id, backend)) in pairs:
-                    rows.append(self.rows.get(pair) or _not_run(pair, why_not(pair)))
+                if (pair := (case.id, backend)) in self.rows:
+                    rows.append(self.rows[pair])
+                elif missing and pair in missing:
+                    rows.append(_not_run(pair, missing[pair]))
             if rows and rows[-1]["case"] == case.id:
                 records[case.id] = {"graph": str(case.graph), "ops": sorted(case.graph.ops)}
                 if answers := self._answers.get(case.id):
                     records[case.id]["answers"] = answers
         return {
             "format": FORMAT,
-            "complete": all(row["status"] != "not-run" for row in rows),
+            "complete": all(row["status"] != Status.NOT_RUN for row in rows),
             "platform": self.site["platform"].copy(),
             "run": {**run, "catalogue": self.site["catalogue"]},
             "backends": {name: self._backend(name) for name in self.site["backends"]},
@@ -100,7 +120,7 @@ class Tally:
             if entry.key in used
         }
         partial = bool(run.get("patterns")) or run.get("level") == "smoke"
-        reached = sum(row["status"] != "not-run" for row in rows)
+        reached = sum(row["status"] != Status.NOT_RUN for row in rows)
         partial |= reached < selected * len(self.site["backends"])  # after -k, --lf, -x or Ctrl-C
         for entry, is_stale in staleness(in_force, rows).items():
             if partial and entry.shared:
@@ -112,49 +132,5 @@ class Tally:
         return records
 
 
-def count_statuses(results: Results) -> dict[str, Counter[str]]:
-    """For each backend, how many rows have each status."""
-    counts: dict[str, Counter[str]] = {name: Counter() for name in results["backends"]}
-    for row in results["results"]:
-        counts[row["backend"]][row["status"]] += 1
-    return counts
-
-
-def conclude(results: Results, named: bool) -> tuple[ExitStatus, str]:
-    """The exit status that results give, and a sentence that says why."""
-    counts = count_statuses(results)
-    total = sum(counts.values(), Counter())
-    failures = sum(total[status] for status in FAILURES)
-    if failures or total["not-run"]:
-        parts = [f"{failures:,} failed"] * bool(failures)
-        parts += [f"{total['not-run']:,} not run"] * bool(total["not-run"])
-        verdict = "Does not conform" if failures else "Incomplete"
-        return ExitStatus.DOES_NOT_CONFORM, f"{verdict}: {' and '.join(parts)}."
-
-    checked = [name for name in counts if any(counts[name][status] for status in _CHECKED)]
-    if not results["results"]:
-        return ExitStatus.NOT_CHECKED, "Not checked: there was no case to run."
-    # A backend with no rows at all was left out through pytest, by -k or --lf.
-    if named and (idle := [name for name in counts if counts[name] and name not in checked]):
-        return ExitStatus.NOT_CHECKED, f"Not checked: {'; '.join(_why_idle(idle, results))}."
-    if not named and not set(checked) - {"numpy"}:
-        return ExitStatus.NOT_CHECKED, (
-            "Not checked: no backend but numpy ran a case, and numpy only tests the suite. "
-            "`conformance backends` says what the others need."
-        )
-    parts = [f"{total['pass']:,} passed"]
-    parts += [f"{total['known']:,} within known deviations"] * bool(total["known"])
-    parts += [f"{total['compiled']:,} compiled but not executed"] * bool(total["compiled"])
-    return ExitStatus.CONFORMS, f"Conforms: {', '.join(parts)}."
-
-
-def _why_idle(names: Iterable[str], results: Results) -> Iterable[str]:
-    for name in names:
-        if results["backends"][name]["available"]:
-            yield f"{name} had no case that it supports and that could be judged"
-        else:
-            yield f"{name} is unavailable"
-
-
 def _not_run(pair: Pair, reason: str) -> Row:
-    return {"backend": pair[1], "case": pair[0], "status": "not-run", "reason": reason}
+    return {"backend": pair[1], "case": pair[0], "status": Status.NOT_RUN, "reason": reason}

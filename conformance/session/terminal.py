@@ -1,9 +1,10 @@
-"""What a run prints."""
+"""What a command prints of its progress and its results."""
 
 import re
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import IO
 
 import rich.progress
@@ -12,37 +13,48 @@ from rich.text import Text
 
 from ..judging.causes import Cause, group_failures
 from ..numerics.display import counted
-from ..results import FAILURES, STATUSES, BackendRecord, Results, Row, Status
+from ..results import (
+    FAILURES,
+    UNCHECKED,
+    BackendRecord,
+    DeviationRecord,
+    Results,
+    Row,
+    Status,
+    count_statuses,
+    in_order,
+    repro_command,
+)
 from ..support.console import Console, near
 from ..support.errors import ExitStatus
-from .executor import Site
-from .recorder import Ending, Progress
-from .settings import Settings
-from .tally import count_statuses
+from .ending import Ending
+from .tally import Site
 
 CAUSES_SHOWN = 20
 CASES_SHOWN = 40  # up to this many failures, each gets a line
-STALE_SHOWN = 15
+ENTRIES_SHOWN = 15
 OPS_NAMED = 8
 MESSAGE_SHOWN = 160  # characters
 LOG_INTERVAL = 15  # seconds between lines of progress, where there is no terminal to redraw
 
-_STYLES = {Status.PASS: "green", Status.KNOWN: "yellow"}
+_STYLES = {Status.PASS: "green", Status.KNOWN: "yellow", UNCHECKED: "yellow"}
 _STYLES |= dict.fromkeys((*FAILURES, Status.NOT_RUN), "red")
 _HEX_FLOAT = re.compile(r" \(-?0x[0-9a-f.]+p[+-]\d+\)")
 
 
-class Terminal(Progress):
+class Terminal:
+    """Progress is shown only after `begin`."""
+
     def __init__(self, file: IO[str] | None = None, animate: bool = True) -> None:
         self._console = Console(file)
         self._animate = animate and self._console.is_interactive
         self._bar: rich.progress.Progress | None = None
         self._total = self._done = self._failed = 0
-        self._shown_at = time.monotonic()
+        self._began = self._shown_at = time.monotonic()
 
     def begin(self, total: int) -> None:
         self._total = total
-        self._shown_at = time.monotonic()
+        self._began = self._shown_at = time.monotonic()
         if self._animate:
             self._bar = rich.progress.Progress(
                 rich.progress.BarColumn(),
@@ -62,7 +74,7 @@ class Terminal(Progress):
     def row(self, row: Row) -> None:
         self._done += 1
         self._failed += row["status"] in FAILURES
-        if time.monotonic() - self._shown_at > (0.1 if self._bar else LOG_INTERVAL):
+        if self._total and time.monotonic() - self._shown_at > (0.1 if self._bar else LOG_INTERVAL):
             self._shown_at = time.monotonic()
             if self._bar:
                 self._bar.update(self._task, completed=self._done, description=self._progress())
@@ -81,22 +93,32 @@ class Terminal(Progress):
                 lines = [f"{record['kind']}, {record['profile']}: {record['device']}"]
                 versions = (" ".join(pair) for pair in record["versions"].items())
                 details = "; ".join(filter(None, [record["driver"], record["compiler"], *versions]))
-                lines += [details] if detailed and details else []
+                lines += [details] if detailed else []
+                lines += record.get("notes", [])
             else:
                 lines = [f"unavailable: {record['reason']}", record.get("remedy", "")]
-            for label, line in zip((name, ""), filter(None, lines), strict=False):
+            for number, line in enumerate(filter(None, lines)):
+                label = "" if number else name
                 self._line(f"{label:{width}}  {line}", "" if record["available"] else "dim")
 
-    def ending(self, ending: Ending, settings: Settings) -> None:
+    def ending(self, ending: Ending, flat: bool = False) -> None:
+        """With `flat`, every failure has a line of its own, and they are not grouped by cause."""
         self.stop()
-        for results, _ in ending.reports:
+        for results in ending.reports:
+            if not results["results"]:
+                continue
             self._line("")
             if len(ending.reports) > 1:
                 self._line(results["platform"]["label"], "bold")
             self._table(results)
-            self._failures(results, settings)
+            if flat:
+                self._every_failure(results)
+            else:
+                self._failures(results)
+            self._unstable(results)
             self._unfinished(results)
-            if not settings.shard:  # another shard may have the cases that need the entry
+            self._excusing_anything(results)
+            if "shard" not in results["run"]:  # another shard may have the cases that need an entry
                 self._stale(results)
         for fault in ending.faults[:3]:
             self._line(f"\n{fault.rstrip()}", "red")
@@ -105,17 +127,20 @@ class Terminal(Progress):
             self._line(remark)
         conforms = ending.status == ExitStatus.CONFORMS
         self._line(ending.sentence, "bold green" if conforms else "bold red")
-        for _, folder in ending.reports:
-            if folder and ending.status != ExitStatus.USAGE:
-                page = folder / "index.html"
-                self._line(f"Report: {near(page if page.exists() else folder / 'results.json')}")
+        for folder in ending.folders:
+            page = folder / "index.html"
+            self._line(f"Report: {near(page if page.exists() else folder / 'results.json')}")
 
     def _progress(self) -> str:
-        return f"{self._done:,} of {max(self._done, self._total):,} done, {self._failed:,} failed"
+        text = f"{self._done:,} of {max(self._done, self._total):,} done, {self._failed:,} failed"
+        if not self._total / 50 < self._done < self._total:  # too few to go by, or none left
+            return text
+        left = (time.monotonic() - self._began) * (self._total - self._done) / self._done
+        return f"{text}, about {timedelta(seconds=round(left))} left"
 
     def _table(self, results: Results) -> None:
         counts = count_statuses(results)
-        shown = [s for s in STATUSES if s == "pass" or any(c[s] for c in counts.values())]
+        shown = in_order([Status.PASS, *(status for count in counts.values() for status in count)])
         values: Counter[str] = Counter()
         for row in results["results"]:
             values[row["backend"]] += row.get("values", 0)
@@ -131,7 +156,15 @@ class Terminal(Progress):
         table.width = self._console.measure(table, options=unlimited).maximum
         self._console.print(table, soft_wrap=False, crop=False)
 
-    def _failures(self, results: Results, settings: Settings) -> None:
+    def _every_failure(self, results: Results) -> None:
+        failures = [row for row in results["results"] if row["status"] in FAILURES]
+        if failures:
+            self._line("")
+        for row in failures:
+            status = (f"{row['status']:7}  ", "red")
+            self._console.say(status, f"{row['backend']}  {row['case']}  ", _in_brief(row)[0])
+
+    def _failures(self, results: Results) -> None:
         started = {name for name, record in results["backends"].items() if record["available"]}
         for name, record in results["backends"].items():
             rows = (row for row in results["results"] if row["backend"] == name)
@@ -146,7 +179,7 @@ class Terminal(Progress):
             own = [cause for cause in causes if cause.backend == name]
             shown = own if few or len(own) <= each + 1 else own[:each]
             for cause in shown:
-                self._cause(cause, cause.others if few else (), settings)
+                self._cause(cause, cause.others if few else (), results)
             if hidden := own[len(shown) :]:
                 failures = counted(sum(len(cause.rows) for cause in hidden), "failure")
                 ops = list(dict.fromkeys(cause.op for cause in hidden))
@@ -154,7 +187,7 @@ class Terminal(Progress):
                 self._line(f"\n{name}: {len(hidden):,} more causes, with {failures}", "bold red")
                 self._line(f"  in {where}: see the report")
 
-    def _cause(self, cause: Cause, others: Sequence[Row], settings: Settings) -> None:
+    def _cause(self, cause: Cause, others: Sequence[Row], results: Results) -> None:
         """The plainest case with its worst value, and a short line for each of the others."""
         self._line(f"\n{cause.backend}: {cause.headline}", "bold red")
         width = max(len(row["case"]) for row in (cause.lead, *others))
@@ -164,15 +197,41 @@ class Terminal(Progress):
             self._console.say(status, f"{row['case']:{width}}  ", (summary, "dim"))
             if detail and row is cause.lead:
                 self._line(f"{'':{len(status[0])}}{detail}")
-        self._line(f"  {settings.repro_command(cause.lead)}", "cyan")
+        self._line(f"  {repro_command(cause.lead, results['run'])}", "cyan")
+
+    def _unstable(self, results: Results) -> None:
+        rows = [row for row in results["results"] if "unstable" in row]
+        if rows:
+            self._line("\nFailures that a new process did not repeat:", "yellow")
+        for row in rows[:ENTRIES_SHOWN]:
+            why = f"only after {', '.join(row['after'])}" if "after" in row else "flaky"
+            self._line(f"  {row['case']} on {row['backend']}: {why}")
+        self._and_more(len(rows))
 
     def _unfinished(self, results: Results) -> None:
         rows = results["results"]
-        reasons = Counter((r["backend"], r["reason"]) for r in rows if r["status"] == "not-run")
+        reasons = Counter(
+            (row["backend"], row["reason"]) for row in rows if row["status"] == Status.NOT_RUN
+        )
         if reasons:
             self._line("")
         for (backend, reason), count in reasons.most_common(10):
             self._line(f"{backend}: {count:,} not run: {reason}", "red")
+
+    def _excusing_anything(self, results: Results) -> None:
+        unchecked = Counter(
+            key
+            for row in results["results"]
+            if row.get("unchecked")
+            for key in {k for finding in row["findings"] for k in finding.get("deviations", ())}
+            if results["deviations"][key].get("excuses_anything")
+        )
+        if unchecked:
+            self._line("\nDeviations that would excuse anything:", "yellow")
+        for key, count in unchecked.most_common():
+            entry = results["deviations"][key]
+            cases = counted(count, "case")
+            self._line(f"  {_named(entry)} leaves {cases} unchecked: {_cut(entry['reason'])}")
 
     def _stale(self, results: Results) -> None:
         stale = [entry for entry in results["deviations"].values() if entry.get("stale")]
@@ -180,13 +239,25 @@ class Terminal(Progress):
             self._line(
                 "\nStale deviations, which matched only passing cases in this run:", "yellow"
             )
-        for entry in stale[:STALE_SHOWN]:
-            self._line(f"  {entry['file']}: {entry['check']} of {', '.join(entry['cases'])}"[:200])
-        if len(stale) > STALE_SHOWN:
-            self._line(f"  and {len(stale) - STALE_SHOWN} more, in results.json")
+        for entry in stale[:ENTRIES_SHOWN]:
+            self._line(f"  {_named(entry)}")
+        self._and_more(len(stale))
+
+    def _and_more(self, total: int) -> None:
+        if total > ENTRIES_SHOWN:
+            self._line(f"  and {total - ENTRIES_SHOWN} more, in results.json")
 
     def _line(self, text: str, style: str = "") -> None:
         self._console.say((text, style))
+
+
+def _named(entry: DeviationRecord) -> str:
+    selected = entry.get("selects") or ", ".join(entry["cases"])
+    return _cut(f"{entry['file']}: {entry['check']} of {selected}")
+
+
+def _cut(text: str) -> str:
+    return text[:MESSAGE_SHOWN] + "..." * (len(text) > MESSAGE_SHOWN)
 
 
 def _in_brief(row: Row) -> tuple[str, str]:
@@ -196,7 +267,7 @@ def _in_brief(row: Row) -> tuple[str, str]:
     """
     message = row["findings"][0]["message"].strip().partition("\n")[0]
     if row["findings"][0]["check"] != "value" or "worst" not in row:
-        return message[:MESSAGE_SHOWN] + "..." * (len(message) > MESSAGE_SHOWN), ""
+        return _cut(message), ""
     message = _HEX_FLOAT.sub("", message).replace(f", {row['worst']['rule']}", "")
     summary, _, detail = message.partition("; ")
     return summary, detail

@@ -1,11 +1,45 @@
-"""From samples of time to figures, and from figures to text."""
+"""Timing calls, and turning the times into figures and text."""
 
-from collections.abc import Sequence
+import random
+import time
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from ..model.dtypes import ITEMSIZE
 from ..model.graph import Graph
+
+LEAST_ROUNDS = 5  # however slow a call is
+
+
+def take_turns(
+    turns: Mapping[str, Callable[[], Sequence[float]]], seconds: float
+) -> dict[str, list[float]]:
+    """Call each in turn for about `seconds` in all, and gather the times that they return.
+
+    In turns, whatever else the machine does falls on all alike. The order is shuffled, since each
+    leaves the caches as the next one finds them. One that returns no time drops out.
+    """
+    samples: dict[str, list[float]] = {name: [] for name in turns}
+    order, shuffler, rounds = list(turns), random.Random(0), 0
+    deadline = time.perf_counter() + seconds
+    while order and (rounds < LEAST_ROUNDS or time.perf_counter() < deadline):
+        rounds += 1
+        for name in shuffler.sample(order, len(order)):
+            samples[name] += (times := turns[name]())
+            if not times:
+                order.remove(name)
+    return samples
+
+
+def call_for(call: Callable[[], object], seconds: float) -> list[float]:
+    """One turn: call for this long, and at least once. Returns each call's time."""
+    times: list[float] = []
+    deadline = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < deadline or not times:
+        call()
+        times.append(time.perf_counter() - start)
+    return times
 
 
 def median_and_spread(seconds: Sequence[float]) -> tuple[float, float]:

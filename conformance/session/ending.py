@@ -1,0 +1,137 @@
+"""What results amount to: an exit status, a sentence, and the files of the report."""
+
+import signal
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from ..results import FAILURES, UNCHECKED, Results, Row, Status, count_statuses
+from ..support.errors import ExitStatus, UsageError
+from .options import Options
+from .output import report_folder, write_reports
+
+_CHECKED = (Status.PASS, Status.KNOWN, UNCHECKED, Status.COMPILED, *FAILURES)
+_WORST_FIRST = (ExitStatus.DOES_NOT_CONFORM, ExitStatus.NOT_CHECKED, ExitStatus.CONFORMS)
+
+
+class Conclusion(NamedTuple):
+    status: ExitStatus
+    sentence: str
+
+
+@dataclass
+class Ending:
+    """How a command ended."""
+
+    status: ExitStatus
+    sentence: str
+    reports: Sequence[Results]  # one for each platform
+    folders: list[Path] = field(default_factory=list)  # of those that were written
+    faults: list[str] = field(default_factory=list)  # tracebacks from the suite's own code
+    remarks: list[str] = field(default_factory=list)
+
+    def could_not_write(self, error: UsageError) -> None:
+        if self.status in _WORST_FIRST:
+            self.status = ExitStatus.USAGE
+        self.sentence += f" But {error}."
+
+
+def end(
+    reports: Sequence[Results],
+    options: Options,
+    *,
+    interrupted: bool = False,
+    faults: Sequence[str] = (),
+    conclusion: Conclusion | None = None,
+) -> Ending:
+    """Write the reports, if there is a folder for them, and conclude."""
+    status, sentence = conclusion or min(
+        (conclude(results, options.named) for results in reports),
+        key=lambda each: _WORST_FIRST.index(each.status),
+    )
+    ending, unwritten = Ending(status, sentence, reports, faults=list(faults)), None
+    if options.out:
+        try:
+            with interrupts_ignored():
+                ending.faults += write_reports(reports, Path(options.out))
+            ending.folders = [report_folder(Path(options.out), n) for n in range(len(reports))]
+        except UsageError as error:
+            unwritten = error
+    if ending.faults:
+        ending.status = ExitStatus.SUITE_FAULT
+        ending.sentence = "There is a fault in the suite itself."
+    if interrupted:
+        ending.status = ExitStatus.INTERRUPTED
+        ending.sentence = "Interrupted: the report is incomplete."
+    if unwritten:
+        ending.could_not_write(unwritten)
+    return ending
+
+
+def conclude(results: Results, named: bool) -> Conclusion:
+    """The exit status that the rows give, and a sentence that says why."""
+    counts = count_statuses(results)
+    total = sum(counts.values(), Counter())
+    failures = sum(total[status] for status in FAILURES)
+    if failures or total[Status.NOT_RUN]:
+        verdict = "Does not conform" if failures else "Incomplete"
+        parts = _counted({"failed": failures, "not run": total[Status.NOT_RUN]})
+        return Conclusion(ExitStatus.DOES_NOT_CONFORM, f"{verdict}: {' and '.join(parts)}.")
+    if reason := _why_not_checked(results, counts, named):
+        return Conclusion(ExitStatus.NOT_CHECKED, f"Not checked: {reason}.")
+    others = {
+        "within known deviations": total[Status.KNOWN],
+        "unchecked, under deviations that would excuse anything": total[UNCHECKED],
+        "compiled but not executed": total[Status.COMPILED],
+    }
+    parts = [f"{total[Status.PASS]:,} passed", *_counted(others)]
+    return Conclusion(ExitStatus.CONFORMS, f"Conforms: {', '.join(parts)}.")
+
+
+def failures_in_cases(results: Results) -> list[Row]:
+    """The failing rows, but for those of a backend that never started."""
+    started = {name for name, record in results["backends"].items() if record["available"]}
+    return [r for r in results["results"] if r["status"] in FAILURES and r["backend"] in started]
+
+
+def _counted(counts: dict[str, int]) -> list[str]:
+    return [f"{count:,} {words}" for words, count in counts.items() if count]
+
+
+def _why_not_checked(results: Results, counts: dict[str, Counter[str]], named: bool) -> str:
+    checked = {name for name in counts if any(counts[name][status] for status in _CHECKED)}
+    if not results["results"]:
+        return "there was no case to run"
+    if named:  # A backend with no rows at all was left out through pytest, by -k or --lf.
+        return "; ".join(_why_idle((n for n in counts if counts[n] and n not in checked), results))
+    if checked <= {"numpy"}:
+        return (
+            "no backend but numpy ran a case, and numpy only tests the suite. "
+            "`conformance backends` says what the others need"
+        )
+    return ""
+
+
+def _why_idle(names: Iterable[str], results: Results) -> Iterator[str]:
+    for name in names:
+        if results["backends"][name]["available"]:
+            yield f"{name} had no case that it supports and that could be judged"
+        else:
+            yield f"{name} is unavailable"
+
+
+@contextmanager
+def interrupts_ignored() -> Iterator[None]:
+    """An impatient second Ctrl-C must not cost the report."""
+    main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+    before = {number: signal.signal(number, signal.SIG_IGN) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
