@@ -1,6 +1,12 @@
 """Patterns and shards."""
 
-from conformance.session.catalogue import select
+import itertools
+
+import pytest
+
+from conformance.session.catalogue import op_of, select
+from conformance.support import globs
+from conformance.support.errors import UsageError
 
 
 def ids(selection):
@@ -10,6 +16,38 @@ def ids(selection):
 def test_a_prefix_ends_at_a_slash_and_a_glob_does_not():
     assert {case.split("/")[1] for case in ids(select(["unary/exp"]))} == {"exp"}
     assert {case.split("/")[1] for case in ids(select(["unary/exp*"]))} == {"exp", "exp2", "expm1"}
+
+
+def test_braces_work_as_in_deviations_files():
+    assert ids(select(["unary/{exp, log}"])) == ids(select(["unary/exp", "unary/log"]))
+    assert ids(select(["{unary,cast}/exp"])) == ids(select(["unary/exp"]))
+    with pytest.raises(UsageError, match="do not pair up"):
+        select(["unary/{exp,log"])
+
+
+@pytest.mark.parametrize(
+    ("glob", "text", "other"),
+    [
+        ("llvmpipe (LLVM 15*)", "llvmpipe (LLVM 15.0.6, 256 bits)", "llvmpipe LLVM 15"),
+        ("{a}b", "ab", "{a}b"),
+        ("x{1..3}", "x1..3", "x2"),
+        ("*(a|b)", "c(a|b)", "ab"),
+        ("[^a]", "^", "b"),
+        ("C:\\*", "c:\\npu", "C:*"),
+        ("{a,{b,c}d,}e", "e", "be"),
+    ],
+)
+def test_globs_keep_the_meaning_that_stored_files_rely_on(glob, text, other):
+    assert globs.matches(text, [glob])
+    assert not globs.matches(other, [glob])
+
+
+def test_a_run_meets_every_op_early_and_keeps_a_graphs_cases_together():
+    selection = select(["unary", "reduce"])
+    order = selection.breadth_first()
+    assert sorted(case.id for case in order) == sorted(ids(selection))
+    assert set(map(op_of, order[: len(order) // 4])) == set(map(op_of, order))
+    assert len(list(itertools.groupby(case.graph for case in order))) == len(selection.by_graph())
 
 
 def test_a_whole_id_selects_its_case_at_any_level():
