@@ -1,7 +1,7 @@
 """NumPy at the case's own precision: a control for the suite itself."""
 
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import ml_dtypes
 import numpy as np
 from numpy.lib.introspect import opt_func_info
 
-from conformance import Capabilities, Graph, Kernel
+from conformance import Capabilities, Graph, Kernel, bind
 from conformance.dtypes import DTYPES
 
 from .composites import Table, composites, in_float32
@@ -49,6 +49,8 @@ TABLE: Table = {
     "pad": lambda x, pad_width, value: np.pad(x, pad_width, constant_values=_cast(value, x.dtype)),
     "concatenate": lambda *xs, axis: np.concatenate(xs, axis),
     "stack": lambda *xs, axis: np.stack(xs, axis),
+    "shard": lambda x, axis, devices: x.copy(),
+    "transfer": lambda x, device: x.copy(),
 }
 
 
@@ -71,14 +73,33 @@ class NumpyBackend:
             deviations=[Path(__file__).with_name("numpy.toml")],
             ops=self.table.keys() - {"constant"},
             dtypes=DTYPES,
+            # As the control for these cases. It has no capture, devices or schedules to test.
+            features=("outputs", "updates", "replay", "dynamic", "devices", "schedules"),
         )
 
     def compile(self, graph: Graph) -> Kernel:
-        def kernel(*inputs: Any) -> Any:
+        def kernel(*inputs: Any, **sizes: int) -> Any:
+            fixed = bind(graph, sizes)
             with np.errstate(all="ignore"):
-                result = graph.fold(self.table, inputs, _cast)
-            # Copying only a view of an input keeps this a fair baseline for `conformance bench`.
-            aliased = any(np.may_share_memory(result, x) or result is x for x in inputs)
-            return np.array(result, order="C", copy=aliased or None)
+                values = fixed.values(self.table, inputs, _cast)
+            if not graph.returns_tuple:
+                return _unshared(values[fixed.output], inputs)
+            state = {node: inputs[node.attrs["index"]].copy() for node in fixed.updated}
+            for update in fixed.updates:
+                buffer = state[update.input]
+                places = np.arange(buffer.size).reshape(buffer.shape)
+                for view in update.views:
+                    if view.op != "bitcast":
+                        places = self.table[view.op](
+                            places, *map(values.get, view.args[1:]), **view.attrs
+                        )
+                buffer.reshape(-1)[places] = np.asarray(values[update.value]).view(buffer.dtype)
+            return *(_unshared(values[node], inputs) for node in fixed.outputs), *state.values()
 
         return kernel
+
+
+def _unshared(result: Any, inputs: Sequence[Any]) -> Any:
+    """Copying only a view of an input keeps this a fair baseline for `conformance bench`."""
+    aliased = any(np.may_share_memory(result, x) or result is x for x in inputs)
+    return np.array(result, order="C", copy=aliased or None)

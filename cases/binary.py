@@ -3,12 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from conformance import Case, Graph, Node, Random, op, tensor
+from conformance import Case, Graph, Level, Node, Random, op, tensor
 from conformance.dtypes import ITEMSIZE, Array, Shape
-from conformance.judging.oracle.elementwise import needs_mpmath
-from conformance.model.case import Level
-from conformance.ops import ELEMENTWISE
-from conformance.ops.record import Elementwise
+from conformance.ops import ELEMENTWISE, Elementwise
 
 from . import constants, forms, pairs
 from .building import on_graph, shape_name, standard_if
@@ -79,7 +76,7 @@ def _cases(
 
 
 def _lengths(record: Elementwise, dtype: str) -> tuple[int, int]:
-    if needs_mpmath(record, dtype):
+    if record.needs_mpmath(dtype):
         return 4 * forms.PRECISE_VECTOR_LENGTH, forms.PRECISE_PRIME_LENGTH
     long = ITEMSIZE[dtype] == 1 or dtype == "float32"
     return forms.VECTOR_LENGTH if long else forms.SHORT_VECTOR_LENGTH, forms.PRIME_LENGTH

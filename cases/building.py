@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
-from conformance import Case, Graph, Node, Random
+from conformance import Case, Graph, Level, Node, Random
 from conformance.dtypes import Array
-from conformance.model.case import Level
 
 Inputs = Callable[[Random], Sequence[Array]]
 Values = Callable[[Random, str, int], Array]  # (random, dtype, count) to a flat array

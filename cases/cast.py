@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from conformance import Case, Node, Random, op, tensor
+from conformance import Case, Level, Node, Random, op, tensor
 from conformance.dtypes import (
     DTYPES,
     FLOATS,
@@ -17,7 +17,6 @@ from conformance.dtypes import (
     Array,
     integer_range,
 )
-from conformance.model.case import Level
 
 from . import floats, forms, integers
 from .building import Values, independent, on_graph, standard_if

@@ -6,11 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from conformance import Case, Node, Random, constant, op, tensor
+from conformance import Case, Level, Node, Random, constant, op, tensor
 from conformance.dtypes import FLOATS, FORMATS, ITEMSIZE, Array, integer_range
-from conformance.judging.oracle.elementwise import needs_mpmath
-from conformance.model.case import Level
-from conformance.ops.record import Elementwise
+from conformance.ops import Elementwise
 
 from . import floats, forms, integers
 from .building import Values, independent, on_graph, standard_if
@@ -87,7 +85,7 @@ _STANDARD_INTEGERS = {
 
 def cases(record: Elementwise, dtype: str) -> Iterator[Case]:
     standard = _standard(record.name, dtype)
-    length = forms.PRECISE_VECTOR_LENGTH if needs_mpmath(record, dtype) else 4_096
+    length = forms.PRECISE_VECTOR_LENGTH if record.needs_mpmath(dtype) else 4_096
     for name, value in _constants(dtype).items():
         for left in (False, True):
             level = standard_if(f"<{name}" in standard if left else name in standard)

@@ -7,9 +7,8 @@ A chain's name is its ops in order. The chains here are the ones that tempt a pa
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
-from conformance import Case, Graph, Node, Random, constant, op, tensor
+from conformance import Case, Graph, Level, Node, Random, constant, op, tensor
 from conformance.dtypes import FLOATS, INTEGERS, ITEMSIZE, NUMBERS, Array
-from conformance.model.case import Level
 
 from . import chains, floats, forms, integers
 from .building import Values, independent, on_graph, standard_if

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from conformance import Case, Graph, Node, Random, op, tensor
+from conformance import Case, Graph, Level, Node, Random, op, tensor
 from conformance.dtypes import DTYPES, FLOATS, Array, Shape, integer_range
-from conformance.model.case import Level
 
 from . import floats, forms, integers
 from .building import Values, on_graph, standard_if

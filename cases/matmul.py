@@ -6,9 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from conformance import Case, Graph, Node, Random, op, tensor
+from conformance import Case, Graph, Level, Node, Random, op, tensor
 from conformance.dtypes import FLOATS, ITEMSIZE, NUMBERS, Array, Shape
-from conformance.model.case import Level
 
 from . import floats, forms, integers
 from .building import Inputs, Values, independent, on_graph, standard_if

@@ -7,7 +7,7 @@ import numpy as np
 
 from conformance import Random
 from conformance.dtypes import FLOATS, FORMATS, ITEMSIZE, UNSIGNED, Array
-from conformance.ops.record import Elementwise
+from conformance.ops import Elementwise
 
 from . import floats, integers
 from .building import Values

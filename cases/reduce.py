@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from conformance import Case, Node, Random, op, tensor
+from conformance import Case, Level, Node, Random, op, tensor
 from conformance.dtypes import FLOATS, FORMATS, ITEMSIZE, UNSIGNED, Array, integer_range
-from conformance.model.case import Level
-from conformance.ops import OPS
+from conformance.ops import FIRST_OPS, OPS
 
 from . import floats, forms, integers, rows
 from .building import on_graph, shape_name, standard_if
@@ -32,7 +31,7 @@ _AXES: dict[str, dict[str, Any]] = {
 
 def cases() -> Iterator[Case]:
     for name, record in OPS.items():
-        if record.family == "reduce":
+        if record.family == "reduce" and name in FIRST_OPS:
             for dtype in record.dtypes:
                 yield from _of_rows(name, dtype)
                 yield from _over_axes(name, dtype)

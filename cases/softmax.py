@@ -6,10 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from conformance import Case, Node, Random, op, tensor
+from conformance import Case, Level, Node, Random, op, tensor
 from conformance.dtypes import FLOATS, ITEMSIZE, Array, Shape
-from conformance.model.case import Level
-from conformance.ops import OPS
+from conformance.ops import FIRST_OPS, OPS
 
 from . import floats, forms, rows
 from .building import on_graph, standard_if
@@ -32,7 +31,7 @@ _PRECISE_VALUES = 500  # float64 references come from mpmath
 
 def cases() -> Iterator[Case]:
     for name, record in OPS.items():
-        if record.family == "softmax":
+        if record.family == "softmax" and name in FIRST_OPS:
             for dtype in FLOATS:
                 yield from _of_shapes(name, dtype)
                 for form, view in forms.VIEWS.items():

@@ -3,12 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from conformance import Case, Node, op, tensor
+from conformance import Case, Level, Node, op, tensor
 from conformance.dtypes import FLOATS, FORMATS, ITEMSIZE
-from conformance.judging.oracle.elementwise import needs_mpmath
-from conformance.model.case import Level
-from conformance.ops import ELEMENTWISE
-from conformance.ops.record import Elementwise
+from conformance.ops import ELEMENTWISE, Elementwise
 
 from . import floats, forms, integers
 from .building import Values, independent, on_graph, shape_name, standard_if
@@ -68,7 +65,7 @@ def _float_cases(record: Elementwise, dtype: str) -> Iterator[Case]:
         every: dict[str, Values] = {"exhaustive": floats.exhaustive}
         yield from _cases(record, "", tensor(0, (long,), dtype), every, "standard")
         return
-    if needs_mpmath(record, dtype):
+    if record.needs_mpmath(dtype):
         long, prime = forms.PRECISE_VECTOR_LENGTH, forms.PRECISE_PRIME_LENGTH
     elif dtype == "float64":
         long = forms.SHORT_VECTOR_LENGTH

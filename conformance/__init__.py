@@ -7,42 +7,47 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .model.case import Case
-    from .model.graph import Graph, Node, constant, op, tensor
-    from .model.protocol import (
-        Backend,
-        Capabilities,
-        Check,
-        Kernel,
-        Unavailable,
-        Unsupported,
-        Violation,
-    )
+    from .model.case import Call, Case, Level, Result
+    from .model.exceptions import Unavailable, Unsupported, Violation
+    from .model.graph import Graph, Update
+    from .model.node import Node, constant, tensor
+    from .model.profile import Profile
+    from .model.protocol import Backend, Capabilities, Check, Kernel
     from .model.random import Random
+    from .model.size import Size
+    from .ops import bind, op
 
 __all__ = [
     "Backend",
+    "Call",
     "Capabilities",
     "Case",
     "Check",
     "Graph",
     "Kernel",
+    "Level",
     "Node",
+    "Profile",
     "Random",
+    "Result",
+    "Size",
     "Unavailable",
     "Unsupported",
+    "Update",
     "Violation",
+    "bind",
     "constant",
     "op",
     "tensor",
 ]
+_MODULES = ("exceptions", "size", "profile", "case", "random", "node", "graph", "protocol")
 
 if not TYPE_CHECKING:
 
     def __getattr__(name):
         """The names are loaded on first use, so that `conformance --help` waits for no NumPy."""
         if name in __all__:
-            for module in (".model.protocol", ".model.random", ".model.graph", ".model.case"):
+            for module in (*(f".model.{module}" for module in _MODULES), ".ops"):
                 if name in (found := vars(importlib.import_module(module, __name__))):
                     return found[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ..model.dtypes import Array
+from ..model.exceptions import Unsupported
 from ..model.graph import Graph
-from ..model.protocol import Unsupported
 from ..results import Benchmark, Status
 from ..session import timing
 from ..session.checking import Checker, Reference, status_of

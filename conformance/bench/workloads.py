@@ -5,9 +5,10 @@ Their ids are in the catalogue's style, so that a backend's deviations apply to 
 
 from ..model.case import Case
 from ..model.dtypes import Array, Shape
-from ..model.graph import Graph, op, tensor
+from ..model.graph import Graph
+from ..model.node import tensor
 from ..model.random import Random
-from ..ops import OPS
+from ..ops import OPS, op
 
 PROGRAM_CACHE = "program-cache"  # compiles and calls one matmul again and again
 PROGRAM_CACHE_ROUNDS = 100

@@ -1,9 +1,12 @@
 """What the checks find, before deviations are applied."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..model.dtypes import Array
-from ..model.protocol import Profile
+from ..model.graph import Graph
+from ..model.node import Node
 from ..results import CurvePoint, ErrorMap, Sample
 
 # How a float can be wrong. All but "inexact" and "flushed" count as an infinite error.
@@ -28,6 +31,11 @@ class Mismatches:
     absolute: Array  # float64
     symptom: Array  # an index into SYMPTOMS
     operands: tuple[Array, ...]  # float64; empty unless each output has its own input elements
+    indices: Array | None = None  # into the flattened result
+    graph: Graph | None = None  # with its sizes filled in
+    node: Node | None = None  # the result that is wrong
+    # Given an `Adjust`: which of the elements are then right, and for which anything would be.
+    rejudge: Callable[[Any], tuple[Array, Array]] | None = None
 
 
 @dataclass(frozen=True)
@@ -41,12 +49,20 @@ class Finding:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The oracle's judgement of one output."""
+    """The oracle's judgement of what one call returned."""
 
     findings: list[Finding] = field(default_factory=list)
     values: int = 0  # how many were compared
     max_ulp: float | None = None  # the largest finite error of a float output
-    meets: Profile | None = None  # the strictest profile that the output meets
+    meets: str | None = None  # the strictest profile that the output meets
     worst: Sample | None = None
     curve: list[CurvePoint] | None = None
     error_map: ErrorMap | None = None
+    position: int = 0  # the result that `worst` and `error_map` are about
+    reason: str = ""  # why no value was compared
+
+    @staticmethod
+    def loosest_met(verdicts: Sequence["Verdict"]) -> str | None:
+        """The strictest profile that all of them meet."""
+        names = [verdict.meets or "" for verdict in verdicts]
+        return max(names, key=lambda n: (not n, n == "relaxed", n != "strict")) or None

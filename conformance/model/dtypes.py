@@ -1,33 +1,24 @@
 """The element types. A dtype is its NumPy name, such as "float32" or "bfloat16"."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
 
-BOOL = ("bool",)
-SIGNED = ("int8", "int16", "int32", "int64")
-UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
-INTEGERS = SIGNED + UNSIGNED
-FLOATS = ("float16", "bfloat16", "float32", "float64")
-NUMBERS = INTEGERS + FLOATS
-DTYPES = BOOL + NUMBERS
-
-ITEMSIZE = {dtype: np.dtype(dtype).itemsize for dtype in DTYPES}
-_NAMES = {np.dtype(dtype): dtype for dtype in DTYPES}
-
 
 @dataclass(frozen=True)
 class FloatFormat:
-    """An IEEE 754 binary format."""
+    """A binary floating-point format."""
 
     precision: int  # significant bits, the implicit one included
     max_exponent: int
+    largest: float
+    smallest_normal: float
 
     @property
     def epsilon(self) -> float:
@@ -35,24 +26,58 @@ class FloatFormat:
         return 2.0 ** (1 - self.precision)
 
     @property
-    def largest(self) -> float:
-        return (2 - self.epsilon) * 2.0**self.max_exponent
-
-    @property
-    def smallest_normal(self) -> float:
-        return 2.0 ** (1 - self.max_exponent)
-
-    @property
     def smallest_subnormal(self) -> float:
         return self.smallest_normal * self.epsilon
 
 
-FORMATS = {
-    "float16": FloatFormat(11, 15),
-    "bfloat16": FloatFormat(8, 127),
-    "float32": FloatFormat(24, 127),
-    "float64": FloatFormat(53, 1023),
+@dataclass(frozen=True)
+class DType:
+    """An element type. Everything but its kind is read from NumPy and ml_dtypes."""
+
+    name: str
+    kind: Literal["bool", "signed", "unsigned", "float"]
+
+    @property
+    def itemsize(self) -> int:
+        return np.dtype(self.name).itemsize
+
+    @property
+    def format(self) -> FloatFormat:
+        info = ml_dtypes.finfo(self.name)  # type: ignore[no-untyped-call]
+        largest, least = float(info.max), float(info.smallest_normal)
+        return FloatFormat(info.nmant + 1, info.maxexp - 1, largest, least)
+
+
+RECORDS = {
+    record.name: record
+    for record in (
+        DType("bool", "bool"),
+        *(DType(f"int{width}", "signed") for width in (8, 16, 32, 64)),
+        *(DType(f"uint{width}", "unsigned") for width in (8, 16, 32, 64)),
+        *(DType(name, "float") for name in ("float16", "bfloat16", "float32", "float64")),
+    )
 }
+
+
+def _of_kind(kind: str) -> tuple[str, ...]:
+    return tuple(name for name, record in RECORDS.items() if record.kind == kind)
+
+
+BOOL, SIGNED, UNSIGNED, FLOATS = map(_of_kind, ("bool", "signed", "unsigned", "float"))
+INTEGERS = SIGNED + UNSIGNED
+NUMBERS = INTEGERS + FLOATS
+DTYPES = BOOL + NUMBERS
+
+ITEMSIZE = {name: record.itemsize for name, record in RECORDS.items()}
+FORMATS = {name: RECORDS[name].format for name in FLOATS}
+_NAMES = {np.dtype(name): name for name in RECORDS}
+
+
+def known_dtype(dtype: object) -> str:
+    """The name, checked. Raises ValueError."""
+    if not isinstance(dtype, str) or dtype not in RECORDS:
+        raise ValueError(f"the dtype {dtype!r} is not one of these names: {', '.join(RECORDS)}")
+    return dtype
 
 
 def dtype_of(array: Array) -> str:

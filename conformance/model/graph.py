@@ -1,145 +1,152 @@
 """Graphs of tensor operations: what a backend is asked to compile."""
 
 import hashlib
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
+from .exceptions import Unsupported
+from .node import Node, as_text, evaluate, walk
+from .size import Size, with_sizes
 
-from ..ops import OPS
-from .dtypes import DTYPES, Shape
-from .protocol import Unsupported
+MAX_NODES = 20_000
+FEATURES = ("outputs", "updates", "replay", "dynamic", "devices", "schedules", "gradients")
 
-
-class Attributes(Mapping[str, Any]):
-    """A node's attributes: a mapping that cannot change."""
-
-    def __init__(self, **values: Any) -> None:
-        self._values = values
-
-    def __getitem__(self, name: str) -> Any:
-        return self._values[name]
-
-    def __iter__(self) -> Any:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __repr__(self) -> str:
-        return repr(self._values)
-
-
-@dataclass(frozen=True, eq=False)
-class Node:
-    """One operation. Build nodes with `tensor`, `constant` and `op`.
-
-    The leaves are "input" (attribute `index`) and "constant" (attribute `value`, a Python scalar).
-    Nodes that compute the same thing in the same way are equal.
-    """
-
-    op: str
-    args: tuple["Node", ...]
-    attrs: Mapping[str, Any]
-    shape: Shape
-    dtype: str
-    _digest: str = field(init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        # Floats go in by their bits, so that 0.0 is not -0.0 and a NaN equals itself.
-        attrs = {
-            k: np.float64(v).tobytes() if type(v) is float else v for k, v in self.attrs.items()
-        }
-        text = repr((self.op, [arg._digest for arg in self.args], attrs, self.shape, self.dtype))
-        digest = hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
-        object.__setattr__(self, "_digest", digest)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Node) and self._digest == other._digest
-
-    def __hash__(self) -> int:
-        return hash(self._digest)
-
-    def __str__(self) -> str:
-        if self.op == "input":
-            index = self.attrs["index"]
-            return chr(ord("a") + index) if index < 26 else f"x{index}"
-        if self.op == "constant":
-            return repr(self.attrs["value"])
-        attrs = [f"{name}={value}" for name, value in self.attrs.items() if value is not False]
-        return f"{self.op}({', '.join([*map(str, self.args), *attrs])})"
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-
-def tensor(index: int, shape: Sequence[int], dtype: str) -> Node:
-    """The graph's input number `index`, counted from 0."""
-    if any(length < 0 for length in shape):
-        raise ValueError(f"the shape {tuple(shape)} has a negative length")
-    return Node("input", (), Attributes(index=index), tuple(map(int, shape)), _known(dtype))
-
-
-def constant(value: float, dtype: str) -> Node:
-    """A scalar that the backend sees when it compiles, rounded to `dtype`."""
-    scalar = np.array(value, _known(dtype)).item()
-    return Node("constant", (), Attributes(value=scalar), (), dtype)
-
-
-def op(name: str, *args: Node, **attrs: Any) -> Node:
-    """Apply an op, as in `op("sum", x, axis=0)`. Raises ValueError if the arguments do not fit."""
-    if name not in OPS:
-        raise ValueError(f"there is no op named {name!r}")
-    try:
-        shape, dtype, attrs = OPS[name].infer(args, attrs)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name}: {error}") from None
-    return Node(name, args, Attributes(**attrs), shape, _known(dtype))
-
-
-def _known(dtype: str) -> str:
-    if not isinstance(dtype, str) or dtype not in DTYPES:
-        raise ValueError(f"the dtype {dtype!r} is not one of these names: {', '.join(DTYPES)}")
-    return dtype
+Table = Mapping[str, Callable[..., Any]]
 
 
 @dataclass(frozen=True)
-class Graph:
-    """An immutable, hashable DAG with one output."""
+class Update:
+    """Write `value` over `target`, which is an input or a view of one."""
 
-    output: Node
+    target: Node
+    value: Node
 
     def __post_init__(self) -> None:
+        if self.input.op != "input":
+            raise ValueError(f"an update cannot be written through {self.input.op}")
+        if (self.value.shape, self.value.dtype) != (self.target.shape, self.target.dtype):
+            raise ValueError(f"an update cannot write {self.value!r} over {self.target!r}")
+
+    @property
+    def views(self) -> list[Node]:
+        """The nodes that lead from the input to the target, in that order."""
+        views, node = [], self.target
+        while node.writable:
+            views.append(node)
+            node = node.args[0]
+        return views[::-1]
+
+    @property
+    def input(self) -> Node:
+        return self.views[0].args[0] if self.views else self.target
+
+    @property
+    def indices(self) -> list[Node]:
+        """The operands that say where the views lead."""
+        return [arg for view in self.views for arg in view.args[1:]]
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Graph:
+    """A small program, immutable and hashable.
+
+    Updates are written in order, after everything has been read. With `replay`, the backend is to
+    capture its work once and replay it. With a `seed`, it is to choose another legal schedule.
+    """
+
+    outputs: tuple[Node, ...]
+    updates: tuple[Update, ...]
+    replay: bool
+    seed: int | None
+
+    def __init__(
+        self,
+        output: Node | Sequence[Node],
+        updates: Sequence[Update] = (),
+        replay: bool = False,
+        seed: int | None = None,
+    ) -> None:
+        outputs = tuple(output) if isinstance(output, tuple | list) else (output,)
+        vars(self).update(outputs=outputs, updates=tuple(updates), replay=replay, seed=seed)
+        if not all(isinstance(node, Node) for node in outputs):
+            raise ValueError("a graph's outputs are nodes, made by `op`, `tensor` or `constant`")
+        if not self.results:
+            raise ValueError("a graph needs an output or an update")
+        if len(self.nodes) > MAX_NODES:
+            raise ValueError(f"a graph may have {MAX_NODES:,} nodes, not {len(self.nodes):,}")
         indices = [node.attrs["index"] for node in self.inputs]
         if indices != list(range(len(indices))):
             raise ValueError(f"a graph's inputs are numbered 0, 1, 2 and so on, not {indices}")
+        if len({size.name for size in self.sizes}) < len(self.sizes):
+            raise ValueError("two sizes have one name and different ranges")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Graph) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (self.outputs, self.updates, self.replay, self.seed)
+
+    def __repr__(self) -> str:
+        return f"<Graph {self}>"
 
     def __str__(self) -> str:
-        inputs = ", ".join(f"{node}: {node.dtype}{list(node.shape)}" for node in self.inputs)
-        return f"{self.output} where {inputs}"
+        steps, texts = as_text(self.roots)
+        outputs, rest = texts[: len(self.outputs)], texts[len(self.outputs) :]
+        steps += [", ".join(outputs)] if outputs else []
+        steps += [f"{to} <- {value}" for to, value in zip(rest[::2], rest[1::2], strict=True)]
+        facts = [f"{x}: {x.dtype}{list(x.attrs.get('shape', x.shape))}" for x in self.inputs]
+        facts += [f"{size.least} <= {size.name} <= {size.greatest}" for size in self.sizes]
+        facts += ["replayed"] * self.replay + [f"schedule {self.seed}"] * (self.seed is not None)
+        return f"{'; '.join(steps)} where {', '.join(facts)}"
 
-    @property
+    @cached_property
     def digest(self) -> str:
         """A name for the graph that is the same in every process and on every platform."""
-        return self.output._digest
+        if not (self.returns_tuple or self.replay or self.seed is not None):
+            return self.output.digest
+        text = repr(
+            ([node.digest for node in self.roots], len(self.outputs), self.replay, self.seed)
+        )
+        return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
+
+    @cached_property
+    def results(self) -> tuple[Node, ...]:
+        """What a kernel returns."""
+        return *self.outputs, *self.updated
+
+    @cached_property
+    def updated(self) -> tuple[Node, ...]:
+        """The inputs that are updated, in the order of a kernel's arguments."""
+        return tuple(sorted({u.input for u in self.updates}, key=lambda node: node.attrs["index"]))
+
+    @property
+    def output(self) -> Node:
+        """The first result, which in most graphs is the only one."""
+        return self.results[0]
+
+    @property
+    def returns_tuple(self) -> bool:
+        return len(self.outputs) != 1 or bool(self.updates)
+
+    @property
+    def roots(self) -> tuple[Node, ...]:
+        """The outputs, then the target and the value of each update."""
+        return *self.outputs, *(node for u in self.updates for node in (u.target, u.value))
+
+    def with_roots(self, roots: Sequence[Node]) -> "Graph":
+        """The same program with other nodes in the places of `roots`."""
+        outputs, rest = roots[: len(self.outputs)], roots[len(self.outputs) :]
+        return Graph(outputs, list(map(Update, rest[::2], rest[1::2])), self.replay, self.seed)
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:
         """Every node once, each after its arguments."""
-        ordered: dict[Node, None] = {}
-
-        def visit(node: Node) -> None:
-            if node not in ordered:
-                for arg in node.args:
-                    visit(arg)
-                ordered[node] = None
-
-        visit(self.output)
-        return tuple(ordered)
+        return tuple(walk(self.roots))
 
     @cached_property
     def inputs(self) -> tuple[Node, ...]:
@@ -148,39 +155,76 @@ class Graph:
         return tuple(sorted(inputs, key=lambda node: node.attrs["index"]))
 
     @cached_property
+    def sizes(self) -> tuple[Size, ...]:
+        """The sizes that each call gives by keyword, in the order of their names."""
+        found = {(s.name, s.least, s.greatest) for node in self.nodes for s in node.sizes}
+        return tuple(Size(*size) for size in sorted(found))
+
+    @cached_property
     def ops(self) -> frozenset[str]:
         """The names of the ops used. Inputs and constants are not ops."""
-        return frozenset(node.op for node in self.nodes if node.args)
+        return frozenset(node.op for node in self.nodes if not node.is_leaf)
 
     @cached_property
     def dtypes(self) -> frozenset[str]:
         return frozenset(node.dtype for node in self.nodes)
 
+    @cached_property
+    def features(self) -> frozenset[str]:
+        """What a backend must list in `Capabilities.features` to be offered this graph."""
+        needs = {
+            "outputs": len(self.outputs) > 1,
+            "updates": bool(self.updates),
+            "replay": self.replay,
+            "dynamic": bool(self.sizes),
+            "schedules": self.seed is not None,
+        }
+        of_ops = {node.feature for node in self.nodes if node.feature}
+        return frozenset(of_ops.union(name for name, needed in needs.items() if needed))
+
     def fold(
         self,
-        table: Mapping[str, Callable[..., Any]],
+        table: Table,
         inputs: Sequence[Any],
         cast: Callable[[Any, str], Any] | None = None,
+        sizes: Mapping[str, Any] | None = None,
     ) -> Any:
         """Evaluate the graph, calling `table[node.op](*args, **node.attrs)` for each node.
 
+        Returns the output's value, or a tuple if there are several. For updates, see `values`.
+
         A constant is `table["constant"](value, dtype)` if the table has that, else a Python
-        scalar. `cast(result, node.dtype)` is applied after each op. Raises `Unsupported`, before
-        calling anything, if the table lacks an op.
+        scalar. `cast(result, node.dtype)` is applied after each op. With `sizes`, each Size in an
+        attribute is replaced. Raises `Unsupported`, before calling anything, if the table lacks
+        an op.
         """
+        if self.updates:
+            raise Unsupported("`fold` cannot write updates; use `Graph.values`")
+        values = self.values(table, inputs, cast, sizes)
+        return tuple(map(values.get, self.outputs)) if self.returns_tuple else values[self.output]
+
+    def values(
+        self,
+        table: Table,
+        inputs: Sequence[Any],
+        cast: Callable[[Any, str], Any] | None = None,
+        sizes: Mapping[str, Any] | None = None,
+    ) -> dict[Node, Any]:
+        """As `fold`, but gives the outputs and each update's target, value and indices, by node."""
         if missing := self.ops - table.keys():
             raise Unsupported(f"no {', '.join(sorted(missing))}")
-        values: dict[Node, Any] = {}
-        for node in self.nodes:
+
+        def step(node: Node, args: list[Any]) -> Any:
             if node.op == "input":
-                value = inputs[node.attrs["index"]]
-            elif node.op == "constant":
+                return inputs[node.attrs["index"]]
+            if node.op == "constant":
                 value = node.attrs["value"]
-                if "constant" in table:
-                    value = table["constant"](value, node.dtype)
-            else:
-                value = table[node.op](*(values[arg] for arg in node.args), **node.attrs)
-                if cast is not None:
-                    value = cast(value, node.dtype)
-            values[node] = value
-        return values[self.output]
+                return table["constant"](value, node.dtype) if "constant" in table else value
+            attrs = node.attrs
+            if sizes:
+                attrs = {name: with_sizes(value, sizes) for name, value in attrs.items()}
+            value = table[node.op](*args, **attrs)
+            return value if cast is None else cast(value, node.dtype)
+
+        wanted = [*self.roots, *(node for update in self.updates for node in update.indices)]
+        return dict(zip(wanted, evaluate(wanted, step), strict=True))

@@ -3,18 +3,17 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Any, Literal, Protocol
 
-from .dtypes import Array
+from .graph import Graph
+from .profile import Profile
 
-if TYPE_CHECKING:
-    from .graph import Graph
-
-Profile = Literal["strict", "relaxed"]
 Kind = Literal["hardware", "software", "emulated", "compile-only"]
 
-Kernel = Callable[..., Array]
+Kernel = Callable[..., Any]
 """Any callable from C-contiguous NumPy arrays, one per graph input, to one NumPy array.
+
+If `graph.returns_tuple`, it returns one for each of `graph.results`. Sizes come by keyword.
 
 It may also carry these attributes, which are read after each call:
 
@@ -22,35 +21,10 @@ It may also carry these attributes, which are read after each call:
 - `checks`: a sequence of `Check`;
 - `counters`: a mapping from a name to a running total for this kernel, such as dispatches, or
   to a set of names whose distinct members are counted over the whole run, such as opcodes;
+- `notes`: sentences for the result, such as which schedule was chosen;
 - `modelled`: true if the values depend on a model of what the hardware only approximates;
 - `seconds`: how long the last call took without its transfers, for `conformance bench`.
 """
-
-
-class Unavailable(Exception):
-    """Raised by `probe` when the hardware or library is absent."""
-
-    def __init__(self, reason: str, remedy: str = "") -> None:
-        super().__init__(reason)
-        self.reason = reason
-        self.remedy = remedy
-
-
-class Unsupported(Exception):
-    """Raised by `compile` to decline a graph."""
-
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason)
-        self.reason = reason
-
-
-class Violation(Exception):
-    """Raised by a kernel that caught itself misbehaving: `Violation("memory", "wrote past...")`."""
-
-    def __init__(self, check: str, message: str) -> None:
-        super().__init__(message)
-        self.check = check
-        self.message = message
 
 
 @dataclass(frozen=True)
@@ -71,11 +45,14 @@ class Capabilities:
     driver: str = ""
     compiler: str = ""
     versions: Mapping[str, str] = field(default_factory=dict)  # of libraries, by name
-    profile: Profile = "strict"
+    profile: str | Path | Profile = "strict"  # a name, a file or the record
     kind: Kind = "software"
     deviations: Sequence[str | Path] = ()
-    ops: Collection[str] | None = None  # None: ask `compile`
+    ops: Collection[str] | None = None  # None: offer `compile` those of the first release
     dtypes: Collection[str] | None = None
+    features: Collection[str] = ()  # see `Graph.features`
+    may_decline: bool = False  # whether it may raise Unsupported inside its `ops` and `dtypes`
+    processes: int | None = None  # how many may have the device open at once; None: find out
 
 
 class Backend(Protocol):
@@ -89,5 +66,5 @@ class Backend(Protocol):
     def probe(self) -> Capabilities:
         """Describe the device, or raise `Unavailable`. Called once, before anything else."""
 
-    def compile(self, graph: "Graph") -> Kernel:
+    def compile(self, graph: Graph) -> Kernel:
         """Build a kernel for the graph, or raise `Unsupported`."""

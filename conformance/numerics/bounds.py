@@ -13,8 +13,8 @@ VULKAN = "Vulkan and WGSL"
 IEEE = "IEEE 754"
 OWN = "this project's own"
 
-# tolerance(m, answer, *operands) is an absolute error, and infinite where there is no bound.
-# `m` is the `ErrorModel` of the dtype and profile.
+# tolerance(model, answer, *operands) is an absolute error, and infinite where there is no bound.
+# `model` is the `ErrorModel` of the dtype and profile.
 Tolerance = Callable[..., Array]
 
 
@@ -40,6 +40,19 @@ class Accuracy(NamedTuple):
         return bound
 
 
+def stated(ulp: float, absolute: float) -> Bound:
+    """A bound that a profile gives an op in place of its base's."""
+    text = " or ".join(
+        [f"{ulp:g} ULP"] * bool(ulp or not absolute) + [f"absolute {absolute:g}"] * bool(absolute)
+    )
+    # The correctly rounded answer must meet any bound.
+    return Bound(
+        text,
+        "the profile's own",
+        lambda model, answer, *_: np.maximum(max(ulp, 0.5) * model.ulp(answer), absolute),
+    )
+
+
 def everywhere(bound: Bound) -> Accuracy:
     return Accuracy(bound, bound, bound)
 
@@ -50,7 +63,7 @@ EXACT = everywhere(Bound("exact", IEEE, rounds=False))
 
 
 def _ulps(count: float, source: str) -> Bound:
-    return Bound(f"{count} ULP", source, lambda m, answer, *_: count * m.ulp(answer))
+    return Bound(f"{count} ULP", source, lambda model, answer, *_: count * model.ulp(answer))
 
 
 def ulps(half: float, wider: float, source: str = OPENCL) -> Accuracy:
@@ -64,18 +77,18 @@ def ulps_unless_representable(half: float, single: float) -> Accuracy:
         return Bound(
             f"{count} ULP, and exact where the answer is representable",
             f"{OPENCL}; the exactness is {OWN}",
-            lambda m, answer, *_: np.where(m.holds(answer), 0, count * m.ulp(answer)),
+            lambda model, answer, *_: np.where(model.holds(answer), 0, count * model.ulp(answer)),
         )
 
     return Accuracy(bound(half), bound(single), CORRECTLY_ROUNDED)
 
 
 def formula(text: str, steps: Callable[..., Any], source: str = OWN) -> Accuracy:
-    """The error that `steps(m, *operands)` gathers when each step has its own."""
+    """The error that `steps(lib, *operands)` gathers when each step has its own."""
 
-    def tolerance(m: Any, answer: Array, *operands: Array) -> Array:
+    def tolerance(model: Any, answer: Array, *operands: Array) -> Array:
         # Only a specification's formula excuses an overflow inside it.
-        return np.asarray(m.tolerance(steps, answer, operands, may_overflow=source != OWN))
+        return np.asarray(model.tolerance(steps, answer, operands, may_overflow=source != OWN))
 
     return everywhere(Bound(f"as {text}", source, tolerance))
 
@@ -102,9 +115,9 @@ def or_absolute(accuracy: Accuracy, half: float, wider: float) -> Accuracy:
 
 
 def _exponential(base: int) -> tuple[str, Tolerance]:
-    def tolerance(m: Any, answer: Array, x: Array) -> Array:
+    def tolerance(model: Any, answer: Array, x: Array) -> Array:
         # Beyond 2,000 the answer is zero or infinite in every dtype.
-        return np.asarray((base + 2 * np.minimum(np.abs(x), 2000)) * m.ulp(answer))
+        return np.asarray((base + 2 * np.minimum(np.abs(x), 2000)) * model.ulp(answer))
 
     return f"{base} + 2 abs(x) ULP", tolerance
 
@@ -112,22 +125,22 @@ def _exponential(base: int) -> tuple[str, Tolerance]:
 def _logarithmic(power: int) -> tuple[str, Tolerance]:
     return (
         f"absolute 2^{power} on [0.5, 2], else 3 ULP",
-        lambda m, answer, x: np.where((x >= 0.5) & (x <= 2), 2.0**power, 3 * m.ulp(answer)),
+        lambda model, answer, x: np.where((x >= 0.5) & (x <= 2), 2.0**power, 3 * model.ulp(answer)),
     )
 
 
 def _periodic(power: int) -> tuple[str, Tolerance]:
     return (
         f"absolute 2^{power} on [-pi, pi]",
-        lambda m, answer, x: np.where(np.abs(x) <= np.pi, 2.0**power, np.inf),
+        lambda model, answer, x: np.where(np.abs(x) <= np.pi, 2.0**power, np.inf),
     )
 
 
 def _over_normal_divisor(count: float) -> tuple[str, Tolerance]:
-    def tolerance(m: Any, answer: Array, *operands: Array) -> Array:
-        divisor, least = np.abs(operands[-1]), m.format.smallest_normal
+    def tolerance(model: Any, answer: Array, *operands: Array) -> Array:
+        divisor, least = np.abs(operands[-1]), model.format.smallest_normal
         inside = (divisor >= least) & (divisor <= 1 / least)
-        return np.where(inside, count * m.ulp(answer), np.inf)
+        return np.where(inside, count * model.ulp(answer), np.inf)
 
     return f"{count} ULP where the divisor and its reciprocal are normal", tolerance
 

@@ -1,68 +1,86 @@
-"""Running error analysis: the bound of a formula whose every step has its own error."""
+"""Running error analysis: the bound of a formula whose every step has its own error.
+
+A formula is a function of `lib` and its operands. With NumPy or mpmath as `lib` it gives the
+answer. With an `ErrorModel` as `lib` and estimates as operands, it gives the bound.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
-from ..model.dtypes import FORMATS, ITEMSIZE, Array, FloatFormat
-from ..model.protocol import Profile
-from ..ops import ELEMENTWISE
+from ..model.dtypes import FORMATS, ITEMSIZE, Array, Shape
+from ..model.profile import Profile
 from . import rounding
+from .bounds import Bound
 from .precision import DOUBLE
 
 # No formula's bound is tighter, so that an equivalent one, such as x * 6 / 6 for x, conforms too.
 LEAST_ULPS = 3
 _SATURATED = 20  # beyond it, tanh and erf are 1 in every dtype
 _HUGE = FORMATS["float64"].largest
+# Relaxed float64 need only be as precise as float32.
+_RELAXED_DOUBLE = replace(FORMATS["float64"], precision=24, largest=(2 - 2.0**-23) * 2.0**1023)
+
+
+class Primitive(Protocol):
+    """An elementwise op, as a step of a formula."""
+
+    def evaluate(self, lib: Any, *operands: Any) -> Any: ...
+
+    def bound(self, profile: Profile, dtype: str) -> Bound: ...
 
 
 @dataclass(frozen=True)
 class Estimate:
     """A computed number is within `error` of `value`."""
 
-    m: ErrorModel
+    model: ErrorModel
     value: Array
     error: Array
 
     __array_ufunc__ = None  # so that array * estimate comes here
 
+    @property
+    def shape(self) -> Shape:
+        return self.value.shape
+
     def __neg__(self) -> Estimate:
-        return Estimate(self.m, -self.value, self.error)
+        return Estimate(self.model, -self.value, self.error)
 
     def __abs__(self) -> Estimate:
-        return Estimate(self.m, np.abs(self.value), self.error)
+        return Estimate(self.model, np.abs(self.value), self.error)
 
     def __gt__(self, other: float) -> Array:
         return self.value > other
 
     def __add__(self, other: Any) -> Estimate:
-        other = self.m.lift(other)
-        return self.m.rounded(self.value + other.value, self.error + other.error)
+        other = self.model.lift(other)
+        return self.model.rounded(self.value + other.value, self.error + other.error)
 
     def __sub__(self, other: Any) -> Estimate:
-        return self + -self.m.lift(other)
+        return self + -self.model.lift(other)
 
     def __rsub__(self, other: Any) -> Estimate:
-        return self.m.lift(other) - self
+        return self.model.lift(other) - self
 
     def __mul__(self, other: Any) -> Estimate:
-        other = self.m.lift(other)
+        other = self.model.lift(other)
         error = self.error * (np.abs(other.value) + other.error) + other.error * np.abs(self.value)
-        return self.m.rounded(self.value * other.value, error)
+        return self.model.rounded(self.value * other.value, error)
 
     def __truediv__(self, other: Any) -> Estimate:
-        other = self.m.lift(other)
+        other = self.model.lift(other)
         least = np.abs(other.value) - other.error
         carried = (self.error + np.abs(self.value / other.value) * other.error) / least
-        return self.m.step("divide", np.where(least > 0, carried, np.inf), self, other)
+        return self.model.step("divide", np.where(least > 0, carried, np.inf), self, other)
 
     def __rtruediv__(self, other: Any) -> Estimate:
-        return self.m.lift(other) / self
+        return self.model.lift(other) / self
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -71,23 +89,25 @@ class Estimate:
 class ErrorModel:
     """The arithmetic of one dtype under one profile. Its functions work on estimates."""
 
-    def __init__(self, profile: Profile, dtype: str) -> None:
-        self.profile, self.dtype = profile, dtype
-        self.relaxed = profile == "relaxed"
-        # Relaxed float64 need only be as precise as float32.
-        self.format = (
-            FloatFormat(24, 1023) if self.relaxed and dtype == "float64" else FORMATS[dtype]
-        )
+    def __init__(self, profile: Profile, dtype: str, primitives: Mapping[str, Primitive]) -> None:
+        self.profile, self.dtype, self._primitives = profile, dtype, primitives
+        self.relaxed = profile.base == "relaxed"  # then either neighbour is a correct rounding
+        self.flushes = profile.subnormals == "optional"
+        self.format = _RELAXED_DOUBLE if self.relaxed and dtype == "float64" else FORMATS[dtype]
         # One rounding errs by at most roundoff * abs(value) + underflow.
         self.roundoff = self.format.epsilon / (1 if self.relaxed else 2)
         self.underflow = (
-            self.format.smallest_normal if self.relaxed else self.format.smallest_subnormal
+            self.format.smallest_normal if self.flushes else self.format.smallest_subnormal
         )
         self._overflowed: Any = False
 
+    def of(self, dtype: str) -> ErrorModel:
+        return ErrorModel(self.profile, dtype, self._primitives)
+
     @property
     def accumulator(self) -> ErrorModel:
-        return ErrorModel(self.profile, "float32") if ITEMSIZE[self.dtype] == 2 else self
+        """Narrow floats are summed in float32."""
+        return self.of("float32") if ITEMSIZE[self.dtype] < 4 else self
 
     def ulp(self, value: Array) -> Array:
         return rounding.ulp(value, self.format)
@@ -100,11 +120,11 @@ class ErrorModel:
         self, steps: Callable[..., Any], answer: Array, operands: Sequence[Any], may_overflow: bool
     ) -> Array:
         """How far from `answer` the formula `steps(self, *operands)` may land."""
-        m = ErrorModel(self.profile, self.dtype)  # its own record of overflows
-        error = steps(m, *map(m.lift, operands)).error
+        model = self.of(self.dtype)  # a new one, which has seen no overflow yet
+        error = steps(model, *map(model.lift, operands)).error
         # An error is NaN only beside an infinite operand, where the answer is an exact limit.
         error = np.fmax(error, LEAST_ULPS * self.ulp(answer))
-        return np.where(m._overflowed, np.inf, error) if may_overflow else np.asarray(error)
+        return np.where(model._overflowed, np.inf, error) if may_overflow else np.asarray(error)
 
     def lift(self, x: Any) -> Estimate:
         """An array is exact. A Python number is a constant, which the dtype may not hold."""
@@ -124,8 +144,8 @@ class ErrorModel:
     def step(self, name: str, carried: Array, *operands: Estimate) -> Estimate:
         """Apply an op: the error `carried` over from its operands, plus the op's own."""
         values = [operand.value for operand in operands]
-        value = np.asarray(ELEMENTWISE[name].evaluate(DOUBLE, *values))
-        tolerance = ELEMENTWISE[name].bound(self.profile, self.dtype).tolerance
+        value = np.asarray(self._primitives[name].evaluate(DOUBLE, *values))
+        tolerance = self._primitives[name].bound(self.profile, self.dtype).tolerance
         if tolerance is None:
             return self.rounded(value, carried)
         reach = np.abs(value) + carried

@@ -70,41 +70,57 @@ class Expected:
             return self
         return replace(self, free=np.broadcast_to(reduce(np.logical_or, present), self.value.shape))
 
+    def including(self, value: Array) -> "Expected":
+        """The same, with each interval widened to hold `value`."""
+        low, high = np.minimum(self.low, value), np.maximum(self.high, value)
+        same = low == high  # keep the sign of a zero, which minimum and maximum may not
+        low, high = np.where(same, self.low, low), np.where(same, self.low, high)
+        return replace(self, low=low, high=high, stored=None)
+
     def uncertain(self) -> Array | None:
         """Where more than one value is acceptable."""
         return None if self.is_point else np.asarray(self.low < self.high)
 
-    def estimate(self, m: ErrorModel) -> Estimate:
+    def estimate(self, model: ErrorModel) -> Estimate:
         centre = self.centre
         if self.is_point:
-            return Estimate(m, centre, np.zeros(()))
+            return Estimate(model, centre, np.zeros(()))
         radius = np.maximum(self.high - centre, centre - self.low)
-        return Estimate(m, centre, np.where(self.low < self.high, radius, 0))
+        return Estimate(model, centre, np.where(self.low < self.high, radius, 0))
 
 
-def as_operand(x: Expected, m: ErrorModel) -> Expected:
-    """What arithmetic may take `x` for. The relaxed profile lets it read a subnormal as zero."""
-    if not m.relaxed:
-        return x
-    return _flushable(x, m).freed(~(np.isfinite(x.low) & np.isfinite(x.high)))
+def as_operand(x: Expected, model: ErrorModel) -> Expected:
+    """What arithmetic may take `x` for, given what the profile makes optional."""
+    profile = model.profile
+    if model.flushes:
+        x = _flushable(x, model)
+    if profile.signed_zero == "optional":
+        x = replace(x, signed_zero=False, stored=None)
+    if profile.nan == "optional":
+        x = x.freed(np.isnan(x.low))
+    return x.freed(np.isinf(x.low) | np.isinf(x.high)) if profile.infinity == "optional" else x
 
 
-def _flushable(x: Expected, m: ErrorModel) -> Expected:
-    least = m.format.smallest_normal
-    above, below = (x.low > 0) & (x.low < least), (x.high < 0) & (x.high > -least)
+def _flushable(x: Expected, model: ErrorModel) -> Expected:
+    """Extend each interval that reaches the subnormals to the zero of its sign."""
+    least = model.format.smallest_normal
+    # Hardware may flush before it rounds, so a true answer just below the limit counts too.
+    above = (x.low > 0) & (np.minimum(x.low, x.value) < least)
+    below = (x.high < 0) & (np.maximum(x.high, x.value) > -least)
     if above.any() or below.any():
-        x = replace(x, low=np.where(above, 0.0, x.low), high=np.where(below, 0.0, x.high))
-    return replace(x, signed_zero=False, stored=None)
+        x = replace(x, low=np.where(above, 0.0, x.low), high=np.where(below, -0.0, x.high))
+    return replace(x, stored=None)
 
 
-def correctly_rounded(value: Array, residual: Array | None, m: ErrorModel) -> Expected:
-    if m.relaxed:
-        return _relax(Expected(value, *rounding.neighbours(value, m.format, residual), residual), m)
-    result = rounding.nearest(value, m.format, residual)
-    return Expected(value, result, result, residual)
+def correctly_rounded(value: Array, residual: Array | None, model: ErrorModel) -> Expected:
+    if model.relaxed:
+        low, high = rounding.neighbours(value, model.format, residual)
+        return _as_result(Expected(value, low, high, residual), model)
+    result = rounding.nearest(value, model.format, residual)
+    return as_operand(Expected(value, result, result, residual), model)
 
 
-def within(value: Array, residual: Array | None, tolerance: Array, m: ErrorModel) -> Expected:
+def within(value: Array, residual: Array | None, tolerance: Array, model: ErrorModel) -> Expected:
     """Accept what is within `tolerance` of the answer. An infinite tolerance accepts anything."""
     finite = np.isfinite(value)
     if not finite.all():
@@ -114,26 +130,26 @@ def within(value: Array, residual: Array | None, tolerance: Array, m: ErrorModel
     else:
         low = _add_rounding_up(value, residual - tolerance)
         high = -_add_rounding_up(-value, -residual - tolerance)
-    expected = Expected(value, low, high, residual).freed(np.isinf(tolerance))
-    return _relax(expected, m) if m.relaxed else _overflowing(expected, m)
+    return _as_result(Expected(value, low, high, residual).freed(np.isinf(tolerance)), model)
+
+
+def _as_result(x: Expected, model: ErrorModel) -> Expected:
+    if model.profile.infinity == "required":
+        return as_operand(_overflowing(x, model), model)
+    largest = model.format.largest
+    return as_operand(x, model).freed((x.low < -largest) | (x.high > largest))
 
 
 def _add_rounding_up(x: Array, y: Array) -> Array:
     return rounding.toward(x + y, np.maximum(rounding.sum_residual(x, y), 0))
 
 
-def _overflowing(x: Expected, m: ErrorModel) -> Expected:
+def _overflowing(x: Expected, model: ErrorModel) -> Expected:
     """Let the ends of the interval that round to an infinity be that infinity."""
-    largest = m.format.largest
+    largest = model.format.largest
     if not ((x.high > largest).any() or (x.low < -largest).any()):
         return x
-    limit = largest + 2.0 ** (m.format.max_exponent - m.format.precision)
+    limit = largest + 2.0 ** (model.format.max_exponent - model.format.precision)
     low = np.where(x.low > largest, np.inf, np.where(x.low <= -limit, -np.inf, x.low))
     high = np.where(x.high < -largest, -np.inf, np.where(x.high >= limit, np.inf, x.high))
     return replace(x, low=low, high=high)
-
-
-def _relax(x: Expected, m: ErrorModel) -> Expected:
-    """A relaxed result may be flushed, and is unconstrained unless it is sure to be finite."""
-    finite = (x.low >= -m.format.largest) & (x.high <= m.format.largest)
-    return _flushable(x, m).freed(~finite)

@@ -75,9 +75,9 @@ _precise = cache(_Precise)
 
 
 def precisely(function: Callable[..., Any], *operands: Array) -> tuple[Array, Array]:
-    """`function(m, *operands)` in 120 bits, as a float64 value and its residual."""
-    m = _precise()
-    exact = np.asarray(function(m, *map(m.number, operands)), object)
+    """`function(lib, *operands)` in 120 bits, as a float64 value and its residual."""
+    lib = _precise()
+    exact = np.asarray(function(lib, *map(lib.number, operands)), object)
     value = exact.astype(np.float64)
     finite = np.where(np.isfinite(value), value, 0.0)
-    return value, np.where(np.isfinite(value), (exact - m.number(finite)).astype(np.float64), 0.0)
+    return value, np.where(np.isfinite(value), (exact - lib.number(finite)).astype(np.float64), 0.0)

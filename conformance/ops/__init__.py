@@ -1,10 +1,51 @@
-"""The op vocabulary. Ops take NumPy's names and meanings, where NumPy has them."""
+"""The ops, one record each. They take NumPy's names and meanings, where NumPy has them.
 
+A package can add ops with the names here: see docs/architecture.md.
+"""
+
+from . import signatures
 from .activations import ACTIVATIONS
 from .binary import BINARY
-from .record import Elementwise, Op
-from .structural import STRUCTURAL
+from .building import bind, op
+from .casts import CASTS
+from .first_release import FIRST_DTYPES, FIRST_OPS
+from .json_form import graph_from_json, graph_to_json
+from .kinds.composite import Composite
+from .kinds.contraction import Contraction
+from .kinds.elementwise import Elementwise
+from .kinds.movement import Movement
+from .kinds.reduction import Reduction, by_formula
+from .layout import LAYOUT, PLACEMENT
+from .matmul import MATMULS
+from .record import Op, Operand, Sample
+from .reductions import NORMALISATIONS, REDUCTIONS
+from .registry import BUNDLED, OPS, bundle, outside_ops, parts_of
 from .unary import UNARY
 
-ELEMENTWISE: dict[str, Elementwise] = {op.name: op for op in (*UNARY, *ACTIVATIONS, *BINARY)}
-OPS: dict[str, Op] = {**ELEMENTWISE, **{op.name: op for op in STRUCTURAL}}
+__all__ = [
+    "ELEMENTWISE",
+    "FIRST_DTYPES",
+    "FIRST_OPS",
+    "OPS",
+    "Composite",
+    "Contraction",
+    "Elementwise",
+    "Movement",
+    "Op",
+    "Operand",
+    "Reduction",
+    "Sample",
+    "bind",
+    "by_formula",
+    "graph_from_json",
+    "graph_to_json",
+    "op",
+    "outside_ops",
+    "parts_of",
+    "signatures",
+]
+
+bundle([*UNARY, *ACTIVATIONS, *BINARY, *REDUCTIONS, *MATMULS, *NORMALISATIONS, *CASTS, *LAYOUT])
+bundle(PLACEMENT)
+
+ELEMENTWISE = {name: each for name, each in BUNDLED.items() if isinstance(each, Elementwise)}

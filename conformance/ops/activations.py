@@ -8,7 +8,7 @@ import numpy as np
 
 from ..model.dtypes import FLOATS, NUMBERS
 from ..numerics.bounds import formula
-from .record import Elementwise
+from .kinds.elementwise import Elementwise
 from .unary import at, exp_limits, unary
 
 
@@ -35,16 +35,16 @@ def _activation(
     )
 
 
-def _softplus(m: Any, x: Any) -> Any:
-    return m.maximum(x, 0) + m.log(1 + m.exp(-abs(x)))
+def _softplus(lib: Any, x: Any) -> Any:
+    return lib.maximum(x, 0) + lib.log(1 + lib.exp(-abs(x)))
 
 
-def _precise_softplus(m: Any, x: Any) -> Any:
-    return m.maximum(x, 0) + m.log1p(m.exp(-abs(x)))
+def _precise_softplus(lib: Any, x: Any) -> Any:
+    return lib.maximum(x, 0) + lib.log1p(lib.exp(-abs(x)))
 
 
-def _hardsigmoid(m: Any, x: Any) -> Any:
-    return m.clip(x / 6 + 0.5, 0, 1)
+def _hardsigmoid(lib: Any, x: Any) -> Any:
+    return lib.clip(x / 6 + 0.5, 0, 1)
 
 
 def _gelu_argument(x: Any) -> Any:
@@ -56,71 +56,101 @@ ACTIVATIONS = [
         "relu",
         "maximum(x, 0)",
         NUMBERS,
-        reference=lambda m, x: m.maximum(x, 0),
+        parts="maximum where",
+        reference=lambda lib, x: lib.maximum(x, 0),
         signed_zero=False,
     ),
     unary(
         "relu6",
         "clip(x, 0, 6)",
         FLOATS,
-        reference=lambda m, x: m.clip(x, 0, 6),
+        parts="relu clip",
+        reference=lambda lib, x: lib.clip(x, 0, 6),
         signed_zero=False,
         landmarks=at(6),
     ),
     _activation(
         "leaky_relu",
         "x if x > 0, else 0.01 x",
-        lambda m, x: m.where(x > 0, x, 0.01 * x),
+        lambda lib, x: lib.where(x > 0, x, 0.01 * x),
+        parts="relu multiply",
         landmarks=None,
     ),
     _activation(
         "elu",
         "x if x > 0, else exp(x) - 1",
-        lambda m, x: m.where(x > 0, x, m.exp(x) - 1),
-        lambda m, x: m.where(x > 0, x, m.expm1(m.minimum(x, 0))),
+        lambda lib, x: lib.where(x > 0, x, lib.exp(x) - 1),
+        lambda lib, x: lib.where(x > 0, x, lib.expm1(lib.minimum(x, 0))),
+        parts="relu expm1",
     ),
-    _activation("sigmoid", "1 / (1 + exp(-x))", lambda m, x: m.sigmoid(x)),
+    _activation(
+        "sigmoid", "1 / (1 + exp(-x))", lambda lib, x: lib.sigmoid(x), parts="exp add divide"
+    ),
     _activation(
         "log_sigmoid",
         "-softplus(-x)",
-        lambda m, x: -_softplus(m, -x),
-        lambda m, x: -_precise_softplus(m, -x),
+        lambda lib, x: -_softplus(lib, -x),
+        lambda lib, x: -_precise_softplus(lib, -x),
+        parts="softplus negative",
     ),
-    _activation("silu", "x sigmoid(x)", lambda m, x: x * m.sigmoid(x), dip=-1.2784645427610738),
+    _activation(
+        "silu",
+        "x sigmoid(x)",
+        lambda lib, x: x * lib.sigmoid(x),
+        parts="sigmoid",
+        dip=-1.2784645427610738,
+    ),
     _activation(
         "gelu",
         "x (1 + erf(x / sqrt(2))) / 2",
-        lambda m, x: x * (1 + m.erf(x / math.sqrt(2))) * 0.5,
-        lambda m, x: x / 2 * m.erfc(m.clip(-x, -50, 50) / m.sqrt(2)),
+        lambda lib, x: x * (1 + lib.erf(x / math.sqrt(2))) * 0.5,
+        lambda lib, x: x / 2 * lib.erfc(lib.clip(-x, -50, 50) / lib.sqrt(2)),
+        parts="erf add",
         dip=-0.7517915246935645,
     ),
     _activation(
         "gelu_tanh",
         "x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2",
-        lambda m, x: x * (1 + m.tanh(_gelu_argument(x))) * 0.5,
-        lambda m, x: x * m.sigmoid(2 * _gelu_argument(m.clip(x, -50, 50))),
+        lambda lib, x: x * (1 + lib.tanh(_gelu_argument(x))) * 0.5,
+        lambda lib, x: x * lib.sigmoid(2 * _gelu_argument(lib.clip(x, -50, 50))),
+        parts="tanh",
         dip=-0.7524614220710163,
     ),
-    _activation("softplus", "maximum(x, 0) + log(1 + exp(-abs(x)))", _softplus, _precise_softplus),
+    _activation(
+        "softplus",
+        "maximum(x, 0) + log(1 + exp(-abs(x)))",
+        _softplus,
+        _precise_softplus,
+        parts="logaddexp",
+    ),
     _activation(
         "softsign",
         "x / (1 + abs(x))",
-        lambda m, x: x / (1 + abs(x)),
+        lambda lib, x: x / (1 + abs(x)),
+        parts="abs add divide",
         undefined=np.isinf,
         landmarks=None,
     ),
     _activation(
         "mish",
         "x tanh(softplus(x))",
-        lambda m, x: x * m.tanh(_softplus(m, x)),
-        lambda m, x: x * m.tanh(_precise_softplus(m, x)),
+        lambda lib, x: x * lib.tanh(_softplus(lib, x)),
+        lambda lib, x: x * lib.tanh(_precise_softplus(lib, x)),
+        parts="tanh softplus",
         dip=-1.1924312145154952,
     ),
-    _activation("hardsigmoid", "clip(x / 6 + 1 / 2, 0, 1)", _hardsigmoid, landmarks=at(-3, 3)),
+    _activation(
+        "hardsigmoid",
+        "clip(x / 6 + 1 / 2, 0, 1)",
+        _hardsigmoid,
+        parts="relu6 add multiply",
+        landmarks=at(-3, 3),
+    ),
     _activation(
         "hardswish",
         "x hardsigmoid(x)",
-        lambda m, x: x * _hardsigmoid(m, x),
+        lambda lib, x: x * _hardsigmoid(lib, x),
+        parts="hardsigmoid",
         dip=-1.5,
         landmarks=at(-3, 3),
     ),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..model.dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array
+from ..numerics import rounding
 from ..numerics.bounds import (
     OWN,
     RELAXED_ATAN2,
@@ -19,7 +20,7 @@ from ..numerics.bounds import (
     ulps_unless_representable,
 )
 from . import signatures
-from .record import Elementwise
+from .kinds.elementwise import Elementwise, Selection
 
 
 def _binary(
@@ -55,58 +56,96 @@ def _side(x: Array, y: Array) -> Array:
     return np.asarray((x > y).astype(int) - (x < y))
 
 
-def _power(m: Any, x: Any, y: Any) -> Any:
-    return m.power(x, np.maximum(y, 0) if y.dtype.kind == "i" else y)
+def _power(lib: Any, x: Any, y: Any) -> Any:
+    return lib.power(x, np.maximum(y, 0) if y.dtype.kind == "i" else y)
 
 
-def _relaxed_power(m: Any, x: Any, y: Any) -> Any:
-    return m.exp2(y * m.log2(x))
+def _relaxed_power(lib: Any, x: Any, y: Any) -> Any:
+    return lib.exp2(y * lib.log2(x))
 
 
-def _floor_divide_tolerance(m: Any, answer: Array, *_: Array) -> Array:
+def _floor_divide_tolerance(model: Any, answer: Array, *_: Array) -> Array:
     # NumPy rounds twice on the way, which can move only a quotient this large.
-    return np.where(np.abs(answer) < 2.0 ** (m.format.precision - 2), 0, 3 * m.ulp(answer))
+    return np.where(np.abs(answer) < 2.0 ** (model.format.precision - 2), 0, 3 * model.ulp(answer))
 
 
 _DIVISION: dict[str, Any] = {"undefined": _traps, "piece": _quotient}
 _AS_NUMPY = f"{OWN}, after NumPy"
 
 BINARY = [
-    _binary("add", "x + y; integers wrap", NUMBERS, strict=ROUNDED),
-    _binary("subtract", "x - y; integers wrap", NUMBERS, strict=ROUNDED),
-    _binary("multiply", "x * y; integers wrap", NUMBERS, strict=ROUNDED),
     _binary(
-        "divide", "x / y", FLOATS, strict=ulps_unless_representable(1, 2.5), relaxed=RELAXED_DIVIDE
+        "add",
+        "x + y; integers wrap",
+        NUMBERS,
+        residual=rounding.sum_residual,
+        adds=True,
+        wraps=True,
+        strict=ROUNDED,
+    ),
+    _binary(
+        "subtract",
+        "x - y; integers wrap",
+        NUMBERS,
+        residual=lambda x, y: rounding.sum_residual(x, -y),
+        adds=True,
+        wraps=True,
+        parts="add negative",
+        strict=ROUNDED,
+    ),
+    _binary(
+        "multiply",
+        "x * y; integers wrap",
+        NUMBERS,
+        residual=rounding.product_residual,
+        is_product=True,
+        wraps=True,
+        strict=ROUNDED,
+    ),
+    _binary(
+        "divide",
+        "x / y",
+        FLOATS,
+        residual=rounding.quotient_residual,
+        parts="multiply reciprocal",
+        strict=ulps_unless_representable(1, 2.5),
+        relaxed=RELAXED_DIVIDE,
     ),
     _binary(
         "floor_divide",
         "the exact quotient, rounded down",
         NUMBERS,
+        parts="divide floor",
         strict=everywhere(
             Bound("exact, or 3 ULP for the largest quotients", _AS_NUMPY, _floor_divide_tolerance)
         ),
-        relaxed=formula("floor(x / y)", lambda m, x, y: m.floor(x / y), VULKAN),
+        relaxed=formula("floor(x / y)", lambda lib, x, y: lib.floor(x / y), VULKAN),
         undefined=_traps,
     ),
     _binary(
         "remainder",
         "what floor_divide leaves, with the sign of y",
         NUMBERS,
+        adds=True,
+        parts="fmod",
         strict=everywhere(Bound("correctly rounded", _AS_NUMPY)),
-        relaxed=formula("x - y floor(x / y)", lambda m, x, y: x - y * m.floor(x / y), VULKAN),
+        relaxed=formula("x - y floor(x / y)", lambda lib, x, y: x - y * lib.floor(x / y), VULKAN),
         **_DIVISION,
     ),
     _binary(
         "fmod",
         "C's remainder, with the sign of x",
         NUMBERS,
-        relaxed=formula("x - y trunc(x / y)", lambda m, x, y: x - y * m.trunc(x / y), VULKAN),
+        adds=True,
+        parts="floor_divide subtract",
+        relaxed=formula("x - y trunc(x / y)", lambda lib, x, y: x - y * lib.trunc(x / y), VULKAN),
         **_DIVISION,
     ),
     _binary(
         "power",
         "x^y; integers wrap, and a negative integer exponent is undefined",
         NUMBERS,
+        wraps=True,
+        parts="exp log",
         reference=_power,
         strict=ulps(4, 16),
         relaxed=formula("exp2(y log2(x))", _relaxed_power, VULKAN),
@@ -117,39 +156,48 @@ BINARY = [
         "copysign",
         "x with the sign of y; undefined if y is NaN",
         FLOATS,
+        parts="abs signbit where",
         undefined=lambda x, y: np.isnan(y),
     ),
     _binary(
         "logaddexp",
         "log(exp(x) + exp(y)), without overflow",
         FLOATS,
+        adds=True,
+        parts="exp log1p maximum",
         strict=formula(
             "maximum(x, y) + log(1 + exp(-abs(x - y)))",
-            lambda m, x, y: m.maximum(x, y) + m.log(1 + m.exp(-abs(x - y))),
+            lambda lib, x, y: lib.maximum(x, y) + lib.log(1 + lib.exp(-abs(x - y))),
         ),
         signed_zero=False,
     ),
     _binary(
-        "atan2", "the angle of the point (y, x)", FLOATS, strict=ulps(2, 6), relaxed=RELAXED_ATAN2
+        "atan2",
+        "the angle of the point (y, x)",
+        FLOATS,
+        parts="atan",
+        strict=ulps(2, 6),
+        relaxed=RELAXED_ATAN2,
     ),
     _binary(
         "hypot",
         "sqrt(x^2 + y^2), without overflow",
         FLOATS,
+        parts="sqrt square add",
         strict=ulps(2, 4),
-        relaxed=formula("length(x, y)", lambda m, x, y: m.sqrt(x * x + y * y), VULKAN),
+        relaxed=formula("length(x, y)", lambda lib, x, y: lib.sqrt(x * x + y * y), VULKAN),
     ),
-    _binary("minimum", "the lesser; NaN if either is", DTYPES, signed_zero=False),
-    _binary("maximum", "the greater; NaN if either is", DTYPES, signed_zero=False),
-    _comparison("equal", "x == y", piece=_side),
+    _binary("minimum", "the lesser; NaN if either is", DTYPES, parts="maximum", signed_zero=False),
+    _binary("maximum", "the greater; NaN if either is", DTYPES, parts="less", signed_zero=False),
+    _comparison("equal", "x == y", parts="not_equal", piece=_side),
     _comparison("not_equal", "x != y", piece=_side),
     _comparison("less", "x < y"),
-    _comparison("less_equal", "x <= y"),
-    _comparison("greater", "x > y"),
-    _comparison("greater_equal", "x >= y"),
-    _comparison("logical_and", "whether neither is zero"),
-    _comparison("logical_or", "whether either is not zero"),
-    _comparison("logical_xor", "whether exactly one is zero"),
+    _comparison("less_equal", "x <= y", parts="less equal"),
+    _comparison("greater", "x > y", parts="less"),
+    _comparison("greater_equal", "x >= y", parts="less_equal"),
+    _comparison("logical_and", "whether neither is zero", parts="not_equal bitwise_and"),
+    _comparison("logical_or", "whether either is not zero", parts="not_equal bitwise_or"),
+    _comparison("logical_xor", "whether exactly one is zero", parts="not_equal bitwise_xor"),
     _binary("bitwise_and", "x & y", BOOL + INTEGERS),
     _binary("bitwise_or", "the bits set in either", BOOL + INTEGERS),
     _binary("bitwise_xor", "x ^ y", BOOL + INTEGERS),
@@ -160,13 +208,21 @@ BINARY = [
         INTEGERS,
         undefined=_shifts_too_far,
     ),
-    _binary("where", "x where the condition holds, else y", DTYPES, signatures.where),
+    Selection(
+        "where",
+        "binary",
+        "x where the condition holds, else y",
+        DTYPES,
+        signatures.where,
+        keeps_values=True,
+    ),
     _binary(
         "clip",
         "minimum(maximum(x, low), high)",
         NUMBERS,
         signatures.clip,
-        reference=lambda m, x, low, high: m.minimum(m.maximum(x, low), high),
+        parts="minimum where",
+        reference=lambda lib, x, low, high: lib.minimum(lib.maximum(x, low), high),
         signed_zero=False,
     ),
 ]

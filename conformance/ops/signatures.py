@@ -4,19 +4,15 @@ Each takes the argument nodes and the attributes, and returns the result's shape
 attributes in their one normal form: axes are never negative, and defaults are filled in.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from ..model.dtypes import FLOATS, ITEMSIZE, NUMBERS, Shape
-
-if TYPE_CHECKING:
-    from ..model.graph import Node
+from ..model.node import Node
 
 Signature = tuple[Shape, str, dict[str, Any]]
 Axes = int | Sequence[int] | None
@@ -214,3 +210,16 @@ def triangle(x: Node, *, k: int = 0) -> Signature:
     if len(x.shape) < 2:
         raise ValueError("it needs a matrix")
     return x.shape, x.dtype, {"k": int(k)}
+
+
+def shard(x: Node, *, axis: int | None, devices: int) -> Signature:
+    axis = None if axis is None else _axis(x, axis)
+    if devices < 2 or (axis is not None and x.shape[axis] % devices):
+        raise ValueError(f"{x.shape} cannot be split evenly over {devices} devices")
+    return x.shape, x.dtype, {"axis": axis, "devices": int(devices)}
+
+
+def transfer(x: Node, *, device: int) -> Signature:
+    if device < 0:
+        raise ValueError("devices are numbered from 0")
+    return x.shape, x.dtype, {"device": int(device)}

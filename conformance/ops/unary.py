@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..model.dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array, FloatFormat
+from ..numerics import rounding
 from ..numerics.bounds import (
     OWN,
     RELAXED_DIVIDE,
@@ -21,7 +22,7 @@ from ..numerics.bounds import (
     ulps_unless_representable,
 )
 from . import signatures
-from .record import Elementwise
+from .kinds.elementwise import Elementwise
 
 _LN2 = 0.6931471805599453
 
@@ -62,17 +63,17 @@ def _quadrant(x: Array) -> Array:
     return np.asarray(np.floor(x / (math.pi / 2)))
 
 
-def _sinh(m: Any, x: Any) -> Any:
-    return (m.exp(x) - m.exp(-x)) * 0.5
+def _sinh(lib: Any, x: Any) -> Any:
+    return (lib.exp(x) - lib.exp(-x)) * 0.5
 
 
-def _cosh(m: Any, x: Any) -> Any:
-    return (m.exp(x) + m.exp(-x)) * 0.5
+def _cosh(lib: Any, x: Any) -> Any:
+    return (lib.exp(x) + lib.exp(-x)) * 0.5
 
 
-def _tanh(m: Any, x: Any) -> Any:
-    x = m.clip(x, -10, 10)  # tanh is 1 beyond, and an overflow inside it excuses nothing
-    return _sinh(m, x) / _cosh(m, x)
+def _tanh(lib: Any, x: Any) -> Any:
+    x = lib.clip(x, -10, 10)  # tanh is 1 beyond, and an overflow inside it excuses nothing
+    return _sinh(lib, x) / _cosh(lib, x)
 
 
 _ROUNDING: dict[str, Any] = {"domain": (-100, 100), "landmarks": _integer_limits}
@@ -88,28 +89,45 @@ _PERIODIC: dict[str, Any] = {
 _UNIT: dict[str, Any] = {"domain": (-1, 1), "landmarks": at(-1, -0.5, 0.5, 1)}
 
 UNARY = [
-    unary("negative", "-x; integers wrap", NUMBERS),
-    unary("abs", "the magnitude; integers wrap", NUMBERS),
-    unary("sign", "-1, 0 or 1; NaN for NaN", NUMBERS, signed_zero=False),
-    unary("square", "x * x", NUMBERS, strict=ROUNDED),
-    unary("bitwise_not", "~x", BOOL + INTEGERS),
-    unary("floor", "rounded down", **_ROUNDING),
-    unary("ceil", "rounded up", **_ROUNDING),
+    unary("negative", "-x; integers wrap", NUMBERS, wraps=True, keeps_values=True),
+    unary("abs", "the magnitude; integers wrap", NUMBERS, wraps=True, parts="negative less"),
+    unary("sign", "-1, 0 or 1; NaN for NaN", NUMBERS, parts="less where", signed_zero=False),
+    unary(
+        "square",
+        "x * x",
+        NUMBERS,
+        residual=lambda x: rounding.product_residual(x, x),
+        is_product=True,
+        wraps=True,
+        parts="multiply",
+        strict=ROUNDED,
+    ),
+    unary("bitwise_not", "~x", BOOL + INTEGERS, parts="bitwise_xor"),
+    unary("floor", "rounded down", parts="trunc", **_ROUNDING),
+    unary("ceil", "rounded up", parts="floor", **_ROUNDING),
     unary("trunc", "rounded toward zero", **_ROUNDING),
-    unary("rint", "rounded to nearest, ties to even", **_ROUNDING),
-    unary("reciprocal", "1 / x", strict=ulps_unless_representable(1, 2.5), relaxed=RELAXED_DIVIDE),
+    unary("rint", "rounded to nearest, ties to even", parts="ceil", **_ROUNDING),
+    unary(
+        "reciprocal",
+        "1 / x",
+        residual=lambda x: rounding.quotient_residual(np.ones(()), x),
+        strict=ulps_unless_representable(1, 2.5),
+        relaxed=RELAXED_DIVIDE,
+    ),
     unary(
         "sqrt",
         "the square root",
+        residual=rounding.root_residual,
         strict=ulps_unless_representable(1.5, 3),
-        relaxed=formula("1 / rsqrt(x)", lambda m, x: 1 / m.rsqrt(x), VULKAN),
+        relaxed=formula("1 / rsqrt(x)", lambda lib, x: 1 / lib.rsqrt(x), VULKAN),
         domain=(0, 100),
         landmarks=at(1, 2, 4),
     ),
     unary(
         "rsqrt",
         "1 / sqrt(x)",
-        reference=lambda m, x: 1 / m.sqrt(x),
+        parts="sqrt divide",
+        reference=lambda lib, x: 1 / lib.sqrt(x),
         strict=ulps(1, 2),
         relaxed=ulps(2, 2, VULKAN),
         domain=(2**-6, 100),
@@ -118,50 +136,67 @@ UNARY = [
     unary(
         "cbrt",
         "the real cube root",
+        parts="power copysign",
         strict=ulps(2, 2),
-        relaxed=formula("exp2(log2(abs(x)) / 3)", lambda m, x: m.exp2(m.log2(abs(x)) / 3)),
+        relaxed=formula("exp2(log2(abs(x)) / 3)", lambda lib, x: lib.exp2(lib.log2(abs(x)) / 3)),
         landmarks=at(-1, 1, 8),
     ),
-    unary("exp", "e^x", landmarks=exp_limits, **_EXP),
+    unary("exp", "e^x", parts="exp2 multiply", landmarks=exp_limits, **_EXP),
     unary("exp2", "2^x", landmarks=_exp2_limits, **_EXP),
     unary(
         "expm1",
         "exp(x) - 1, accurate near 0",
+        parts="exp subtract",
         strict=ulps(2, 3),
-        relaxed=formula("exp(x) - 1", lambda m, x: m.exp(x) - 1),
+        relaxed=formula("exp(x) - 1", lambda lib, x: lib.exp(x) - 1),
         landmarks=exp_limits,
     ),
-    unary("log", "the natural logarithm", relaxed=RELAXED_LOG, **_NATURAL_LOG),
+    unary(
+        "log", "the natural logarithm", parts="log2 multiply", relaxed=RELAXED_LOG, **_NATURAL_LOG
+    ),
     unary("log2", "the logarithm to base 2", relaxed=RELAXED_LOG, **_LOG),
     unary(
         "log10",
         "the logarithm to base 10",
-        relaxed=formula("log2(x) / log2(10)", lambda m, x: m.log2(x) / math.log2(10)),
+        parts="log",
+        relaxed=formula("log2(x) / log2(10)", lambda lib, x: lib.log2(x) / math.log2(10)),
         **_LOG,
     ),
     unary(
         "log1p",
         "log(1 + x), accurate near 0",
+        parts="log add",
         strict=ulps(2, 2),
-        relaxed=formula("log(1 + x)", lambda m, x: m.log(1 + x)),
+        relaxed=formula("log(1 + x)", lambda lib, x: lib.log(1 + x)),
         domain=(-0.9, 8),
         landmarks=at(-1, 1),
     ),
     unary("sin", "of radians", strict=ulps(2, 4), relaxed=RELAXED_SIN, **_PERIODIC),
-    unary("cos", "of radians", strict=ulps(2, 4), relaxed=RELAXED_SIN, **_PERIODIC),
+    unary(
+        "cos",
+        "of radians",
+        parts="sin subtract",
+        strict=ulps(2, 4),
+        relaxed=RELAXED_SIN,
+        **_PERIODIC,
+    ),
     unary(
         "tan",
         "of radians",
+        parts="cos divide",
         strict=ulps(2.5, 5),
-        relaxed=formula("sin(x) / cos(x)", lambda m, x: m.sin(x) / m.cos(x), VULKAN),
+        relaxed=formula("sin(x) / cos(x)", lambda lib, x: lib.sin(x) / lib.cos(x), VULKAN),
         **_PERIODIC,
     ),
     unary(
         "asin",
         "the inverse of sin",
+        parts="sqrt subtract multiply sign",
         strict=ulps(2, 4),
         relaxed=or_absolute(
-            formula("atan2(x, sqrt(1 - x x))", lambda m, x: m.atan2(x, m.sqrt(1 - x * x)), VULKAN),
+            formula(
+                "atan2(x, sqrt(1 - x x))", lambda lib, x: lib.atan2(x, lib.sqrt(1 - x * x)), VULKAN
+            ),
             3.91e-3,
             6.81e-5,
         ),
@@ -170,9 +205,12 @@ UNARY = [
     unary(
         "acos",
         "the inverse of cos",
+        parts="asin",
         strict=ulps(2, 4),
         relaxed=or_absolute(
-            formula("atan2(sqrt(1 - x x), x)", lambda m, x: m.atan2(m.sqrt(1 - x * x), x), VULKAN),
+            formula(
+                "atan2(sqrt(1 - x x), x)", lambda lib, x: lib.atan2(lib.sqrt(1 - x * x), x), VULKAN
+            ),
             3.91e-3,
             6.77e-5,
         ),
@@ -181,6 +219,7 @@ UNARY = [
     unary(
         "atan",
         "the inverse of tan",
+        parts="asin divide",
         strict=ulps(2, 5),
         relaxed=ulps(5, 4096, VULKAN),
         landmarks=at(-1, 1),
@@ -188,6 +227,7 @@ UNARY = [
     unary(
         "sinh",
         "the hyperbolic sine",
+        parts="expm1",
         strict=ulps(2, 4),
         relaxed=formula("(exp(x) - exp(-x)) / 2", _sinh, VULKAN),
         landmarks=exp_limits,
@@ -195,6 +235,7 @@ UNARY = [
     unary(
         "cosh",
         "the hyperbolic cosine",
+        parts="exp add",
         strict=ulps(2, 4),
         relaxed=formula("(exp(x) + exp(-x)) / 2", _cosh, VULKAN),
         landmarks=exp_limits,
@@ -202,6 +243,7 @@ UNARY = [
     unary(
         "tanh",
         "the hyperbolic tangent",
+        parts="sigmoid sinh cosh",
         strict=ulps(2, 5),
         relaxed=or_absolute(formula("sinh(x) / cosh(x)", _tanh, VULKAN), 0, 1e-5),
         landmarks=exp_limits,
@@ -209,18 +251,20 @@ UNARY = [
     unary(
         "asinh",
         "the inverse of sinh",
+        parts="sqrt log1p",
         strict=ulps(2, 4),
         relaxed=formula(
-            "log(x + sqrt(x x + 1))", lambda m, x: m.log(x + m.sqrt(x * x + 1)), VULKAN
+            "log(x + sqrt(x x + 1))", lambda lib, x: lib.log(x + lib.sqrt(x * x + 1)), VULKAN
         ),
         landmarks=at(-1, 1),
     ),
     unary(
         "acosh",
         "the inverse of cosh",
+        parts="sqrt log1p",
         strict=ulps(2, 4),
         relaxed=formula(
-            "log(x + sqrt(x x - 1))", lambda m, x: m.log(x + m.sqrt(x * x - 1)), VULKAN
+            "log(x + sqrt(x x - 1))", lambda lib, x: lib.log(x + lib.sqrt(x * x - 1)), VULKAN
         ),
         domain=(1, 16),
         landmarks=at(1, 2),
@@ -228,23 +272,25 @@ UNARY = [
     unary(
         "atanh",
         "the inverse of tanh",
+        parts="log1p divide",
         strict=ulps(2, 5),
         relaxed=formula(
-            "log((1 + x) / (1 - x)) / 2", lambda m, x: m.log((1 + x) / (1 - x)) * 0.5, VULKAN
+            "log((1 + x) / (1 - x)) / 2", lambda lib, x: lib.log((1 + x) / (1 - x)) * 0.5, VULKAN
         ),
         **_UNIT,
     ),
     unary(
         "erf",
         "the error function",
+        parts="exp divide sign",
         strict=ulps(4, 16),
         relaxed=or_absolute(ulps(4, 16, OWN), 1e-5, 1e-5),
         domain=(-4, 4),
         landmarks=at(-4, -1, 1, 4, 6),
     ),
-    _predicate("isnan", "whether x is NaN"),
-    _predicate("isinf", "whether x is an infinity"),
-    _predicate("isfinite", "whether x is neither"),
+    _predicate("isnan", "whether x is NaN", parts="not_equal"),
+    _predicate("isinf", "whether x is an infinity", parts="equal"),
+    _predicate("isfinite", "whether x is neither", parts="isnan isinf"),
     _predicate("signbit", "whether the sign bit is set; undefined for NaN", undefined=np.isnan),
-    _predicate("logical_not", "x == 0", DTYPES),
+    _predicate("logical_not", "x == 0", DTYPES, parts="equal"),
 ]

@@ -11,8 +11,10 @@ from ..judging.deviations import Deviation
 from ..judging.deviations.entry import MEASURABLE, apply_limits, candidates
 from ..judging.findings import SYMPTOMS, Finding, Mismatches, Verdict
 from ..judging.oracle import Oracle
+from ..judging.profiles import find_profile
 from ..model.dtypes import Array
-from ..model.protocol import Profile, Unsupported
+from ..model.exceptions import Unsupported
+from ..model.profile import Profile
 from ..worker import BackendError, Execution, Host, Worker
 from ..worker.client import is_compiled
 from .cropping import Example
@@ -43,7 +45,7 @@ def attempt(worker: Worker, example: Example) -> Attempt:
     oracle = Oracle(example.graph, example.calls[-1])
     output = execution.output
     verdict = Verdict() if output is None else oracle.judge(output, claims.profile)
-    return Attempt(example, execution, oracle, claims.profile, verdict)
+    return Attempt(example, execution, oracle, find_profile(claims.profile), verdict)
 
 
 class Fault:

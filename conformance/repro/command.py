@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ..judging import deviations
 from ..model.dtypes import Array
+from ..model.exceptions import Unavailable
 from ..model.graph import Graph
-from ..model.protocol import Unavailable
 from ..numerics.display import counted, describe
 from ..results import FAILURES, Status
 from ..session import catalogue

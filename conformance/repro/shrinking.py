@@ -9,10 +9,12 @@ import numpy as np
 
 from ..judging.oracle import Oracle
 from ..model.dtypes import FLOATS, Array, bits
-from ..model.graph import Node
+from ..model.graph import Graph
+from ..model.node import Node, evaluate
+from ..ops.windows import narrowed, whole
 from ..worker import Worker
 from .attempt import Attempt, Fault, attempt
-from .cropping import Example, Inner, inner_axes, narrowed, rewrite, whole
+from .cropping import Example, Inner, inner_axes, rewrite
 
 _FEW = 16  # elements, each of which is then worth simplifying by itself
 
@@ -48,7 +50,7 @@ class Shrinker:
             example = candidate()
         except ValueError:
             return False
-        if _weight(example.graph.output) > _weight(self.best.example.graph.output):
+        if _weight(example.graph) > _weight(self.best.example.graph):
             return False
         if _same(example, self.best.example):
             return False
@@ -118,8 +120,8 @@ class Shrinker:
 
 
 def _smaller_graphs(example: Example) -> Iterator[Candidate]:
-    output = example.graph.output
-    steps = [node for node in example.graph.nodes if node.args and node != output]
+    graph = example.graph
+    steps = [n for n in graph.nodes if n.args and (graph.returns_tuple or n != graph.output)]
     for node in steps:
         yield partial(rewrite, example, output=node)
     for node in reversed(steps):
@@ -133,12 +135,7 @@ def _smaller_graphs(example: Example) -> Iterator[Candidate]:
 def _with_value_given(example: Example, node: Node) -> Example:
     """The example with an input in the node's place, holding what the node should compute."""
     part = rewrite(example, output=node)
-    arrays = []
-    for inputs in part.calls:
-        expected = Oracle(part.graph, inputs).expected("strict")
-        value = expected.value if expected.stored is None else expected.stored
-        with np.errstate(all="ignore"):
-            arrays.append(value.astype(node.dtype).reshape(node.shape))
+    arrays = [Oracle(part.graph, inputs).answers()[0] for inputs in part.calls]
     return rewrite(example, replace={node: arrays})
 
 
@@ -174,9 +171,10 @@ def _plainer(scalar: Array, dtype: str) -> list[float]:
     return options[: options.index(value)]
 
 
-def _weight(node: Node) -> int:
+def _weight(graph: Graph) -> int:
     """Counts a shared node at each use, as cropping may have to give each use its own copy."""
-    return 1 + node.size + sum(map(_weight, node.args))
+    weights: list[int] = evaluate(graph.roots, lambda node, args: 1 + node.size + sum(args))
+    return sum(weights)
 
 
 def _same(one: Example, other: Example) -> bool:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Self
 
 from ..model.case import Case
+from ..model.exceptions import Unavailable
 from ..model.graph import Graph
-from ..model.protocol import Unavailable
 from ..results import Row, Status
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError

@@ -12,35 +12,19 @@ from dataclasses import dataclass, field, replace
 from ..judging import deviations
 from ..judging.deviations import Deviation
 from ..judging.findings import Finding, Verdict
-from ..judging.oracle import Oracle
+from ..judging.profiles import ProfileSource, find_profile
 from ..model.case import Case
 from ..model.dtypes import Array
 from ..results import FindingRecord, Row
 from ..support.privacy import scrub
 from ..worker import Execution, Worker
+from .reference import Reference
+
+__all__ = ["Checker", "Outcome", "Reference", "status_of"]
 
 MESSAGE_LIMIT = 2_000  # characters
 LISTING_LIMIT = 12_000
 KNOWN_LISTING_LIMIT = 3_000  # there can be thousands of known deviations
-
-
-class Reference:
-    """A case's inputs and oracle, made when first needed and shared by all backends."""
-
-    def __init__(self, case: Case) -> None:
-        self.case = case
-        self._inputs: dict[int, list[Array]] = {}
-        self._oracles: dict[int, Oracle] = {}
-
-    def inputs(self, draw: int = 0) -> list[Array]:
-        if draw not in self._inputs:
-            self._inputs[draw] = self.case.arrays(draw)
-        return self._inputs[draw]
-
-    def oracle(self, draw: int = 0) -> Oracle:
-        if draw not in self._oracles:
-            self._oracles[draw] = Oracle(self.case.graph, self.inputs(draw))
-        return self._oracles[draw]
 
 
 @dataclass
@@ -66,6 +50,12 @@ class _Draw:
         return [finding for finding, entries in self.findings if entries is None]
 
     @property
+    def can_go_on(self) -> bool:
+        """Whether the call left arrays that a later one could be given."""
+        malformed = any(f.check in ("shape", "dtype") for f in self.verdict.findings)
+        return bool(self.execution.outputs) and not malformed
+
+    @property
     def badness(self) -> tuple[bool, bool]:
         """Whether the values are wrong beyond any deviation, and whether they are wrong at all."""
         return any(f.check == "value" for f in self.unexcused), bool(self.verdict.findings)
@@ -79,10 +69,15 @@ class Checker:
     """
 
     def __init__(
-        self, worker: Worker, extra: Sequence[Deviation] = (), use_deviations: bool = True
+        self,
+        worker: Worker,
+        extra: Sequence[Deviation] = (),
+        use_deviations: bool = True,
+        profile: ProfileSource | None = None,
     ) -> None:
         self.worker = worker
         self.capabilities = worker.probe()
+        self.profile = find_profile(profile or self.capabilities.profile)
         self.deviations: list[Deviation] = []
         if use_deviations:
             own = [e for path in self.capabilities.deviations for e in deviations.load(path)]
@@ -95,20 +90,21 @@ class Checker:
         Whatever the backend does ends up in the row. An exception is a fault of the suite's.
         """
         row: Row = {"backend": self.worker.spec.name, "case": reference.case.id, "status": ""}
-        draws = [self._draw(reference, 0)]
+        draws = [self._draw(reference, [])]
         first = draws[0]
         if first.execution.unsupported is not None:
             row.update({"status": "unsupported", "reason": _tidy(first.execution.unsupported)})
             return Outcome(row)
-        if redraw and first.execution.output is not None:
-            draws.append(self._second_draw(reference, first))
+        while len(draws) < (len(reference.case.calls) or 1 + redraw) and draws[-1].can_go_on:
+            draws.append(self._later_draw(reference, draws))
 
         outcome = Outcome(
             row, [f for draw in draws for f in draw.unexcused], first.execution.output
         )
         outcome.seconds = first.execution.seconds
-        _add_measurements(row, draws)
-        if first.verdict.findings and "worst" in row and row["worst"] is first.verdict.worst:
+        _add_measurements(row, draws, counted=len(reference.case.calls) or 1)
+        shows_first_output = row.get("worst") is first.verdict.worst and not first.verdict.position
+        if first.verdict.findings and "worst" in row and shows_first_output:
             outcome.worst_index = tuple(row["worst"]["index"])
         _add_checks(row, draws)
         if records := _finding_records(draws):
@@ -119,24 +115,22 @@ class Checker:
             self._add_listings(outcome, reference.case)
         elif self.capabilities.kind == "compile-only":
             row["status"] = "compiled"
-        elif row.get("values") or not reference.case.graph.output.size:
+        elif row.get("values") or not any(draw.verdict.reason for draw in draws):
             row["status"] = "pass"
-        elif self.capabilities.profile == "relaxed":
-            row["status"] = "unjudged"
-            row["reason"] = "the relaxed profile constrains none of these values"
-            row.pop("meets", None)
         else:
-            raise ValueError(f"{reference.case.id} leaves the strict profile no value to compare")
+            row["status"] = "unjudged"
+            row["reason"] = next(draw.verdict.reason for draw in draws if draw.verdict.reason)
+            row.pop("meets", None)
         return outcome
 
-    def _draw(self, reference: Reference, draw: int) -> _Draw:
-        case = reference.case
-        execution = self.worker.compile(case.graph)
+    def _draw(self, reference: Reference, earlier: Sequence[_Draw]) -> _Draw:
+        case, number = reference.case, len(earlier)
+        execution, verdict = self.worker.compile(case.graph), Verdict()
         if self.worker.can_call:  # else the inputs need never be made
-            execution = self.worker.run(case.graph, reference.inputs(draw))
-        verdict = Verdict()
-        if execution.output is not None:
-            verdict = reference.oracle(draw).judge(execution.output, self.capabilities.profile)
+            inputs, oracle = reference.after([draw.execution.outputs for draw in earlier])
+            execution = self.worker.run(case.graph, inputs, reference.call(number), number)
+            if execution.outputs:
+                verdict = oracle.judge(execution.outputs, self.profile)
         reported = [replace(f, message=_tidy(f.message)) for f in execution.findings]
         findings = [
             (finding, deviations.excuse(finding, case.id, self.deviations))
@@ -144,19 +138,27 @@ class Checker:
         ]
         return _Draw(execution, verdict, findings)
 
-    def _second_draw(self, reference: Reference, first: _Draw) -> _Draw:
-        second = self._draw(reference, 1)
-        if (reason := second.execution.unsupported) is not None:
-            second.findings = [(Finding("error", _tidy(f"declined: {reason}")), None)]
-        said = {(finding.check, finding.message) for finding, _ in first.findings}
-        fine = not any(not finding.check.startswith("static:") for finding, _ in first.findings)
-        when = "on a second run with new data" + (", after a first that was right" if fine else "")
-        second.findings = [
+    def _later_draw(self, reference: Reference, earlier: Sequence[_Draw]) -> _Draw:
+        """Its findings say which call they are from, and do not repeat the earlier ones."""
+        later = self._draw(reference, earlier)
+        if (reason := later.execution.unsupported) is not None:
+            later.findings = [(Finding("error", _tidy(f"declined: {reason}")), None)]
+        before = [finding for draw in earlier for finding, _ in draw.findings]
+        said = {(finding.check, finding.message) for finding in before}
+        if call := reference.call(len(earlier)):
+            when = f"on call {len(earlier) + 1} of {len(reference.case.calls)}"
+            when += "".join(f", {name} = {value}" for name, value in call.sizes.items())
+        else:
+            first_was_right = all(finding.check.startswith("static:") for finding in before)
+            when = (
+                "on a second run with new data" + ", after a first that was right" * first_was_right
+            )
+        later.findings = [
             (replace(finding, message=_append(finding.message, f"({when})")), entries)
-            for finding, entries in second.findings
+            for finding, entries in later.findings
             if finding.mismatches is not None or (finding.check, finding.message) not in said
         ]
-        return second
+        return later
 
     def _add_listings(self, outcome: Outcome, case: Case) -> None:
         limit = LISTING_LIMIT if outcome.unexcused else KNOWN_LISTING_LIMIT
@@ -174,18 +176,18 @@ def status_of(findings: Iterable[Finding]) -> str:
 
 
 def _finding_records(draws: Sequence[_Draw]) -> list[FindingRecord]:
-    """The second draw's findings are left out where they would only repeat the first's."""
-    first, *later = draws
-    checks = {finding.check for finding, _ in first.findings}
-    failed = {finding.check for finding in first.unexcused}
-    used = {entry for _, entries in first.findings for entry in entries or ()}
-    kept = first.findings + [
-        (finding, entries)
-        for draw in later
-        for finding, entries in draw.findings
-        if finding.check not in checks
-        or (finding.check not in failed and (entries is None or not used.issuperset(entries)))
-    ]
+    """Later draws' findings are left out where they would only repeat earlier ones."""
+    kept: list[tuple[Finding, list[Deviation] | None]] = []
+    for draw in draws:
+        checks = {finding.check for finding, _ in kept}
+        failed = {finding.check for finding, entries in kept if entries is None}
+        used = {entry for _, entries in kept for entry in entries or ()}
+        kept += [
+            (finding, entries)
+            for finding, entries in draw.findings
+            if finding.check not in checks
+            or (finding.check not in failed and (entries is None or not used.issuperset(entries)))
+        ]
     records = []
     for finding, entries in sorted(kept, key=lambda pair: pair[1] is not None):
         record: FindingRecord = {"check": finding.check, "message": finding.message}
@@ -197,17 +199,17 @@ def _finding_records(draws: Sequence[_Draw]) -> list[FindingRecord]:
     return records
 
 
-def _add_measurements(row: Row, draws: Sequence[_Draw]) -> None:
+def _add_measurements(row: Row, draws: Sequence[_Draw], counted: int) -> None:
+    """The values of the first `counted` draws are the case's own."""
     verdicts = [draw.verdict for draw in draws]
     if draws[0].execution.output is None:
         return
-    row["values"] = verdicts[0].values
+    row["values"] = sum(verdict.values for verdict in verdicts[:counted])
     errors = [v.max_ulp for v in verdicts if v.max_ulp is not None and math.isfinite(v.max_ulp)]
     if errors:
         row["max_ulp"] = float(f"{max(errors):.4g}") if max(errors) < 1e308 else max(errors)
-    profiles = {verdict.meets for verdict in verdicts}
-    if None not in profiles:
-        row["meets"] = "relaxed" if "relaxed" in profiles else "strict"
+    if meets := Verdict.loosest_met(verdicts):
+        row["meets"] = meets
     if any(draw.execution.modelled for draw in draws):
         row["modelled"] = True
 

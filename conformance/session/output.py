@@ -13,7 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..model.protocol import Capabilities, Unavailable
+from ..judging.profiles import find_profile
+from ..model.exceptions import Unavailable
+from ..model.protocol import Capabilities
 from ..results import BackendRecord, Platform, Results, Run
 from ..results.publishing import published
 from ..support import machine
@@ -21,6 +23,7 @@ from ..support.discovery import registered
 from ..support.errors import UsageError
 from ..support.privacy import scrub
 from ..support.textfiles import write_text
+from ..worker import claims
 
 PYTEST_LOG = "pytest.html"
 
@@ -52,7 +55,10 @@ def backend_record(found: Capabilities | Exception) -> BackendRecord:
         "driver": found.driver,
         "compiler": found.compiler,
         "versions": dict(found.versions),
-        "profile": found.profile,
+        "profile": str(found.profile),
+        "profile_rules": find_profile(found.profile).rules(),
+        "features": sorted(found.features),
+        "notes": list(claims.notes(found)),
     }
 
 

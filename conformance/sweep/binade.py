@@ -11,12 +11,14 @@ from ..judging.deviations import Deviation
 from ..judging.findings import Finding
 from ..judging.oracle import Oracle, diagnosis
 from ..judging.oracle.compare import Comparison
+from ..judging.profiles import find_profile
 from ..model.dtypes import FORMATS, Array, bits
-from ..model.graph import Graph, op, tensor
-from ..model.protocol import Profile
+from ..model.graph import Graph
+from ..model.node import tensor
+from ..model.profile import Profile
 from ..numerics import rounding
 from ..numerics.precision import DOUBLE
-from ..ops import ELEMENTWISE
+from ..ops import ELEMENTWISE, op
 from ..results import Sample, Status
 from ..session.checking import status_of
 from ..worker import Worker
@@ -105,12 +107,12 @@ class _Peak:
     def sample(self, profile: Profile) -> Sample:
         assert self.found
         comparison, x, index = self.found
-        return diagnosis.sample(comparison, index, x.shape, [x], profile) | {"index": []}
+        return diagnosis.sample(comparison, index, x.shape, [x], profile.name) | {"index": []}
 
 
 def check(worker: Worker, name: str, span: Span, deviations: Sequence[Deviation]) -> Binade:
     """Run and judge every pattern of the span. Raises Stopped."""
-    profile, graph = worker.probe().profile, graph_of(name)
+    profile, graph = find_profile(worker.probe().profile), graph_of(name)
     result = Binade(values=0, wrong=0, unexcused=0)
     worst, new_fault, largest = _Peak(), _Peak(), 0.0
     with np.errstate(all="ignore"):

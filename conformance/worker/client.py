@@ -10,13 +10,15 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 import numpy as np
 
 from ..judging.findings import Finding
+from ..model.case import Call
 from ..model.dtypes import Array
+from ..model.exceptions import Unavailable, Unsupported
 from ..model.graph import Graph
-from ..model.protocol import Capabilities, Unavailable, Unsupported
+from ..model.protocol import Capabilities
 from ..session.arguments import DEFAULT_TIMEOUT
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
-from . import forking
+from . import claims, forking
 from .host import BackendError, Counters, Execution, Host
 from .process import Process, fork, spawn
 
@@ -92,11 +94,7 @@ class Worker:
 
     def unclaimed(self, graph: Graph) -> str | None:
         """Why the backend's capabilities rule the graph out, if they do."""
-        claims = self.probe()
-        for used, claimed in ((graph.ops, claims.ops), (graph.dtypes, claims.dtypes)):
-            if claimed is not None and (missing := used.difference(claimed)):
-                return f"no {', '.join(sorted(missing))}"
-        return None
+        return claims.unclaimed(self.probe(), graph)
 
     def prepare(self, graphs: Sequence[Graph]) -> None:
         """Tell the backend which graphs come next. Whatever goes wrong here shows in `compile`."""
@@ -129,17 +127,23 @@ class Worker:
         """Whether the last `compile` left a kernel that executes."""
         return self._has_kernel and self.probe().kind != "compile-only"
 
-    def run(self, graph: Graph, inputs: Sequence[Array]) -> Execution:
-        """Compile the graph if need be, and call its kernel, unless the backend is compile-only."""
+    def run(
+        self, graph: Graph, inputs: Sequence[Array], call: Call | None = None, number: int = 0
+    ) -> Execution:
+        """Compile the graph if need be, and call its kernel, unless the backend is compile-only.
+
+        With `call`, this is call `number` of a case that has several.
+        """
         compiled = self.compile(graph)
         if not self.can_call:
             return compiled
         # A process gets copies anyway. Here too, the oracle's inputs must stay as they are.
-        execution = self._execute(Host.call, [a.copy() for a in inputs] if self._host else inputs)
-        if self._host and execution.output is not None:
-            execution.output = np.array(execution.output, order="C")
+        copies = [array.copy() for array in inputs] if self._host else inputs
+        execution = self._execute(Host.call, copies, call, number)
+        if self._host:
+            execution.outputs = tuple(np.array(x, order="C") for x in execution.outputs)
         execution.checks = execution.checks or compiled.checks
-        self._limit_memory(execution, inputs)
+        self._limit_memory(execution, inputs, call)
         return _with_static_findings(execution)
 
     def listings(self, graph: Graph) -> dict[str, str]:
@@ -186,7 +190,7 @@ class Worker:
         except UsageError as error:
             return Execution(findings=[Finding("error", str(error))])
         except Unsupported as error:
-            if self.probe().ops is None or self.probe().dtypes is None:
+            if self._graph and claims.may_decline(self.probe(), self._graph):
                 return Execution(unsupported=error.reason)
             message = f"declined ops and dtypes that its capabilities claim: {error.reason}"
             return Execution(findings=[Finding("error", message)])
@@ -219,7 +223,7 @@ class Worker:
         if not self._host and not self._process:
             self._process = spawn()
         try:
-            claims, prepares = self._exchange(
+            claimed, prepares = self._exchange(
                 Host.probe, [self.spec], max(self.timeout, PROBE_TIMEOUT)
             )
         except Unsupported as error:
@@ -229,7 +233,7 @@ class Worker:
             self._discard()
             raise
         if self._capabilities is None:
-            self._capabilities, self._prepares_left = claims, 2 if prepares else 0
+            self._capabilities, self._prepares_left = claimed, 2 if prepares else 0
         self._memory_at_start = self._process.memory() if self._process else 0
 
     def _restart(self) -> None:
@@ -259,14 +263,16 @@ class Worker:
                 self._process.log.file.close()
         self._process, self._has_kernel = None, False
 
-    def _limit_memory(self, execution: Execution, inputs: Sequence[Array]) -> None:
+    def _limit_memory(
+        self, execution: Execution, inputs: Sequence[Array], call: Call | None
+    ) -> None:
         """Replace a process that has grown large, after finding out whether its kernel leaks."""
         if not self._process:
             return
         size = self._process.memory()
         if size <= max(RESTART_ABOVE, self._memory_at_start + GROWTH_ALLOWED):
             return
-        if leak := self._leak_per_call(self._process, inputs):
+        if leak := self._leak_per_call(self._process, inputs, call):
             message = f"the kernel leaks memory: about {leak / 2**20:,.1f} MB on every call"
             execution.findings.append(Finding("memory", message))
         else:
@@ -274,12 +280,12 @@ class Worker:
             execution.notes.append(note)
         self._discard()
 
-    def _leak_per_call(self, process: Process, inputs: Sequence[Array]) -> float:
+    def _leak_per_call(self, process: Process, inputs: Sequence[Array], call: Call | None) -> float:
         """A cache stops growing when the same call is repeated. A leak does not."""
         sizes: list[int] = []
         while len(sizes) < 4 or (len(sizes) < 10 and sizes[-1] - sizes[0] < GROWTH_ALLOWED):
             try:
-                self.request(_call_and_collect, inputs)
+                self.request(_call_and_collect, inputs, call)
             except (BackendError, Unsupported):
                 return 0
             sizes.append(process.memory())
@@ -319,7 +325,6 @@ def _with_static_findings(execution: Execution) -> Execution:
     return execution
 
 
-def _call_and_collect(host: Host, inputs: Sequence[Array]) -> None:
-    assert host.kernel is not None
-    host.kernel(*inputs)
+def _call_and_collect(host: Host, inputs: Sequence[Array], call: Call | None) -> None:
+    host.call(inputs, call)
     gc.collect()

@@ -1,38 +1,30 @@
 """The backend's side of a worker: the adapter, its current kernel, and the requests on them."""
 
-import dataclasses
 import difflib
 import functools
 import inspect
 import numbers
 import time
 import traceback
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
 from ..judging.findings import Finding
-from ..model.dtypes import DTYPES, Array, dtype_of
+from ..model.case import Call
+from ..model.dtypes import Array
+from ..model.exceptions import Unavailable, Unsupported, Violation
 from ..model.graph import Graph
-from ..model.protocol import (
-    Capabilities,
-    Check,
-    Kernel,
-    Kind,
-    Profile,
-    Unavailable,
-    Unsupported,
-    Violation,
-)
-from ..ops import OPS
+from ..model.protocol import Capabilities, Check, Kernel
 from ..support.discovery import BackendSpec, registered
 from ..support.errors import UsageError
 from ..support.importing import describe_exception, import_file, import_module
-from .channel import raw_bytes
+from .claims import checked
+from .watching import History, Watch, kind_of, malformed
 
 Counters = dict[str, int | set[str]]
 
@@ -43,7 +35,7 @@ _VIOLATIONS = ("value", "shape", "dtype", "memory", "crash", "timeout")
 class Execution:
     """What came of compiling a graph, and perhaps of calling its kernel. Values are not judged."""
 
-    output: Array | None = None
+    outputs: tuple[Array, ...] = ()  # one for each of the graph's results, if the call returned
     findings: list[Finding] = field(default_factory=list)  # failed static checks included
     unsupported: str | None = None  # the reason, if the backend declined
     checks: list[Check] = field(default_factory=list)
@@ -51,6 +43,10 @@ class Execution:
     modelled: bool = False
     seconds: float = 0.0  # that the call took
     stderr: str = ""  # the end of it, if the backend raised, died or hung
+
+    @property
+    def output(self) -> Array | None:
+        return self.outputs[0] if self.outputs else None
 
 
 class BackendError(Exception):
@@ -68,6 +64,8 @@ class Host:
     def __init__(self) -> None:
         self.backend: Any = None
         self.kernel: Kernel | None = None
+        self._graph: Graph | None = None
+        self._history = History()
         self._counted: dict[str, int] = {}  # the current kernel's totals, as last reported
         self._members: dict[str, set[str]] = {}  # what has been reported of each set
 
@@ -101,7 +99,7 @@ class Host:
     def probe(self, spec: BackendSpec) -> tuple[Capabilities, bool]:
         """Build the adapter. Returns what it claims, and whether it has `prepare`."""
         self.backend, folder = _build(spec)
-        capabilities = _plain(self.backend.probe(), spec, folder)
+        capabilities = checked(self.backend.probe(), spec, folder)
         return capabilities, callable(getattr(self.backend, "prepare", None))
 
     def prepare(self, graphs: Sequence[Graph]) -> None:
@@ -109,37 +107,40 @@ class Host:
 
     def compile(self, graph: Graph, executes: bool) -> tuple[Execution, Counters]:
         self.kernel, self._counted = None, {}
+        self._graph, self._history = graph, History()
         kernel = self.backend.compile(graph)
         if kernel is None or (executes and not callable(kernel)):
-            message = f"compile returned {_kind_of(kernel)}, not a kernel to call"
+            message = f"compile returned {kind_of(kernel)}, not a kernel to call"
             raise Violation("error", message)
         self.kernel = kernel
         return self._attributes(Execution())
 
-    def call(self, inputs: Sequence[Array]) -> tuple[Execution, Counters]:
+    def call(
+        self, inputs: Sequence[Array], call: Call | None = None, number: int = 0
+    ) -> tuple[Execution, Counters]:
+        """Call the kernel. With `call`, this is that one of a case's several calls."""
         assert self.kernel is not None
-        views = [raw_bytes(array).data for array in inputs]
-        before = [bytearray(view) for view in views]
+        assert self._graph is not None
+        if not number:
+            self._history = History()
+        arguments = self._history.arguments(inputs, call) if call else inputs
+        sizes = {size.name: size.greatest for size in self._graph.sizes}
+        sizes.update(call.sizes if call else {})
+        watch = Watch(self._graph, arguments)
         start = time.perf_counter()
-        result: object = self.kernel(*inputs)
+        returned: object = self.kernel(*arguments, **sizes)
 
         execution = Execution(seconds=time.perf_counter() - start)
-        for index, (copy, view) in enumerate(zip(before, views, strict=True)):
-            if copy != view:
-                execution.findings.append(_changed(index, copy, view, inputs[index]))
-        # NumPy itself returns a scalar for a result of rank 0.
-        if not isinstance(result, np.ndarray | np.generic):
-            message = f"the kernel returned {_kind_of(result)}, not a NumPy array"
-            execution.findings.append(Finding("error", message))
-        elif dtype_of(output := np.asarray(result)) not in DTYPES:
-            message = f"the output's dtype is {output.dtype}, which no graph has"
-            execution.findings.append(Finding("dtype", message))
+        execution.findings += [*watch.changed_inputs(), *self._history.changed_results()]
+        arrays = returned if self._graph.returns_tuple else [returned]
+        if finding := malformed(self._graph, arrays):
+            execution.findings.append(finding)
         else:
-            execution.output = output
-            for index, array in enumerate(inputs):
-                if result is array or np.may_share_memory(output, array):
-                    message = f"the kernel returned its own input {index}, or a view of it"
-                    execution.findings.append(Finding("memory", message))
+            assert isinstance(arrays, tuple | list)
+            execution.outputs = tuple(map(np.asarray, arrays))
+            execution.findings += watch.aliased_inputs(execution.outputs)
+            if call:
+                self._history.add(number, arrays, len(self._graph.outputs))
         return self._attributes(execution)
 
     def listings(self) -> dict[str, str]:
@@ -153,6 +154,7 @@ class Host:
     def _attributes(self, execution: Execution) -> tuple[Execution, Counters]:
         """Read what a kernel may carry. Of its counters, only what is new is returned."""
         execution.modelled = bool(getattr(self.kernel, "modelled", False))
+        execution.notes = list(map(str, getattr(self.kernel, "notes", None) or ()))
         execution.checks = [
             Check(str(check.name), bool(check.passed), str(check.message), check.informational)
             for check in getattr(self.kernel, "checks", None) or ()
@@ -213,58 +215,3 @@ def _adapters(module: ModuleType) -> str:
         if hasattr(value, "probe")
     ]
     return f" Did you mean {' or '.join(names)}?" if names else ""
-
-
-def _plain(claimed: object, spec: BackendSpec, folder: Path) -> Capabilities:
-    """The capabilities, checked, and in types that another process can read."""
-    if not isinstance(claimed, Capabilities):
-        raise UsageError(f"{spec.name}: probe returned {_kind_of(claimed)}, not Capabilities")
-    for name, choices in (("profile", get_args(Profile)), ("kind", get_args(Kind))):
-        if (value := getattr(claimed, name)) not in choices:
-            raise UsageError(f"{spec.name}: the {name} {value!r} is not one of {choices}")
-    for name in ("ops", "dtypes", "deviations"):
-        if isinstance(value := getattr(claimed, name), str | Path):
-            raise UsageError(f"{spec.name}: {name} is a collection: write [{str(value)!r}]")
-    dtypes = claimed.dtypes
-    if dtypes is not None:
-        dtypes = frozenset(
-            name if isinstance(name, str) else np.dtype(name).name for name in dtypes
-        )
-    ops = None if claimed.ops is None else frozenset(map(str, claimed.ops))
-    _refuse_misspellings(spec, ops, OPS)
-    _refuse_misspellings(spec, dtypes, DTYPES)
-    return dataclasses.replace(
-        Capabilities(str(claimed.device), str(claimed.driver), str(claimed.compiler)),
-        versions={str(name): str(version) for name, version in claimed.versions.items()},
-        profile=claimed.profile,
-        kind=claimed.kind,
-        deviations=[_beside(folder, Path(path)) for path in claimed.deviations],
-        ops=ops,
-        dtypes=dtypes,
-    )
-
-
-def _refuse_misspellings(
-    spec: BackendSpec, claimed: Collection[str] | None, known: Collection[str]
-) -> None:
-    """A misspelt claim would leave its cases unsupported, unnoticed. Other names do no harm."""
-    for name in sorted(set(claimed or ()).difference(known)):
-        nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.8)
-        if nearest and nearest[0] not in (claimed or ()):
-            raise UsageError(f"{spec.name} claims {name!r}. Did you mean {nearest[0]!r}?")
-
-
-def _beside(folder: Path, path: Path) -> Path:
-    """A relative path is from the adapter's folder, or failing that from the current one."""
-    return folder / path if (folder / path).exists() else path.absolute()
-
-
-def _changed(index: int, before: bytearray, after: memoryview, array: Array) -> Finding:
-    differing = np.frombuffer(before, np.uint8) != np.frombuffer(after, np.uint8)
-    changed = np.flatnonzero(differing.reshape(-1, array.itemsize).any(axis=1))
-    where = f"{len(changed):,} of {array.size:,} elements, from element {changed[0]}"
-    return Finding("memory", f"the kernel changed its input {index}: {where}")
-
-
-def _kind_of(value: object) -> str:
-    return "None" if value is None else f"a {type(value).__name__}"

@@ -26,7 +26,8 @@ def test_the_standard_level_is_large_but_compiles_little():
 
 def test_smoke_touches_every_op():
     assert len(OPS) >= 100
-    assert set().union(*(case.graph.ops for case in level("smoke"))) == set(OPS)
+    touched = set().union(*(case.graph.ops for case in level("smoke")))
+    assert {name for name, record in OPS.items() if not record.feature} <= touched
 
 
 def test_every_op_meets_every_dtype_at_the_standard_level():
@@ -38,7 +39,8 @@ def test_every_op_meets_every_dtype_at_the_standard_level():
         if node.args
     }
     widest = {("matmul_wide", dtype) for dtype in ("int64", "uint64", "float64")}
-    assert {(name, dtype) for name in OPS for dtype in OPS[name].dtypes} - met == widest
+    wanted = {(name, dtype) for name, op in OPS.items() if not op.feature for dtype in op.dtypes}
+    assert wanted - met == widest
 
 
 def test_every_pair_of_dtypes_is_cast():

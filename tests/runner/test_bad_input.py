@@ -56,7 +56,6 @@ REFUSED_AT_ONCE = {
     f"repro {CASE} -b numpy --out empty.py/x.py": "empty.py is not a folder",
     f"repro {CASE} -b misbehaving.py:Rihgt": "there is no Rihgt",
     "backends tinygard:CPU": "Did you mean 'tinygrad:CPU'?",
-    "backends misbehaving.py:Misspells": "claims 'arcsin'. Did you mean 'asin'?",
     "new 3d": "begin with a letter",
     "new broken": "exists already",
 }

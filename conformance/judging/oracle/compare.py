@@ -29,9 +29,19 @@ class Comparison:
         free = self.expected.free
         return self.output.size - (0 if free is None else int(np.count_nonzero(free)))
 
+    @property
+    def unchecked(self) -> Array:
+        """Where any value would do."""
+        free = self.expected.free
+        return np.zeros(self.output.size, bool) if free is None else free
+
     @cached_property
     def wrong(self) -> Array:
         """The indices of the wrong elements."""
+        return np.flatnonzero(~self.right)
+
+    @cached_property
+    def right(self) -> Array:
         expected = self.expected
         if expected.stored is not None:
             right = bits(self.output) == bits(expected.stored)
@@ -46,7 +56,7 @@ class Comparison:
                     right[zeros] &= np.signbit(self.got[zeros]) == np.signbit(expected.value[zeros])
         if expected.free is not None:
             right |= expected.free
-        return np.flatnonzero(~right)
+        return np.asarray(right)
 
     @cached_property
     def symptoms(self) -> Array:

@@ -1,0 +1,108 @@
+"""The ops that change a tensor's dtype."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..model.dtypes import DTYPES, FORMATS, ITEMSIZE, NUMBERS, Array, integer_range
+from ..model.node import Node
+from ..model.random import Random
+from ..numerics import rounding
+from ..numerics.expected import Expected, as_operand, correctly_rounded
+from ..numerics.intervals import over_intervals
+from . import signatures
+from .record import Context, Op, Sample
+from .windows import Box, Crop, Windows, crop_alike
+
+_ROUNDED = "correctly rounded, in one step (IEEE 754)"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conversion(Op):
+    convert: Callable[[Node, Expected, Context], Expected]
+    keeps_width: bool = False
+
+    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
+        return self.convert(node, args[0], context)
+
+    def sample(self, x: Node, random: Random) -> Sample:
+        widths = {ITEMSIZE[x.dtype]} if self.keeps_width else set(ITEMSIZE.values())
+        targets = [name for name in self.dtypes if name != x.dtype and ITEMSIZE[name] in widths]
+        return Sample([x], {"dtype": random.pick(targets)})
+
+    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
+        return crop_alike(node, box, inner)
+
+    def cost(self, node: Node) -> int:
+        return node.size
+
+    def align(self, node: Node, array: Array) -> Array:
+        return array
+
+
+def _expect_cast(node: Node, x: Expected, context: Context) -> Expected:
+    source, target = node.args[0].dtype, node.dtype
+    if source not in FORMATS:
+        if target not in FORMATS:
+            return Expected.exactly(x.value.astype(target)).freed(x.free, x.uncertain())
+        result = correctly_rounded(*_integer_as_pair(x.value), context.model(target))
+        return replace(result, rule=_ROUNDED).freed(x.free, x.uncertain())
+
+    x = as_operand(x, context.model(source))
+    if target not in FORMATS:
+        return over_intervals(lambda value: _truncated(value, target), [x])
+    model = context.model(target)
+    return replace(
+        over_intervals(lambda value: correctly_rounded(value, None, model), [x]), rule=_ROUNDED
+    )
+
+
+def _integer_as_pair(x: Array) -> tuple[Array, Array | None]:
+    """float64 cannot hold 64 bits, and rounding through it would round twice."""
+    if x.itemsize < 8:
+        return x.astype(np.float64), None
+    high = np.asarray((x >> 32).astype(np.float64) * 2.0**32)
+    low = np.asarray((x & 0xFFFFFFFF).astype(np.float64))
+    return np.asarray(high + low), rounding.sum_residual(high, low)
+
+
+def _truncated(value: Array, dtype: str) -> Expected:
+    if dtype == "bool":
+        return Expected.exactly(value != 0)
+    least, greatest = integer_range(dtype)
+    whole = np.trunc(value)
+    fits = (whole >= float(least)) & (whole < float(greatest + 1))
+    return Expected.exactly(np.where(fits, whole, 0).astype(dtype)).freed(~fits)
+
+
+def _expect_bitcast(node: Node, x: Expected, context: Context) -> Expected:
+    if x.stored is not None:
+        return Expected.exactly(x.stored.view(node.dtype), x.free)
+    result = Expected.exactly(x.low.astype(node.args[0].dtype).view(node.dtype))
+    if x.is_float:
+        # Arithmetic leaves a NaN's bits open, and sometimes a zero's.
+        result = result.freed(np.isnan(x.low), None if x.signed_zero else x.low == 0)
+    return result.freed(x.free, x.uncertain())
+
+
+CASTS = [
+    Conversion(
+        "cast",
+        "cast",
+        "NumPy's astype, with one rounding",
+        DTYPES,
+        signatures.cast,
+        convert=_expect_cast,
+    ),
+    Conversion(
+        "bitcast",
+        "cast",
+        "the same bits, as a dtype of the same width",
+        NUMBERS,
+        signatures.bitcast,
+        convert=_expect_bitcast,
+        keeps_width=True,
+        writable=True,
+    ),
+]

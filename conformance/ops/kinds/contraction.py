@@ -1,0 +1,57 @@
+"""Ops that are sums of products of two operands, which the oracle sees as one matrix product."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...model.dtypes import FORMATS, Array
+from ...model.node import Node
+from ...model.random import Random
+from ...numerics import sums
+from ...numerics.expected import Expected, as_operand
+from ..record import Context, Op, Sample, Sampler
+from ..windows import Box, Crop, Cropper, Windows
+from .elementwise import overflows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contraction(Op):
+    # terms(node, x, y) lays the operands out as stacks of matrices whose product is the result.
+    terms: Callable[[Node, Expected, Expected], tuple[Expected, Expected]]
+    term_count: Callable[[Node], int]  # in each element of the result
+    samples: Sampler
+    crops: Cropper
+    arrange: Callable[[Node, Array], Array] = lambda node, product: product.reshape(node.shape)
+    summed_axes: Callable[[Node], Sequence[int]] = lambda node: ()  # that `crops` can shorten
+
+    def sample(self, x: Node, random: Random) -> Sample:
+        return self.samples(x, random)
+
+    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
+        return self.crops(node, box, inner)
+
+    def cost(self, node: Node) -> int:
+        return 2 * node.size * self.term_count(node)
+
+    def inner_axes(self, node: Node) -> Sequence[int]:
+        return self.summed_axes(node)
+
+    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
+        x, y = self.terms(node, *args)
+        if node.dtype in FORMATS:
+            model = context.model(node.args[0].dtype)
+            x, y = as_operand(x, model), as_operand(y, model)
+            result = sums.matrix_product(x.estimate(model), y.estimate(model), model.of(node.dtype))
+        else:
+            x, y = x.freed(x.uncertain()), y.freed(y.uncertain())
+            result = Expected.exactly(x.value.astype(node.dtype) @ y.value.astype(node.dtype))
+            if context.profile.integer_overflow == "optional":
+                reach = np.abs(x.value.astype(float)) @ np.abs(y.value.astype(float))
+                result = result.freed(overflows(np.zeros(()), reach, node.dtype))
+
+        def spread(free: Array | None, axis: int) -> Array | None:
+            return None if free is None else np.asarray(free.any(axis=axis, keepdims=True))
+
+        result = result.freed(spread(x.free, -1), spread(y.free, -2))
+        return result.map(lambda product: self.arrange(node, product))

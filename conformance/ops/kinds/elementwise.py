@@ -1,0 +1,185 @@
+"""Ops that compute each element from the same element of each operand."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...model.dtypes import FORMATS, ITEMSIZE, Array, FloatFormat, integer_range
+from ...model.node import Node
+from ...model.profile import Profile
+from ...model.random import Random
+from ...numerics import rounding
+from ...numerics.bounds import EXACT, Accuracy, Bound, stated
+from ...numerics.estimate import ErrorModel
+from ...numerics.expected import Expected, as_operand, correctly_rounded, within
+from ...numerics.intervals import over_intervals
+from ...numerics.precision import DOUBLE, precisely
+from ..record import Context, Op, Operand, Sample
+from ..windows import Box, Crop, Windows, crop_alike
+
+
+@dataclass(frozen=True, kw_only=True)
+class Elementwise(Op):
+    """Operands broadcast as in NumPy."""
+
+    # reference(lib, *operands), where `lib` has NumPy's functions in float64 or in more precision.
+    # None: the function of the op's name.
+    reference: Callable[..., Any] | None = None
+    # What float64 loses of the answer, for the ops where that can be had without mpmath.
+    residual: Callable[..., Array] | None = None
+    strict: Accuracy = EXACT
+    relaxed: Accuracy | None = None  # None: the same as strict
+    signed_zero: bool = True  # whether the sign of a zero answer is fixed
+    is_product: bool = False  # then it may fuse with an addition, and skip its own rounding
+    wraps: bool = False  # whether an integer result can overflow
+    undefined: Callable[..., Array] | None = None  # marks operands that have no one right answer
+    # Labels operands by the monotonic piece that they are in. Zero always divides pieces.
+    piece: Callable[..., Array] | None = None
+    domain: tuple[float, float] = (-8, 8)  # of ordinary float inputs
+    landmarks: Callable[[FloatFormat], Sequence[float]] | None = None  # zeros and thresholds
+
+    def __post_init__(self) -> None:
+        if self.reference is None and not hasattr(DOUBLE, self.name):
+            raise ValueError(f"{self.name} needs a `reference`, since NumPy has no such function")
+
+    def bound(self, profile: Profile, dtype: str) -> Bound:
+        if own := profile.bounds.get(f"{self.name}/{dtype}") or profile.bounds.get(self.name):
+            return stated(**own)
+        return ((profile.base == "relaxed" and self.relaxed) or self.strict).of(dtype)
+
+    def evaluate(self, lib: Any, *operands: Any) -> Any:
+        if self.reference is None:
+            return getattr(lib, self.name)(*operands)
+        return self.reference(lib, *operands)
+
+    def needs_mpmath(self, dtype: str) -> bool:
+        return dtype == "float64" and self.strict.double.tolerance is not None
+
+    def sample(self, x: Node, random: Random) -> Sample:
+        others = self.signature.__code__.co_argcount - 1
+        shapes = [random.pick([x.shape, x.shape, x.shape[-1:]]) for _ in range(others)]
+        return Sample([x, *(Operand(shape, x.dtype) for shape in shapes)])
+
+    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
+        return crop_alike(node, box, inner)
+
+    def cost(self, node: Node) -> int:
+        return node.size
+
+    def align(self, node: Node, array: Array) -> Array:
+        return np.broadcast_to(array, node.shape)
+
+    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
+        args, dtype = _broadcast(args, node), node.args[0].dtype
+        if dtype not in FORMATS:
+            return self._on_integers(args, dtype, context.profile)
+        model = context.model(dtype)
+        # Inside a chain a product may fuse with a sum, and 16-bit arithmetic may stay in float32.
+        may_skip_rounding = context.is_intermediate(node) and (
+            self.is_product or ITEMSIZE[dtype] == 2
+        )
+        result = over_intervals(
+            lambda *operands: self._at(model, operands, may_skip_rounding),
+            [as_operand(arg, model) for arg in args],
+            self.piece,
+        )
+        if node.dtype == "bool":
+            return result
+        bound = self.bound(context.profile, dtype)
+        signed_zero = result.signed_zero and self.signed_zero
+        return replace(result, signed_zero=signed_zero, rule=f"{bound.text} ({bound.source})")
+
+    def _on_integers(self, args: Sequence[Expected], dtype: str, profile: Profile) -> Expected:
+        operands = [arg.value for arg in args]
+        unknown = [mask for arg in args for mask in (arg.free, arg.uncertain())]
+        if self.undefined:
+            unknown.append(self.undefined(*operands))
+        if self.wraps and profile.integer_overflow == "optional":
+            true = self.evaluate(DOUBLE, *(x.astype(np.float64) for x in operands))
+            unknown.append(overflows(true, true, dtype))
+        return Expected.exactly(self.evaluate(DOUBLE, *operands)).freed(*unknown)
+
+    def _answer(self, dtype: str, operands: Sequence[Array]) -> tuple[Array, Array | None]:
+        """The true answer, as a float64 value and the residual that it leaves."""
+        value = np.asarray(self.evaluate(DOUBLE, *operands))
+        # Even narrow operands can be too far apart for float64 to hold their sum.
+        if self.residual and (dtype == "float64" or self.adds):
+            return value, np.where(np.isfinite(value), self.residual(*operands), 0.0)
+        if not self.needs_mpmath(dtype):
+            return value, None
+        # mpmath has no signed zero and raises at poles; there float64's answer stands.
+        plain = np.all([np.isfinite(x) & (x != 0) for x in (value, *operands)], axis=0)
+        value, residual = value.copy(), np.zeros(value.shape)
+        value[plain], residual[plain] = precisely(self.evaluate, *(x[plain] for x in operands))
+        return value, residual
+
+    def _at(
+        self, model: ErrorModel, operands: Sequence[Array], may_skip_rounding: bool
+    ) -> Expected:
+        """The expectation for exactly these float operands."""
+        value, residual = self._answer(model.dtype, operands)
+        bound = self.bound(model.profile, model.dtype)
+        if value.dtype == bool:
+            result = Expected(value, value, value)
+        elif bound.tolerance is not None:
+            # Just above a power of two the ULP is the larger gap, though `value` is that power.
+            answer = value if residual is None else rounding.outward(value, residual)
+            result = within(value, residual, bound.tolerance(model, answer, *operands), model)
+        elif not bound.rounds:
+            result = as_operand(Expected(value, value, value), model)
+        else:
+            result = correctly_rounded(value, residual, model)
+            if may_skip_rounding:
+                result = result.including(
+                    value if residual is None else rounding.toward(value, residual)
+                )
+        return result.freed(self.undefined(*operands)) if self.undefined else result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection(Elementwise):
+    """`where`, whose result has all the uncertainty of the operand that is chosen and no more."""
+
+    def sample(self, x: Node, random: Random) -> Sample:
+        if x.dtype == "bool":
+            dtype = random.pick(["int32", "float32"])
+            return Sample([x, Operand(x.shape, dtype), Operand(x.shape[-1:], dtype)])
+        return Sample([Operand(x.shape, "bool"), x, Operand(x.shape, x.dtype)])
+
+    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
+        return _select(*_broadcast(args, node))
+
+
+def overflows(least: Array, greatest: Array, dtype: str) -> Array:
+    """Where float64 estimates of an integer's extremes are, or may be, outside the dtype."""
+    low, high = integer_range(dtype)
+    margin = 1 - 2.0**-50 if ITEMSIZE[dtype] == 8 else 1  # float64 rounds 64-bit integers
+    return np.asarray((least < low * margin) | (greatest > high * margin))
+
+
+def _broadcast(args: Sequence[Expected], node: Node) -> list[Expected]:
+    return [
+        arg if arg.value.shape == node.shape else arg.map(lambda a: np.broadcast_to(a, node.shape))
+        for arg in args
+    ]
+
+
+def _select(condition: Expected, x: Expected, y: Expected) -> Expected:
+    def pick(for_x: Array, for_y: Array) -> Array:
+        return np.where(condition.value, for_x, for_y)
+
+    low = pick(x.low, y.low)
+    high = low if x.is_point and y.is_point else pick(x.high, y.high)
+    free = pick(*(np.zeros((), bool) if arg.free is None else arg.free for arg in (x, y)))
+    either = condition.uncertain()
+    if condition.free is not None:
+        either = condition.free if either is None else either | condition.free
+    if either is not None:
+        low = np.where(either, np.minimum(x.low, y.low), low)
+        high = np.where(either, np.maximum(x.high, y.high), high)
+        for unknown in (x.free, y.free, x.low != x.low, y.low != y.low):
+            free = free if unknown is None else free | (either & unknown)
+    signed_zero = x.signed_zero and y.signed_zero and either is None
+    return Expected(pick(x.value, y.value), low, high, signed_zero=signed_zero).freed(free)

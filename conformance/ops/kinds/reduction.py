@@ -1,0 +1,134 @@
+"""Ops that combine the elements along axes, which the oracle lays out as the rows of a matrix."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...model.dtypes import FORMATS, Array
+from ...model.node import Node
+from ...model.random import Random
+from ...numerics.bounds import OWN
+from ...numerics.estimate import ErrorModel
+from ...numerics.expected import Expected, as_operand, within
+from ...numerics.precision import DOUBLE, precisely
+from ..record import Context, Op, Sample
+from ..windows import Box, Crop, Windows, crop_alike, whole
+from .elementwise import overflows
+
+FloatRule = Callable[..., Expected]  # of (rows, model, **attributes other than axis and keepdims)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reduction(Op):
+    """An op with the attribute `axis`. One without `keepdims` gives a whole row for each row."""
+
+    floats: FloatRule | None = None  # see `by_formula`
+    integers: Callable[..., Any] | None = None  # a function such as np.sum, called with axis=-1
+    # From the rows in float64: the least and greatest values that any order can meet on the way.
+    extremes: Callable[[Array], tuple[Array, Array]] | None = None
+    monotonic: bool = False  # whether raising a bool element can only raise the result
+    running: bool = False  # whether each element of the result depends only on those before it
+
+    def __post_init__(self) -> None:
+        for dtype in self.dtypes:
+            rule = "floats" if dtype in FORMATS else "integers"
+            if getattr(self, rule) is None:
+                raise ValueError(f"{self.name} is defined for {dtype}, so it needs `{rule}`")
+
+    def sample(self, x: Node, random: Random) -> Sample:
+        attrs: dict[str, Any] = {"axis": random.pick(range(len(x.shape) or 1))}
+        if "keepdims" in self.infer([x], attrs)[2]:
+            attrs["keepdims"] = random.pick([False, True])
+        return Sample([x], attrs)
+
+    def cost(self, node: Node) -> int:
+        return node.args[0].size
+
+    def inner_axes(self, node: Node) -> Sequence[int]:
+        return _axes(node) if "keepdims" in node.attrs else ()
+
+    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
+        if "keepdims" not in node.attrs:
+            return crop_alike(node, box, inner)
+        reduced = _axes(node)
+        kept = (w for axis, w in enumerate(box) if not (node.attrs["keepdims"] and axis in reduced))
+        windows = enumerate(whole(node.args[0]))
+        return [tuple(inner.get(a, w) if a in reduced else next(kept) for a, w in windows)], {}
+
+    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
+        if node.size == 0:
+            return Expected.exactly(np.zeros(node.shape, node.dtype))
+        axes, operand = _axes(node), node.args[0]
+        count = math.prod(operand.shape[i] for i in axes)
+        others = [n for i, n in enumerate(operand.shape) if i not in axes]
+        last = range(len(others), len(operand.shape))
+        rows = args[0].map(lambda a: np.moveaxis(a, axes, last).reshape(math.prod(others), count))
+
+        if rows.is_float:
+            assert self.floats
+            model = context.model(operand.dtype)
+            rows = as_operand(rows, model)
+            attrs = {k: v for k, v in node.attrs.items() if k not in ("axis", "keepdims")}
+            result, unknown = self.floats(rows, model, **attrs), rows.free
+        else:
+            result, unknown = self._on_integers(node, rows, context)
+
+        if unknown is not None and self.running:
+            result = result.freed(np.logical_or.accumulate(unknown, axis=-1))
+        elif unknown is not None:
+            result = result.freed(np.asarray(unknown.any(axis=-1, keepdims=result.value.ndim == 2)))
+        if "keepdims" in node.attrs:
+            return result.map(lambda a: a.reshape(node.shape))
+        return result.map(lambda a: np.moveaxis(a.reshape(*others, count), -1, axes[0]))
+
+    def _on_integers(
+        self, node: Node, rows: Expected, context: Context
+    ) -> tuple[Expected, Array | None]:
+        """The result, and the elements of the rows that leave it open."""
+        assert self.integers
+        if self.monotonic and rows.value.dtype == bool:
+            return across_interval(self.integers, rows), rows.free
+        result = Expected.exactly(self.integers(rows.value, axis=-1).astype(node.dtype))
+        if self.extremes and context.profile.integer_overflow == "optional":
+            result = result.freed(overflows(*self.extremes(rows.value.astype(float)), node.dtype))
+        return result, rows.freed(rows.uncertain()).free
+
+
+def _axes(node: Node) -> tuple[int, ...]:
+    axis = node.attrs["axis"]
+    return axis if isinstance(axis, tuple) else (axis,)
+
+
+def across_interval(function: Callable[..., Any], rows: Expected) -> Expected:
+    """For a monotonic function, whose extremes are at the ends of its operands' intervals."""
+    value, low, high = (function(x, axis=-1) for x in (rows.centre, rows.low, rows.high))
+    return Expected(value, low, high, signed_zero=not rows.is_float)
+
+
+def by_formula(
+    formula: Callable[..., Any],
+    limits: Callable[[Array, Array, Array], tuple[Array, Array]] | None = None,
+) -> FloatRule:
+    """The rule that an op is as accurate as `formula(lib, rows, **attrs)` with sums in any order.
+
+    `lib.sum` and `lib.max` work along each row. `limits(rows, answer, tolerance)` may correct the
+    last two where the formula does not hold.
+    """
+
+    def rule(rows: Expected, model: ErrorModel, **attrs: Any) -> Expected:
+        x, steps = rows.centre, partial(formula, **attrs)
+        value, residual = steps(DOUBLE, x), None
+        if model.dtype == "float64":
+            plain, residual = ~np.isnan(value).any(axis=-1), np.zeros(value.shape)
+            value[plain], residual[plain] = precisely(steps, x[plain])
+        tolerance = model.tolerance(steps, value, [rows.estimate(model)], may_overflow=False)
+        if limits:
+            value, tolerance = limits(x, value, tolerance)
+        result = within(value, residual, tolerance, model)
+        return replace(result, signed_zero=False, rule=f"as its formula, sums in any order ({OWN})")
+
+    return rule

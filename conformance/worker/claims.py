@@ -1,0 +1,100 @@
+"""What an adapter claims: checking it, and which graphs it covers."""
+
+import difflib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from ..judging.profiles import find_profile
+from ..model.dtypes import RECORDS
+from ..model.graph import FEATURES, Graph
+from ..model.profile import PROFILES, Profile
+from ..model.protocol import Capabilities, Kind
+from ..ops import FIRST_DTYPES, FIRST_OPS, OPS
+from ..support.discovery import BackendSpec
+from ..support.errors import UsageError
+from .watching import kind_of
+
+
+def checked(claimed: object, spec: BackendSpec, folder: Path) -> Capabilities:
+    """The capabilities in types that another process can read. `folder` is the adapter's."""
+    if not isinstance(claimed, Capabilities):
+        raise UsageError(f"{spec.name}: probe returned {kind_of(claimed)}, not Capabilities")
+    if claimed.kind not in get_args(Kind):
+        raise UsageError(f"{spec.name}: the kind {claimed.kind!r} is not one of {get_args(Kind)}")
+    for name in ("ops", "dtypes", "features", "deviations"):
+        if isinstance(value := getattr(claimed, name), str | Path):
+            raise UsageError(f"{spec.name}: {name} is a collection: write [{str(value)!r}]")
+    if claimed.processes is not None and (
+        type(claimed.processes) is not int or claimed.processes < 1
+    ):
+        raise UsageError(f"{spec.name}: processes is None or a whole number from 1")
+    dtypes = claimed.dtypes
+    if dtypes is not None:
+        dtypes = frozenset(
+            name if isinstance(name, str) else np.dtype(name).name for name in dtypes
+        )
+    return Capabilities(
+        device=str(claimed.device),
+        driver=str(claimed.driver),
+        compiler=str(claimed.compiler),
+        versions={str(name): str(version) for name, version in claimed.versions.items()},
+        profile=_profile(claimed.profile, spec, folder),
+        kind=claimed.kind,
+        deviations=[_beside(folder, Path(path)) for path in claimed.deviations],
+        ops=None if claimed.ops is None else frozenset(map(str, claimed.ops)),
+        dtypes=dtypes,
+        features=frozenset(map(str, claimed.features)),
+        may_decline=bool(claimed.may_decline),
+        processes=claimed.processes,
+    )
+
+
+def _profile(source: str | Path | Profile, spec: BackendSpec, folder: Path) -> Profile:
+    if not isinstance(source, Profile) and source not in PROFILES:
+        source = folder / str(source) if (folder / str(source)).is_file() else str(source)
+    try:
+        return find_profile(source)
+    except UsageError as error:
+        raise UsageError(f"{spec.name}: {error}") from None
+
+
+def _beside(folder: Path, path: Path) -> Path:
+    """A relative path is from the adapter's folder, or failing that from the current one."""
+    return folder / path if (folder / path).exists() else path.absolute()
+
+
+def unclaimed(claims: Capabilities, graph: Graph) -> str | None:
+    """Why the capabilities rule the graph out, if they do."""
+    if missing := graph.features.difference(claims.features):
+        return f"the feature {' and '.join(sorted(missing))} is not claimed"
+    # Claiming a feature claims the ops that only it has.
+    plain_ops = {node.op for node in graph.nodes if not (node.is_leaf or node.feature)}
+    missing_ops = plain_ops.difference(FIRST_OPS if claims.ops is None else claims.ops)
+    missing = graph.dtypes.difference(FIRST_DTYPES if claims.dtypes is None else claims.dtypes)
+    return f"no {', '.join(sorted(missing_ops or missing))}" if missing_ops or missing else None
+
+
+def may_decline(claims: Capabilities, graph: Graph) -> bool:
+    """Whether Unsupported is a proper answer to a graph that the capabilities do not rule out."""
+    lists_both = claims.ops is not None and claims.dtypes is not None
+    return claims.may_decline or not lists_both or bool(graph.features)
+
+
+def notes(claims: Capabilities) -> Iterator[str]:
+    """What the adapter claims that the suite lacks, and what it misses by giving no list."""
+    known = {"op": OPS, "dtype": RECORDS, "feature": FEATURES}
+    for what, claimed in zip(known, (claims.ops, claims.dtypes, claims.features), strict=True):
+        for name in sorted(set(claimed or ()).difference(known[what])):
+            nearest = difflib.get_close_matches(name.lower(), known[what], n=1)
+            hint = f" The nearest is {nearest[0]!r}." if nearest else ""
+            yield f"It claims the {what} {name!r}, which the suite does not have.{hint}"
+    newer = {
+        "ops": [name for name, op in OPS.items() if name not in FIRST_OPS and not op.feature],
+        "dtypes": [name for name in RECORDS if name not in FIRST_DTYPES],
+    }
+    for field, names in newer.items():
+        if names and getattr(claims, field) is None:
+            yield f"It lists no `{field}`, so it is not offered the newer ones: {', '.join(names)}."
