@@ -12,16 +12,16 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from conformance.backends.amd.emulator import steps
+from conformance.backends.amd.emulator import dispatch, steps
 
 REGISTERS = [*(f"v{n}" for n in range(8)), *(f"s{n}" for n in range(8)), "vcc", "scc"]
 UNTOUCHED = 0xABCD1234
 
-# Each thread has a record of 32 words, and a wave's scalars come from its group's first record.
+# Each thread has a record of 32 words, and a wave's scalars come from its first thread's record.
 PROLOGUE = """
     v_mad_u32_u24 v20, s2, 64, v0
     v_lshlrev_b32 v20, 7, v20
-    s_lshl_b32 s22, s2, 13
+    v_readfirstlane_b32 s22, v20
     s_load_b256 s[0:7], s[20:21], s22 offset:0x20
     s_load_b32 s8, s[20:21], s22 offset:0x44
     global_load_b128 v[0:3], v20, s[20:21]
@@ -105,7 +105,7 @@ def show(words):
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda e: f"{e.family}-{e.instruction}")
-def test_instruction(machines, example):
+def test_instruction(machines, example, monkeypatch):
     family, instruction, before, after = example
     text = "\n".join([PROLOGUE, *instruction.split(";"), EPILOGUE])
     wanted = record(before)
@@ -113,8 +113,9 @@ def test_instruction(machines, example):
     wanted[changed] = record(after)[changed]
     for flag in {"vcc", "scc"} & after.keys():
         wanted[REGISTERS.index(flag)] = int(after[flag])
-    # One thread's values are held as NumPy scalars, and those of many as arrays.
-    for groups, threads in ((1, 1), (2, 64)):
+    # One thread's values are held as NumPy scalars, and those of many as arrays, or in C.
+    for groups, threads, native_waves in ((1, 1, 0), (2, 64, 0), (2, 64, 4)):
+        monkeypatch.setattr(dispatch, "NATIVE_WAVES", native_waves)
         data = np.tile(record(before), (groups * threads, 1))
         found = machines(family).run(text, data, threads, groups)
         replace_nans(found, after)

@@ -19,6 +19,12 @@ STORE = "global_store_b32 v9, v1, s[20:21]"
 BARRIER = {"rdna3": "s_barrier", "rdna4": "s_barrier_signal -1\ns_barrier_wait -1"}
 
 
+@pytest.fixture(autouse=True, params=["numpy", "c"])
+def engine(request, monkeypatch):
+    if request.param == "numpy":
+        monkeypatch.setattr(dispatch, "NATIVE_WAVES", 0)
+
+
 def words(values):
     return np.array(values, np.uint32)
 
@@ -303,6 +309,22 @@ def test_a_load_may_run_to_the_end_of_its_aligned_block(machine):
 def test_a_lane_that_is_off_may_hold_any_address(machine):
     text = f"v_lshlrev_b32 v9, 2, v0\nv_cmpx_gt_u32 3, v0\nv_mov_b32 v1, 5\n{STORE}"
     assert machine.run(text, words([0] * 3), threads=64).tolist() == [5] * 3
+
+
+def test_the_registers_survive_an_instruction_that_only_numpy_has(machine):
+    body = """
+        s_mov_b32 s4, 0
+        again: v_add_nc_u32 v1, s4, v1
+        s_cmp_lg_u32 s4, 200
+        s_cbranch_scc1 on
+        v_bfrev_b32 v1, v1
+        on: s_add_i32 s4, s4, 1
+        s_cmp_lt_u32 s4, 400
+        s_cbranch_scc1 again
+    """
+    x = np.arange(128)
+    reversed_ = np.array([int(f"{n:032b}"[::-1], 2) for n in x + sum(range(201))])
+    assert (each_word(machine, body, x) == (reversed_ + sum(range(201, 400))) % 2**32).all()
 
 
 def test_a_runaway_is_stopped(machine, monkeypatch):

@@ -2,6 +2,7 @@
 
 from .dispatch import Program
 from .memory import Buffer
-from .steps import APPROXIMATE, Unimplemented, bind
+from .steps import APPROXIMATE, bind
+from .values import Unimplemented
 
 __all__ = ["APPROXIMATE", "Buffer", "Program", "Unimplemented", "bind"]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..instruction import OFF, Operand, Operation
-from ..signatures import access_bits
+from ..signatures import access_bits, width
 from . import memory
 from .values import I64, U32, Unimplemented, Value, anywhere, as_i32
 from .waves import Reader, Waves, reader, writer
@@ -19,17 +19,24 @@ _PLAIN = re.compile(
 
 
 def bind(operation: Operation) -> Step:
+    starts, length = offsets(operation), access_bits(operation.name) // 8
+    addresses = [_address(operation, offset, length) for offset in starts]
+    return (_load if operation.results else _store)(operation, addresses, length)
+
+
+def offsets(operation: Operation) -> list[int]:
+    """What is added to the address. Some LDS instructions make two accesses."""
     name, modifiers = operation.name, operation.modifiers
     if not _PLAIN.fullmatch(name) or "gds" in modifiers:
         raise Unimplemented(name)
-    length = access_bits(name) // 8
     if "offset" in modifiers:
-        offsets = [modifiers["offset"]]
-    else:
-        stride = length * (64 if "stride64" in name else 1)
-        offsets = [stride * modifiers["offset0"], stride * modifiers["offset1"]]
-    addresses = [_address(operation, offset, length) for offset in offsets]
-    return (_load if operation.results else _store)(operation, addresses, length)
+        return [modifiers["offset"]]
+    stride = access_bits(name) // 8 * (64 if "stride64" in name else 1)
+    return [stride * modifiers["offset0"], stride * modifiers["offset1"]]
+
+
+def is_signed(operation: Operation) -> bool:
+    return re.search(r"_i(8|16)", operation.name) is not None
 
 
 def _address(operation: Operation, offset: int, length: int) -> Reader:
@@ -60,18 +67,19 @@ def _number(value: Value) -> Value:
     return I64(value) if value.ndim else int(value)
 
 
-def _data(operation: Operation, register: Operand, length: int) -> list[Operand]:
-    """The registers that a load fills or a store empties."""
+def data_registers(operation: Operation) -> list[Operand]:
+    """The registers that a load fills or a store empties, a word or less in each."""
+    operands = operation.results or operation.sources[1 : 1 + len(offsets(operation))]
     if "_d16" in operation.name:
-        return [Operand(register.code, "u16", high="_d16_hi" in operation.name)]
-    return [Operand(register.code + i, "u32") for i in range(max(1, length // 4))]
+        return [Operand(operands[0].code, "u16", high="_d16_hi" in operation.name)]
+    return [Operand(x.code + i, "u32") for x in operands for i in range(width(x.type, "rdna3"))]
 
 
 def _load(operation: Operation, addresses: list[Reader], length: int) -> Step:
     is_scalar = operation.encoding == "SMEM"
     space = "GLOBAL" if is_scalar else operation.encoding
-    writers = [writer(o) for o in _data(operation, operation.results[0], length * len(addresses))]
-    signed = re.search(r"_i(8|16)", operation.name) and np.dtype(f"i{length}").type
+    writers = [writer(register) for register in data_registers(operation)]
+    signed = np.dtype(f"i{length}").type if is_signed(operation) else None
 
     def step(waves: Waves) -> None:
         active = waves.running if is_scalar else waves.active
@@ -87,10 +95,9 @@ def _load(operation: Operation, addresses: list[Reader], length: int) -> Step:
 
 
 def _store(operation: Operation, addresses: list[Reader], length: int) -> Step:
-    data = [
-        [reader(operand) for operand in _data(operation, register, length)]
-        for register in operation.sources[1 : 1 + len(addresses)]
-    ]
+    every = [reader(register) for register in data_registers(operation)]
+    count = len(every) // len(addresses)
+    data = [every[first : first + count] for first in range(0, len(every), count)]
 
     def step(waves: Waves) -> None:
         if waves.active is not None and not anywhere(waves.active):

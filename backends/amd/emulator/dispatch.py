@@ -1,24 +1,27 @@
 """Launches a kernel, and follows its control flow.
 
 Waves run in lock step. When they part at a branch, those at the lowest address go first, which
-brings them together again where the paths meet.
+brings them together again where the paths meet. A small batch is handed to the fast path in C,
+which runs each wave as far as it can.
 """
 
 import math
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from conformance import Violation
 
 from ..code_object import Descriptor
-from ..instruction import EXEC, VGPR, Instruction, Listing, signed
+from ..instruction import EXEC, VGPR, Instruction, Listing
 from ..targets import Family
+from . import native
 from .access import Step
 from .memory import Buffer, Fault, GlobalMemory, Memory, PrivateMemory
-from .steps import BARRIERS, BRANCHES, bind
+from .steps import BARRIERS, BRANCHES, bind, branch_distance
 from .values import U32, Unimplemented, Value, anywhere
 from .waves import WAVE_SIZE, Reader, Waves
 
@@ -27,6 +30,10 @@ Size = Sequence[int]  # x, y and z
 STEP_LIMIT = 20_000_000
 """When a kernel counts as a runaway. The catalogue's longest loop takes under a tenth of this."""
 
+NATIVE_WAVES = 128
+"""A batch of up to this many waves takes the fast path in C. NumPy is as quick for more."""
+
+_STEPS_BETWEEN_HANDOVERS = 100  # which keeps the cost of moving the registers a small share
 _LANES_PER_STEP = 512  # this many more lanes cost as much as one more instruction
 _LANES_PER_BATCH = 1 << 15  # enough to hide Python's overhead, and few enough to stay in the cache
 _NEAREST_WITH_SUBNORMALS = 0xF0
@@ -137,41 +144,56 @@ class Program:
     def _execute(self, waves: Waves) -> None:
         waiting: dict[int, Value] = {}  # the waves that are not running, by where they resume
         at_barrier: dict[int, Value] = {}
-        cost = 1 + waves.count * waves.lanes / _LANES_PER_STEP
-        start, steps_left = 0, float(STEP_LIMIT)
+        limit = int(STEP_LIMIT / (1 + waves.count * waves.lanes / _LANES_PER_STEP))
+        fast_path = self._fast_path if waves.count <= NATIVE_WAVES else None
+        start = steps = next_handover = 0
         while True:
-            block = self._blocks.get(start) or self._block(start)
-            offset = start
-            try:
-                for offset, step in block.steps:  # noqa: B007 (the handlers use it)
-                    step(waves)
-            except Fault as fault:
-                raise Violation("memory", f"{self._describe(offset)} {fault}") from None
-            except Unimplemented as error:
-                raise self._lacking(offset, error) from None
-            steps_left -= cost * (1 + len(block.steps))
-            if steps_left < 0:
-                raise Violation("timeout", f"a runaway, stopped at {self._describe(block.last)}")
-
-            taken = block.condition(waves) if block.condition else np.False_
-            if taken.size == 1 and not (waiting or at_barrier):  # all are together
-                following = block.target if taken else block.following
-                if following is None:
-                    return
-                start = following
-                continue
-            running = np.ones((waves.count, 1), bool) if waves.running is None else waves.running
-            _queue(waiting, block.target, running & taken)
-            if block.following is not None:
-                _queue(
-                    at_barrier if block.is_barrier else waiting, block.following, running & ~taken
-                )
+            if fast_path and steps >= next_handover:
+                places, done = fast_path.run(waves, start, limit - steps)
+                steps += done
+                next_handover = steps + _STEPS_BETWEEN_HANDOVERS
+                for place in set(places.ravel().tolist()) - {native.ENDED}:
+                    _queue(waiting, place, places == place)
+            else:
+                block = self._blocks.get(start) or self._block(start)
+                self._run_block(block, waves)
+                steps += 1 + len(block.steps)
+                if steps > limit:
+                    message = f"a runaway, stopped at {self._describe(block.last)}"
+                    raise Violation("timeout", message)
+                taken = block.condition(waves) if block.condition else np.False_
+                if taken.size == 1 and not (waiting or at_barrier):  # all are together
+                    following = block.target if taken else block.following
+                    if following is None:
+                        return
+                    start = following
+                    continue
+                running = waves.running
+                running = np.ones((waves.count, 1), bool) if running is None else running
+                _queue(waiting, block.target, running & taken)
+                if block.following is not None:
+                    queue = at_barrier if block.is_barrier else waiting
+                    _queue(queue, block.following, running & ~taken)
             if not waiting:  # every wave has ended or reached a barrier
                 waiting, at_barrier = at_barrier, {}
             if not waiting:
                 return
             start = min(waiting)
             waves.resume(waiting.pop(start))
+
+    @cached_property
+    def _fast_path(self) -> native.NativeKernel | None:
+        run = native.interpreter()
+        return native.NativeKernel(self._listing, run) if run else None
+
+    def _run_block(self, block: _Block, waves: Waves) -> None:
+        for offset, step in block.steps:
+            try:
+                step(waves)
+            except Fault as fault:
+                raise Violation("memory", f"{self._describe(offset)} {fault}") from None
+            except Unimplemented as error:
+                raise self._lacking(offset, error) from None
 
     def _block(self, start: int) -> _Block:
         """Bind the instructions from `start` to the next branch, or to where one lands."""
@@ -206,7 +228,7 @@ class Program:
 
 
 def _target(offset: int, branch: Instruction) -> int:
-    return offset + 4 + 4 * signed(branch.operations[0].modifiers["simm16"], 16)
+    return offset + 4 + branch_distance(branch.operations[0])
 
 
 def _queue(queue: dict[int, Value], offset: int, waves: Value) -> None:

@@ -35,6 +35,11 @@ class Buffer:
     def bytes(self) -> Array:
         return self._padded[: self.size]
 
+    @property
+    def pointer(self) -> int:
+        """Where the bytes are in this process."""
+        return self._padded.ctypes.data
+
 
 def _check(name: str, size: int, first: int, last: int, length: int, is_store: bool) -> None:
     """Raise unless accesses of `length` bytes, at offsets from `first` to `last`, are in bounds."""
@@ -71,6 +76,11 @@ class GlobalMemory:
         self._buffers[slot] = buffer
         return slot << _SPACING
 
+    def regions(self) -> Array:
+        """For each slot: its buffer's pointer and size, and whether it may be written."""
+        rows = [(buffer.pointer, buffer.size, buffer.writable) for buffer in self._buffers.values()]
+        return np.array([(0, 0, 0), *rows], np.int64)
+
     def locate(self, addresses: Value, length: int, is_store: bool) -> list[Place]:
         first, last = _extremes(addresses)
         slot = _nearest_slot(first)
@@ -104,6 +114,11 @@ class PrivateMemory:
         self._name, self._size = name, size
         self._buffer = Buffer(name, stride * (int(owners.max()) + 1))
         self._bases = I64(owners) * stride
+
+    def regions(self) -> Array:
+        """For each owner: its region's pointer and size, and that it may be written."""
+        pointers = self._buffer.pointer + self._bases.ravel()
+        return np.stack(np.broadcast_arrays(pointers, self._size, 1), axis=1)
 
     def locate(self, addresses: Value, length: int, is_store: bool) -> list[Place]:
         _check(self._name, self._size, *_extremes(addresses), length, is_store)

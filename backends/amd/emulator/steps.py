@@ -10,8 +10,6 @@ from .access import Step
 from .values import F32, F64, U16, U32, Function, Rule, Unimplemented, Value, expand
 from .waves import Reader, Waves, Writer, reader, writer
 
-__all__ = ["APPROXIMATE", "BARRIERS", "BRANCHES", "Unimplemented", "bind"]
-
 RULES = scalar.RULES | vector.RULES | arithmetic.RULES | compare.RULES
 _FLOAT_DOTS = expand("v_{dot2,dot2acc}_f32_f16")
 _INTEGER_DOTS = expand("v_dot4_{i32_iu8,u32_u8} v_dot8_{i32_iu4,u32_u4}")
@@ -36,18 +34,27 @@ _NO_EFFECT = expand(
     "s_waitcnt_{depctr,vscnt,vmcnt,lgkmcnt,expcnt} s_wait_{alu,idle} s_wait_{load,store,ds,km}cnt "
     "s_wait_{load,store}cnt_dscnt s_barrier_signal buffer_gl{0,1}_inv global_{inv,wb}"
 )
-_NO_STEP = frozenset([*_NO_EFFECT, *BRANCHES, *BARRIERS, "s_endpgm", "s_code_end"])
+_CONTROL = frozenset([*BRANCHES, *BARRIERS, "s_endpgm", "s_code_end"])
 _DEALLOCATE_VGPRS = 3
 _IMPLICIT = {"scc": Operand(SCC, "scc"), "exec": Operand(EXEC, "b32")}
+
+
+def has_no_effect(operation: Operation) -> bool:
+    if operation.name == "s_sendmsg":
+        return operation.modifiers["simm16"] == _DEALLOCATE_VGPRS
+    return operation.name in _NO_EFFECT
+
+
+def branch_distance(branch: Operation) -> int:
+    """In bytes, from the instruction after the branch."""
+    return 4 * signed(branch.modifiers["simm16"], 16)
 
 
 def bind(operations: Sequence[Operation]) -> Step | None:
     """What an instruction does to registers and memory: None if nothing. Raises Unimplemented."""
     operation = operations[0]
     name = operation.name
-    if name in _NO_STEP or (
-        name == "s_sendmsg" and operation.modifiers["simm16"] == _DEALLOCATE_VGPRS
-    ):
+    if name in _CONTROL or has_no_effect(operation):
         return None
     if operation.encoding in ("SMEM", "GLOBAL", "SCRATCH", "DS"):
         return access.bind(operation)
@@ -80,23 +87,30 @@ def _single(compute: Reader, writers: Sequence[Writer]) -> Step:
 
 def _computation(operation: Operation) -> tuple[Reader, list[Writer]]:
     """How to compute an ALU operation's results, and where they go."""
-    name, results, sources = operation.name, operation.results, operation.sources
+    name, results = operation.name, operation.results
     if name in _FLOAT_DOTS or name in _INTEGER_DOTS:
         return _dot(operation), [writer(results[0])]
-    rule = _rule(operation)
+    rule = rule_for(operation)
     if name.startswith("v_pk_"):
         return _packed(operation, rule.function), [writer(Operand(results[0].code, "u32"))]
+    results, sources = operands(operation, rule)
+    readers = [reader(source, rule.raw) for source in sources]
+    return _applied(rule.function, readers), [writer(result) for result in results]
+
+
+def operands(operation: Operation, rule: Rule) -> tuple[tuple[Operand, ...], tuple[Operand, ...]]:
+    """The results and the sources of the rule's function, implicit ones included."""
+    results, sources = operation.results, operation.sources
     if operation.encoding == "SOPK":
         results, sources = _immediate_operands(operation)
     if rule.reads:
         sources += tuple(_IMPLICIT.get(what) or results[0] for what in rule.reads)
     if rule.writes:
         results += tuple(_IMPLICIT[what] for what in rule.writes)
-    readers = [reader(source, rule.raw) for source in sources]
-    return _applied(rule.function, readers), [writer(result) for result in results]
+    return results, sources
 
 
-def _rule(operation: Operation) -> Rule:
+def rule_for(operation: Operation) -> Rule:
     name, modifiers = operation.name, operation.modifiers
     if name not in RULES:
         raise Unimplemented(name)
@@ -133,18 +147,16 @@ def _immediate_operands(operation: Operation) -> tuple[tuple[Operand, ...], tupl
     return (() if "cmpk" in operation.name else (register,)), (register, immediate)
 
 
-def _halves(operation: Operation, sources: Sequence[Operand], upper: bool) -> list[Reader]:
+def halves(operation: Operation, sources: Sequence[Operand], upper: bool) -> list[Operand]:
     """The half of each packed source that goes into the lower or the upper result."""
     modifiers = operation.modifiers
     chosen = modifiers.get("opsel_hi", 7) if upper else modifiers.get("opsel", 0)
     negated = modifiers.get("neg_hi" if upper else "neg", 0)
     return [
-        reader(
-            source._replace(
-                type=source.type.removeprefix("2x"),
-                high=bool(chosen >> i & 1),
-                negate=bool(negated >> i & 1),
-            )
+        source._replace(
+            type=source.type.removeprefix("2x"),
+            high=bool(chosen >> i & 1),
+            negate=bool(negated >> i & 1),
         )
         for i, source in enumerate(sources)
     ]
@@ -153,7 +165,8 @@ def _halves(operation: Operation, sources: Sequence[Operand], upper: bool) -> li
 def _packed(operation: Operation, function: Function) -> Reader:
     encode: Callable[[Value], Value] = floats.to_half if operation.name.endswith("f16") else U16
     low, high = (
-        _applied(function, _halves(operation, operation.sources, upper)) for upper in (False, True)
+        _applied(function, [*map(reader, halves(operation, operation.sources, upper))])
+        for upper in (False, True)
     )
     return lambda waves: U32(encode(low(waves))) | U32(encode(high(waves))) << 16
 
@@ -170,6 +183,6 @@ def _dot(operation: Operation) -> Reader:
             lambda a, b, c: integers.dot_of_parts(a, b, bits, negated) + c,
             [reader(Operand(source.code, "u32", source.literal)) for source in (a, b, c)],
         )
-    (a0, b0), (a1, b1) = (_halves(operation, (a, b), upper) for upper in (False, True))
+    (a0, b0), (a1, b1) = (map(reader, halves(operation, (a, b), upper)) for upper in (False, True))
     addend = reader(c._replace(negate=bool(negated >> 2)))
     return lambda w: F32(F64(a0(w)) * b0(w) + F64(a1(w)) * b1(w) + addend(w))

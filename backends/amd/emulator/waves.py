@@ -24,7 +24,7 @@ from .memory import Memory
 from .values import I16, I32, I64, U16, U32, U64, Function, Unimplemented, Value, select
 
 WAVE_SIZE = 32
-_UNWRITTEN = U32(0xFFD5_FDAD)  # a NaN as a float32, and as two halves
+UNWRITTEN = U32(0xFFD5_FDAD)  # a NaN as a float32, and as two halves
 _LANE_BITS = U32(1) << np.arange(WAVE_SIZE, dtype=np.uint32)
 _FIRST_LANES = [U32((1 << count) - 1) for count in range(WAVE_SIZE + 1)]
 
@@ -37,7 +37,7 @@ class Waves:
         # A small workgroup leaves the upper lanes idle, and they are not stored.
         self.lanes = lanes
         self.memory = memory
-        self.registers: list[Value] = [_UNWRITTEN] * (VGPR + 256)
+        self.registers: list[Value] = [UNWRITTEN] * (VGPR + 256)
         self.registers[SCC] = np.False_
         self.running: Value = None  # which waves are at this instruction; None if all are
         self.active: Value = None  # which lanes of those EXEC enables; None if all
@@ -63,7 +63,7 @@ class Waves:
         padding = ((0, 0), (0, WAVE_SIZE - self.lanes))
         for code, value in enumerate(self.registers[VGPR:], start=VGPR):
             if value.ndim and value.shape[1] > 1:
-                self.registers[code] = np.pad(value, padding, constant_values=_UNWRITTEN)
+                self.registers[code] = np.pad(value, padding, constant_values=UNWRITTEN)
         self.lanes = WAVE_SIZE
         self._masks.clear()
         self._update_active()
@@ -131,19 +131,19 @@ _ENCODE: dict[str, Function] = {
 }
 
 
-def _bits(type_: str) -> int:
+def type_bits(type_: str) -> int:
     return 16 if type_ in HALVES else 64 if type_.endswith("64") else 32
 
 
-def _constant(operand: Operand) -> int | None:
+def constant_bits(operand: Operand) -> int | None:
     """The 32 or 64 bits that a constant operand stands for. None for a register."""
     code, type_ = operand.code, operand.type
     if code in (NULL, OFF):
         return 0
     if code in INLINE_INTEGERS:
-        return INLINE_INTEGERS[code] % (1 << max(32, _bits(type_)))
+        return INLINE_INTEGERS[code] % (1 << max(32, type_bits(type_)))
     if code in INLINE_FLOATS:
-        size = 2 if type_.endswith("f16") else max(32, _bits(type_)) // 8
+        size = 2 if type_.endswith("f16") else max(32, type_bits(type_)) // 8
         return int(np.array(INLINE_FLOATS[code], f"f{size}").view(f"u{size}"))
     if code == LITERAL:
         if type_ == "i64":
@@ -157,7 +157,7 @@ def _constant(operand: Operand) -> int | None:
 @lru_cache(maxsize=1 << 14)
 def reader(operand: Operand, raw: bool = False) -> Reader:
     """Gives the operand's value, after its modifiers. If `raw`, a float is left as its bits."""
-    code, constant, bits = operand.code, _constant(operand), _bits(operand.type)
+    code, constant, bits = operand.code, constant_bits(operand), type_bits(operand.type)
     if operand.type == "mask":
         if constant is None:
             return lambda waves: waves.mask(code)
@@ -195,7 +195,7 @@ def _then(first: Function, second: Function) -> Function:
 @lru_cache(maxsize=1 << 14)
 def writer(operand: Operand) -> Writer:
     """Stores a value in the operand. An integer of another width is converted."""
-    code, bits = operand.code, _bits(operand.type)
+    code, bits = operand.code, type_bits(operand.type)
     store = Waves.set_vector if code >= VGPR else Waves.set_scalar
     encode = _ENCODE.get(operand.type, {16: U16, 32: values.to_word, 64: U64}[bits])
 
