@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -25,6 +25,9 @@ _SATURATED = 20  # beyond it, tanh and erf are 1 in every dtype
 _HUGE = FORMATS["float64"].largest
 # Relaxed float64 need only be as precise as float32.
 _RELAXED_DOUBLE = replace(FORMATS["float64"], precision=24, largest=(2 - 2.0**-23) * 2.0**1023)
+
+# How the roundings of a sum combine: all at their worst, independently, or with a common bias.
+Sums = Literal["worst", "random", "leaning"]
 
 
 class Primitive(Protocol):
@@ -89,7 +92,14 @@ class Estimate:
 class ErrorModel:
     """The arithmetic of one dtype under one profile. Its functions work on estimates."""
 
-    def __init__(self, profile: Profile, dtype: str, primitives: Mapping[str, Primitive]) -> None:
+    def __init__(
+        self,
+        profile: Profile,
+        dtype: str,
+        primitives: Mapping[str, Primitive],
+        sums: Sums = "worst",
+    ) -> None:
+        self._sums = sums
         self.profile, self.dtype, self._primitives = profile, dtype, primitives
         self.relaxed = profile.base == "relaxed"  # then either neighbour is a correct rounding
         self.flushes = profile.subnormals == "optional"
@@ -102,7 +112,7 @@ class ErrorModel:
         self._overflowed: Any = False
 
     def of(self, dtype: str) -> ErrorModel:
-        return ErrorModel(self.profile, dtype, self._primitives)
+        return ErrorModel(self.profile, dtype, self._primitives, self._sums)
 
     @property
     def accumulator(self) -> ErrorModel:
@@ -166,6 +176,9 @@ class ErrorModel:
 
     def log(self, x: Estimate) -> Estimate:
         return self.step("log", _log_spread(x), x)
+
+    def log1p(self, x: Estimate) -> Estimate:
+        return self.step("log1p", _log_spread(Estimate(self, 1 + x.value, x.error)), x)
 
     def log2(self, x: Estimate) -> Estimate:
         return self.step("log2", _log_spread(x) / math.log(2), x)
@@ -236,12 +249,16 @@ class ErrorModel:
         """Along the last axis, in any order."""
         carried = DOUBLE.sum(np.broadcast_to(x.error, x.value.shape))
         magnitude = DOUBLE.sum(np.abs(x.value)) + carried
-        error = carried + self.summation_error(x.value.shape[-1], magnitude)
-        return self.rounded(DOUBLE.sum(x.value), error)
+        total = DOUBLE.sum(x.value)
+        return self.rounded(total, carried + self.summation_error(x.shape[-1], magnitude, total))
 
-    def summation_error(self, count: Any, magnitude: Array) -> Array:
-        """The classical bound for `count` terms whose magnitudes add up to `magnitude`."""
+    def summation_error(self, count: Any, magnitude: Array, total: Array) -> Array:
+        """For `count` terms that add up to `total`, and whose magnitudes add up to `magnitude`."""
         accumulator = self.accumulator
+        if self._sums != "worst":
+            # Partial sums are about half of the total, beside a random walk over the terms.
+            drift = np.abs(rounding.finite_or_zero(total)) if self._sums == "leaning" else 0
+            magnitude = (magnitude / np.sqrt(np.maximum(count, 1)) + drift) / 2
         return np.asarray(count * (accumulator.roundoff * magnitude + accumulator.underflow))
 
 

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
 from ..model.dtypes import FORMATS, Array, dtype_of
 from . import rounding
 from .estimate import ErrorModel, Estimate
+
+# Answers this small are mostly underflow, and say nothing of the scale of the others.
+_TINY = FORMATS["float32"].smallest_normal
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,9 @@ class Expected:
     free: Array | None = None  # where anything is accepted, so nothing is compared
     signed_zero: bool = True  # whether a zero answer must have the sign of `value`
     stored: Array | None = None  # data that was only moved, which must come back bit for bit
+    or_nan: Array | None = None  # where NaN is right too; only a graph's result has this
     rule: str = "exact"
+    statistical: bool = False  # the interval is not a worst case, but very unlikely to be missed
 
     @staticmethod
     def exactly(array: Array, free: Array | None = None) -> "Expected":
@@ -50,6 +55,23 @@ class Expected:
             return self.low
         return np.where(self.low == self.high, self.low, np.clip(self.value, self.low, self.high))
 
+    @cached_property
+    def typical_size(self) -> float:
+        """The median magnitude of the float answers that are not zero, tiny or infinite, or 1."""
+        sizes = np.abs(self.value).ravel()
+        sizes = sizes[(sizes > _TINY) & (sizes < np.inf)]
+        return float(np.median(sizes)) if sizes.size else 1.0
+
+    @cached_property
+    def vague(self) -> Array | None:
+        """Where the interval is too wide to tell the answer from zero or from a typical other."""
+        if self.is_point or not self.is_float:
+            return self.uncertain() if self.value.dtype == bool else None
+        with np.errstate(invalid="ignore", over="ignore"):
+            radius = self.high / 2 - self.low / 2
+        wide = np.asarray(radius >= np.abs(self.value))
+        return wide & (radius >= self.typical_size) if (radius[wide] > 0).any() else None
+
     def map(self, function: Callable[[Array], Array]) -> "Expected":
         """Rearrange every array in the same way."""
         low = function(self.low)
@@ -60,6 +82,7 @@ class Expected:
             high=low if self.is_point else function(self.high),
             residual=None if self.residual is None else function(self.residual),
             free=None if self.free is None else function(self.free),
+            or_nan=None if self.or_nan is None else function(self.or_nan),
             stored=None,
         )
 

@@ -57,13 +57,13 @@ def _settle(value: Array, lost: Array | None, error: Array, model: ErrorModel) -
 
 
 def _accumulation_error(
-    count: Array | int, magnitude: Array, whole: bool, model: ErrorModel
+    count: Array | int, magnitude: Array, total: Array, whole: bool, model: ErrorModel
 ) -> Array:
     """`magnitude` is the sum of the finite terms' magnitudes."""
     accumulator = model.accumulator.format
     if whole and (magnitude <= 2.0**accumulator.precision).all():
         return np.zeros(magnitude.shape)
-    error = model.summation_error(count, magnitude)
+    error = model.summation_error(count, magnitude, total)
     return np.where(magnitude + error > accumulator.largest, np.inf, error)  # in some order
 
 
@@ -76,7 +76,7 @@ def _sum_of(x: Estimate) -> tuple[Array, Array | None, Array]:
     model, terms = x.model, x.value
     value, lost = _precise_sum(terms) if model.dtype == "float64" else (terms.sum(axis=-1), None)
     magnitude = np.asarray(_magnitudes(x).sum(axis=-1))
-    error = _accumulation_error(terms.shape[-1], magnitude, _is_whole(x), model)
+    error = _accumulation_error(terms.shape[-1], magnitude, value, _is_whole(x), model)
     return value, lost, np.asarray(error + (x.error.sum(axis=-1) if x.error.ndim else 0))
 
 
@@ -106,7 +106,7 @@ def running_total(x: Estimate) -> Expected:
         _running_sums(terms) if model.dtype == "float64" else (terms.cumsum(axis=-1), None)
     )
     counts = np.arange(1, terms.shape[-1] + 1)
-    error = _accumulation_error(counts, _magnitudes(x).cumsum(axis=-1), _is_whole(x), model)
+    error = _accumulation_error(counts, _magnitudes(x).cumsum(axis=-1), value, _is_whole(x), model)
     error = error + (x.error.cumsum(axis=-1) if x.error.ndim else 0)
     return _settle(value, lost, error, model).freed(np.isinf(error))
 
@@ -145,7 +145,7 @@ def matrix_product(x: Estimate, y: Estimate, model: ErrorModel) -> Expected:
     magnitude = x_size @ y_size
     largest_product = x_size.max(initial=0) * y_size.max(initial=0)
     whole = _is_whole(x) and _is_whole(y) and largest_product <= 2.0**x.model.format.precision
-    error = _accumulation_error(count, magnitude, whole, model)
+    error = _accumulation_error(count, magnitude, value, whole, model)
     if not whole:
         error = error + x.model.roundoff * magnitude + count * x.model.underflow
     if x.error.ndim:

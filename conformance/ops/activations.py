@@ -43,6 +43,18 @@ def _precise_softplus(lib: Any, x: Any) -> Any:
     return lib.maximum(x, 0) + lib.log1p(lib.exp(-abs(x)))
 
 
+def _keeping_tails(name: str, meaning: str, sign: int, parts: str) -> Elementwise:
+    """softplus or its mirror. The textbook log(1 + exp(x)) loses the tail, and is only relaxed."""
+
+    def precise(lib: Any, x: Any) -> Any:
+        return _precise_softplus(lib, x) if sign > 0 else -_precise_softplus(lib, -x)
+
+    relaxed = formula(
+        f"{meaning}, with log(1 + x)", lambda lib, x: _softplus(lib, x if sign > 0 else -x)
+    )
+    return _activation(name, meaning, precise, relaxed=relaxed, parts=parts)
+
+
 def _hardsigmoid(lib: Any, x: Any) -> Any:
     return lib.clip(x / 6 + 0.5, 0, 1)
 
@@ -86,13 +98,7 @@ ACTIVATIONS = [
     _activation(
         "sigmoid", "1 / (1 + exp(-x))", lambda lib, x: lib.sigmoid(x), parts="exp add divide"
     ),
-    _activation(
-        "log_sigmoid",
-        "-softplus(-x)",
-        lambda lib, x: -_softplus(lib, -x),
-        lambda lib, x: -_precise_softplus(lib, -x),
-        parts="softplus negative",
-    ),
+    _keeping_tails("log_sigmoid", "-softplus(-x)", -1, parts="softplus negative"),
     _activation(
         "silu",
         "x sigmoid(x)",
@@ -116,13 +122,7 @@ ACTIVATIONS = [
         parts="tanh",
         dip=-0.7524614220710163,
     ),
-    _activation(
-        "softplus",
-        "maximum(x, 0) + log(1 + exp(-abs(x)))",
-        _softplus,
-        _precise_softplus,
-        parts="logaddexp",
-    ),
+    _keeping_tails("softplus", "maximum(x, 0) + log1p(exp(-abs(x)))", 1, parts="logaddexp"),
     _activation(
         "softsign",
         "x / (1 + abs(x))",

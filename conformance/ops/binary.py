@@ -52,6 +52,11 @@ def _quotient(x: Array, y: Array) -> Array:
     return np.asarray(np.floor_divide(x, y))
 
 
+def _ieee_floor_at_infinity(x: Array, y: Array) -> Array:
+    """The Array API standard prefers floor(x / y) there, and allows Python's answers too."""
+    return np.where(np.isinf(x) | np.isinf(y), np.floor(x / y), np.nan)
+
+
 def _side(x: Array, y: Array) -> Array:
     return np.asarray((x > y).astype(int) - (x < y))
 
@@ -115,6 +120,7 @@ BINARY = [
         "the exact quotient, rounded down",
         NUMBERS,
         parts="divide floor",
+        alternative=_ieee_floor_at_infinity,
         strict=everywhere(
             Bound("exact, or 3 ULP for the largest quotients", _AS_NUMPY, _floor_divide_tolerance)
         ),

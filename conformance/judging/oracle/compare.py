@@ -26,14 +26,22 @@ class Comparison:
 
     @property
     def compared(self) -> int:
+        """How many elements have a bound, however wide."""
         free = self.expected.free
         return self.output.size - (0 if free is None else int(np.count_nonzero(free)))
 
     @property
     def unchecked(self) -> Array:
-        """Where any value would do."""
-        free = self.expected.free
+        """Where any value would do, or any plausible one."""
+        free = self.expected.freed(self.expected.vague).free
         return np.zeros(self.output.size, bool) if free is None else free
+
+    @cached_property
+    def informative(self) -> int:
+        """How many elements have a bound that a wrong answer would break."""
+        if self.expected.vague is None:
+            return self.compared
+        return self.output.size - int(np.count_nonzero(self.unchecked))
 
     @cached_property
     def wrong(self) -> Array:
@@ -51,6 +59,8 @@ class Comparison:
             right = (self.got >= expected.low) & (self.got <= expected.high)
             if expected.is_float:
                 right |= np.isnan(self.got) & np.isnan(expected.low)
+                if expected.or_nan is not None:
+                    right |= np.isnan(self.got) & expected.or_nan
                 if expected.signed_zero:
                     zeros = np.flatnonzero((self.got == 0) & (expected.value == 0))
                     right[zeros] &= np.signbit(self.got[zeros]) == np.signbit(expected.value[zeros])

@@ -13,9 +13,11 @@ from ...numerics.expected import Expected
 from ...ops import bind
 from ..findings import Finding, Mismatches, Verdict
 from ..profiles import ProfileSource, find_profile
-from . import propagate, updates, verdicts
+from . import propagate, statistical, updates, verdicts
 from .compare import Comparison
 from .propagate import Adjust, Propagation
+
+_LEAST_SHARE = 0.1  # of the values that have a bound, for which it must say something
 
 
 class Oracle:
@@ -44,9 +46,8 @@ class Oracle:
 
     def answers(self) -> tuple[Array, ...]:
         """The right value of each result, rounded to its dtype."""
-        answers = []
-        for position, node in enumerate(self.graph.results):
-            expected = self.expected(STRICT, position=position)
+        answers, results = [], self._expected.get(STRICT) or self._expect(STRICT, tighten=False)
+        for node, expected in zip(self.graph.results, results, strict=True):
             with np.errstate(all="ignore"):
                 value = expected.value if expected.stored is None else expected.stored
                 if expected.is_float and expected.stored is None:
@@ -93,10 +94,14 @@ class Oracle:
             rejudge=rejudge,
         )
 
-    def _expect(self, profile: Profile, adjust: Adjust | None) -> list[Expected]:
+    def _expect(
+        self, profile: Profile, adjust: Adjust | None = None, tighten: bool = True
+    ) -> list[Expected]:
         nodes = updates.nodes_needed(self.graph)
         with np.errstate(all="ignore"):
             results = propagate.expect(nodes, self._inputs, profile, adjust)
+            if tighten and any(map(statistical.intervals_gave_up, nodes, results)):
+                results = statistical.expect(nodes, self._inputs, profile, adjust)
             if self.graph.updates:
                 known = dict(zip(nodes, results, strict=True))
                 results = updates.results(self.graph, known, Propagation([], [], profile))
@@ -121,8 +126,15 @@ class Oracle:
             wrong = self.mismatches(comparison, profile, position)
             found = verdicts.diagnosed(comparison, wrong, node, operands, profile.name)
             verdict = replace(found, max_ulp=verdict.max_ulp, curve=verdict.curve)
-        meets = self._meets(comparison, profile, position)
-        return replace(verdict, values=comparison.compared, meets=meets, position=position)
+        elif not _says_enough(comparison):
+            return Verdict(reason="the bounds are too wide to tell a right answer from a wrong one")
+        return replace(
+            verdict,
+            values=comparison.informative,
+            meets=self._meets(comparison, profile, position),
+            position=position,
+            statistical=comparison.expected.statistical,
+        )
 
     def _why_nothing(self, profile: Profile, position: int) -> str:
         free = self.expected(STRICT, position=position).free
@@ -136,7 +148,7 @@ class Oracle:
             other = comparison
             if profile != claimed:
                 other = self.compare(comparison.output, profile, position=position)
-            if other.compared and not other.wrong.size:
+            if _says_enough(other) and not other.wrong.size:
                 return profile.name
         return None
 
@@ -162,5 +174,10 @@ class Oracle:
             values=sum(verdict.values for verdict in each),
             max_ulp=max((v.max_ulp for v in each if v.max_ulp is not None), default=None),
             meets=Verdict.loosest_met(each),
+            statistical=any(verdict.statistical for verdict in each),
             reason=next((verdict.reason for verdict in each if verdict.reason), ""),
         )
+
+
+def _says_enough(comparison: Comparison) -> bool:
+    return comparison.informative >= max(1, _LEAST_SHARE * comparison.compared)

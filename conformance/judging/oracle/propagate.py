@@ -10,9 +10,9 @@ import numpy as np
 from ...model.dtypes import FORMATS, Array, bits
 from ...model.node import Node, evaluate, walk
 from ...model.profile import Profile
-from ...numerics.estimate import ErrorModel
+from ...numerics.estimate import ErrorModel, Sums
 from ...numerics.expected import Expected
-from ...ops import ELEMENTWISE, OPS, Movement
+from ...ops import ELEMENTWISE, OPS, Movement, Op
 
 
 class Usual(Protocol):
@@ -33,8 +33,9 @@ class Propagation:
         inputs: Sequence[Array],
         profile: Profile,
         adjust: Adjust | None = None,
+        sums: Sums = "worst",
     ) -> None:
-        self.profile = profile
+        self.profile, self._sums = profile, sums
         self._roots, self._inputs, self._adjust = roots, inputs, adjust
         self._nodes = set(nodes := walk(roots))
         self._readers: defaultdict[Node, list[Node]] = defaultdict(list)
@@ -59,7 +60,7 @@ class Propagation:
         return self._adjust(node, args, usual) if self._adjust else usual(args)
 
     def model(self, dtype: str) -> ErrorModel:
-        return ErrorModel(self.profile, dtype, ELEMENTWISE)
+        return ErrorModel(self.profile, dtype, ELEMENTWISE, self._sums)
 
     # A node from outside the graph is a step of something larger, so it may have any reader.
     def is_intermediate(self, node: Node) -> bool:
@@ -71,7 +72,7 @@ class Propagation:
     def expect(
         self, roots: Sequence[Node], given: Mapping[Node, Expected] | None = None
     ) -> list[Expected]:
-        return Propagation(roots, self._inputs, self.profile, self._adjust).run(given)
+        return Propagation(roots, self._inputs, self.profile, self._adjust, self._sums).run(given)
 
     def _leaf(self, node: Node) -> Expected:
         array = leaf_value(node, self._inputs)
@@ -94,15 +95,16 @@ def expect(
     results = Propagation(roots, inputs, profile, adjust).run()
     return [
         replace(result, rule="each op's bound, carried through the chain")
-        if computing_ops(root) > 1
+        if len(computing_ops(root)) > 1
         else result
         for root, result in zip(roots, results, strict=True)
     ]
 
 
-def computing_ops(root: Node) -> int:
-    """How many ops lead to the node, leaving out those that only move data."""
-    return sum(not (node.is_leaf or isinstance(OPS[node.op], Movement)) for node in walk([root]))
+def computing_ops(root: Node) -> list[Op]:
+    """The op of each node that leads to this one, leaving out those that only move data."""
+    records = [OPS[node.op] for node in walk([root]) if not node.is_leaf]
+    return [record for record in records if not isinstance(record, Movement)]
 
 
 _MOST_OPERANDS = 16  # a message lists them all

@@ -59,4 +59,4 @@ def _written(old: Expected, positions: Expected, new: Expected) -> Expected:
         return Expected.exactly(write(old.stored, new.stored)).freed(free)
     parts = write(old.value, new.value), write(old.low, new.low), write(old.high, new.high)
     result = Expected(*parts, signed_zero=old.signed_zero and new.signed_zero)
-    return replace(result, rule=new.rule).freed(free)
+    return replace(result, rule=new.rule, statistical=new.statistical).freed(free)

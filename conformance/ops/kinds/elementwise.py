@@ -35,6 +35,8 @@ class Elementwise(Op):
     is_product: bool = False  # then it may fuse with an addition, and skip its own rounding
     wraps: bool = False  # whether an integer result can overflow
     undefined: Callable[..., Array] | None = None  # marks operands that have no one right answer
+    # A second right answer for float operands, where standards differ. NaN where there is none.
+    alternative: Callable[..., Array] | None = None
     # Labels operands by the monotonic piece that they are in. Zero always divides pieces.
     piece: Callable[..., Array] | None = None
     domain: tuple[float, float] = (-8, 8)  # of ordinary float inputs
@@ -76,17 +78,19 @@ class Elementwise(Op):
         if dtype not in FORMATS:
             return self._on_integers(args, dtype, context.profile)
         model = context.model(dtype)
-        # Inside a chain a product may fuse with a sum, and 16-bit arithmetic may stay in float32.
-        may_skip_rounding = context.is_intermediate(node) and (
-            self.is_product or ITEMSIZE[dtype] == 2
-        )
+        # A product may fuse with the addition after it, and 16-bit steps may stay in float32.
+        may_fuse = self.is_product and context.feeds_an_addition(node)
+        may_widen = ITEMSIZE[dtype] == 2 and context.is_intermediate(node)
         result = over_intervals(
-            lambda *operands: self._at(model, operands, may_skip_rounding),
+            lambda *operands: self._at(model, operands, may_fuse, may_widen),
             [as_operand(arg, model) for arg in args],
             self.piece,
         )
         if node.dtype == "bool":
             return result
+        if self.alternative and all(arg.is_point for arg in args):
+            result = _or(result, self.alternative(*(arg.low for arg in args)))
+            result = result.freed(result.or_nan if context.is_intermediate(node) else None)
         bound = self.bound(context.profile, dtype)
         signed_zero = result.signed_zero and self.signed_zero
         return replace(result, signed_zero=signed_zero, rule=f"{bound.text} ({bound.source})")
@@ -116,7 +120,7 @@ class Elementwise(Op):
         return value, residual
 
     def _at(
-        self, model: ErrorModel, operands: Sequence[Array], may_skip_rounding: bool
+        self, model: ErrorModel, operands: Sequence[Array], may_fuse: bool, may_widen: bool
     ) -> Expected:
         """The expectation for exactly these float operands."""
         value, residual = self._answer(model.dtype, operands)
@@ -131,7 +135,9 @@ class Elementwise(Op):
             result = as_operand(Expected(value, value, value), model)
         else:
             result = correctly_rounded(value, residual, model)
-            if may_skip_rounding:
+            if may_widen:
+                result = result.including(rounding.nearest(value, FORMATS["float32"], residual))
+            if may_fuse:
                 result = result.including(
                     value if residual is None else rounding.toward(value, residual)
                 )
@@ -157,6 +163,13 @@ def overflows(least: Array, greatest: Array, dtype: str) -> Array:
     low, high = integer_range(dtype)
     margin = 1 - 2.0**-50 if ITEMSIZE[dtype] == 8 else 1  # float64 rounds 64-bit integers
     return np.asarray((least < low * margin) | (greatest > high * margin))
+
+
+def _or(usual: Expected, other: Array) -> Expected:
+    instead_of_nan = np.isnan(usual.low) & ~np.isnan(other)
+    low, high = np.fmin(usual.low, other), np.fmax(usual.high, other)
+    value = np.where(instead_of_nan, other, usual.value)
+    return replace(usual, value=value, low=low, high=high, or_nan=instead_of_nan)
 
 
 def _broadcast(args: Sequence[Expected], node: Node) -> list[Expected]:
