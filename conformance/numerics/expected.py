@@ -29,6 +29,9 @@ class Expected:
     signed_zero: bool = True  # whether a zero answer must have the sign of `value`
     stored: Array | None = None  # data that was only moved, which must come back bit for bit
     or_nan: Array | None = None  # where NaN is right too; only a graph's result has this
+    # Where the valid answers are no interval, as with ties: from the flat output to what it is
+    # held to. Only a graph's result has this.
+    choose: "Callable[[Array], Expected] | None" = None
     rule: str = "exact"
     statistical: bool = False  # the interval is not a worst case, but very unlikely to be missed
 
@@ -84,6 +87,7 @@ class Expected:
             free=None if self.free is None else function(self.free),
             or_nan=None if self.or_nan is None else function(self.or_nan),
             stored=None,
+            choose=None,
         )
 
     def freed(self, *masks: Array | None) -> "Expected":

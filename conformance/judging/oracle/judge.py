@@ -59,7 +59,8 @@ class Oracle:
         self, output: Array, profile: ProfileSource, adjust: Adjust | None = None, position: int = 0
     ) -> Comparison:
         """The output must have the result's dtype and shape."""
-        return Comparison(self.expected(profile, adjust, position), np.ravel(output))
+        expected, flat = self.expected(profile, adjust, position), np.ravel(output)
+        return Comparison(expected.choose(flat) if expected.choose else expected, flat)
 
     def judge(self, returned: Array | Sequence[Array], profile: ProfileSource) -> Verdict:
         """Check each result's dtype, then its shape, then its values."""
@@ -106,7 +107,11 @@ class Oracle:
                 known = dict(zip(nodes, results, strict=True))
                 results = updates.results(self.graph, known, Propagation([], [], profile))
         return [
-            replace(x.map(np.ravel), stored=None if x.stored is None else np.ravel(x.stored))
+            replace(
+                x.map(np.ravel),
+                stored=None if x.stored is None else np.ravel(x.stored),
+                choose=x.choose,
+            )
             for x in results
         ]
 
