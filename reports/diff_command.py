@@ -1,19 +1,31 @@
 """Compare two runs case by case, and exit 1 on a regression.
 
 A regression is a pass that became anything else, a new failure, an error that more than doubled
-and is above 1 ULP, or a backend that is gone. Runs with no result in common exit 3.
+and is above 1 ULP, many more wrong values, fewer values compared, a looser profile, or a backend
+that is gone. Runs with no result in common exit 3.
 """
 
 import argparse
+from collections.abc import Collection
 from pathlib import Path
 
-from conformance.support.errors import ExitStatus
+from conformance.support.errors import ExitStatus, UsageError
+
+from .text import one_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     where = "a results file, or a folder that holds one run or its shards"
     parser.add_argument("old", metavar="OLD", type=Path, help=where)
     parser.add_argument("new", metavar="NEW", type=Path, help="the same, for the later run")
+    parser.add_argument(
+        "--pair",
+        metavar=("OLD_BACKEND", "NEW_BACKEND"),
+        nargs=2,
+        action="append",
+        default=[],
+        help="compare two backends of different names; may be repeated",
+    )
     parser.add_argument(
         "--format",
         type=str.lower,
@@ -24,12 +36,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from .diff import compare
+    from .diff import compare_digests
     from .diff_text import as_markdown, as_text
+    from .outcomes import digest
+    from .reading import collector_paused
     from .shards import read_one_run
 
-    diff = compare(read_one_run(args.old), read_one_run(args.new))
+    with collector_paused():
+        # Each run is reduced before the next is read, so only one is ever whole in memory.
+        old, new = (digest(read_one_run(path)) for path in (args.old, args.new))
+        for old_name, new_name in args.pair:
+            _check_backend(old_name, old.outcomes, args.old)
+            _check_backend(new_name, new.outcomes, args.new)
+        diff = compare_digests(old, new, list(dict.fromkeys(map(tuple, args.pair))))
+    if not args.pair and old.outcomes.keys() - new.outcomes and new.outcomes.keys() - old.outcomes:
+        diff.caveats.append("To compare backends of different names, give --pair and both names.")
     print(as_markdown(diff) if args.format == "markdown" else as_text(diff))
     if diff.regressions:
         return ExitStatus.DOES_NOT_CONFORM
     return ExitStatus.CONFORMS if diff.compared else ExitStatus.NOT_CHECKED
+
+
+def _check_backend(name: str, backends: Collection[str], path: Path) -> None:
+    if name not in backends:
+        known = one_line(", ".join(backends)) or "none"
+        raise UsageError(f"--pair: {path} has no backend {one_line(name)}; it has {known}")

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from .diff import Change, Diff
-from .text import markdown, markdown_code, markdown_table, one_line, plural
+from .text import figure, markdown, markdown_code, markdown_table, one_line, plural
 
 # GitHub refuses a comment of more than 65,536 characters.
 _MOST_MARKDOWN_ROWS = 50
-_MOST_MARKDOWN_CHARACTERS = 11_000  # in each of five sections
+_MOST_MARKDOWN_CHARACTERS = 10_000  # in the notes, and in each of five sections
 
 
 def verdict(diff: Diff) -> str:
@@ -35,6 +35,13 @@ def case_sections(diff: Diff) -> dict[str, list[str]]:
     return {title: cases for title, cases in sections.items() if cases}
 
 
+def error_note(change: Change) -> str:
+    """The matrix's figure. The detail quotes the worst wrong value, whose error may be smaller."""
+    if not change.largest_error or not change.detail:
+        return ""
+    return f"largest finite error of any value: {figure(change.largest_error)} ULP"
+
+
 def as_text(diff: Diff) -> str:
     """Every change, one a line. The regressions come last, where a terminal leaves the reader."""
     blocks = [
@@ -51,15 +58,17 @@ def as_text(diff: Diff) -> str:
 def _text_lines(changes: Sequence[Change]) -> Iterator[str]:
     backend_width = min(max(len(change.backend) for change in changes), 24)
     case_width = min(max(len(change.case) for change in changes), 48)
-    for change in changes:
+    for change in sorted(changes, key=lambda change: not change.case):
         backend, case = one_line(change.backend), one_line(change.case)
         detail = f": {one_line(change.detail, 120)}" if change.detail else ""
-        yield f"  {backend:{backend_width}}  {case:{case_width}}  {one_line(change.what)}{detail}"
+        what = one_line(change.what) + (f" ({note})" if (note := error_note(change)) else "")
+        yield f"  {backend:{backend_width}}  {case:{case_width}}  {what}{detail}"
 
 
 def as_markdown(diff: Diff) -> str:
     blocks = [f"## Conformance changes: {verdict(diff)}", f"{totals(diff)}."]
-    blocks += (f"> {markdown(caveat, 400)}" for caveat in diff.caveats)
+    notes = _that_fit([[f"> {markdown(caveat, 400)}"] for caveat in diff.caveats[:50]])
+    blocks += (note for (note,) in notes)
     for title, changes in change_sections(diff).items():
         rows = _that_fit([_markdown_row(change) for change in changes[:_MOST_MARKDOWN_ROWS]])
         table = markdown_table(["Backend", "Case", "Change", "Detail"], rows)
@@ -73,7 +82,8 @@ def as_markdown(diff: Diff) -> str:
 def _markdown_row(change: Change) -> list[str]:
     what = markdown(change.what.replace("->", "→"))
     case = markdown_code(change.case)
-    return [markdown_code(change.backend), case, what, markdown(change.detail, 120)]
+    detail = "<br>".join(filter(None, [markdown(change.detail, 120), error_note(change)]))
+    return [markdown_code(change.backend), case, what, detail]
 
 
 def _that_fit(rows: list[list[str]]) -> list[list[str]]:

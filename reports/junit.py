@@ -1,91 +1,94 @@
 """junit.xml: a test suite for each backend, and a test case for each row."""
 
-import html
+from collections import Counter
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
-from conformance.results import Results, Row
+from conformance.results import Results, Row, Status, repro_command, shown_status
 
-from .overview import explanation, measurement_rows
-from .text import one_line, printable, repro_command
+from . import overview
+from .outcomes import deviation_keys, explanation
+from .text import one_line, printable
 
 # Only a pass may look like one, so every status that is not here or a pass is "skipped".
-_ELEMENTS = {
-    "fail": "failure",
-    "error": "error",
-    "crash": "error",
-    "timeout": "error",
-    "not-run": "error",
+_ELEMENTS: dict[str, str] = {
+    Status.FAIL: "failure",
+    Status.ERROR: "error",
+    Status.CRASH: "error",
+    Status.TIMEOUT: "error",
+    Status.NOT_RUN: "error",
 }
 
 
 def render(results: Results) -> str:
     suites: dict[str, list[Row]] = {name: [] for name in results["backends"]}
-    given = results["results"] or measurement_rows(results)
+    given = results["results"] or overview.measurement_rows(results)
     for row in given:
         suites.setdefault(row["backend"], []).append(row)
-    if not results["complete"] and all(row["status"] != "not-run" for row in given):
+    if not results["complete"] and all(row["status"] != Status.NOT_RUN for row in given):
         reason = "the run is incomplete"
         suites.setdefault("conformance", []).append(
-            Row(backend="conformance", case="complete", status="not-run", reason=reason)
+            Row(backend="conformance", case="complete", status=Status.NOT_RUN, reason=reason)
         )
-    every_row = [row for rows in suites.values() for row in rows]
-    lines = ['<?xml version="1.0" encoding="utf-8"?>']
-    lines.append(f'<testsuites name="conformance" {_totals(every_row)}>')
+    # Backends take turns on each case, so every suite lasts as long as the run.
+    times = {"time": f"{results.get('run', {}).get('seconds', 0):.3f}"}
+    totals = _totals([row for rows in suites.values() for row in rows])
+    del totals["skipped"]  # JUnit's schema has it on a suite only
+    root = Element("testsuites", {"name": "conformance"} | totals | times)
+    if started := overview.started(results):
+        times["timestamp"] = f"{started:%Y-%m-%dT%H:%M:%S}"
     for name, rows in suites.items():
-        lines.append(f'<testsuite name="{_attribute(name)}" {_totals(rows)}>')
-        lines.append(_properties(results, name))
-        lines += (_test_case(row, results) for row in rows)
-        lines.append("</testsuite>")
-    lines.append("</testsuites>\n")
-    return "\n".join(lines)
+        suite = _add(root, "testsuite", name=name, **_totals(rows), **times)
+        _add_properties(suite, results, name)
+        for row in rows:
+            _add_test_case(suite, row, results)
+    ElementTree.indent(root, space="")
+    text = ElementTree.tostring(root, encoding="unicode")
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{printable(text)}\n'
 
 
-def _totals(rows: list[Row]) -> str:
-    elements = [_ELEMENTS.get(row["status"], "skipped") for row in rows if row["status"] != "pass"]
-    return (
-        f'tests="{len(rows)}" failures="{elements.count("failure")}" '
-        f'errors="{elements.count("error")}" skipped="{elements.count("skipped")}"'
-    )
+def _add(parent: Element, tag: str, **attributes: str) -> Element:
+    return ElementTree.SubElement(parent, tag, attributes)
 
 
-def _properties(results: Results, backend: str) -> str:
+def _element_of(row: Row) -> str:
+    return "" if row["status"] == Status.PASS else _ELEMENTS.get(row["status"], "skipped")
+
+
+def _totals(rows: list[Row]) -> dict[str, str]:
+    elements = Counter(map(_element_of, rows))
+    names = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+    return {"tests": str(len(rows))} | {key: str(elements[name]) for key, name in names.items()}
+
+
+def _add_properties(suite: Element, results: Results, backend: str) -> None:
+    properties = _add(suite, "properties")
     facts = {"platform": results["platform"]["label"], **results["backends"].get(backend, {})}
-    properties = (
-        f'<property name="{_attribute(name)}" value="{_attribute(value)}"/>'
-        for name, value in facts.items()
-        if value and isinstance(value, str)
-    )
-    return f"<properties>{''.join(properties)}</properties>"
+    for name, value in facts.items():
+        if value and isinstance(value, str):
+            _add(properties, "property", name=name, value=value)
 
 
-def _test_case(row: Row, results: Results) -> str:
-    start = f'<testcase classname="{_attribute(row["backend"])}" name="{_attribute(row["case"])}"'
-    status = row["status"]
-    if status == "pass":
-        return f"{start}/>"
-    element = _ELEMENTS.get(status, "skipped")
-    why = _excuse(row, results) or explanation(row)
-    message = _attribute(one_line(f"{status}: {why}" if why else status))
-    body = _details(row, results) if element != "skipped" and "findings" in row else ""
-    outcome = f'<{element} type="{_attribute(status)}" message="{message}">{body}</{element}>'
-    return f"{start}>{outcome}</testcase>"
+def _add_test_case(suite: Element, row: Row, results: Results) -> None:
+    # Cases are not timed one by one, but some readers require the attribute.
+    case = _add(suite, "testcase", classname=row["backend"], name=row["case"], time="0")
+    if tag := _element_of(row):
+        status, why = shown_status(row), _excuse(row, results) or explanation(row)
+        message = one_line(f"{status}: {why}" if why else status)
+        outcome = _add(case, tag, type=status, message=message)
+        if tag != "skipped" and "findings" in row:
+            outcome.text = _details(row, results)
 
 
 def _excuse(row: Row, results: Results) -> str:
-    if row["status"] != "known":
+    if row["status"] != Status.KNOWN:
         return ""
     deviations = results.get("deviations", {})
-    keys = (key for finding in row.get("findings", []) for key in finding.get("deviations", []))
-    return next((deviations[key]["reason"] for key in keys if key in deviations), "")
+    return next((deviations[key]["reason"] for key in deviation_keys(row) if key in deviations), "")
 
 
 def _details(row: Row, results: Results) -> str:
     lines = [f"{finding['check']}: {finding['message']}" for finding in row.get("findings", [])]
     if stderr := row.get("stderr"):
         lines.append(f"stderr:\n{stderr}")
-    case_files = results.get("run", {}).get("case_files", [])
-    lines.append(repro_command(row["case"], row["backend"], case_files))
-    return html.escape(printable("\n".join(lines)), quote=False)
-
-
-def _attribute(text: str) -> str:
-    return html.escape(printable(text))
+    return "\n".join([*lines, repro_command(row, results.get("run", {}))])

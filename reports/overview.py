@@ -1,20 +1,52 @@
 """What every report says about a run: its counts, its headline and what limits it."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import NamedTuple
 
-from conformance.results import FAILURES, STATUSES, BackendRecord, Benchmark, Results, Row, Sweep
+from conformance.results import (
+    FAILURES,
+    UNCHECKED,
+    BackendRecord,
+    Benchmark,
+    DeviationRecord,
+    Results,
+    Row,
+    Status,
+    Sweep,
+    in_order,
+    shown_status,
+)
 
-from .text import plural
-
-# Statuses that say whether a backend got a case right.
-JUDGED = ("pass", "known", *FAILURES)
+from .outcomes import JUDGED, deviation_keys
+from .text import figure, plural
 
 Counts = Mapping[str, int]
+
+# The words that a reader meets beside a result.
+MEANINGS: dict[str, str] = {
+    Status.PASS: "The backend ran the case, and its values were within its profile's bounds.",
+    Status.KNOWN: "A wrong result, crash or failed check that a recorded deviation explains.",
+    UNCHECKED: "Excused by a deviation that would accept any answer, so it shows nothing.",
+    Status.FAIL: "A wrong value, shape or dtype, a stray write or a failed static check.",
+    Status.ERROR: "The backend raised an exception.",
+    Status.CRASH: "The backend's process died.",
+    Status.TIMEOUT: "The backend hung.",
+    Status.COMPILED: "Built and checked statically, never executed.",
+    Status.UNJUDGED: (
+        "The backend ran the case, but its profile bounds too few of the values for an answer "
+        "to be called right or wrong. It is not a pass."
+    ),
+    Status.UNSUPPORTED: "The backend does not claim the case's ops, dtypes or features.",
+    Status.UNAVAILABLE: "The hardware or library is absent.",
+    Status.NOT_RUN: "Selected, but never reached.",
+    "statistical": (
+        "Worst-case bounds say nothing about so deep a graph, so the answer was held to a wide "
+        "margin around modelled rounding noise."
+    ),
+    "modelled": "From an emulator's model of instructions that the hardware only approximates.",
+}
 
 
 @dataclass(frozen=True)
@@ -24,57 +56,39 @@ class Headline:
     detail: str
 
 
-class Outcome(NamedTuple):
-    """As much of a row as a comparison needs."""
+@dataclass
+class DeviationUse:
+    key: str
+    record: DeviationRecord
+    cases: dict[str, list[str]] = field(default_factory=dict)  # those it excuses, by backend
 
-    status: str
-    error: float | None  # in ULP; infinite if, say, a NaN was lost
-    finite_error: float | None
-    modelled: bool
+    @property
+    def total(self) -> int:
+        return sum(map(len, self.cases.values()))
+
+    @property
+    def selects(self) -> str:
+        return self.record.get("selects") or " ".join(self.record["cases"])
 
 
-def outcomes(results: Results) -> dict[str, dict[str, Outcome]]:
-    """Backend -> case -> outcome."""
-    table: dict[str, dict[str, Outcome]] = {name: {} for name in results["backends"]}
+def deviation_uses(results: Results) -> list[DeviationUse]:
+    """Entries that would excuse anything, then those in use, most used first, then stale ones."""
+    records = results.get("deviations", {})
+    entries = {key: DeviationUse(key, record) for key, record in records.items()}
     for row in results["results"]:
-        modelled = row.get("modelled", False)
-        outcome = Outcome(row["status"], _worst_error(row), row.get("max_ulp"), modelled)
-        table[row["backend"]][row["case"]] = outcome
-    return table
-
-
-def count_statuses(results: Results) -> dict[str, Counts]:
-    """For each backend, how many rows have each status."""
-    counts: dict[str, Counter[str]] = {name: Counter() for name in results["backends"]}
-    for row in results["results"]:
-        counts[row["backend"]][row["status"]] += 1
-    return {
-        name: {status: count[status] for status in in_order(count)}
-        for name, count in counts.items()
-    }
-
-
-def in_order(statuses: Iterable[str]) -> list[str]:
-    """Each status once: ours in their usual order, then any that a later version has added."""
-    present = set(statuses)
-    return [status for status in STATUSES if status in present] + sorted(present - set(STATUSES))
+        for key in deviation_keys(row):
+            if key in entries:
+                entries[key].cases.setdefault(row["backend"], []).append(row["case"])
+    shown = [
+        entry
+        for entry in entries.values()
+        if entry.cases or entry.record.get("stale") or entry.record.get("excuses_anything")
+    ]
+    return sorted(shown, key=lambda entry: (not entry.record.get("excuses_anything"), -entry.total))
 
 
 def total(counts: Counts, statuses: Iterable[str]) -> int:
     return sum(counts.get(status, 0) for status in statuses)
-
-
-def _worst_error(row: Row) -> float | None:
-    """In ULP. `max_ulp` leaves out errors that are not finite, and integer outputs have none."""
-    finite, worst = row.get("max_ulp"), row.get("worst")
-    if finite is not None and worst and worst["ulp"] is None and row["status"] in ("known", "fail"):
-        return math.inf
-    return finite
-
-
-def op_of(case: str) -> str:
-    """The family and op of a case's id, as in "unary/sqrt"."""
-    return "/".join(case.split("/")[:2])
 
 
 def kind(backend: BackendRecord) -> str:
@@ -82,10 +96,20 @@ def kind(backend: BackendRecord) -> str:
     return (backend.get("kind") or "kind not stated") if backend["available"] else ""
 
 
-def explanation(row: Row) -> str:
-    """Why a row is not a pass: its first finding that no deviation excuses, or its reason."""
-    findings = sorted(row.get("findings", []), key=lambda finding: "deviations" in finding)
-    return findings[0]["message"] if findings else row.get("reason", "")
+def largest_error_note(row: Row) -> str:
+    """A finding quotes its worst wrong value. The matrix gives the largest error of any value."""
+    largest, worst = row.get("max_ulp"), row.get("worst")
+    if not largest or not worst or (worst["ulp"] and figure(worst["ulp"]) == figure(largest)):
+        return ""
+    return f"The largest finite error of any value, wrong or allowed, is {figure(largest)} ULP."
+
+
+def row_marks(row: Row) -> list[str]:
+    """Words that qualify a row's verdict."""
+    marks = [word for word in ("modelled", "statistical") if row.get(word)]
+    if unstable := row.get("unstable"):
+        marks.append("depends on earlier cases" if unstable == "order" else unstable)
+    return marks
 
 
 def measurement_rows(results: Results) -> list[Row]:
@@ -111,8 +135,8 @@ def swept(sweep: Sweep) -> str:
 
 
 def headline(results: Results) -> Headline:
-    counts = Counter(row["status"] for row in results["results"])
-    parts = [f"{count:,} {status}" for status in in_order(counts) if (count := counts[status])]
+    counts = Counter(map(shown_status, results["results"]))
+    parts = [f"{counts[status]:,} {status}" for status in in_order(counts)]
     if benchmarks := results.get("benchmarks"):
         parts.append(plural(len(benchmarks), "benchmark"))
     if sweeps := results.get("sweeps"):
@@ -120,14 +144,20 @@ def headline(results: Results) -> Headline:
     detail = ", ".join(parts) or "There are no results"
     counts.update(row["status"] for row in measurement_rows(results))
     if failures := total(counts, FAILURES):
-        return Headline("fail", plural(failures, "new failure"), detail)
-    if not results["complete"] or counts["not-run"]:
-        return Headline("not-run", "Incomplete", detail)
+        return Headline(Status.FAIL, plural(failures, "new failure"), detail)
+    # A model's window is left out on purpose once a node in it is known to be wrong.
+    if not results["complete"] or (counts[Status.NOT_RUN] and "model" not in results):
+        return Headline(Status.NOT_RUN, "Incomplete", detail)
+    if counts[UNCHECKED]:
+        title = f"No new failures, {counts[UNCHECKED]:,} unchecked"
+        return Headline(
+            UNCHECKED, title if total(counts, JUDGED) else "Nothing was checked", detail
+        )
     if total(counts, JUDGED):
-        return Headline("pass", "No new failures", detail)
-    if counts["compiled"]:
-        return Headline("compiled", "Compiled, never executed", detail)
-    return Headline("not-run", "Nothing was checked", detail)
+        return Headline(Status.PASS, "No new failures", detail)
+    if counts[Status.COMPILED]:
+        return Headline(Status.COMPILED, "Compiled, never executed", detail)
+    return Headline(Status.NOT_RUN, "Nothing was checked", detail)
 
 
 def caveats(results: Results) -> list[str]:
@@ -149,6 +179,8 @@ def caveats(results: Results) -> list[str]:
 
 def scope(results: Results) -> str:
     """Which cases the run selected, as in "smoke level, only unary/exp"."""
+    if "model" in results:
+        return f"only the model {results['model']['name']}"
     run = results.get("run", {})
     parts = [f"{run['level']} level"] if run.get("level") else []
     if patterns := run.get("patterns"):
@@ -168,4 +200,4 @@ def started(results: Results) -> datetime | None:
 
 def date(results: Results) -> str:
     moment = started(results)
-    return f"{moment:%Y-%m-%d %H:%M} UTC" if moment else ""
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC" if moment else ""

@@ -9,15 +9,17 @@ import gzip
 import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from conformance.results import FAILURES, CurvePoint, Results, Row
+from conformance.results import FAILURES, CurvePoint, Results, Row, Status, in_order
 
-from .overview import Outcome, in_order, op_of
+from .outcomes import EXCUSED, Outcome, op_of
+from .overview import MEANINGS
 
-_NOT_FINITE = -1  # stands for an infinite error, which JSON cannot spell
 _IN_OTHER_BLOCKS = {"backend", "case", "status", "max_ulp", "modelled", "curve", "listings"}
+# A cell's flags are these fields of its outcome, each a bit, the lowest first.
+_FLAGS = ("infinite_error", "modelled", "statistical", "meets_strict")
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,13 @@ class Column:
 
     backend: str
     kind: str
+    profile: str
     outcomes: Mapping[str, Outcome]  # by case
-    profile: str = ""
-    platform: str = ""  # these three are for the matrix of many platforms
-    report: str = ""
+    # The rest are for the matrix of many platforms.
+    platform: str = ""
     marks: Sequence[str] = ()
+    reports: Sequence[str] = ()  # the address of each run that its results are from, newest first
+    sources: Mapping[str, int] = field(default_factory=dict)  # by case: which of them, if not 0
 
 
 def pack(data: object) -> str:
@@ -41,18 +45,37 @@ def pack(data: object) -> str:
 def matrix(cases: Iterable[str], columns: Sequence[Column]) -> dict[str, Any]:
     """Each column as lists that run parallel to the list of cases."""
     ids = list(dict.fromkeys(cases))
-    statuses = in_order(each.status for column in columns for each in column.outcomes.values())
-    codes = {status: code for code, status in enumerate(statuses)}
+    every = [each for column in columns for each in column.outcomes.values()]
+    statuses = in_order(each.status for each in every)
+    checks = ["", *sorted({each.checks[0] for each in every if each.checks})]
+    status_codes = {status: code for code, status in enumerate(statuses)}
+    check_codes = {check: code for code, check in enumerate(checks)}
+
+    def excused_check(cell: Outcome | None) -> int:
+        return check_codes[cell.checks[0]] if cell and cell.checks and cell.status in EXCUSED else 0
 
     def packed(column: Column) -> dict[str, Any]:
         cells = [column.outcomes.get(case) for case in ids]
         return vars(column) | {
-            "outcomes": [cell and codes[cell.status] for cell in cells],
-            "errors": [cell and _rounded(cell.error) for cell in cells],
-            "modelled": [int(bool(cell and cell.modelled)) for cell in cells],
+            "outcomes": [cell and status_codes[cell.status] for cell in cells],
+            "errors": [cell and cell.finite_error for cell in cells],
+            "flags": [_flags(cell) if cell else 0 for cell in cells],
+            "checks": [excused_check(cell) for cell in cells],
+            "sources": [column.sources.get(case, 0) for case in ids] if column.sources else [],
         }
 
-    return {"cases": ids, "statuses": statuses, "columns": [packed(each) for each in columns]}
+    return {
+        "cases": ids,
+        "statuses": statuses,
+        "checks": checks,
+        "flags": _FLAGS,
+        "meanings": MEANINGS,
+        "columns": [packed(each) for each in columns],
+    }
+
+
+def _flags(outcome: Outcome) -> int:
+    return sum(getattr(outcome, name) << bit for bit, name in enumerate(_FLAGS))
 
 
 def details(results: Results, room: int) -> dict[str, dict[str, str | None]]:
@@ -81,8 +104,6 @@ def curve(points: Iterable[CurvePoint]) -> list[list[float | None]]:
 def _rounded(number: float | None) -> float | None:
     if number is None:
         return None
-    if math.isinf(number):
-        return _NOT_FINITE
     rounded = float(f"{number:.3g}")
     return rounded if math.isfinite(rounded) else number
 
@@ -124,9 +145,9 @@ def _others(rows: list[Row], *without: str) -> Iterable[Row]:
 _LAYERS: dict[str, Callable[[list[Row], Results], object]] = {
     "graphs": _graphs,
     "failures": lambda rows, _: _diagnoses(_failing(rows)),
-    "others": lambda rows, _: _diagnoses(_others(rows, "pass")),
+    "others": lambda rows, _: _diagnoses(_others(rows, Status.PASS)),
     "curves": _curves,
     "failureListings": lambda rows, results: _listings(_failing(rows), results),
-    "passes": lambda rows, _: _diagnoses(row for row in rows if row["status"] == "pass"),
+    "passes": lambda rows, _: _diagnoses(row for row in rows if row["status"] == Status.PASS),
     "otherListings": lambda rows, results: _listings(_others(rows), results),
 }

@@ -1,49 +1,66 @@
 """index.html: one run's report, in one file that needs no network."""
 
-from collections import Counter
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from conformance.judging.causes import group_failures
-from conformance.results import Benchmark, DeviationRecord, Results
+from conformance.results import FAILURES, Benchmark, Results, count_statuses, repro_options
 
-from . import overview, packing
+from . import model, outcomes, overview, packing, profiles
+from .outcomes import Digest
+from .overview import DeviationUse, Headline
 from .templating import render_template
 from .text import duration
 
 MAX_PAGE_BYTES = 4_800_000
 
 
-@dataclass
-class _DeviationUse:
-    record: DeviationRecord
-    uses: Counter[str] = field(default_factory=Counter)  # how many rows, by backend
-    examples: dict[str, str] = field(default_factory=dict)  # a case, by backend
+@dataclass(frozen=True)
+class Setting:
+    """What a page says of the files and runs around it."""
+
+    links: Mapping[str, str]  # by their text
+    notes: Sequence[str] = ()
+    headline: Headline | None = None  # in place of the run's own
+    run_id: str = ""  # in a site, links name their run, since its folder changes as it ages
+    other_runs: Mapping[str, str] = field(default_factory=dict)  # each one's page, by its id
+    newest_page: str = ""  # which knows where every run is
 
 
 def render(results: Results) -> str:
     """The page that a run writes beside its other files."""
     links = {"results.json": "results.json"}
-    if not results.get("benchmarks") and not results.get("sweeps"):  # those do not use pytest
+    failed = any(row["status"] in FAILURES for row in results["results"])
+    if failed and "model" not in results:  # pytest's log holds only failures
         links = {"pytest log": "pytest.html"} | links
-    return render_page(results, links)
+    return render_page(results, Setting(links))
 
 
-def render_page(results: Results, links: Mapping[str, str], notes: Sequence[str] = ()) -> str:
+def render_page(results: Results, setting: Setting) -> str:
     causes = group_failures(results)
+    digest = outcomes.digest(results)
+    deviations = overview.deviation_uses(results)
+    backends = results["backends"]
     values = {
         "results": results,
-        "links": links,
+        "links": setting.links,
         "facts": _facts(results),
-        "headline": overview.headline(results),
-        "caveats": [*notes, *overview.caveats(results)],
-        "counts": overview.count_statuses(results),
+        "headline": setting.headline or overview.headline(results),
+        "caveats": [*setting.notes, *overview.caveats(results)],
+        "profile_notes": profiles.mixed_profiles_note(backends.items()),
+        "counts": count_statuses(results),
+        "strict": {
+            name: outcomes.strict_passes(each.values()) for name, each in digest.outcomes.items()
+        },
+        "rules": {name: profiles.rules(backend) for name, backend in backends.items()},
         "causes": causes,
         "failures": sum(len(cause.rows) for cause in causes),
-        "deviations": _deviation_uses(results),
+        "deviations": deviations,
+        "model": model,
         "benchmarks": _benchmark_groups(results),
         "has_curves": any(row.get("curve") for row in results["results"]),
-        "packed_matrix": packing.pack(_script_data(results)),
+        "packed_matrix": packing.pack(_script_data(results, digest, deviations, setting)),
     }
     bare_page = render_template("report.html", details={}, **values)
     details = packing.details(results, room=MAX_PAGE_BYTES - len(bare_page.encode()))
@@ -62,31 +79,38 @@ def _facts(results: Results) -> list[str]:
     ]
 
 
-def _script_data(results: Results) -> dict[str, object]:
-    outcomes = overview.outcomes(results)
+def _script_data(
+    results: Results, digest: Digest, deviations: list[DeviationUse], setting: Setting
+) -> dict[str, object]:
+    backends = results["backends"]
     columns = [
-        packing.Column(name, overview.kind(backend), outcomes[name], backend.get("profile", ""))
-        for name, backend in results["backends"].items()
+        packing.Column(name, overview.kind(each), each.get("profile", ""), digest.outcomes[name])
+        for name, each in backends.items()
     ]
-    return packing.matrix((row["case"] for row in results["results"]), columns) | {
-        "caseFiles": results.get("run", {}).get("case_files", []),
-        "deviations": results.get("deviations", {}),
+    places = {case: index for index, case in enumerate(digest.cases)}
+    return packing.matrix(digest.cases, columns) | {
+        "absences": [
+            (name, f"{name} is unavailable: {each.get('reason', 'no reason was given')}")
+            for name, each in backends.items()
+            if not each["available"]
+        ],
+        "reproOptions": shlex.join(repro_options(results.get("run", {}))),
+        "deviations": [
+            {
+                **entry.record,
+                "key": entry.key,
+                "uses": [(name, [places[id] for id in ids]) for name, ids in entry.cases.items()],
+            }
+            for entry in deviations
+        ],
         "sweeps": [
             {**sweep, "curve": packing.curve(sweep["curve"])} for sweep in results.get("sweeps", [])
         ],
+        "model": results.get("model"),
+        "runId": setting.run_id,
+        "otherRuns": list(setting.other_runs.items()),
+        "newestPage": setting.newest_page,
     }
-
-
-def _deviation_uses(results: Results) -> list[_DeviationUse]:
-    """The entries in use, the most used first, and then those that are stale."""
-    entries = {key: _DeviationUse(record) for key, record in results.get("deviations", {}).items()}
-    for row in results["results"]:
-        keys = {key for finding in row.get("findings", []) for key in finding.get("deviations", [])}
-        for key in keys & entries.keys():
-            entries[key].uses[row["backend"]] += 1
-            entries[key].examples.setdefault(row["backend"], row["case"])
-    shown = [entry for entry in entries.values() if entry.uses or entry.record.get("stale")]
-    return sorted(shown, key=lambda entry: -entry.uses.total())
 
 
 def _benchmark_groups(results: Results) -> dict[str, list[tuple[str, Benchmark]]]:

@@ -1,11 +1,13 @@
 """Finding and reading results files, which may come from anyone."""
 
 import functools
+import gc
 import json
 import math
 import os
 import unicodedata
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
 from typing import Any, NoReturn, cast
@@ -28,10 +30,23 @@ class NotResults(UsageError):
     """The file is sound JSON, but some other tool's."""
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Results are millions of small objects with no cycles, which the collector walks in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def read_results(path: Path) -> Results:
     """The file's results, with every key kept, or a UsageError that names the file and cause."""
     try:
-        data = _parse(path)
+        with collector_paused():
+            data = _parse(path)
         if not isinstance(data, dict) or not _is_whole_number(data.get("format")):
             cause = 'it is JSON, but not conformance results, which have a "format" number'
             raise NotResults(f"cannot read {path}: {cause}")
@@ -167,5 +182,15 @@ def _check_depth(data: dict[str, Any]) -> None:
 
 @functools.cache
 def _validator() -> Callable[[Any], Any]:
-    schema = (resources.files(__package__) / "results.schema.json").read_text("utf-8")
-    return cast(Callable[[Any], Any], fastjsonschema.compile(json.loads(schema)))
+    text = (resources.files(__package__) / "results.schema.json").read_text("utf-8")
+    definitions = json.loads(text)["definitions"]
+
+    def inlined(node: dict[str, Any]) -> Any:
+        if "$ref" not in node:
+            return node
+        definition = definitions[node["$ref"].removeprefix("#/definitions/")]
+        return json.loads(json.dumps(definition), object_hook=inlined)
+
+    # Each reference would cost a call that formats the value's path, for every number of a curve.
+    schema = json.loads(text, object_hook=inlined)
+    return cast(Callable[[Any], Any], fastjsonschema.compile(schema))

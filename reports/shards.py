@@ -13,13 +13,14 @@ from conformance.results import BackendRecord, DeviationRecord, Results
 from conformance.support.errors import UsageError
 
 from . import overview
+from .outcomes import deviation_keys
 from .reading import read_all
 from .text import one_line
 
 # A results file does not name its run, so shards are matched by their settings and by time.
 _LONGEST_GAP = timedelta(hours=12)
 _NO_TIME = datetime.min.replace(tzinfo=UTC)
-_SETTINGS = ("version", "catalogue", "level", "patterns", "case_files", "deviations")
+_SETTINGS = ("version", "catalogue", "level", "patterns", "case_files", "deviations", "profile")
 
 
 @dataclass(frozen=True)
@@ -54,17 +55,22 @@ def describe(path: Path, results: Results) -> Source:
     index, count = run.get("shard") or (0, 0)
     settings = [sorted(results["backends"]), *(run.get(key) for key in _SETTINGS)]
     measurements = [*results.get("benchmarks", []), *results.get("sweeps", [])]
-    rows = [(r["backend"], r["case"], r["status"], r.get("max_ulp")) for r in results["results"]]
-    content = json.dumps([run, results["complete"], results["backends"], rows, measurements])
     return Source(
         path=path,
         label=results["platform"]["label"],
         started=overview.started(results) or _NO_TIME,
         shard=(int(index), int(count)) if count else None,
         settings=json.dumps(settings),
-        fingerprint=hashlib.sha256(content.encode()).hexdigest(),
-        only_measurements=bool(measurements) and len(rows) <= len(measurements),
+        fingerprint=fingerprint(results),
+        only_measurements=bool(measurements) and len(results["results"]) <= len(measurements),
     )
+
+
+def fingerprint(results: Results) -> str:
+    rows = [(r["backend"], r["case"], r["status"], r.get("max_ulp")) for r in results["results"]]
+    measurements = [*results.get("benchmarks", []), *results.get("sweeps", [])]
+    content = [results.get("run", {}), results["complete"], results["backends"], rows, measurements]
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
 def group(sources: Iterable[Source]) -> list[RunFiles]:
@@ -130,8 +136,9 @@ def _sharded_runs(sources: list[Source]) -> list[RunFiles]:
 def read_one_run(path: Path) -> Results:
     """The results in a file, or in a folder that holds one run, whole or in shards."""
     files = dict(read_all(path))
-    if len(files) == 1 and path in files:
-        return files[path]
+    first = next(iter(files.values()))
+    if len(files) == 1 and (path in files or "shard" not in first.get("run", {})):
+        return first
     sources = [describe(file, results) for file, results in files.items()]
     runs = group([source for source in sources if not source.only_measurements] or sources)
     if len(runs) == 1:
@@ -206,24 +213,23 @@ def _merge_backend(records: Sequence[BackendRecord]) -> BackendRecord:
 
 def _merge_deviations(parts: Sequence[Results], merged: Results) -> dict[str, DeviationRecord]:
     """The entries in use, and those that are stale in every shard where they matched a case."""
-    used = {
-        key
-        for row in merged["results"]
-        for finding in row.get("findings", [])
-        for key in finding.get("deviations", [])
-    }
+    used = {key for row in merged["results"] for key in deviation_keys(row)}
     entries: dict[str, DeviationRecord] = {}
     for part in parts:
         for key, record in part.get("deviations", {}).items():
             if key not in entries or not record.get("stale"):
                 entries[key] = record
-    return {key: each for key, each in sorted(entries.items()) if key in used or each.get("stale")}
+    return {
+        key: each
+        for key, each in sorted(entries.items())
+        if key in used or each.get("stale") or each.get("excuses_anything")
+    }
 
 
 def _mismatches(parts: Sequence[Results]) -> Iterator[str]:
     """Shards that share a label are merged, but a reader is told if their machines differed."""
     for name in parts[0]["backends"]:
-        for key in ("available", "kind", "device", "driver", "compiler"):
+        for key in ("available", "kind", "device", "driver", "compiler", "profile"):
             values = dict.fromkeys(str(part["backends"][name].get(key)) for part in parts)
             if len(values) > 1:
                 yield f'The shards differ in "{key}" for {name}: {"; ".join(values)}.'

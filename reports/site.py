@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from conformance.results import Results
+from conformance.results import BackendRecord, Results
 from conformance.session.output import to_json
 from conformance.support.textfiles import write_text
 
-from . import badges, compatibility, diff_text, history, overview, packing
-from .diff import Diff, compare
-from .history import Platform, Snapshot, Standing
-from .page import render_page
+from . import badges, compatibility, diff_text, history, overview, packing, profiles
+from .history import Platform, Snapshot
+from .page import Setting, render_page
 from .reading import read_results
-from .shards import RunFiles, merge
+from .shards import RunFiles, fingerprint, merge
 from .templating import render_template
 from .text import file_names
 
@@ -28,6 +27,9 @@ def write_site(runs: Sequence[RunFiles], out: Path) -> list[Platform]:
         _write_platform(platform, by_label[platform.label], out / platform.folder)
 
     caveats = history.mark_differences(platforms)
+    caveats += profiles.mixed_profiles_note(
+        (name, standing.record) for each in platforms for name, standing in each.backends.items()
+    )
     backends = list(dict.fromkeys(name for each in platforms for name in each.backends))
     badge_names = _write_badges(platforms, backends, out / "badges")
     write_text(out / "compatibility.md", compatibility.render(platforms, backends, caveats))
@@ -38,6 +40,7 @@ def write_site(runs: Sequence[RunFiles], out: Path) -> list[Platform]:
         backends=backends,
         caveats=caveats,
         badge_names=badge_names,
+        featured=_featured(platforms, backends),
         diff_text=diff_text,
     )
     write_text(out / "index.html", front_page)
@@ -51,42 +54,18 @@ def _write_platform(platform: Platform, files: list[RunFiles], folder: Path) -> 
     for number, run in enumerate(measurements, 1):
         text = to_json(read_results(run.sources[0].path))
         write_text(folder / f"measurements-{number}.json", text)
-    previous = None
     for number, run in enumerate(runs, 1):
         results = merge([read_results(source.path) for source in run.sources], run.problems)
         newest = number == len(runs)
-        changes = compare(previous, results) if previous else None
-        snapshot = _record(platform, results, changes, "" if newest else f"run-{number}/")
+        run_id = fingerprint(results)[:10]
+        snapshot = platform.add(results, run_id, "" if newest else f"run-{number}/")
         write_text(folder / snapshot.folder / "results.json", to_json(results))
         shown = _with_measurements(results, measurements) if newest else results
-        write_text(folder / snapshot.folder / "index.html", _run_page(shown, newest))
-        previous = _for_comparison(results)
+        page = render_page(shown, _setting(platform, snapshot))
+        write_text(folder / snapshot.folder / "index.html", page)
         del results, shown  # before the next run is read
     page = render_template("history.html", platform=platform, diff_text=diff_text)
     write_text(folder / "history.html", page)
-
-
-def _record(platform: Platform, results: Results, changes: Diff | None, folder: str) -> Snapshot:
-    snapshot = Snapshot(
-        results=history.outline(results),
-        folder=folder,
-        name=overview.date(results) or f"run {len(platform.runs) + 1}",
-        headline=overview.headline(results),
-        counts=overview.count_statuses(results),
-        changes=changes,
-    )
-    platform.runs.append(snapshot)
-    for name, outcomes in overview.outcomes(results).items():
-        record = results["backends"][name]
-        platform.backends[name] = Standing(snapshot, record, snapshot.counts[name], outcomes)
-    return snapshot
-
-
-def _for_comparison(results: Results) -> Results:
-    """The results without the bulk that a comparison does not read."""
-    for row in results["results"]:
-        row.pop("curve", None)
-    return history.outline(results) | {"results": results["results"]}
 
 
 def _with_measurements(results: Results, measurements: Sequence[RunFiles]) -> Results:
@@ -108,15 +87,35 @@ def _with_measurements(results: Results, measurements: Sequence[RunFiles]) -> Re
     }
 
 
-def _run_page(results: Results, newest: bool) -> str:
+def _setting(platform: Platform, run: Snapshot) -> Setting:
     # pytest.html is not copied into a site: it would be a stranger's HTML on the owner's domain.
-    up = "" if newest else "../"
+    up = "../" if run.folder else ""
     links = {
         "All platforms": f"{up}../../index.html",
-        "History": f"{up}history.html",
+        "History": f"{up}history.html#{run.id}",
         "results.json": "results.json",
     }
-    return render_page(results, links, [] if newest else ["This platform has a newer run."])
+    if run.folder:
+        notes = ["This platform has a newer run."]
+        return Setting(links, notes, run.headline, run.id, newest_page="../index.html")
+    others = {each.id: f"{each.folder}index.html" for each in platform.runs if each is not run}
+    return Setting(links, (), run.headline, run.id, other_runs=others)
+
+
+def _featured(platforms: list[Platform], backends: list[str]) -> list[tuple[str, BackendRecord]]:
+    """A column for each backend, or for each of its platforms if its features differ there."""
+    columns = []
+    for name in backends:
+        records = {
+            each.label: standing.record
+            for each in platforms
+            if (standing := each.backends.get(name)) and "features" in standing.record
+        }
+        if len({frozenset(record["features"]) for record in records.values()}) == 1:
+            columns.append((name, next(iter(records.values()))))
+        else:
+            columns += ((f"{name} on {label}", record) for label, record in records.items())
+    return columns
 
 
 def _write_badges(platforms: list[Platform], backends: list[str], folder: Path) -> dict[str, str]:
@@ -132,18 +131,31 @@ def _write_badges(platforms: list[Platform], backends: list[str], folder: Path) 
 
 
 def _matrix_page(platforms: list[Platform], backends: list[str], caveats: list[str]) -> str:
-    columns = [
-        packing.Column(
-            backend,
-            overview.kind(standing.record),
-            standing.outcomes,
-            platform=platform.label or platform.slug,
-            report=f"{platform.folder}{standing.run.folder}index.html",
-            marks=platform.marks(backend),
-        )
-        for backend in backends
-        for platform in platforms
-        if (standing := platform.backends.get(backend)) and set(standing.counts) - {"unavailable"}
-    ]
+    columns, absences = [], []
+    for backend in backends:
+        for platform in platforms:
+            standing = platform.backends.get(backend)
+            if standing and standing.present:
+                columns.append(_column(platform, backend))
+            elif standing:
+                state = "has no cases" if standing.record["available"] else "is unavailable"
+                reason = standing.record.get("reason", "no reason was given")
+                absences.append((backend, f"{backend} {state} on {platform.label}: {reason}"))
     data = packing.matrix((case for column in columns for case in column.outcomes), columns)
-    return render_template("matrix.html", caveats=caveats, packed_matrix=packing.pack(data))
+    packed = packing.pack(data | {"absences": absences})
+    return render_template("matrix.html", caveats=caveats, packed_matrix=packed)
+
+
+def _column(platform: Platform, backend: str) -> packing.Column:
+    standing = platform.backends[backend]
+    places = {run: place for place, run in enumerate(standing.runs)}
+    return packing.Column(
+        backend,
+        overview.kind(standing.record),
+        standing.record.get("profile", ""),
+        standing.outcomes,
+        platform=platform.label or platform.slug,
+        marks=platform.marks(backend),
+        reports=[f"{platform.folder}{run.folder}index.html#run={run.id}" for run in standing.runs],
+        sources={case: places[run] for case, run in standing.earlier.items()},
+    )

@@ -3,43 +3,74 @@
 from collections.abc import Iterator
 
 from conformance.judging.causes import group_failures
-from conformance.results import Results, Sweep
+from conformance.results import (
+    UNCHECKED,
+    Results,
+    Status,
+    Sweep,
+    count_statuses,
+    in_order,
+    repro_command,
+)
 
-from . import overview
-from .text import duration, figure, markdown, markdown_code, markdown_table, plural, repro_command
+from . import model, outcomes, overview, profiles
+from .overview import DeviationUse
+from .text import (
+    duration,
+    figure,
+    listed,
+    markdown,
+    markdown_code,
+    markdown_command,
+    markdown_table,
+    plural,
+)
 
 _MOST_LISTED = 25
 
 
 def render(results: Results) -> str:
     about = [results["platform"]["label"], overview.scope(results), overview.date(results)]
+    deviations = overview.deviation_uses(results)
     blocks = [
         f"## Backend conformance: {overview.headline(results).title.lower()}",
         " · ".join(markdown(fact) for fact in about if fact),
         *(f"> {markdown(caveat)}" for caveat in overview.caveats(results)),
-        _backends(results),
+        *(model.markdown_blocks(results["model"]) if "model" in results else ()),
+        *_backends(results),
         *_unavailable(results),
         _benchmarks(results),
         _sweeps(results),
         *_failures(results),
-        *_stale(results),
+        *_excusing_anything(deviations),
+        *_stale(deviations),
     ]
     return "\n\n".join(block for block in blocks if block) + "\n"
 
 
-def _backends(results: Results) -> str:
-    counts = overview.count_statuses(results)
-    statuses = overview.in_order(status for count in counts.values() for status in count)
+def _backends(results: Results) -> Iterator[str]:
+    table = outcomes.digest(results).outcomes
+    counts = count_statuses(results)
+    statuses = in_order(status for count in counts.values() for status in count)
     rows = (
         [
             markdown_code(name),
             markdown(overview.kind(backend)),
             *(f"{counts[name][status]:,}" if status in counts[name] else "" for status in statuses),
+            markdown(profiles.held_to(backend, table[name].values()), 80),
             markdown(backend.get("device", ""), 80),
         ]
         for name, backend in results["backends"].items()
     )
-    return markdown_table(["Backend", "Kind", *map(markdown, statuses), "Device"], rows)
+    yield markdown_table(["Backend", "Kind", *map(markdown, statuses), "Profile", "Device"], rows)
+    for status in (UNCHECKED, Status.UNJUDGED):
+        if status in statuses:
+            yield f"`{status}`: {overview.MEANINGS[status]}"
+    if statistical := sum(bool(row.get("statistical")) for row in results["results"]):
+        yield f"`statistical` ({plural(statistical, 'result')}): {overview.MEANINGS['statistical']}"
+    for name, backend in results["backends"].items():
+        if notes := backend.get("notes"):
+            yield f"{markdown_code(name)}: {markdown(' '.join(notes), 600)}"
 
 
 def _unavailable(results: Results) -> Iterator[str]:
@@ -94,28 +125,42 @@ def _failures(results: Results) -> Iterator[str]:
     causes = group_failures(results)
     if causes:
         yield "### New failures, by likely cause"
-    case_files = results.get("run", {}).get("case_files", [])
     for cause in causes[:_MOST_LISTED]:
-        modelled = "(modelled) " if cause.lead.get("modelled") else ""
+        marks = "".join(f"({markdown(mark)}) " for mark in overview.row_marks(cause.lead))
         lines = [
-            f"- {markdown_code(cause.backend)}: **{markdown(cause.headline)}**",
-            modelled + markdown(overview.explanation(cause.lead), 400),
-            markdown_code(repro_command(cause.lead["case"], cause.backend, case_files)),
+            f"- {markdown_code(cause.backend)}: **{markdown(cause.headline, 400)}**",
+            marks + markdown(outcomes.explanation(cause.lead), 400),
+            overview.largest_error_note(cause.lead),
+            markdown_command(repro_command(cause.lead, results.get("run", {}))),
         ]
         yield "<br>".join(line for line in lines if line)
     if len(causes) > _MOST_LISTED:
         yield f"And {plural(len(causes) - _MOST_LISTED, 'more cause')}, in index.html."
 
 
-def _stale(results: Results) -> Iterator[str]:
-    stale = [entry for entry in results.get("deviations", {}).values() if entry.get("stale")]
-    if stale:
+def _excusing_anything(deviations: list[DeviationUse]) -> Iterator[str]:
+    if entries := [each for each in deviations if each.record.get("excuses_anything")]:
+        yield "### Deviations that would excuse anything"
+        yield "No answer could fail these, so the cases that rest on them count as unchecked."
+        yield from _entries(entries)
+
+
+def _stale(deviations: list[DeviationUse]) -> Iterator[str]:
+    if entries := [each for each in deviations if each.record.get("stale")]:
         yield "### Stale deviations"
         yield "These matched only cases that passed. A higher level or other cases may need them."
-        yield "\n".join(
-            f"- {markdown_code(entry['file'])}: {markdown(' '.join(entry['cases']), 120)} "
-            f"({markdown(entry['reason'], 120)})"
-            for entry in stale[:_MOST_LISTED]
+        yield from _entries(entries)
+
+
+def _entries(entries: list[DeviationUse]) -> Iterator[str]:
+    def line(entry: DeviationUse) -> str:
+        uses = (f"{len(cases):,} on {name}" for name, cases in entry.cases.items())
+        return (
+            f"- {markdown_code(entry.record['file'])}: {markdown(entry.selects, 120)} "
+            f"({markdown(entry.record['reason'], 240)})"
+            + (f". It excuses {markdown(listed(uses, 6))}." if entry.cases else "")
         )
-    if len(stale) > _MOST_LISTED:
-        yield f"And {len(stale) - _MOST_LISTED:,} more, in index.html."
+
+    yield "\n".join(map(line, entries[: 2 * _MOST_LISTED]))
+    if len(entries) > 2 * _MOST_LISTED:
+        yield f"And {len(entries) - 2 * _MOST_LISTED:,} more, in index.html."

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from . import overview, text
+from . import outcomes, overview, text
 
 
 def render_template(name: str, **values: Any) -> str:
@@ -30,15 +30,18 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals["assets"] = _assets
+    environment.globals.update(assets=_assets, meanings=overview.MEANINGS)
     environment.filters.update(
         duration=text.duration,
-        explanation=overview.explanation,
+        explanation=outcomes.explanation,
         figure=text.figure,
         kind=overview.kind,
+        largest_error_note=overview.largest_error_note,
+        listed=text.listed,
         one_line=text.one_line,
         plural=text.plural,
         query=functools.partial(urlencode, safe="/", errors="replace"),
+        row_marks=overview.row_marks,
         swept=overview.swept,
         thousands="{:,}".format,
         total=lambda counts: sum(counts.values()),

@@ -4,7 +4,6 @@ import hashlib
 import html
 import math
 import re
-import shlex
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -45,6 +44,13 @@ def markdown_code(text: str) -> str:
     return f"`{text}`" if len(text) <= 400 and _PLAIN_NAME.fullmatch(text) else markdown(text)
 
 
+def markdown_command(command: str) -> str:
+    """A command, never shortened, since part of one would not run. It is not for a table."""
+    if "`" in command or not command.isprintable():
+        return markdown(command, len(command) * 6)
+    return f"`{command}`"
+
+
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """A table of cells that are Markdown already."""
     lines = [header, ["---"] * len(header), *rows]
@@ -74,10 +80,20 @@ def plural(count: int, noun: str) -> str:
 
 
 def figure(number: float) -> str:
-    """About three significant digits."""
+    """About three significant digits, spelled as assets/dom.js spells them."""
     if math.isinf(number):
         return "inf"
-    return f"{number:,.0f}" if 99.95 <= number < 1e6 else f"{number:.3g}"
+    if number >= 1e5 or 0 < number < 1e-3:
+        digits, power = f"{number:.1e}".split("e")
+        return f"{digits.removesuffix('.0')}e{int(power)}"
+    return f"{number:,.0f}" if number >= 99.95 else f"{number:.3g}"
+
+
+def listed(names: Iterable[str], most: int) -> str:
+    """As in "a, b and 3 more"."""
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def duration(seconds: float) -> str:
@@ -87,8 +103,3 @@ def duration(seconds: float) -> str:
         if seconds >= size:
             return f"{figure(seconds / size)} {unit}"
     return f"{figure(seconds * 1e6)} µs"
-
-
-def repro_command(case: str, backend: str, case_files: Sequence[str] = ()) -> str:
-    files = [word for file in case_files for word in ("--cases", file)]
-    return shlex.join(["conformance", "repro", case, "-b", backend, *files])

@@ -2,60 +2,86 @@
 
 const columnsByBackend = new Map(data.columns.map((column) => [column.backend, column]));
 
-/** One line for each backend, and a second for its modelled results. */
-function linesOf(curves, columns) {
+/** One line for each backend that made any error, and a second for its modelled results. */
+function linesOf(curves, items, columns) {
+  const ids = new Set(items.map((item) => item.id));
   return columns.flatMap((column) => {
-    const own = curves.filter(([, backend]) => backend === column.backend);
-    const groups = groupBy(own, ([id]) => isModelled(column, casesById.get(id)));
-    return [...groups].map(([modelled, group]) => {
-      return { column, modelled, points: group.flatMap(([, , points]) => points) };
-    });
+    const own = curves.filter(([id, backend]) => backend === column.backend && ids.has(id));
+    const groups = groupBy(items, (item) => isModelled(column, item));
+    return [...groups]
+      .map(([modelled, group]) => {
+        const shown = own.filter(([id]) => isModelled(column, casesById.get(id)) === modelled);
+        const points = shown.flatMap(([, , each]) => each);
+        return { column, modelled, points, largest: largestError(column, group) };
+      })
+      .filter(({ points, largest }) => points.length || largest.finite > 0 || largest.infinite);
   });
 }
 
-/** The backends that have errors for these cases, and all of them zero. */
-function exactBackends(items, columns) {
-  const isExact = (column) => {
-    const errors = items.map((item) => errorOf(column, item)).filter((error) => error !== null);
-    return errors.length > 0 && errors.every((error) => error === 0);
-  };
-  return columns.filter(isExact).map((column) => column.backend);
+/** What a plot of these cases leaves out: the backends that were exact, or that gave no values. */
+function plotNotes(items, columns, lines) {
+  const measured = (column, item) => column.errors[item.index] !== null;
+  const exact = columns.filter(
+    (column) => items.some((item) => measured(column, item)) && !lines.some((line) => line.column === column),
+  );
+  const gaps = columns.flatMap((column) => {
+    const unmeasured = items.filter((item) => !measured(column, item));
+    const why = (item) => `${statusOf(column, item) ?? "not in run"} ${excusedCheck(column, item)}`.trim();
+    const reasons = [...groupBy(unmeasured, why)].map(([reason, group]) =>
+      group.length === items.length ? reason : `${count(group.length)} of ${count(items.length)} ${reason}`,
+    );
+    return reasons.length ? [`${column.backend} (${reasons.join(", ")})`] : [];
+  });
+  return [
+    exact.length > 0 && `Exact: ${exact.map((column) => column.backend).join(", ")}`,
+    gaps.length > 0 && `No values from: ${gaps.join("; ")}`,
+  ].filter(Boolean);
 }
 
 let accuracyTurn = 0;
 
-/** A plot for each op: of the chosen dtype, or else of float32 where there is one. */
+/** A plot or a line of text for each op: of the chosen dtype, or else of float32 if it has one. */
 async function showAccuracy(state) {
   const turn = ++accuracyTurn;
   const plots = replaceContent(byId("accuracy-plots"));
   const columns = visibleColumns(state);
-  const errorless = [];
-  byId("no-plots").hidden = byId("errorless").hidden = true;
-  for (const [op, items] of groupBy(selectedCases(state), opOf)) {
-    if (items[0].family !== "unary" && !("curves" in blocksOf(op))) continue;
+  const [exact, inexact] = [[], []];
+  byId("no-plots").hidden = byId("unplotted").hidden = true;
+  for (const [op, ofOp] of groupBy(selectedCases(state), opOf)) {
+    if (ofOp[0].family !== "unary" && !("curves" in blocksOf(op))) continue;
     const curves = (await layer(op, "curves")) ?? [];
     if (turn !== accuracyTurn) return; // the reader has changed the filters meanwhile
-    const byDtype = groupBy(items, (item) => item.dtype);
-    const everyDtype = searchWords(state).length > 0 || !byDtype.has("float32");
+    if (blocksOf(op).curves === null) plots.append(leftOutNote(`The plot of ${op}`));
+    const byDtype = groupBy(ofOp, (item) => item.dtype);
+    const everyDtype = state.has("q") || !byDtype.has("float32");
     for (const dtype of everyDtype ? byDtype.keys() : ["float32"]) {
-      const ids = new Set(byDtype.get(dtype).map((item) => item.id));
-      const lines = linesOf(curves.filter(([id]) => ids.has(id)), columns);
-      const exact = exactBackends(byDtype.get(dtype), columns);
-      const measured = columns.filter((column) =>
-        byDtype.get(dtype).some((item) => errorOf(column, item) !== null),
-      );
+      const items = byDtype.get(dtype);
+      const inUlp = data.columns.some((column) => largestError(column, items).finite !== null);
+      if (!inUlp) continue; // its output is not a float
+      const lines = linesOf(curves, items, columns);
+      const notes = plotNotes(items, columns, lines);
       const href = linkTo({ q: `${op}/${dtype}/` }, "");
       const title = el("a", { href }, el("b", {}, items[0].op), ` ${dtype}`);
-      const erring = lines.some((line) => line.points.some(([, error]) => error !== 0));
-      if (erring) plots.append(errorPlot(title, lines, exact));
-      else if (exact.length && exact.length === measured.length) errorless.push(title);
+      const complete = columns.every((column) => items.every((item) => !lostValues(column, item)));
+      if (lines.some((line) => line.points.some(([, error]) => error !== 0))) {
+        plots.append(errorPlot(title, lines, notes));
+      } else if (lines.length === 0 && complete) {
+        exact.push(title);
+      } else {
+        const errors = lines.map((line) => [line.column.backend, " ", errorLabel(line.largest), " · "]);
+        inexact.push(el("p", {}, title, ": ", errors, el("small", {}, notes.join(". "))));
+      }
     }
-    if (blocksOf(op).curves === null) plots.append(leftOutNote(`The plot of ${op}`));
   }
-  replaceContent(byId("errorless"), "Exact wherever they ran, so not plotted: ", errorless);
-  byId("errorless").hidden = errorless.length === 0;
-  byId("no-plots").hidden = plots.childElementCount + errorless.length > 0;
+  replaceContent(byId("errorless"), exact.length > 0 && "Exact wherever they ran: ", exact);
+  replaceContent(byId("inexact"), inexact);
+  byId("unplotted").hidden = exact.length + inexact.length === 0;
+  byId("no-plots").hidden = plots.childElementCount + exact.length + inexact.length > 0;
 }
+
+/** Whether a fault, such as a crash, kept the case's values from being measured. */
+const lostValues = (column, item) =>
+  column.errors[item.index] === null && ["known", "unchecked", ...FAILURES].includes(statusOf(column, item));
 
 function showSweeps() {
   const inputsOf = (sweep) => (sweep.range ? `float32, ${sweep.range.join(" to ")}` : "float32");

@@ -3,21 +3,15 @@
 const shellWord = (word) =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`;
 
-function reproCommand(item, column) {
-  const files = data.caseFiles.flatMap((file) => ["--cases", file]);
-  const words = ["conformance", "repro", item.id, "-b", column.backend, ...files];
-  const code = el("code", {}, words.map(shellWord).join(" "));
-  const copy = async () => {
-    getSelection().selectAllChildren(code);
-    try {
-      await navigator.clipboard.writeText(code.textContent);
-      button.textContent = "Copied";
-    } catch {
-      button.textContent = "Press Ctrl+C"; // plain HTTP has no clipboard, but the text is selected
-    }
-  };
-  const button = el("button", { type: "button", onclick: copy, "aria-live": "polite" }, "Copy");
-  return el("div", { class: "command" }, code, button);
+/** The same words as conformance.results.repro_command gives, which a browser test checks. */
+function reproCommand(item, column, row) {
+  const words = [
+    ...["conformance", "repro", item.id, "-b", column.backend].map(shellWord),
+    data.reproOptions,
+    ...(row.after ?? []).map((id) => `--after ${shellWord(id)}`),
+  ];
+  const button = el("button", { type: "button", "data-copy": "", "aria-live": "polite" }, "Copy");
+  return el("div", { class: "command" }, el("code", {}, words.filter(Boolean).join(" ")), button);
 }
 
 function leftOutNote(what) {
@@ -37,10 +31,18 @@ function facts(pairs) {
 }
 
 function deviationNote(key) {
-  if (!Object.hasOwn(data.deviations, key)) return null;
-  const { reason, limits, file } = data.deviations[key];
-  const source = el("small", {}, [limits, file].filter(Boolean).join(" · "));
-  return el("div", { class: "excuse" }, el("b", {}, "Known deviation. "), reason, " ", source);
+  const entry = deviationsByKey.get(key);
+  if (!entry) return null;
+  const uses = entry.uses.reduce((sum, [, places]) => sum + places.length, 0);
+  const href = linkTo({ view: "deviations", deviation: key }, "");
+  return el(
+    "div",
+    { class: "excuse" },
+    el("b", {}, entry.excuses_anything ? "A deviation that would excuse any answer. " : "Known deviation. "),
+    entry.reason,
+    el("small", {}, [entry.limits, entry.file].filter(Boolean).join(" · ")),
+    el("a", { href }, `This entry and its ${plural(uses, "result")}`),
+  );
 }
 
 function findingNote({ check, message, deviations = [] }) {
@@ -64,14 +66,16 @@ function worstElement(item, column, details) {
       const label = [each.backend, isModelled(each, item) && el("i", {}, " modelled")];
       return tile(label, answers.get(each.backend), each === column ? "chosen" : null);
     });
-  const inUlp = errorOf(column, item) !== null;
+  const inUlp = column.errors[item.index] !== null;
   const bound = inUlp && worst.bound !== null && `${figure(worst.bound)} ULP`;
+  const error = { finite: worst.ulp, infinite: worst.ulp === null, modelled: isModelled(column, item) };
+  const wrong = (details.rows.get(column.backend).findings ?? []).some(({ check }) => check === "value");
   return [
-    el("h4", {}, "Worst element", place && el("small", {}, ` at [${worst.index.join(", ")}]`)),
+    el("h4", {}, wrong ? "Worst wrong element" : "Least accurate element", place && el("small", {}, ` at [${worst.index.join(", ")}]`)),
     facts([
       ["Input", worst.inputs.length > 0 && worst.inputs.map(numberText)],
-      ["Error", inUlp && errorLabel(worst.ulp ?? Infinity, isModelled(column, item))],
-      ["Bound", bound],
+      ["Its error", inUlp && errorLabel(error)],
+      ["Its bound", bound],
       ["Rule", worst.rule],
     ]),
     el("dl", { class: "answers" }, tile("wanted", worst.wanted, "wanted"), tiles),
@@ -84,6 +88,8 @@ function listing(title, text, open = false) {
   return el("details", { class: "listing", open: open ? "" : null }, summary, el("pre", { tabindex: 0 }, text));
 }
 
+const unstableWords = (row) => (row.unstable === "order" ? "depends on earlier cases" : row.unstable);
+
 function diagnosis(item, column, details) {
   const status = statusOf(column, item);
   const row = details.rows.get(column.backend) ?? {};
@@ -94,17 +100,32 @@ function diagnosis(item, column, details) {
   const modelled =
     "These values rest on a model of instructions that the hardware only approximates. " +
     "The hardware's error may differ.";
+  const notices = [
+    !JUDGED.includes(status) && status !== "unavailable" && meanings.get(status),
+    isModelled(column, item) && modelled,
+    isStatistical(column, item) && `The bound is statistical. ${meanings.get("statistical")}`,
+    passesLoosely(column, item) && `This passes under ${column.profile}, and does not meet strict.`,
+  ];
+  const largest = errorLabel(largestError(column, [item]));
   return el(
     "section",
     { class: "diagnosis" },
-    el("h3", {}, statusLabel(status), ` on ${column.backend} `, kindTag(column.kind)),
-    isModelled(column, item) && el("p", { class: "notice" }, modelled),
+    el(
+      "h3",
+      {},
+      statusLabel(status),
+      ` on ${column.backend} `,
+      [kindTag(column.kind), " ", profileTag(column.profile), " "],
+      row.unstable && el("span", { class: "mark" }, unstableWords(row)),
+    ),
+    notices.map((text) => text && el("p", { class: "notice" }, text)),
     details.leftOut(failed ? "failures" : status === "pass" ? "passes" : "others") &&
       leftOutNote("The diagnosis"),
     row.reason && el("p", { class: "message" }, row.reason),
     (row.findings ?? []).map(findingNote),
     facts([
       ["Compared", row.values > 0 && plural(row.values, "value")],
+      ["Largest error", largest && [largest, el("small", {}, " of any value, wrong or allowed")]],
       ["Held to", row.values > 0 && column.profile],
       ["Meets", row.meets],
       ["Checks", checks.length > 0 && checks],
@@ -113,7 +134,7 @@ function diagnosis(item, column, details) {
     row.worst && worstElement(item, column, details),
     row.error_map?.rows.length > 0 && [el("h4", {}, "Wrong elements"), errorMap(row.error_map)],
     el("h4", {}, "Reproduce"),
-    reproCommand(item, column),
+    reproCommand(item, column, row),
     row.stderr && listing("stderr", row.stderr, failed),
     details.listings.has(column.backend) && el("h4", {}, "Generated code"),
     (details.listings.get(column.backend) ?? []).map(([title, text]) => listing(title, text)),
@@ -134,8 +155,10 @@ function backendChooser(item, columns, chosen) {
         onclick: () => update({ on: column.backend }),
       },
       el("b", {}, column.backend),
-      statusLabel(statusOf(column, item)),
-      errorLabel(errorOf(column, item), isModelled(column, item)),
+      profileTag(column.profile),
+      el("span", {}, statusLabel(statusOf(column, item)), " ", faultTag(excusedCheck(column, item))),
+      column.errors[item.index] !== null && el("small", {}, "largest error"),
+      errorLabel(largestError(column, [item])),
     ),
   );
   return el("div", { class: "chooser", role: "group", "aria-label": "Backend" }, buttons);
@@ -149,26 +172,34 @@ async function caseContent(item, backend) {
     columns.find((column) => column.backend === backend) ??
     columns.reduce((worst, column) => (rank(column) < rank(worst) ? column : worst));
   const curves = [...details.curves].map(([name, points]) => [item.id, name, points]);
+  const lines = linesOf(curves, [item], columns);
+  const present = columns.filter((column) => presentColumns.includes(column));
+  const needs = details.record.features ?? [];
   return [
+    backend && chosen.backend !== backend &&
+      el("p", { class: "notice" }, `This case has no result on ${backend}, so ${chosen.backend} is shown.`),
     details.record.graph && el("pre", { class: "graph" }, details.record.graph),
+    needs.length > 0 && el("p", { class: "hint" }, `Needs ${needs.length > 1 ? "the features" : "the feature"} ${needs.join(", ")}.`),
     backendChooser(item, columns, chosen),
     diagnosis(item, chosen, details),
-    errorPlot(el("b", {}, "All backends"), linesOf(curves, columns), exactBackends([item], columns)),
+    errorPlot(el("b", {}, "All backends"), lines, plotNotes([item], present, lines)),
   ];
 }
 
 async function showCase(state) {
   const dialog = byId("case");
   const id = state.get("case");
-  if (!id) return dialog.close();
+  if (!id || namesAnotherRun(state)) return dialog.close();
   const item = casesById.get(id);
   const content = item
     ? await caseContent(item, state.get("on"))
     : el("p", { class: "notice" }, "This run has no such case.");
   if (currentState().toString() !== state.toString()) return; // the reader has moved on
   const choosing = document.activeElement.closest(".chooser");
+  const another = !dialog.open || byId("case-title").textContent !== id;
   byId("case-title").textContent = id;
   replaceContent(byId("case-body"), content);
   if (!dialog.open) dialog.showModal();
+  if (another) dialog.scrollTop = 0;
   if (choosing) dialog.querySelector("[aria-pressed=true]")?.focus();
 }

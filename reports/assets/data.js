@@ -20,13 +20,40 @@ const cases = data.cases.map((id, index) => {
 const casesById = new Map(cases.map((item) => [item.id, item]));
 const opOf = (item) => item.id.split("/").slice(0, 2).join("/");
 
-/** These three give null where the column has no result for the case. */
+/** Null where the column has no result for the case. */
 const statusOf = (column, item) => data.statuses[column.outcomes[item.index]] ?? null;
-const isModelled = (column, item) => column.modelled[item.index] === 1;
-function errorOf(column, item) {
-  const error = column.errors[item.index];
-  return error < 0 ? Infinity : error;
+/** For an excused result, the gravest check that it failed. Otherwise "". */
+const excusedCheck = (column, item) => data.checks[column.checks[item.index]];
+
+function flagReader(name) {
+  const bit = 1 << data.flags.indexOf(name);
+  return (column, item) => (column.flags[item.index] & bit) !== 0;
 }
+const [hasInfiniteError, isModelled, isStatistical, meetsStrict] = [
+  "infinite_error",
+  "modelled",
+  "statistical",
+  "meets_strict",
+].map(flagReader);
+
+/** Whether a pass is one only because the backend's profile is looser than strict. */
+const passesLoosely = (column, item) =>
+  !["", "strict"].includes(column.profile) && statusOf(column, item) === "pass" && !meetsStrict(column, item);
+
+/** The largest error over some cases, as `errorLabel` takes it. */
+function largestError(column, items) {
+  const error = { finite: null, infinite: false, modelled: false };
+  for (const item of items) {
+    const finite = column.errors[item.index];
+    if (finite !== null) error.finite = Math.max(error.finite ?? 0, finite);
+    error.infinite ||= hasInfiniteError(column, item);
+    error.modelled ||= isModelled(column, item);
+  }
+  return error;
+}
+
+const meanings = new Map(Object.entries(data.meanings));
+const deviationsByKey = new Map((data.deviations ?? []).map((entry) => [entry.key, entry]));
 
 const presentColumns = data.columns.filter((column) =>
   cases.some((item) => ![null, "unavailable"].includes(statusOf(column, item))),

@@ -46,13 +46,29 @@ function kindTag(kind) {
   return kind ? el("span", { class: "kind", "data-kind": kind }, kind) : null;
 }
 
-/** An error that rests on a model of the hardware is never shown without saying so. */
-function errorLabel(error, modelled) {
-  if (error === null) return null;
-  const why = "From a model of instructions that the hardware only approximates";
-  const text = `${figure(error)} ULP`;
-  if (!modelled) return el("span", { class: "error" }, text);
-  return el("span", { class: "error modelled", title: why }, `${text} `, el("small", {}, "modelled"));
+function profileTag(profile) {
+  const title = "The accuracy profile that it is held to";
+  return profile ? el("span", { class: "profile", "data-profile": profile, title }, profile) : null;
+}
+
+/**
+ * An error is {finite, infinite, modelled}. An infinite error does not hide the largest finite one,
+ * and one that rests on a model of the hardware is never shown without saying so.
+ */
+function errorLabel({ finite, infinite, modelled }) {
+  if (finite === null && !infinite) return null;
+  const sizes = [infinite && "∞", (finite > 0 || !infinite) && figure(finite)].filter(Boolean);
+  const title = [
+    infinite && "Some errors are infinite, as when a NaN is lost.",
+    finite !== null && `The largest finite error is ${figure(finite)} ULP.`,
+    modelled && "It is from a model of instructions that the hardware only approximates.",
+  ];
+  return el(
+    "span",
+    { class: modelled ? "error modelled" : "error", title: title.filter(Boolean).join(" ") },
+    `${sizes.join(", else ")} ULP`,
+    modelled && [" ", el("small", {}, "modelled")],
+  );
 }
 
 function groupBy(items, keyOf) {

@@ -2,56 +2,128 @@
 
 const LEVELS = ["family", "op", "dtype", "variant"];
 const FEW_ROWS = 40;
+const MOST_OP_ROWS = 80;
+const FAMILIES = new Map(
+  Object.entries({
+    unary: "ops of one operand",
+    binary: "ops of two or more operands",
+    reduce: "sums, extremes and scans",
+    matmul: "matrix products",
+    softmax: "softmax and normalisation",
+    cast: "between dtypes",
+    layout: "views, copies and padding",
+    fused: "chains of ops in one kernel",
+    state: "many outputs, in-place updates",
+    replay: "captured once, called again",
+    dynamic: "sizes given at each call",
+    devices: "transfers and sharding",
+    schedule: "other tilings and unrollings",
+    conv: "convolution, pooling, resizing",
+    attention: "masks, heads and caches",
+    index: "gather, scatter and sort",
+    quantized: "low-precision arithmetic",
+    gradient: "the backend's own derivatives",
+    model: "parts of real networks",
+    fuzz: "random programs",
+  }),
+);
 
 // A cell takes the first of these that it holds. "?" is any status that this version lacks.
 const SEVERITY = [
   ...FAILURES,
-  ...["not-run", "?", "known", "pass", "compiled", "unjudged", "unsupported", "unavailable"],
+  ...["not-run", "?", "unchecked", "known", "pass", "compiled", "unjudged", "unsupported", "unavailable"],
 ];
 const severity = (status) => SEVERITY.indexOf(SEVERITY.includes(status) ? status : "?");
 const severities = data.statuses.map(severity);
 
-/** Counts by status, the worst error, and the case that a reader would want to see first. */
+/** Among excused results a crash comes first, then a stray write, wrong values and static checks. */
+function gravity(check) {
+  if (check.startsWith("static:")) return 5;
+  const place = ["crash", "timeout", "error", "memory", "value"].indexOf(check);
+  return place < 0 ? 3 : place;
+}
+const gravities = data.checks.map(gravity);
+
+/** Counts by status, and the case that a reader would want to see first. */
 function summarise(column, items) {
-  const counts = data.statuses.map(() => 0);
-  const cell = { counts, total: 0, error: null, modelled: false, item: null, code: null };
+  const cell = { counts: data.statuses.map(() => 0), item: null, loose: 0, statistical: false };
+  let worst = null;
   for (const item of items) {
     const code = column.outcomes[item.index];
     if (code === null) continue;
-    const error = errorOf(column, item);
-    counts[code] += 1;
-    cell.total += 1;
-    const worse = cell.item ? severities[cell.code] - severities[code] : 1;
-    if (worse > 0 || (worse === 0 && error > errorOf(column, cell.item))) {
-      Object.assign(cell, { item, code });
+    cell.counts[code] += 1;
+    cell.loose += passesLoosely(column, item);
+    cell.statistical ||= isStatistical(column, item);
+    const error = hasInfiniteError(column, item) ? Infinity : (column.errors[item.index] ?? -1);
+    const rank = severities[code] * 10 + gravities[column.checks[item.index]];
+    if (!worst || rank < worst.rank || (rank === worst.rank && error > worst.error)) {
+      [worst, cell.item] = [{ rank, error }, item];
     }
-    if (error !== null && (cell.error === null || error > cell.error)) cell.error = error;
-    cell.modelled ||= isModelled(column, item);
   }
   return cell;
 }
 
-function matrixCell(column, items, state) {
+/** What kind of fault an excused result is. Wrong values need no word, since their error shows. */
+function faultTag(check, cases = 0) {
+  if (check === "" || check === "value") return null;
+  const title = `The recorded fault is found by the ${check} check`;
+  const word = check.startsWith("static:") ? "static" : check;
+  return el("span", { class: "fault", title }, cases ? `${count(cases)} ${word}` : word);
+}
+
+function looseTag(column, passes) {
+  const title = `${count(passes)} passed only because ${column.profile} allows more than strict`;
+  return passes > 0 && el("span", { class: "profile", title }, column.profile);
+}
+
+function statisticalTag() {
+  return el("span", { class: "mark", title: meanings.get("statistical") }, "statistical");
+}
+
+function caseLink(column, item, state) {
+  const target = { case: item.id, on: column.backend };
+  const report = column.reports[column.sources[item.index] ?? 0];
+  return report ? `${report}&${linkTo(target, "").slice(1)}` : linkTo(target, state);
+}
+
+function matrixCell(column, items, level, state) {
   const cell = summarise(column, items);
   if (!cell.item) return el("td", { class: "none" }, "not in run");
-  const status = data.statuses[cell.code];
+  const status = statusOf(column, cell.item);
   const shares = data.statuses.map((name, code) => [name, cell.counts[code]]).filter(([, n]) => n);
-  const mixed = shares.length > 1;
-  const target = { case: cell.item.id, on: column.backend };
+  const absent = items.length - shares.reduce((sum, [, n]) => sum + n, 0);
+  if (absent) shares.push(["not in run", absent]);
+  const partial = shares.length > 1;
+  const share = cell.counts[column.outcomes[cell.item.index]];
+  const check = excusedCheck(column, cell.item);
+  const alike = items.filter((item) => excusedCheck(column, item) === check).length;
+  const qualifiers = [
+    faultTag(check, alike < share ? alike : 0),
+    looseTag(column, cell.loose),
+    cell.statistical && statisticalTag(),
+    level !== "family" && errorLabel(largestError(column, items)), // its ops' errors are unrelated
+  ];
   const link = el(
     "a",
     {
-      href: column.report ? column.report + linkTo(target, "") : linkTo(target, state),
-      title: shares.map(([name, n]) => `${count(n)} ${name}`).join(", "),
+      href: caseLink(column, cell.item, state),
+      title: [shares.map(([name, n]) => `${count(n)} ${name}`).join(", "), meanings.get(status)]
+        .filter(Boolean)
+        .join("\n"),
       tabindex: -1,
     },
-    statusLabel(status, mixed ? `${count(cell.counts[cell.code])} ${status}` : status),
+    el(
+      "span",
+      {},
+      statusLabel(status, partial ? `${count(share)} ${status}` : status),
+      partial && [" ", el("small", {}, `of ${count(items.length)}`)],
+    ),
     " ",
-    errorLabel(cell.error, cell.modelled),
-    mixed &&
+    el("span", { class: "qualifiers" }, qualifiers.filter(Boolean).map((each) => [each, " "])),
+    partial &&
       el(
         "span",
-        { class: "bar", "aria-label": `of ${count(cell.total)}`, role: "img" },
+        { class: "bar", "aria-hidden": true },
         shares.map(([name, n]) => el("i", { "data-status": name, style: `flex-grow:${n}` })),
       ),
   );
@@ -60,7 +132,7 @@ function matrixCell(column, items, state) {
 
 function caseHeading(item, columns, state) {
   const name = item.variant || item.id;
-  if (columns[0]?.report) return el("span", { class: "name", tabindex: 0 }, name);
+  if (columns[0]?.platform) return el("span", { class: "name", tabindex: 0 }, name);
   return el("a", { class: "name", href: linkTo({ case: item.id, on: "" }, state) }, name);
 }
 
@@ -70,25 +142,26 @@ function groupHeading(name, path, size, open, state) {
   return el(
     "button",
     { class: "name", type: "button", "aria-expanded": open, onclick: () => update({ toggle }) },
-    el("span", {}, name || "(none)"),
+    el("span", {}, name || "(none)", FAMILIES.has(path) && el("small", { class: "about" }, FAMILIES.get(path))),
     " ",
     el("small", {}, count(size)),
   );
 }
 
-/** How many levels start open: ops always show, and so does as much more as fits a screen. */
+/** How many levels start open: as many as leave a page that can be taken in. */
 function openDepth(items) {
   if (items.length <= FEW_ROWS) return 3;
-  const dtypeRows = new Set(items.map((item) => `${opOf(item)}/${item.dtype}`));
-  return dtypeRows.size <= FEW_ROWS ? 2 : 1;
+  if (new Set(items.map((item) => `${opOf(item)}/${item.dtype}`)).size <= FEW_ROWS) return 2;
+  const oneFamily = items.every((item) => item.family === items[0].family);
+  return oneFamily || new Set(items.map(opOf)).size <= MOST_OP_ROWS ? 1 : 0;
 }
 
 function matrixRows(selected, columns, state) {
   const rows = [];
-  const depthOpen = openDepth(selected);
+  const depthOpen = Math.max(openDepth(selected), state.has("ops") ? 1 : 0);
   const toggled = new Set(state.getAll("toggle"));
   const addRow = (depth, path, heading, items) => {
-    const cells = columns.map((column) => matrixCell(column, items, state));
+    const cells = columns.map((column) => matrixCell(column, items, LEVELS[depth], state));
     const attributes = { class: LEVELS[depth], "data-path": path };
     rows.push(el("tr", attributes, el("th", { scope: "row" }, heading), cells));
   };
@@ -114,8 +187,8 @@ function columnHeading(column) {
     { scope: "col" },
     el("b", {}, column.backend),
     " ",
-    kindTag(column.kind),
-    column.report && el("a", { class: "platform", href: column.report }, column.platform),
+    el("span", { class: "tags" }, kindTag(column.kind), " ", profileTag(column.profile)),
+    column.platform && el("a", { class: "platform", href: column.reports[0] }, column.platform),
     column.marks.map((mark) => el("span", { class: "mark", title: mark }, mark)),
   );
 }
@@ -133,12 +206,16 @@ function showMatrix(state) {
     el("tbody", {}, rows),
   );
   table.style.setProperty("--columns", columns.length);
-  table.hidden = selected.length === 0;
+  table.hidden = selected.length === 0 || columns.length === 0;
   table.parentElement.classList.toggle("wide", table.offsetWidth > table.parentElement.clientWidth);
   byId("no-match").hidden = selected.length > 0;
   const all = plural(cases.length, "case");
   byId("shown").textContent =
     selected.length === cases.length ? all : `${count(selected.length)} of ${all}`;
+  const openAll = byId("open-all");
+  openAll.hidden = table.hidden || openDepth(selected) > 0;
+  openAll.textContent = state.has("ops") ? "Show only families" : "Show every op";
+  openAll.href = linkTo({ ops: state.has("ops") ? "" : "1", toggle: "" }, state);
   const again = focused && rows.find((row) => row.dataset.path === focused.dataset.path);
   if (again) again.querySelector(".name").focus({ preventScroll: true });
 }

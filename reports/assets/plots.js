@@ -80,17 +80,61 @@ function binned(pairs, axis, width) {
   return [...bins].sort((a, b) => a[0] - b[0]);
 }
 
+/**
+ * Shows the values at the place pointed to. Each stop is [its x in the picture, a function that
+ * gives its lines of text].
+ */
+function withReadout(picture, stops) {
+  const guide = svg("path", { class: "guide" });
+  const readout = el("div", { class: "readout", hidden: "" });
+  const show = (event) => {
+    const box = picture.getBoundingClientRect();
+    const x = ((event.clientX - box.left) / box.width) * PLOT.width;
+    const [at, lines] = stops.reduce((a, b) => (Math.abs(b[0] - x) < Math.abs(a[0] - x) ? b : a));
+    guide.setAttribute("d", `M${at},${PLOT.top}V${PLOT.height - PLOT.bottom}`);
+    replaceContent(readout, lines().map((line) => el("div", {}, line))).hidden = false;
+    readout.classList.toggle("left", at > PLOT.width / 2);
+  };
+  const hide = (event) => {
+    if (event.pointerType === "touch") return; // a finger leaves as soon as it has pointed
+    guide.removeAttribute("d");
+    readout.hidden = true;
+  };
+  if (stops.length) fill(picture, { onpointermove: show, onpointerdown: show, onpointerleave: hide }, [guide]);
+  return el("div", { class: "picture" }, picture, readout);
+}
+
+/** A frame with its grid. Ticks are [pixel, label]. */
+function plotPicture(label, xTicks, yTicks, ...marks) {
+  const [right, foot] = [PLOT.width - PLOT.right, PLOT.height - PLOT.bottom];
+  return svg(
+    "svg",
+    { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": label },
+    yTicks.map(([y, text]) => [
+      svg("path", { class: "grid", d: `M${PLOT.left},${y}H${right}` }),
+      svg("text", { x: PLOT.left - 6, y: y + 3.5, "text-anchor": "end" }, text),
+    ]),
+    xTicks.map(([x, text]) => [
+      svg("path", { class: "grid", d: `M${x},${PLOT.top}V${foot + 4}` }),
+      svg("text", { x, y: foot + 17, "text-anchor": "middle" }, text),
+    ]),
+    marks,
+  );
+}
+
 /** A backend has one colour and shape in all the plots of a page. */
 const seriesOrder = [...new Set([...presentColumns, ...(data.sweeps ?? [])].map((each) => each.backend))];
 
+const seriesNumber = (line) => Math.max(seriesOrder.indexOf(line.column.backend), 0);
+const seriesColour = (line) => `color:var(--series-${(seriesNumber(line) % COLOURS) + 1})`;
+
 function seriesMarks(line, pixels) {
-  const number = Math.max(seriesOrder.indexOf(line.column.backend), 0);
-  const marker = MARKERS[number % MARKERS.length];
+  const marker = MARKERS[seriesNumber(line) % MARKERS.length];
   const places = pixels.map(([x, y]) => `${x},${y.toFixed(1)}`);
   const joined = (i) => i > 0 && pixels[i][0] - pixels[i - 1][0] <= WIDEST_JOIN;
   return svg(
     "g",
-    { style: `color:var(--series-${(number % COLOURS) + 1})` },
+    { style: seriesColour(line) },
     svg("path", { class: "trace", d: places.map((at, i) => (joined(i) ? "L" : "M") + at).join("") }),
     svg("path", {
       class: line.modelled ? "marks hollow" : "marks",
@@ -115,61 +159,94 @@ function boundLine(points, xAxis, yAxis, width, number) {
 
 const legendKey = (mark) => svg("svg", { viewBox: "-7 -4 14 8", "aria-hidden": true }, mark);
 
-function legend(lines, profiles, exact) {
+/** The largest error among a line's own points. */
+function plottedError({ points, modelled }) {
+  const finite = points.map(([, error]) => error).filter((error) => error !== null);
+  return { finite: finite.length ? range(finite)[1] : null, infinite: finite.length < points.length, modelled };
+}
+
+function legend(lines, profiles, notes) {
   const entries = lines.map((line) => {
-    const worst = range(line.points.map(([, error]) => error ?? Infinity))[1];
-    const kind = line.column.kind === "hardware" ? "" : line.column.kind;
-    const label = el("span", { title: kind }, line.column.backend, kind && el("small", {}, ` ${kind}`));
-    return el("li", {}, legendKey(seriesMarks(line, [[0, 0]])), label, errorLabel(worst, line.modelled));
+    const { backend, kind, profile } = line.column;
+    const about = [kind !== "hardware" && kind, profile !== "strict" && profile].filter(Boolean);
+    const label = el("span", {}, backend, el("small", {}, ` ${about.join(", ")}`));
+    const key = legendKey(seriesMarks(line, [[0, 0]]));
+    return el("li", {}, key, label, errorLabel(line.largest ?? plottedError(line)));
   });
   const bounds = profiles.map((profile, number) => {
     const key = svg("path", { class: `bound bound-${number % 2}`, d: "M-7,0h14" });
     return el("li", {}, legendKey(key), `${profile} bound`.trim());
   });
-  const noError = exact.length > 0 && el("li", { class: "exact" }, `Exact: ${exact.join(", ")}`);
-  return el("ul", { class: "legend" }, entries, bounds, noError);
+  return el("ul", { class: "legend" }, entries, bounds, notes.map((note) => el("li", { class: "note" }, note)));
+}
+
+/** The errors of a line that the matrix has and its points lack, as at NaN or on a second draw. */
+function unplottedErrors(line) {
+  const [plotted, largest] = [plottedError(line), line.largest];
+  if (!largest) return [];
+  return [
+    largest.finite > 1.01 * (plotted.finite ?? 0) && largest.finite, // points have only three digits
+    largest.infinite && !plotted.infinite && Infinity,
+  ].filter(Boolean);
+}
+
+/** For each bin, the worst point of each line in it. */
+function readoutStops(lines, xAxis, width) {
+  const size = ([, error]) => error ?? Infinity;
+  const all = lines.flatMap((line) => line.points.map((point) => ({ line, point })));
+  const bins = groupBy(all, ({ point }) => Math.round(xAxis.at(point[0]) / width) * width);
+  const describe = (members) =>
+    [...groupBy(members, ({ line }) => line)].map(([line, own]) => {
+      const worst = own.map(({ point }) => point).reduce((a, b) => (size(b) > size(a) ? b : a));
+      const bound = worst[2] === null ? "" : `, bound ${figure(worst[2])}`;
+      const name = el("b", { style: seriesColour(line) }, line.column.backend);
+      return [name, ` ${figure(size(worst))} ULP at ${figure(worst[0])}${bound}`];
+    });
+  return [...bins].map(([x, members]) => [x, () => describe(members)]);
 }
 
 /**
- * Each line is {column, modelled, points}, and each point [input, error, bound].
- * `exact` names the backends that have no line because they made no error.
+ * Each line is {column, modelled, points, largest}, and each point [input, error, bound].
+ * `largest`, if given, is the matrix's error for the same cases. `notes` go under the legend.
  */
-function errorPlot(title, lines, exact = []) {
+function errorPlot(title, lines, notes = []) {
   const points = lines.flatMap((line) => line.points);
   if (!points.length) return null;
-  const errors = points.map(([, error]) => error).filter((error) => error !== null);
+  const every = [...points.map(([, error]) => error ?? Infinity), ...lines.flatMap(unplottedErrors)];
+  const errors = every.filter(Number.isFinite);
   // Beside a zero an absolute bound is vast in ULP. It may leave the plot rather than flatten it.
   const ceiling = 100 * Math.max(range(errors)[1], 1);
   const bounds = points.map(([, , bound]) => bound).filter((bound) => bound && bound <= ceiling);
   const xAxis = inputAxis(points.map(([x]) => x));
-  const yAxis = errorAxis([...errors, ...bounds], errors.length < points.length);
-  const [right, foot] = [PLOT.width - PLOT.right, PLOT.height - PLOT.bottom];
+  const yAxis = errorAxis([...errors, ...bounds], errors.length < every.length);
   const byProfile = groupBy(lines, (line) => line.column.profile);
   const slots = [...new Set(lines.map((line) => line.column))].slice(0, MOST_SLOTS);
   const binWidth = slots.length * SLOT + 1;
-  const picture = svg(
-    "svg",
-    { viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: "img", "aria-label": "Error in ULP against input" },
-    yAxis.ticks.map(([y, label]) => [
-      svg("path", { class: "grid", d: `M${PLOT.left},${y}H${right}` }),
-      svg("text", { x: PLOT.left - 6, y: y + 3.5, "text-anchor": "end" }, label),
-    ]),
-    xAxis.ticks.map(([x, label]) => [
-      svg("path", { class: "grid", d: `M${x},${PLOT.top}V${foot + 4}` }),
-      svg("text", { x, y: foot + 17, "text-anchor": "middle" }, label),
-    ]),
+  const picture = plotPicture(
+    "Error in ULP against input",
+    xAxis.ticks,
+    yAxis.ticks,
     lines.map((line) => {
       const pairs = line.points.map(([x, error]) => [x, error ?? Infinity]);
       const shift = (Math.max(slots.indexOf(line.column), 0) - (slots.length - 1) / 2) * SLOT;
       const worst = binned(pairs, xAxis, binWidth);
-      return seriesMarks(line, worst.map(([x, error]) => [x + shift, yAxis.at(error)]));
+      const arrowheads = unplottedErrors(line).map((error) => {
+        const d = `M${PLOT.width - PLOT.right + shift / 2},${yAxis.at(error)}l7,-3.5v7z`;
+        return svg("path", { class: "beyond", style: seriesColour(line), d });
+      });
+      return [seriesMarks(line, worst.map(([x, error]) => [x + shift, yAxis.at(error)])), arrowheads];
     }),
     [...byProfile.values()].map((group, number) =>
       boundLine(group.flatMap((line) => line.points), xAxis, yAxis, binWidth, number),
     ),
   );
-  const caption = el("figcaption", {}, title, el("small", {}, "error in ULP against input"));
-  return el("figure", { class: "plot" }, caption, picture, legend(lines, [...byProfile.keys()], exact));
+  return el(
+    "figure",
+    { class: "plot" },
+    el("figcaption", {}, title, el("small", {}, "error in ULP against input")),
+    withReadout(picture, readoutStops(lines, xAxis, binWidth)),
+    legend(lines, [...byProfile.keys()], notes),
+  );
 }
 
 function errorMap({ shape, rows }) {

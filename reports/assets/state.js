@@ -9,67 +9,37 @@ function linkTo(changes, from = currentState()) {
     state.delete(key);
     for (const each of [value].flat()) if (each) state.append(key, each);
   }
+  if (data.runId && !state.has("run")) state.set("run", data.runId);
   if (state.toString() === "") state.set("view", "matrix"); // a bare # would scroll to the top
   return `#${state.toString().replaceAll("%2F", "/")}`;
 }
 
 /** Change the view without adding to the browser's history. */
 function update(changes) {
-  history.replaceState(null, "", linkTo(changes));
+  history.replaceState(history.state, "", linkTo(changes));
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
-const searchWords = (state) => (state.get("q") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+/** Back closes a case that was opened from this page. */
+function openCase(address) {
+  history.pushState({ openedHere: true }, "", address);
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}
 
-const names = new Set(cases.flatMap((item) => [item.op, item.dtype]));
+/** Closing takes back the step that opening added, which would otherwise lead nowhere. */
+function closeCase() {
+  if (history.state?.openedHere) history.back();
+  else update({ case: "", on: "" });
+}
 
 /**
- * Whether the case's id holds the word, in which * stands for anything. The name of an op or dtype
- * must be a whole part of the id, so that "sqrt float16" leaves out rsqrt and bfloat16.
+ * A run's folder in a site changes as newer runs arrive, so a link names its run.
+ * Returns the page that has that run or knows where it is, unless that is this page.
  */
-function holds(item, word) {
-  if (names.has(word)) return `/${item.text}/`.includes(`/${word}/`);
-  let from = 0;
-  for (const piece of word.split("*")) {
-    const at = item.text.indexOf(piece, from);
-    if (at < 0) return false;
-    from = at + piece.length;
-  }
-  return true;
+function pageOfRun(state) {
+  const id = state.get("run");
+  if (!id || !data.runId || id === data.runId) return null;
+  return data.newestPage || (new Map(data.otherRuns).get(id) ?? null);
 }
 
-/** An unavailable backend has its card, and takes up a column only if asked for. */
-function visibleColumns(state) {
-  const backend = state.get("backend");
-  if (backend) return data.columns.filter((column) => column.backend === backend);
-  const everyColumn = state.get("status") === "unavailable" || presentColumns.length === 0;
-  return everyColumn ? data.columns : presentColumns;
-}
-
-/** On one platform backends are compared; across platforms, each backend with itself. */
-const peerGroups = [...groupBy(data.columns, (column) => column.platform && column.backend).values()];
-
-function disagree(item, columns) {
-  return peerGroups.some((peers) => {
-    if (!peers.some((column) => columns.includes(column))) return false;
-    const statuses = peers.map((column) => statusOf(column, item));
-    return new Set(statuses.filter((status) => JUDGED.includes(status))).size > 1;
-  });
-}
-
-function selectedCases(state) {
-  const columns = visibleColumns(state);
-  const words = searchWords(state);
-  const [family, dtype, status] = ["family", "dtype", "status"].map((key) => state.get(key));
-  const anywhere = (item, wanted) => columns.some((each) => wanted.includes(statusOf(each, item)));
-  const [onlyNew, onlyDisagreeing] = [state.has("new"), state.has("disagree")];
-  return cases.filter(
-    (item) =>
-      (!family || item.family === family) &&
-      (!dtype || item.dtype === dtype) &&
-      words.every((word) => holds(item, word)) &&
-      (!status || anywhere(item, [status])) &&
-      (!onlyNew || anywhere(item, FAILURES)) &&
-      (!onlyDisagreeing || disagree(item, columns)),
-  );
-}
+const namesAnotherRun = (state) => Boolean(data.runId) && (state.get("run") ?? data.runId) !== data.runId;

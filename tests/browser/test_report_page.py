@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -24,12 +25,17 @@ def expect_cases(page, *ids):
 def test_a_fresh_run_leads_from_a_failure_to_its_case_and_to_pytest_s_log(page, tmp_path):
     faulty = f"{Path(__file__).parent.parent / 'reports/faulty.py'}:Faulty"
     command = ["conformance", "run", SQRT, "-b", "numpy", "-b", faulty, "-j", "1", "--out", "."]
+    command += ["--no-deviations", "--timeout", "90"]
     assert subprocess.run([sys.executable, "-m", *command], cwd=tmp_path).returncode == 1
     page.goto((tmp_path / "index.html").as_uri())
     page.locator("[data-tab=failures]").click()
     expect(page.locator(".cause")).to_contain_text("sqrt on float32: wrong values")
     page.locator(".cause a").click()
     expect(page.locator(".finding")).to_contain_text("values are wrong")
+    command = shlex.split(page.locator("#case .command code").text_content())
+    assert command[-3:] == ["--no-deviations", "--timeout", "90"]
+    repeated = subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, capture_output=True)
+    assert (repeated.returncode, b"wrong" in repeated.stdout) == (1, True), repeated.stderr
     page.get_by_role("button", name="Close").click()
     page.get_by_role("link", name="pytest log").click()
     expect(page.locator("td.col-backend")).to_contain_text("Faulty")
@@ -54,7 +60,7 @@ def test_cards_say_what_each_backend_is(page, report):
 def test_a_cell_gives_the_worst_status_and_error(page, report):
     page.goto(report)
     expect(page.locator("tr[data-path='unary/sqrt'] td")).to_have_text(
-        ["pass 0.5 ULP", "pass 0.5 ULP", "pass 0.5 ULP modelled", "compiled", "1 fail 168 ULP"]
+        ["pass 0.5 ULP"] * 2 + ["pass 0.5 ULP modelled", "compiled", "1 fail of 2 169 ULP"]
     )
 
 
@@ -104,6 +110,7 @@ def test_a_case_shows_its_graph_every_answer_its_code_and_a_command(page, report
 def test_a_known_case_gives_its_reason_and_a_wrong_matrix_its_map(page, report):
     page.goto(f"{report}#view=deviations")
     page.get_by_role("link", name="1 on amd-rdna3").click()
+    page.locator("tr.variant td a").click()
     expect(page.locator(".excuse")).to_contain_text("exp(x) is exp2(x / ln 2)")
     expect(page.locator(".diagnosis .notice")).to_contain_text("rest on a model")
     page.goto(f"{report}#case={MATMUL}")
@@ -117,7 +124,7 @@ def test_a_plot_puts_a_failing_backend_above_the_bound_and_the_others_below(page
     page.goto(f"{report}#view=accuracy")
     expect(page.locator("#errorless")).to_contain_text("negative float32")
     expect(page.locator(".plot figcaption b")).to_have_text(["sqrt", "rsqrt", "exp"])
-    picture = page.locator(".plot > svg").first
+    picture = page.locator(".picture > svg").first
     tops = "paths => paths.map(path => path.getBBox().y)"
     [bound] = picture.locator(".bound").evaluate_all(tops)
     above = [top < bound for top in picture.locator(".marks").evaluate_all(tops)]

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -42,6 +44,9 @@ def test_history_leads_to_a_regression_and_to_the_run_before(page, site):
         "matrix.html",
         "platforms/desk/history.html",
         "platforms/desk/index.html",
+        "platforms/desk/index.html#view=failures&list=flat",
+        "platforms/desk/index.html#view=deviations",
+        "platforms/desk/index.html#view=backends",
         "platforms/desk/index.html#view=accuracy&case=unary/exp/float32/ordinary",
     ],
 )
@@ -50,7 +55,7 @@ def test_a_page_fits_a_phone(page, site, path):
     page.goto(f"{site}/{path}")
     if page.locator("#packed-matrix").count():
         expect(page.locator("body[data-ready]")).to_be_attached()
-    overflowing = """[document.documentElement, ...document.querySelectorAll("dialog")]
+    overflowing = """[document.documentElement, ...document.querySelectorAll("dialog, .changes")]
         .some(box => box.scrollWidth > box.clientWidth)"""
     assert not page.evaluate(overflowing)
 
@@ -88,3 +93,43 @@ def test_benchmarks_and_sweeps_join_their_platform_s_report(page, sample, build_
         ["sqrt float32, 1.0 to 3.99", "exp float32, 1.0 to 3.99 incomplete"]
     )
     expect(page.locator(".sweeps tr", has_text="exp")).to_contain_text("not the hardware's")
+
+
+def test_an_unavailable_backend_s_heading_leads_to_the_reason(page, site):
+    page.goto(f"{site}/index.html")
+    page.locator(".platforms thead").get_by_role("link", name="amd", exact=True).click()
+    expect(page.locator("#notices")).to_contain_text("amd is unavailable on lab: there is no /dev")
+
+
+def test_a_badge_s_markdown_names_files_that_exist(page, sample, build_site):
+    site = build_site(sample())
+    page.goto(f"{site}/index.html")
+    page.get_by_text("Badges of Debian").click()
+    page.get_by_role("button", name="Copy").last.click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    image, report = re.findall(r"\]\((.*?)\)", page.evaluate("navigator.clipboard.readText()"))
+    assert image == f"{site}/badges/debian-12-amd-epyc/faulty-py-faulty.svg"
+    for address in (image, report):
+        page.goto(address)
+
+
+def test_a_link_to_a_regression_outlives_newer_runs(page, sample, build_site):
+    runs = [sample() for _ in range(5)]
+    for day, run in enumerate(runs, 1):
+        run["platform"]["label"] = "box"
+        run["run"]["started"] = f"2030-01-0{day}T00:00:00Z"
+    runs[1]["results"][0]["status"] = "fail"
+    links = []
+    for kept, path in [(runs[:2], "index.html"), (runs[:3], "platforms/box/history.html")]:
+        site = build_site(*kept)
+        page.goto(f"{site}/{path}")
+        link = page.locator("details[open]").get_by_role("link", name=NEGATIVE)
+        links.append(link.evaluate("link => link.href").removeprefix(site))
+
+    later = build_site(*runs[1:])  # the oldest run has gone, so every folder has another run
+    for link in links:
+        page.goto(later + link)
+        expect(page.locator(".diagnosis h3")).to_contain_text("fail on numpy")
+    page.goto(build_site(*runs[2:]) + links[1])
+    expect(page.locator("#notices")).to_contain_text("no longer on the site")
+    expect(page.locator("#case")).to_be_hidden()

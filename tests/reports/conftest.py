@@ -1,3 +1,4 @@
+import copy
 import json
 from pathlib import Path
 
@@ -36,3 +37,28 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return cli
+
+
+@pytest.fixture
+def build(cli, tmp_path):
+    """Builds a site from everything that has been saved, and returns its folder."""
+
+    def build():
+        status, _, errors = cli("report", tmp_path, "--out", tmp_path / "site")
+        assert status == 0, errors
+        return tmp_path / "site"
+
+    return build
+
+
+@pytest.fixture
+def variant():
+    """`variant(results, "box", 2)` gives a copy from that platform and day."""
+
+    def variant(results, label, day=1, **settings):
+        results = copy.deepcopy(results)
+        results["platform"]["label"] = label
+        results["run"] |= {"started": f"2026-03-{day:02}T00:00:00Z", **settings}
+        return results
+
+    return variant

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from conformance.reports.diff import compare
@@ -125,3 +127,104 @@ def test_markdown_fits_in_a_pull_request_comment():
     assert "1,000 regressions" in text
     assert "more, which `conformance diff` lists" in text
     assert len(text) < 65_536
+
+
+def changes(was, now, backend=(), **settings):
+    """The regressions between two rows of one case, each given by its keys."""
+    old, new = run({CASE: "pass"}), run({CASE: "pass"}, **settings)
+    old["results"][0] |= was
+    new["results"][0] |= now
+    old["backends"]["mine"] |= dict(backend)
+    return [change.what for change in compare(old, new).regressions]
+
+
+def failing(wrong, values=1000, check="value", status="fail"):
+    findings = [{"check": check, "message": "", "wrong": wrong}]
+    return {"status": status, "values": values, "findings": findings}
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "expected"),
+    [
+        ({"values": 100}, {"values": 60}, "pass, values compared 100 -> 60"),
+        ({"values": 60}, {"values": 100}, None),
+        (failing(5), {"values": 900}, "fail -> pass, values compared 1,000 -> 900"),
+        (failing(5), {"status": "unjudged"}, "fail -> unjudged, values compared 1,000 -> 0"),
+        (failing(5), {"status": "crash"}, "fail -> crash, values compared 1,000 -> 0"),
+        (failing(5), {"status": "unsupported"}, None),
+        (failing(10), failing(21), "fail, wrong values 10 -> 21"),
+        (failing(10), failing(20), None),
+        (failing(1), failing(3), None),
+        (failing(600), failing(1000), "fail, wrong values 600 -> 1,000"),
+        (failing(9, status="known"), failing(90, status="known"), "known, wrong values 9 -> 90"),
+        (failing(0), failing(0, check="memory"), "fail, now fails its memory check too"),
+    ],
+)
+def test_fewer_values_compared_and_many_more_wrong_are_regressions(was, now, expected):
+    assert changes(was, now) == [expected] * bool(expected)
+
+
+def test_what_a_newer_suite_changes_is_not_blamed_on_the_backend():
+    assert changes({"values": 100}, {"values": 60}, catalogue="another") == []
+    known, unchecked = {"status": "known"}, {"status": "known", "unchecked": True}
+    assert changes(known, unchecked) == []
+    assert changes(known, unchecked, {"profile_rules": {}}) == ["known -> unchecked"]
+
+
+def own(base="strict", nan="required", **bounds):
+    limits = {op.replace("_", "/"): {"ulp": ulp, "absolute": 0} for op, ulp in bounds.items()}
+    return {"profile": "own", "profile_rules": {"base": base, "nan": nan, "bounds": limits}}
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "expected"),
+    [
+        ({"profile": "strict"}, {"profile": "relaxed"}, "regression"),
+        ({"profile": "strict"}, {"profile": "strict-ftz"}, "regression"),
+        ({"profile": "strict-ftz"}, {"profile": "relaxed"}, "regression"),
+        ({"profile": "relaxed"}, {"profile": "strict-ftz"}, "other"),
+        ({"profile": "relaxed"}, own(), "regression"),
+        ({"profile": "strict"}, {}, "regression"),
+        ({"profile": "own"}, own(), ""),
+        (own(), own(), ""),
+        (own(), own() | {"profile": "renamed"}, "other"),
+        (own(), own(nan="optional"), "regression"),
+        (own(nan="optional"), own(), "other"),
+        (own(nan="optional"), own(base="relaxed"), "regression"),
+        (own(), own(exp=4), "regression"),
+        (own(exp=4), own(exp=8), "regression"),
+        (own(exp=8), own(exp=4), "other"),
+        (own(exp=8), own(exp=8, exp_float32=4), "other"),
+        (own(exp=8, exp_float32=4), own(exp=8), "regression"),
+    ],
+)
+def test_a_profile_that_is_looser_in_any_way_is_a_regression(was, now, expected):
+    old, new = run({CASE: "pass"}), run({CASE: "pass"})
+    old["backends"]["mine"] |= was
+    new["backends"]["mine"] |= now
+    diff = compare(old, new)
+    assert "regression" * len(diff.regressions) + "other" * len(diff.others) == expected
+
+
+def test_a_changed_compiler_or_driver_is_mentioned(results, save, cli):
+    old = save(results, "old.json")
+    results["backends"]["ctypes"] |= {"compiler": "gcc 15", "driver": "glibc 2.40"}
+    status, out, _ = cli("diff", old, save(results))
+    assert status == 0
+    assert "The compiler of ctypes changed: clang 20.1.8 (conda-forge), then gcc 15." in out
+    assert "The driver of ctypes changed: not stated, then glibc 2.40." in out
+
+
+def test_backends_of_different_names_can_be_paired(results, save, cli):
+    file = save(results)
+    status, out, _ = cli("diff", file, file, "--pair", "numpy", "ctypes")
+    assert status == 1
+    assert "ctypes  unary/exp/float32/ordinary  pass -> known" in out
+    status, _, errors = cli("diff", file, file, "--pair", "numpy", "torch")
+    assert (status, "has no backend torch; it has numpy, ctypes" in errors) == (2, True)
+
+    renamed = save(json.loads(file.read_text().replace('"ctypes"', '"c"')), "renamed.json")
+    status, out, _ = cli("diff", file, renamed)
+    assert (status, "give --pair" in out) == (1, True)
+    status, out, _ = cli("diff", file, renamed, "--pair", "ctypes", "c")
+    assert (status, "No regressions: 35 results compared" in out) == (0, True)

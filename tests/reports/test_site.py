@@ -1,41 +1,16 @@
-import copy
 import json
 import os
 import re
 from urllib.parse import urlsplit
-from xml.etree import ElementTree
 
 import pytest
-
-
-@pytest.fixture
-def build(cli, tmp_path):
-    """Builds a site from everything that has been saved, and returns its folder."""
-
-    def build():
-        status, _, errors = cli("report", tmp_path, "--out", tmp_path / "site")
-        assert status == 0, errors
-        return tmp_path / "site"
-
-    return build
-
-
-def variant(results, label, day=1, **settings):
-    results = copy.deepcopy(results)
-    results["platform"]["label"] = label
-    results["run"] |= {"started": f"2026-03-{day:02}T00:00:00Z", **settings}
-    return results
-
-
-def badge(path):
-    return ElementTree.parse(path).getroot().get("aria-label")
 
 
 def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_every_link_of_a_site_leads_to_one_of_its_files(results, save, build):
+def test_every_link_of_a_site_leads_to_one_of_its_files(results, variant, save, build):
     for label, day in [("Linux box", 1), ("Linux box", 2), ("Mac", 1)]:
         save(variant(results, label, day), f"{label}-{day}.json")
     site = build()
@@ -51,7 +26,7 @@ def test_every_link_of_a_site_leads_to_one_of_its_files(results, save, build):
     assert len(list(site.rglob("results.json"))) == 3
 
 
-def test_history_follows_the_dates_and_not_the_file_names(results, save, build):
+def test_history_follows_the_dates_and_not_the_file_names(results, variant, save, build):
     save(variant(results, "box", 1), "z.json")
     later = variant(results, "box", 2)
     later["results"][0]["status"] = "unsupported"
@@ -62,35 +37,22 @@ def test_history_follows_the_dates_and_not_the_file_names(results, save, build):
         assert "pass → unsupported" in page.read_text("utf-8")
 
 
-def test_badges_give_the_kind_and_never_count_known_as_pass(results, save, build):
-    save(variant(results, "box"))
-    assert {path.stem: badge(path) for path in build().glob("badges/*.svg")} == {
-        "numpy": "numpy (software): 7 pass",
-        "ctypes": "ctypes (software): 6 pass, 1 known",
-        "amd": "amd: unavailable",
-        "amd-rdna3": "amd-rdna3 (emulated): 6 pass, 1 known",
-        "nak": "nak (compile-only): 7 compiled",
-        "faulty-py-faulty": "faulty.py:Faulty (software): 3 failing, 3 pass",
-    }
+def test_the_compatibility_table_is_ascii_with_dates_reasons_and_one_row_of_chains(
+    results, variant, save, build
+):
+    chains = [f"fused/{name}/float32/random" for name in ("exp-add", "log-abs")]
+    results["results"] += [{"backend": "numpy", "case": id, "status": "pass"} for id in chains]
+    save(variant(results, "Köln"))
+    text = (build() / "compatibility.md").read_text("ascii")
+    assert "| K&#246;ln<br>2026-03-01 00:00:00 UTC<br>" in text
+    assert "| 6 pass, 1 known<br>emulated<br>strict | 7 compiled<br>compile-only<br>" in text
+    assert "| `unary/exp` | 1 pass | 1 known | 1 known | 1 compiled | unsupported |" in text
+    assert "| `fused` | 2 pass | not in run |" in text
+    assert "| `amd` | unavailable | there is no /dev/kfd |" in text
+    assert "| `ctypes` | 1 known | exp(x) is exp2" in text
 
 
-def test_a_backend_s_badge_is_that_of_its_worst_platform(results, save, build):
-    save(variant(results, "good"), "good.json")
-    results["results"][0]["status"] = "fail"
-    save(variant(results, "bad"), "bad.json")
-    badges = build() / "badges"
-    assert badge(badges / "numpy.svg").endswith("1 failing, 6 pass (worst of 2 platforms)")
-    assert badge(badges / "good/numpy.svg").endswith(": 7 pass")
-
-
-def test_the_compatibility_table_has_platforms_and_ops(results, save, build):
-    save(variant(results, "box"))
-    text = (build() / "compatibility.md").read_text("utf-8")
-    assert "| ⚠️ 6 pass, 1 known<br>emulated | 7 compiled<br>compile-only |" in text
-    assert "| `unary/exp` | ✅ 1 pass | ⚠️ 1 known | ⚠️ 1 known | 1 compiled | unsupported |" in text
-
-
-def test_other_levels_and_catalogues_are_marked(results, save, build):
+def test_other_levels_and_catalogues_are_marked(results, variant, save, build):
     save(variant(results, "one", patterns=[], catalogue="aaaa"), "1.json")
     assert "cannot be compared" not in (build() / "index.html").read_text("utf-8")
     save(variant(results, "two", patterns=[], catalogue="bbbb", level="smoke"), "2.json")
@@ -101,7 +63,7 @@ def test_other_levels_and_catalogues_are_marked(results, save, build):
             assert mark in text
 
 
-def test_a_later_run_of_one_backend_does_not_hide_another_s_failures(results, save, build):
+def test_a_later_run_of_one_backend_does_not_hide_another_s_failures(results, variant, save, build):
     save(variant(results, "box", 1), "all.json")
     results["backends"] = {"numpy": results["backends"]["numpy"]}
     results["results"] = [row for row in results["results"] if row["backend"] == "numpy"]
@@ -111,7 +73,7 @@ def test_a_later_run_of_one_backend_does_not_hide_another_s_failures(results, sa
     assert "from 2026-03-01" in text
 
 
-def test_unknown_keys_and_statuses_are_kept(results, save, build):
+def test_unknown_keys_and_statuses_are_kept(results, variant, save, build):
     results["energy"] = {"joules": [1, 2]}
     results["results"][0] |= {"status": "flaky", "retries": 3}
     save(variant(results, "box"))
@@ -126,7 +88,7 @@ def test_the_smallest_file_makes_a_site(save, build):
     assert "Nothing was checked" in (build() / "index.html").read_text("utf-8")
 
 
-def test_a_site_can_be_rebuilt_from_itself(results, save, build, cli):
+def test_a_site_can_be_rebuilt_from_itself(results, variant, save, build, cli):
     timing = {"name": "sum-1M", "backend": "numpy", "status": "pass", "median": 0.002}
     save(variant(results, "box", 1), "1.json")
     save(variant(results, "box", 2), "2.json")
@@ -138,7 +100,7 @@ def test_a_site_can_be_rebuilt_from_itself(results, save, build, cli):
     assert files_in(site) == before
 
 
-def test_a_rebuild_drops_old_platforms_and_keeps_the_owner_s_files(results, save, build):
+def test_a_rebuild_drops_old_platforms_and_keeps_the_owner_s_files(results, variant, save, build):
     save(variant(results, "old"))
     (build() / "CNAME").write_text("mine")
     save(variant(results, "new"))

@@ -1,7 +1,9 @@
 """Results may come from anyone. tests/browser checks the same of the pages' scripts."""
 
 import copy
+import json
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -22,7 +24,7 @@ def marked_up(value, key=""):
     if isinstance(value, dict):
         named = key in ("backends", "cases", "deviations", "listings", "versions", "counters")
         return {name + MARKUP * named: marked_up(each, name) for name, each in value.items()}
-    return value + MARKUP if isinstance(value, str) and key != "status" else value
+    return value + MARKUP if isinstance(value, str) and key not in ("status", "state") else value
 
 
 def tags_in(html):
@@ -40,6 +42,11 @@ def rendered(text):
 @pytest.fixture
 def pair(results):
     """Two runs of a platform, with a regression between them."""
+    results["model"] = json.loads(Path(__file__).with_name("model.json").read_text())
+    results["backends"]["ctypes"] |= {"features": ["a"], "notes": ["b"], "profile": "own"}
+    results["backends"]["ctypes"]["profile_rules"] = {"base": "c", "bounds": {"exp": "d"}}
+    for entry in results["deviations"].values():
+        entry |= {"excuses_anything": True, "selects": "e"}
     old = marked_up(results)
     old["results"][0]["status"] += MARKUP
     new = copy.deepcopy(old)

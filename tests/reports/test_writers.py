@@ -1,11 +1,13 @@
 import base64
+import json
 import random
 from collections import Counter
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from conformance.reports import junit, overview, packing, page, summary
+from conformance.reports import junit, outcomes, overview, packing, page, summary
 
 FAULTY = "faulty.py:Faulty"
 WRONG_SWEEP = {
@@ -88,7 +90,7 @@ def test_a_wrong_integer_has_no_error_in_ulp(results):
     row = next(row for row in results["results"] if row["status"] == "fail")
     del row["max_ulp"]
     row["worst"]["ulp"] = None
-    assert overview.outcomes(results)[FAULTY][row["case"]].error is None
+    assert outcomes.outcome_of(row).error is None
 
 
 def test_a_page_stays_under_5_mb_by_leaving_out_listings_first(results):
@@ -98,3 +100,54 @@ def test_a_page_stays_under_5_mb_by_leaving_out_listings_first(results):
     assert len(page.render(results).encode()) < 5_000_000
     blocks = packing.details(results, room=1_000_000)["unary/exp"]
     assert [name for name, block in blocks.items() if block is None] == ["otherListings"]
+
+
+def test_junit_has_times_and_only_the_attributes_of_its_schema(results):
+    root = ElementTree.fromstring(junit.render(results))
+    assert root.attrib.keys() == {"name", "tests", "failures", "errors", "time"}
+    assert float(root.get("time")) == results["run"]["seconds"]
+    assert all("time" in each.attrib for each in root.iter() if each.tag.startswith("test"))
+    assert root.find("testsuite[@name='nak']").get("skipped") == "7"
+
+
+def test_printed_commands_carry_the_run_s_options(results):
+    results["run"] |= {"deviations": False, "timeout": 5, "case_files": ["~/my cases.py"]}
+    command = f"-b {FAULTY} --cases '~/my cases.py' --no-deviations --timeout 5"
+    assert f"{command}`" in summary.render(results)
+    assert command in ElementTree.fromstring(junit.render(results)).find(".//failure").text
+
+
+def test_an_entry_that_excuses_anything_is_named_and_its_cases_are_unchecked(results):
+    results["results"] = [row for row in results["results"] if row["backend"] == "ctypes"]
+    next(row for row in results["results"] if row["status"] == "known")["unchecked"] = True
+    for entry in results["deviations"].values():
+        entry["excuses_anything"] = True
+    text = summary.render(results)
+    assert text.startswith("## Backend conformance: no new failures, 1 unchecked")
+    assert "| Backend | Kind | pass | unchecked |" in text
+    assert "exp(x) is exp2" in text.partition("would excuse anything")[2]
+    assert "1 deviation would excuse any answer" in page.render(results)
+    skipped = ElementTree.fromstring(junit.render(results)).find(".//skipped")
+    assert skipped.get("type") == "unchecked"
+
+    results["results"] = [row for row in results["results"] if row.get("unchecked")]
+    assert overview.headline(results).title == "Nothing was checked"
+
+
+def test_the_summary_gives_each_profile_and_labels_a_second_error_figure(results):
+    results["backends"]["numpy"]["profile"] = "relaxed"
+    results["results"][0] |= {"meets": "relaxed", "statistical": True}
+    assert "allowed, is 168 ULP" not in summary.render(results)
+    next(row for row in results["results"] if row["status"] == "fail")["max_ulp"] = 6.2e6
+    text = summary.render(results)
+    assert "| relaxed: 6 of 7 passes meet strict |" in text
+    assert "`statistical` (1 result)" in text
+    assert "The largest finite error of any value, wrong or allowed, is 6.2e6 ULP." in text
+
+
+def test_a_model_leads_the_summary_with_its_verdict_and_a_plot(results):
+    results["model"] = json.loads(Path(__file__).with_name("model.json").read_text())
+    text = summary.render(results)
+    assert text.index("The first wrong node is /b") < text.index("| Backend |")
+    assert "\n▁.█..▂\n  ^\n" in text
+    assert "- `Loop`: /e (control flow)" in text
