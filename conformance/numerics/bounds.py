@@ -136,17 +136,29 @@ def _periodic(power: int) -> tuple[str, Tolerance]:
     )
 
 
-def _over_normal_divisor(count: float) -> tuple[str, Tolerance]:
+def _over_normal_divisor(count: float, normal_dividend: bool = False) -> tuple[str, Tolerance]:
     def tolerance(model: Any, answer: Array, *operands: Array) -> Array:
         divisor, least = np.abs(operands[-1]), model.format.smallest_normal
         inside = (divisor >= least) & (divisor <= 1 / least)
+        if normal_dividend:
+            inside &= np.abs(operands[0]) >= least
         return np.where(inside, count * model.ulp(answer), np.inf)
 
-    return f"{count} ULP where the divisor and its reciprocal are normal", tolerance
+    which = "both operands and the divisor's" if normal_dividend else "the divisor and its"
+    return f"{count} ULP where {which} reciprocal are normal", tolerance
+
+
+def _among_subnormals(model: Any, answer: Array, *operands: Array) -> Array:
+    least = model.format.smallest_normal
+    subnormals = sum(((x != 0) & (np.abs(x) < least)).astype(int) for x in operands)
+    return np.where((subnormals > 1) & (np.abs(answer) < least), 2 * least, 0)
 
 
 RELAXED_EXP = vulkan(_exponential(1), _exponential(3))
 RELAXED_LOG = vulkan(_logarithmic(-7), _logarithmic(-21))
 RELAXED_SIN = vulkan(_periodic(-7), _periodic(-11))
 RELAXED_DIVIDE = vulkan(_over_normal_divisor(2.5), _over_normal_divisor(2.5))
-RELAXED_ATAN2 = vulkan(_over_normal_divisor(5), _over_normal_divisor(4096))
+RELAXED_ATAN2 = vulkan(_over_normal_divisor(5, True), _over_normal_divisor(4096, True))
+RELAXED_EXTREME = everywhere(
+    Bound("exact, but of two subnormals either", "WGSL", _among_subnormals)
+)

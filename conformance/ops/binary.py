@@ -11,6 +11,7 @@ from ..numerics.bounds import (
     OWN,
     RELAXED_ATAN2,
     RELAXED_DIVIDE,
+    RELAXED_EXTREME,
     ROUNDED,
     VULKAN,
     Bound,
@@ -124,7 +125,9 @@ BINARY = [
         strict=everywhere(
             Bound("exact, or 3 ULP for the largest quotients", _AS_NUMPY, _floor_divide_tolerance)
         ),
-        relaxed=formula("floor(x / y)", lambda lib, x, y: lib.floor(x / y), VULKAN),
+        relaxed=formula(
+            "floor(x / y)", lambda lib, x, y: lib.floor(x / y), f"{OWN}, after {VULKAN} for x / y"
+        ),
         undefined=_traps,
     ),
     _binary(
@@ -193,8 +196,22 @@ BINARY = [
         strict=ulps(2, 4),
         relaxed=formula("length(x, y)", lambda lib, x, y: lib.sqrt(x * x + y * y), VULKAN),
     ),
-    _binary("minimum", "the lesser; NaN if either is", DTYPES, parts="maximum", signed_zero=False),
-    _binary("maximum", "the greater; NaN if either is", DTYPES, parts="less", signed_zero=False),
+    _binary(
+        "minimum",
+        "the lesser; NaN if either is",
+        DTYPES,
+        parts="maximum",
+        relaxed=RELAXED_EXTREME,
+        signed_zero=False,
+    ),
+    _binary(
+        "maximum",
+        "the greater; NaN if either is",
+        DTYPES,
+        parts="less",
+        relaxed=RELAXED_EXTREME,
+        signed_zero=False,
+    ),
     _comparison("equal", "x == y", parts="not_equal", piece=_side),
     _comparison("not_equal", "x != y", piece=_side),
     _comparison("less", "x < y"),
@@ -229,6 +246,7 @@ BINARY = [
         signatures.clip,
         parts="minimum where",
         reference=lambda lib, x, low, high: lib.minimum(lib.maximum(x, low), high),
+        relaxed=RELAXED_EXTREME,
         signed_zero=False,
     ),
 ]

@@ -31,13 +31,24 @@ def _product_extremes(rows: Array) -> tuple[Array, Array]:
 
 def _extreme(name: str, parts: str) -> Reduction:
     function = getattr(np, name)
+
+    def on_floats(rows: Expected, model: ErrorModel) -> Expected:
+        result = across_interval(function, rows)
+        if not model.relaxed:
+            return result
+        # WGSL lets min and max of two subnormals be either.
+        least = model.format.smallest_normal
+        open_ended = (np.abs(result.value) < least)[:, None] & (np.abs(rows.value) < least)
+        candidates = np.where(open_ended, rows.value, result.value[:, None])
+        return result.including(candidates.min(axis=-1)).including(candidates.max(axis=-1))
+
     return Reduction(
         name,
         "reduce",
         "NaN if any element is",
         DTYPES,
         signatures.filled_reduction,
-        floats=lambda rows, _: across_interval(function, rows),
+        floats=on_floats,
         integers=function,
         monotonic=True,
         parts=parts,

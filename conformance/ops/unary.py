@@ -72,10 +72,14 @@ def _cosh(lib: Any, x: Any) -> Any:
 
 
 def _tanh(lib: Any, x: Any) -> Any:
-    x = lib.clip(x, -10, 10)  # tanh is 1 beyond, and an overflow inside it excuses nothing
+    # The specifications bound nothing where the formula overflows. A tanh that is NaN there breaks
+    # real models, so the bound just before that point goes on holding.
+    limit = min(math.log(lib.format.largest / 2) - 0.01, 88)
+    x = lib.clip(x, -limit, limit)
     return _sinh(lib, x) / _cosh(lib, x)
 
 
+_TANH_SOURCE = f"{VULKAN}; where the formula overflows, {OWN}"
 _ROUNDING: dict[str, Any] = {"domain": (-100, 100), "landmarks": _integer_limits}
 _LOG: dict[str, Any] = {"strict": ulps(2, 3), "domain": (2**-6, 16), "landmarks": at(1, 2, 0.5)}
 # The last is one of three float32 values that llvmpipe gets wrong: no sample would meet it.
@@ -245,7 +249,7 @@ UNARY = [
         "the hyperbolic tangent",
         parts="sigmoid sinh cosh",
         strict=ulps(2, 5),
-        relaxed=or_absolute(formula("sinh(x) / cosh(x)", _tanh, VULKAN), 0, 1e-5),
+        relaxed=or_absolute(formula("sinh(x) / cosh(x)", _tanh, _TANH_SOURCE), 1e-5, 1e-5),
         landmarks=exp_limits,
     ),
     unary(

@@ -19,6 +19,7 @@ class Sample(TypedDict):
     ulp: float | None  # None: not finite
     bound: float | None  # in ULP
     rule: str  # where the bound comes from
+    subnormal: NotRequired[bool]  # an operand or the right answer is
 
 
 class ErrorMap(TypedDict):
@@ -52,6 +53,7 @@ class Row(TypedDict):
     unchecked: NotRequired[bool]  # known, but only by an entry that would accept anything
     unstable: NotRequired[str]  # for a failure that a new process did not repeat: flaky or order
     after: NotRequired[list[str]]  # for `order`: the earlier cases that bring the failure about
+    failing_parts: NotRequired[list[str]]  # the op that fails alone too; empty if none does
     findings: NotRequired[list[FindingRecord]]
     checks: NotRequired[dict[str, bool]]  # static checks, by name
     notes: NotRequired[list[str]]  # from informational checks

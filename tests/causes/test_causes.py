@@ -6,11 +6,12 @@ from itertools import product
 import pytest
 
 from conformance.judging.causes import group_failures
-from conformance.judging.causes.parts import parts_of
-from conformance.ops import OPS
+from conformance.ops import FIRST_OPS, OPS, parts_of
 
 DTYPES = ("float16", "float32", "int32")
-WORKING = [op for op in OPS.values() if op.family not in ("layout", "cast")]
+WORKING = [
+    op for op in OPS.values() if op.name in FIRST_OPS and op.family not in ("layout", "cast")
+]
 CHAINS = ["sqrt add", "cast sqrt exp", "transpose sum negative", "cast add less", "add multiply"]
 
 
@@ -53,14 +54,15 @@ def catalogue():
             yield Entry("fused", "chain", dtype, str(index), tuple(ops.split()), target=target)
 
 
-def causes(fails, check="value", message="3 of 1,024 values are wrong"):
+def causes(fails, check="value", message="3 of 1,024 values are wrong", facts=lambda _: {}):
     rows, cases = [], {}
     for entry in catalogue():
         rows.append({"backend": "mine", "case": entry.id, "status": "pass"})
         if fails(entry):
             rows[-1] |= {"status": "fail", "findings": [{"check": check, "message": message}]}
-        graph = f"f(a, {entry.target}) where a: {entry.dtype}[{entry.size}]"
-        cases[entry.id] = {"graph": graph, "ops": list(entry.ops)}
+            rows[-1] |= facts(entry)
+        dtypes = [entry.dtype, entry.target or entry.dtype]
+        cases[entry.id] = {"ops": list(entry.ops), "dtypes": dtypes, "size": entry.size}
     found = group_failures({"backends": {"mine": {}}, "results": rows, "cases": cases})
     grouped = sorted(row["case"] for cause in found for row in cause.rows)
     assert grouped == sorted(row["case"] for row in rows if row["status"] == "fail")
@@ -77,7 +79,40 @@ def test_a_broken_op_is_one_cause_with_all_that_is_built_from_it(op):
 def test_headline():
     (cause,) = causes(lambda e: e.dtype == "float32" and {"sqrt", "asinh"} & set(e.ops))
     assert (cause.backend, cause.dtypes) == ("mine", ("float32",))
-    assert cause.headline == "sqrt on float32: wrong values in 6 cases, and 8 cases that use it"
+    assert cause.headline == (
+        "sqrt on float32: wrong values in 6 cases, and 2 cases that use it; "
+        "also 6 cases of asinh, often built from it"
+    )
+
+
+def test_every_op_of_a_group_is_named():
+    for fails in (lambda e: e.uses("exp2") and e.dtype == "float32", lambda e: e.size == 37):
+        for cause in causes(fails):
+            words = {*cause.headline.replace(",", " ").split(), *cause.more_ops}
+            ids = [row["case"].split("/") for row in cause.rows]
+            assert {op for family, op, *_ in ids if family != "fused"} <= words
+
+
+def test_a_part_that_fails_alone_takes_the_blame():
+    def fails(entry):
+        return entry.ops == ("transpose", "sum", "negative") or entry.id.startswith(
+            "layout/transpose"
+        )
+
+    found = causes(fails, facts=lambda e: {"failing_parts": ["sum"]} if "sum" in e.ops else {})
+    assert {cause.op for cause in found if "fused" in cause.lead["case"]} == {"sum"}
+
+
+def test_an_ordinary_failure_is_not_filed_under_subnormals():
+    ops = ("add", "multiply", "sqrt", "log", "trunc", "divide")
+
+    def fails(e):
+        flushed = e.op in ops and e.variant == "subnormal" and e.dtype != "int32"
+        return flushed or e.id == "binary/divide/float32/ordinary"
+
+    flushing, division = causes(fails)
+    assert "with subnormal values" in flushing.headline
+    assert [row["case"] for row in division.rows] == ["binary/divide/float32/ordinary"]
 
 
 @pytest.mark.parametrize("op", ["transpose", "slice", "flip", "contiguous"])

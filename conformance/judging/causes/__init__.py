@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 from ...model.dtypes import DTYPES
 from ...numerics.display import counted
+from ...ops import parts_of
 from ...results import FAILURES, Results, Row
 from .blame import blame
 from .evidence import Trial
-from .parts import parts_of
 from .spread import Spread, find_spread
 
 __all__ = ["Cause", "group_failures"]
+
+_OPS_NAMED = 4  # in a headline
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,10 @@ class Cause:
     backend: str
     op: str  # the op at fault; for a fault that many ops share, the op of `lead`
     dtypes: tuple[str, ...]
-    headline: str  # "sqrt on float32: wrong values in 6 cases, and 14 cases that use it"
+    headline: str  # "sqrt on float32: wrong values in 6 cases, and 2 cases that use it"
     lead: Row  # the plainest case that shows the fault
     others: tuple[Row, ...]
+    more_ops: tuple[str, ...] = ()  # that fail in it, but are too many for the headline
 
     @property
     def rows(self) -> tuple[Row, ...]:
@@ -88,7 +91,8 @@ def _plainness(trial: Trial) -> tuple[bool, int, int, bool, bool]:
 def _op_cause(op: str, failures: Sequence[Trial]) -> Cause:
     ordered = sorted(failures, key=lambda trial: (trial.subject != op, _plainness(trial)))
     own = [trial for trial in ordered if trial.subject == op]
-    users = len(ordered) - len(own)
+    users = sum(op in trial.ops for trial in ordered) - len(own)
+    relatives = [trial for trial in ordered if op not in trial.ops]
     where = f"{op} {_on(own or ordered)}"
     one_pair = len({(trial.dtype, trial.named_op) for trial in own}) == 1
     if op == "cast" and one_pair and own[0].named_op.startswith("to_"):
@@ -99,7 +103,15 @@ def _op_cause(op: str, failures: Sequence[Trial]) -> Cause:
             headline += f", and {counted(users, 'case')} that {'uses' if users == 1 else 'use'} it"
     else:
         headline = f"{where}, with other ops: {_complaint(ordered)} in {counted(users, 'case')}"
-    return _cause(op, own or ordered, headline, ordered)
+    names = _ops_under_test(relatives)
+    if relatives:
+        which = ", ".join(names) if len(names) <= _OPS_NAMED else counted(len(names), "op")
+        headline += f"; also {counted(len(relatives), 'case')} of {which}, often built from it"
+    return _cause(op, own or ordered, headline, ordered, names * (len(names) > _OPS_NAMED))
+
+
+def _ops_under_test(trials: Iterable[Trial]) -> list[str]:
+    return sorted({trial.proven or trial.subject or trial.named_op for trial in trials})
 
 
 def _spread_cause(spread: Spread, trials: Sequence[Trial]) -> Cause:
@@ -113,15 +125,18 @@ def _spread_cause(spread: Spread, trials: Sequence[Trial]) -> Cause:
     dtypes = {trial.dtype for trial in simple}
     tried = {t.subject for t in trials if t.dtype in dtypes and spread.trait in {"", *t.traits}}
     most = len(counts) >= 0.75 * len(tried - {None})
-    where = "nearly every op" if most else f"{op} and {len(counts) - 1} other ops"
+    others = [name for name in sorted(counts) if name != op]
+    where = "nearly every op" if most else f"{op} and {len(others)} other ops"
     where += f" {_on(simple)}" + (f", with {spread.trait}" if spread.trait else "")
     headline = f"{where}: {_complaint(ordered)} in {counted(len(ordered), 'case')}"
-    return _cause(op, simple, headline, ordered)
+    return _cause(op, simple, headline, ordered, [op] * most + others)
 
 
-def _cause(op: str, own: Sequence[Trial], headline: str, ordered: Sequence[Trial]) -> Cause:
+def _cause(
+    op: str, own: Sequence[Trial], headline: str, ordered: Sequence[Trial], more: Sequence[str]
+) -> Cause:
     lead, *others = (trial.row for trial in ordered)
-    return Cause(lead["backend"], op, _dtypes(own), headline, lead, tuple(others))
+    return Cause(lead["backend"], op, _dtypes(own), headline, lead, tuple(others), tuple(more))
 
 
 def _dtypes(trials: Iterable[Trial]) -> tuple[str, ...]:

@@ -4,8 +4,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from .evidence import Trial
-from .parts import CARRIERS, parts_of
+from ...ops import parts_of
+from .evidence import CARRIERS, Trial
 
 # Failures of this many ops, all behind one view or cast, are too many for chance.
 _MANY_OPS = 6
@@ -15,6 +15,7 @@ def blame(failures: Sequence[Trial], trials: Sequence[Trial]) -> dict[Trial, str
     """The op at fault for each failure of one check, given all that the backend attempted."""
     simple = [trial for trial in failures if trial.subject]
     direct = _subjects_or_carriers(simple, [trial for trial in trials if trial.subject])
+    direct |= {trial: op for trial in simple if (op := trial.proven)}
     guilty = _Guilty(direct, trials)
     blamed = {trial: guilty.deepest_part(op, trial) for trial, op in direct.items()}
 
@@ -23,7 +24,9 @@ def blame(failures: Sequence[Trial], trials: Sequence[Trial]) -> dict[Trial, str
     for chain in (trial for trial in failures if not trial.subject):
         within = chain.ops.union(*map(parts_of, chain.ops))
         suspects = [op for op in sorted(within) if op in roots and guilty.fails_like(op, chain)]
-        if suspects:
+        if chain.proven:
+            blamed[chain] = guilty.deepest_part(chain.proven, chain)
+        elif suspects and "failing_parts" not in chain.row:  # else each op was right by itself
             blamed[chain] = max(suspects, key=lambda op: (op in chain.ops, guilty.rate(op, chain)))
         else:
             unexplained.append(chain)
@@ -129,7 +132,7 @@ def _common_ops(failures: Sequence[Trial], chains: Sequence[Trial]) -> dict[Tria
             dtypes = {trial.dtype for trial in group}
             passes = sum(trial.dtype in dtypes for trial in passing[op])
             named = sum(op in trial.named_op for trial in group)
-            # The Ochiai coefficient of fault localisation, but for a constant factor.
+            # An op is suspect if it is in many failing chains and few passing ones.
             scores[op] = (len(group) + named) / math.sqrt(len(group) + passes)
         op = max(scores, key=scores.__getitem__)
         blamed |= dict.fromkeys(failing[op], op)

@@ -1,16 +1,16 @@
 """What one row of the results says about where a fault may be."""
 
-import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...model.dtypes import DTYPES, FORMATS
+from ...ops import OPS
 from ...results import FAILURES, CaseRecord, FindingRecord, Row
-from .parts import CARRIERS
 
-_DTYPE = re.compile(rf"\b({'|'.join(DTYPES)})\b")
-_SHAPE = re.compile(r"\w\[((?:\d{1,12}(?:, )?){0,8})\]")
+# Ops that carry an operand to the op under test, or its result away.
+CARRIERS = frozenset(op.name for op in OPS.values() if op.family in ("layout", "cast", "devices"))
+
+# A backend's own messages are free text. Without their numbers, those of one fault are alike.
 _NUMBER = re.compile(r"0x[0-9a-f]+|\d+(?:, ?\d*)*|\b(?:b?float|u?int)\d+|\bbool\b")
 _SIZES = (32, 256, 1024, 65_535)
 
@@ -68,8 +68,13 @@ class Trial:
     @cached_property
     def dtypes(self) -> frozenset[str]:
         """The dtypes that the graph names."""
-        text = self.record["graph"] if self.record else self.named_op.replace("_", " ")
-        return frozenset([self.dtype, *_DTYPE.findall(text)])
+        named = self.record.get("dtypes", []) if self.record else []
+        return frozenset([self.dtype, *named])
+
+    @property
+    def proven(self) -> str | None:
+        """The op of the graph that failed when it was run alone."""
+        return next(iter(self.row.get("failing_parts", ())), None)
 
     @cached_property
     def finding(self) -> FindingRecord:
@@ -94,32 +99,19 @@ class Trial:
     def traits(self) -> frozenset[str]:
         """What the case has in common with cases of other ops, in words that follow "with"."""
         traits = {f"the variant `{word}`" for word in self.variant.split("-") if word}
-        shapes = _SHAPE.findall(self.record["graph"]) if self.record else []
-        if shapes:
-            size = max(math.prod(map(int, re.findall(r"\d+", shape))) for shape in shapes)
+        if self.record and (size := self.record.get("size")) is not None:
             traits |= {f"more than {limit:,} elements" for limit in _SIZES if size > limit}
             traits |= {f"a size that is no multiple of {n}" for n in (2, 4, 8, 32) if size % n}
             if size < 2:
                 traits.add("one element" if size else "no elements")
-        if "subnormal" in self.variant or self._worst_is_subnormal():
+        worst = self.row.get("worst") if self.failed else None
+        # A wrong element with operands of its own tells more than the name of its input class.
+        in_class = "subnormal" in self.variant and not (worst and worst["inputs"])
+        if in_class or (worst and worst.get("subnormal")):
             traits.add(SUBNORMAL)
         return frozenset(traits)
-
-    def _worst_is_subnormal(self) -> bool:
-        if not (self.failed and "worst" in self.row):
-            return False
-        worst = self.row["worst"]
-        normal = max((FORMATS[d].smallest_normal for d in self.dtypes if d in FORMATS), default=0)
-        return any(0 < abs(_value(text)) < normal for text in [*worst["inputs"], worst["wanted"]])
 
 
 def gist(message: str) -> str:
     """The start of a message, without the numbers and dtypes that vary within one cause."""
     return _NUMBER.sub("", message.strip().partition("\n")[0])[:60]
-
-
-def _value(text: str) -> float:
-    try:
-        return float(text.partition(" ")[0])
-    except ValueError:
-        return math.nan

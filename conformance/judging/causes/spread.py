@@ -96,9 +96,13 @@ def _flushing(own: Sequence[Trial], blamed: Mapping[Trial, str]) -> Spread | Non
 
 
 def _with_users(failures: list[Trial], blamed: Mapping[Trial, str], trait: str) -> Spread:
-    """Add the other failures of each op that these explain most of."""
+    """Add the chains that were blamed on an op whose own failures these explain most of.
+
+    An op's own failure without the trait stays apart, since it is probably another fault.
+    """
     taken = set(failures)
     inside = Counter(blamed[trial] for trial in failures if trial.subject == blamed[trial])
     total = Counter(op for trial, op in blamed.items() if trial.subject == op)
     explained = {op for op, count in inside.items() if count >= total[op] / 2}
-    return Spread([t for t, op in blamed.items() if t in taken or op in explained], trait)
+    users = {trial for trial, op in blamed.items() if op in explained and not trial.subject}
+    return Spread([trial for trial in blamed if trial in taken or trial in users], trait)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def sample(
     if expected.is_float and expected.stored is None:
         residual = None if expected.residual is None else expected.residual[index : index + 1]
         wanted = rounding.nearest(wanted, FORMATS[dtype], residual).astype(dtype)
-    return Sample(
+    sample = Sample(
         index=[int(i) for i in np.unravel_index(index, shape)],
         inputs=[describe(operand.flat[index]) for operand in operands],
         got=describe(comparison.output[index]),
@@ -38,6 +39,14 @@ def sample(
         bound=finite_or_none(comparison.bound(np.array([index]))[0]),
         rule=f"{profile}: {expected.rule}",
     )
+    if any(map(_is_subnormal, [wanted[0], *(operand.flat[index] for operand in operands)])):
+        sample["subnormal"] = True
+    return sample
+
+
+def _is_subnormal(scalar: Any) -> bool:
+    format = FORMATS.get(dtype_of(np.asarray(scalar)))
+    return format is not None and 0 < abs(float(scalar)) < format.smallest_normal
 
 
 def message(comparison: Comparison, worst: Sample, symptom: int) -> str:

@@ -1,6 +1,6 @@
 """The oracle for one graph on one set of inputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +16,9 @@ from ..profiles import ProfileSource, find_profile
 from . import propagate, statistical, updates, verdicts
 from .compare import Comparison
 from .propagate import Adjust, Propagation
+
+# Marks the wrong elements that are worth showing, such as those that no deviation excuses.
+Focus = Callable[[Mismatches], Array]
 
 _LEAST_SHARE = 0.1  # of the values that have a bound, for which it must say something
 
@@ -62,11 +65,13 @@ class Oracle:
         expected, flat = self.expected(profile, adjust, position), np.ravel(output)
         return Comparison(expected.choose(flat) if expected.choose else expected, flat)
 
-    def judge(self, returned: Array | Sequence[Array], profile: ProfileSource) -> Verdict:
+    def judge(
+        self, returned: Array | Sequence[Array], profile: ProfileSource, focus: Focus | None = None
+    ) -> Verdict:
         """Check each result's dtype, then its shape, then its values."""
         arrays = returned if isinstance(returned, tuple | list) else [np.asarray(returned)]
         with np.errstate(all="ignore"):
-            each = [self._judge(x, find_profile(profile), n) for n, x in enumerate(arrays)]
+            each = [self._judge(x, find_profile(profile), n, focus) for n, x in enumerate(arrays)]
         return self._combined(each) if self.graph.returns_tuple else each[0]
 
     def errors(self, comparison: Comparison, profile: ProfileSource) -> Array:
@@ -115,7 +120,9 @@ class Oracle:
             for x in results
         ]
 
-    def _judge(self, output: Array, profile: Profile, position: int) -> Verdict:
+    def _judge(
+        self, output: Array, profile: Profile, position: int, focus: Focus | None
+    ) -> Verdict:
         node = self.graph.results[position]
         if finding := verdicts.wrong_form(node, output):
             return Verdict([finding])
@@ -129,7 +136,9 @@ class Oracle:
             verdict = verdicts.measured(comparison, node, operands, profile)
         if comparison.wrong.size:
             wrong = self.mismatches(comparison, profile, position)
-            found = verdicts.diagnosed(comparison, wrong, node, operands, profile.name)
+            found = verdicts.diagnosed(
+                comparison, wrong, node, operands, profile.name, focus(wrong) if focus else None
+            )
             verdict = replace(found, max_ulp=verdict.max_ulp, curve=verdict.curve)
         elif not _says_enough(comparison):
             return Verdict(reason="the bounds are too wide to tell a right answer from a wrong one")

@@ -73,10 +73,19 @@ def _curve(comparison: Comparison, errors: Array, operand: Array) -> list[CurveP
 
 
 def diagnosed(
-    comparison: Comparison, wrong: Mismatches, node: Node, operands: Sequence[Array], profile: str
+    comparison: Comparison,
+    wrong: Mismatches,
+    node: Node,
+    operands: Sequence[Array],
+    profile: str,
+    among: Array | None = None,
 ) -> Verdict:
-    """The finding of a result with wrong values, the worst of them, and where they are."""
-    position = int(wrong.ulp.argmax())
+    """The finding of a result with wrong values, the worst of them, and where they are.
+
+    `among` marks the wrong elements from which the worst is chosen, if it marks any.
+    """
+    shown = wrong.ulp if among is None or not among.any() else np.where(among, wrong.ulp, -1)
+    position = int(shown.argmax())
     index = int(comparison.wrong[position])
     worst = diagnosis.sample(comparison, index, node.shape, operands, profile)
     message = diagnosis.message(comparison, worst, int(wrong.symptom[position]))
