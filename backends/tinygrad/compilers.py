@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import sys
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -12,26 +13,41 @@ from conformance.support import cache
 
 from . import environment
 
-# By the name of a class that the renderer inherits from.
-_DEVIATION_FILES = {
-    "CStyleLanguage": "c-style.toml",
-    "ClangRenderer": "clang.toml",
-    "LLVMRenderer": "llvm.toml",
-    "CPULLVMRenderer": "llvm-cpu.toml",
-    "NIRRenderer": "nir.toml",
-    "LVPRenderer": "lvp.toml",
-    "NAKRenderer": "nak.toml",
-    "X86Renderer": "x86.toml",
+_FOLDER = Path(__file__).with_name("deviations")
+_AMD_FILE = Path(__file__).parents[1] / "amd" / "deviations.toml"
+
+# The deviations files of a renderer, beyond the front end's. It has those of every class here that
+# it inherits from.
+_OWN_FILES = {
+    "CStyleLanguage": "c-style",
+    "ClangRenderer": "clang",
+    "LLVMRenderer": "llvm",
+    "CPULLVMRenderer": "llvm-cpu",
+    "NIRRenderer": "nir",
+    "LVPRenderer": "lvp",
+    "NAKRenderer": "nak",
+    "X86Renderer": "x86",
 }
-# By an op or dtype that the renderer lacks, and that tinygrad makes up for with code of its own.
-_STAND_IN_FILES = {
-    "EXP2": "software-exp2.toml",
-    "LOG2": "software-log2.toml",
-    "SIN": "software-sin.toml",
-    "SQRT": "software-sqrt.toml",
-    "FDIV": "reciprocal.toml",
-    "half": "emulated-float16.toml",
-    "__bf16": "emulated-bfloat16.toml",
+# tinygrad has code of its own for an op or dtype that a renderer lacks, and these are its faults.
+_STAND_INS = {
+    "EXP2": "software-exp2",
+    "LOG2": "software-log2",
+    "SIN": "software-sin",
+    "SQRT": "software-sqrt",
+    "FDIV": "reciprocal",
+    "half": "emulated-float16",
+    "__bf16": "emulated-bfloat16",
+}
+# What each renderer is known to lack. This is written down rather than read from the renderer, so
+# that one which loses its square root is not excused for the stand-in that it then gets.
+_LACKS = {
+    "ClangRenderer": "EXP2 LOG2 SIN",
+    "DSPRenderer": "EXP2 LOG2 SIN SQRT __bf16",
+    "CPULLVMRenderer": "EXP2 LOG2 SIN SQRT" + ("" if sys.platform == "darwin" else " half"),
+    "AMDLLVMRenderer": "SIN",
+    "LVPRenderer": "EXP2 SQRT __bf16",
+    "NAKRenderer": "SQRT __bf16",
+    "X86Renderer": "EXP2 LOG2 SIN __bf16",
 }
 
 
@@ -62,12 +78,22 @@ def identify(device: Any) -> Compiler:
 
 def deviation_files(renderer: Any) -> list[Path]:
     """The known faults of the front end, of its stand-ins, and of this renderer."""
-    folder = Path(__file__).with_name("deviations")
-    ancestors = {cls.__name__ for cls in type(renderer).__mro__}
+    ancestors = [cls.__name__ for cls in type(renderer).__mro__]
+    lacks = _lacks(renderer, ancestors)
+    names = [file for name, file in _STAND_INS.items() if name in lacks]
+    names += [file for name, file in _OWN_FILES.items() if name in ancestors]
+    files = [*sorted(_FOLDER.glob("frontend*.toml")), *(_FOLDER / f"{name}.toml" for name in names)]
+    return [*files, _AMD_FILE] if "AMDLLVMRenderer" in ancestors else files
+
+
+def _lacks(renderer: Any, ancestors: Sequence[str]) -> Collection[str]:
+    """As the renderer states it, or as listed here. Only an unknown one is asked what it has."""
+    if hasattr(renderer, "known_to_lack"):
+        return list(renderer.known_to_lack)
+    if listed := next((name for name in ancestors if name in _LACKS), None):
+        return _LACKS[listed].split()
     native = {each.name for each in (*renderer.code_for_op, *renderer.supported_dtypes())}
-    names = [file for name, file in _STAND_IN_FILES.items() if name not in native]
-    names += [file for name, file in _DEVIATION_FILES.items() if name in ancestors]
-    return [*sorted(folder.glob("frontend*.toml")), *(folder / name for name in names)]
+    return _STAND_INS.keys() - native
 
 
 def _is_tinygrads(cls: type) -> bool:

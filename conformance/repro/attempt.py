@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..judging.causes.evidence import gist
-from ..judging.deviations import Deviation
-from ..judging.deviations.entry import MEASURABLE, apply_limits, candidates
+from ..judging.deviations import MEASURABLE, Deviation, for_other_data, left_over
 from ..judging.findings import SYMPTOMS, Finding, Mismatches, Verdict
 from ..judging.oracle import Oracle
 from ..judging.profiles import find_profile
@@ -61,11 +60,10 @@ class Fault:
         self._may_be_undefined = not finding.mismatches and _is_undefined(first)
         if wrong := finding.mismatches:
             # A new fault must not shrink into a known one. A share means nothing once shrunk.
-            known = candidates(finding, case_id, deviations)
-            self._known = [replace(entry, max_share=None) for entry in known]
-            if not apply_limits(wrong, self._known)[1].any():
+            self._known = for_other_data(deviations, [case_id])
+            if not left_over(wrong, self._known).any():
                 self._known = []
-            left = apply_limits(wrong, self._known)[1]
+            left = left_over(wrong, self._known)
             worst = int(wrong.symptom[np.where(left, wrong.ulp, -1).argmax()])
             sized = [index for index, name in enumerate(SYMPTOMS) if name in MEASURABLE]
             self._symptoms = sized if worst in sized else [worst]
@@ -96,9 +94,7 @@ class Fault:
         return tuple(map(int, np.unravel_index(flat, output.shape)))
 
     def _elements(self, wrong: Mismatches) -> Array:
-        return np.asarray(
-            apply_limits(wrong, self._known)[1] & np.isin(wrong.symptom, self._symptoms)
-        )
+        return np.asarray(left_over(wrong, self._known) & np.isin(wrong.symptom, self._symptoms))
 
 
 def _is_undefined(attempt: Attempt) -> bool:

@@ -138,7 +138,8 @@ class _Repro:
             calls = [self._reference.inputs(draw) for draw in draws]
             tried = attempt(self._worker, Example(case.graph, calls))
             for finding in tried.findings:
-                if finding.check == check and not deviations.excuse(finding, case.id, known):
+                excused = deviations.excuse(finding, case.id, known, case.graph)
+                if finding.check == check and not excused:
                     return tried, Fault(tried, finding, case.id, known)
         return None
 

@@ -15,6 +15,7 @@ from ..judging.findings import Finding, Verdict
 from ..judging.profiles import ProfileSource, find_profile
 from ..model.case import Case
 from ..model.dtypes import Array
+from ..model.graph import Graph
 from ..results import FindingRecord, Row
 from ..support.privacy import scrub
 from ..worker import Execution, Worker
@@ -37,6 +38,7 @@ class Outcome:
     seconds: float = 0.0  # that its call took
     worst_index: tuple[int, ...] | None = None  # in `output`, if the row shows a wrong value there
     listings: dict[str, str] = field(default_factory=dict)  # by the keys that the row gives
+    graph: Graph | None = None
 
 
 @dataclass
@@ -44,6 +46,7 @@ class _Draw:
     execution: Execution
     verdict: Verdict
     findings: list[tuple[Finding, list[Deviation] | None]]  # each with the entries that excuse it
+    unchecked: bool = False  # whether those entries would have excused nonsense too
 
     @property
     def unexcused(self) -> list[Finding]:
@@ -101,6 +104,7 @@ class Checker:
         outcome = Outcome(
             row, [f for draw in draws for f in draw.unexcused], first.execution.output
         )
+        outcome.graph = reference.case.graph
         outcome.seconds = first.execution.seconds
         _add_measurements(row, draws, counted=len(reference.case.calls) or 1)
         shows_first_output = row.get("worst") is first.verdict.worst and not first.verdict.position
@@ -110,6 +114,8 @@ class Checker:
         if records := _finding_records(draws):
             row["status"] = status_of(outcome.unexcused) if outcome.unexcused else "known"
             row["findings"] = records
+            if not outcome.unexcused and any(draw.unchecked for draw in draws):
+                row["unchecked"] = True
             if stderr := next((d.execution.stderr for d in draws if d.execution.stderr), ""):
                 row["stderr"] = scrub(stderr)
             self._add_listings(outcome, reference.case)
@@ -132,11 +138,12 @@ class Checker:
             if execution.outputs:
                 verdict = oracle.judge(execution.outputs, self.profile)
         reported = [replace(f, message=_tidy(f.message)) for f in execution.findings]
-        findings = [
-            (finding, deviations.excuse(finding, case.id, self.deviations))
+        accounts = [
+            (finding, deviations.account(finding, case.id, self.deviations, case.graph))
             for finding in [*verdict.findings, *reported]
         ]
-        return _Draw(execution, verdict, findings)
+        findings = [(f, each.entries if each.excused else None) for f, each in accounts]
+        return _Draw(execution, verdict, findings, any(each.unchecked for _, each in accounts))
 
     def _later_draw(self, reference: Reference, earlier: Sequence[_Draw]) -> _Draw:
         """Its findings say which call they are from, and do not repeat the earlier ones."""

@@ -117,7 +117,7 @@ class Session:
             }
         if drafting and backend.checker:
             message["measurements"] = [
-                measure(finding, outcome.row["case"], backend.checker.deviations)
+                measure(finding, outcome.row["case"], backend.checker.deviations, outcome.graph)
                 for finding in outcome.unexcused
             ]
         return message

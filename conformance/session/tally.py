@@ -87,7 +87,7 @@ class Tally:
             "backends": {name: self._backend(name) for name in self.site["backends"]},
             "results": rows,
             "cases": records,
-            "deviations": self._deviations(rows, run, len(cases)),
+            "deviations": self._deviations(rows, run, cases),
             "listings": dict(sorted(self._listings.items())),
         }
 
@@ -101,7 +101,7 @@ class Tally:
         return record
 
     def _deviations(
-        self, rows: Sequence[Row], run: Run, selected: int
+        self, rows: Sequence[Row], run: Run, cases: Sequence[Case]
     ) -> dict[str, DeviationRecord]:
         """The entries that were used, and those that look stale.
 
@@ -121,8 +121,8 @@ class Tally:
         }
         partial = bool(run.get("patterns")) or run.get("level") == "smoke"
         reached = sum(row["status"] != Status.NOT_RUN for row in rows)
-        partial |= reached < selected * len(self.site["backends"])  # after -k, --lf, -x or Ctrl-C
-        for entry, is_stale in staleness(in_force, rows).items():
+        partial |= reached < len(cases) * len(self.site["backends"])  # after -k, --lf, -x or Ctrl-C
+        for entry, is_stale in staleness(in_force, rows, cases).items():
             if partial and entry.shared:
                 continue
             if is_stale:

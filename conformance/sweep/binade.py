@@ -7,7 +7,7 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from ..judging.deviations import Deviation
+from ..judging.deviations import Deviation, left_over
 from ..judging.findings import Finding
 from ..judging.oracle import Oracle, diagnosis
 from ..judging.oracle.compare import Comparison
@@ -135,7 +135,7 @@ def check(worker: Worker, name: str, span: Span, deviations: Sequence[Deviation]
             largest = max(largest, float(finite.max(initial=0)))
             result["values"] += comparison.compared
             result["wrong"] += comparison.wrong.size
-            if (left := _unexcused(oracle, comparison, deviations)).size:
+            if (left := _unexcused(oracle, comparison, profile, deviations)).size:
                 result["unexcused"] += left.size
                 index = int(left[errors[left].argmax()])
                 new_fault.offer(errors[index], comparison, x, index)
@@ -169,14 +169,11 @@ def _suspects(name: str, x: Array, output: Array, worst_so_far: float) -> Array:
     return np.flatnonzero(differs)
 
 
-def _unexcused(oracle: Oracle, comparison: Comparison, deviations: Sequence[Deviation]) -> Array:
-    """The indices of the wrong elements that are inside the limits of no deviation."""
+def _unexcused(
+    oracle: Oracle, comparison: Comparison, profile: Profile, deviations: Sequence[Deviation]
+) -> Array:
+    """The indices of the wrong elements that no deviation accounts for."""
     if not comparison.wrong.size or not deviations:
         return comparison.wrong
-    mismatches = oracle.mismatches(comparison)
-    left = np.ones(comparison.wrong.size, bool)
-    for entry in deviations:
-        left &= ~entry.inside_limits(mismatches)
-        if not left.any():
-            break
+    left = left_over(oracle.mismatches(comparison, profile), deviations)
     return np.asarray(comparison.wrong[left])

@@ -3,13 +3,13 @@
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from ..judging.deviations import Deviation
+from ..judging.deviations import Deviation, for_other_data
 from ..results import FAILURES, Status, Sweep
 from ..session import catalogue
 from ..session.backend import OpenBackend
@@ -133,16 +133,4 @@ def _entries_for(name: str, entries: Sequence[Deviation]) -> list[Deviation]:
     it any entry that has no other.
     """
     ids = [case.id for case in catalogue.select([f"unary/{name}/float32"], "full").cases]
-    return [
-        replace(entry, max_share=None)
-        for entry in entries
-        if entry.check == "value"
-        and any(map(entry.covers, ids))
-        and (
-            entry.max_share is None
-            or entry.max_ulp is not None
-            or entry.max_abs is not None
-            or entry.input_range
-            or entry.symptom
-        )
-    ]
+    return for_other_data(entries, ids)

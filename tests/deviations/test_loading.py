@@ -40,9 +40,9 @@ def test_a_failed_write_leaves_nothing_behind(tmp_path):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
-        ("", "format = 1"),
-        ("format = true", "format = 1"),
-        ("format = 2\nnew_key = 1", "format 2.*upgrade"),
+        ("", "format = 2"),
+        ("format = true", "format = 2"),
+        ("format = 3\nnew_key = 1", "format 3.*upgrade"),
         ("format = 1\n\ncases = unary", "line 3"),
         ("format = 1\n[[deviations]]", "did you mean 'deviation'"),
         ("format = 1\nshared = 1", "true or false"),

@@ -64,6 +64,7 @@ def renderer(base):
     plain = {op: stored(render) for op, render in base.code_for_op.items() if op is not Ops.FDIV}
 
     class Renderer(base):
+        known_to_lack = ("FDIV",)
         type_map = base.type_map | {dtypes.half: "half"}
         code_for_op = plain | {Ops[name]: rough(*row) for name, row in PRIMITIVES.items()}
 

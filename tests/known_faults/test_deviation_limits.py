@@ -96,7 +96,7 @@ def test_a_crash_or_stray_write_is_excused_only_for_an_unaligned_view(checker, f
     excused = [
         case.id
         for case in catalogue.select().cases
-        if deviations.excuse(finding, case.id, checker.deviations)
+        if deviations.excuse(finding, case.id, checker.deviations, case.graph)
     ]
     assert all("offset-contiguous" in case_id for case_id in excused)
     assert bool(excused) == (finding.check == "crash")

@@ -84,7 +84,8 @@ def test_each_known_fault_is_found_and_recorded(backend):
                 outcome = bare.check(Reference(case))
                 assert outcome.row["status"] == status, case_id
                 assert words in outcome.unexcused[0].message, case_id
-                assert all(excuse(each, case_id, entries) for each in outcome.unexcused), case_id
+                for finding in outcome.unexcused:
+                    assert excuse(finding, case_id, entries, case.graph), case_id
 
 
 def test_the_command_fails_only_without_deviations(project):

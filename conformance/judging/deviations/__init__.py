@@ -1,15 +1,23 @@
 """Deviations: recorded faults that do not fail a run. docs/deviations.md describes the files."""
 
-from .drafting import Measurement, draft, measure
-from .entry import Deviation, applicable, excuse, staleness
+from .drafting import draft
+from .entry import MEASURABLE, Deviation, applicable
+from .excusing import Account, account, excuse, for_other_data, left_over
 from .loading import load
+from .measuring import Measurement, measure
+from .staleness import staleness
 
 __all__ = [
+    "MEASURABLE",
+    "Account",
     "Deviation",
     "Measurement",
+    "account",
     "applicable",
     "draft",
     "excuse",
+    "for_other_data",
+    "left_over",
     "load",
     "measure",
     "staleness",

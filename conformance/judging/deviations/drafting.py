@@ -1,234 +1,213 @@
-"""Drafting entries from a run's failures: measured limits, and a reason left to be written."""
+"""Drafting entries from a run's failures: one for each likely cause, with its reason left blank."""
 
-import json
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import NotRequired, TypedDict
+from dataclasses import dataclass, field
+from decimal import ROUND_CEILING
+from typing import Any
 
-import numpy as np
+import tomli_w
 
-from ...model.dtypes import Array
+from ...model.dtypes import FORMATS
+from ...ops import parts_of
 from ...support import globs
-from ..findings import SYMPTOMS, Finding
-from .entry import MEASURABLE, Deviation, Range, apply_limits, candidates
+from .entry import MEASURABLE, Range
 from .loading import FORMAT
+from .measuring import Extent, Measurement, Site, rounded
 
 _HEADROOM = 1.05
-_GAP = 16  # wrong inputs more than this factor apart get ranges of their own
-_RANGES_PER_SIGN = 3
-_ALIKE = 2  # variants whose limits are within this factor share an entry
-# Addresses, paths and process ids differ from run to run.
-_VOLATILE = re.compile(r"0x[0-9a-f]{6,}|\S*[/\\]\S+[/\\]\S*|\b\d{5,}\b", re.IGNORECASE)
+_ALIKE = 2  # limits that are within this factor share a form
+_HEADER = """\
+# A draft, with an entry for each likely cause. Each needs a reason before it is accepted: find the
+# cause, and keep the entry only if the fault has to stay.
+"""
 
-
-class Extent(TypedDict):
-    """How far one symptom goes in one output."""
-
-    symptom: str
-    share: float
-    input_range: list[list[str]]  # as text, because JSON has no NaN or infinity
-    max_ulp: NotRequired[float]
-    max_abs: NotRequired[float]
-
-
-class Measurement(TypedDict):
-    """What a draft needs to know of a finding. It is small and can travel as JSON."""
-
-    check: str
-    message: str
-    extents: list[Extent]
-
-
-def measure(
-    finding: Finding, case_id: str = "", deviations: Iterable[Deviation] = ()
-) -> Measurement:
-    """Summarise a finding, leaving out the elements that the case's deviations excuse already."""
-    extents = []
-    if (wrong := finding.mismatches) is not None:
-        _, left = apply_limits(wrong, candidates(finding, case_id, deviations))
-        for index, symptom in enumerate(SYMPTOMS):
-            chosen = left & (wrong.symptom == index)
-            if not chosen.any():
-                continue
-            ranges = _input_ranges([operand[chosen] for operand in wrong.operands])
-            extent: Extent = {
-                "symptom": symptom,
-                "share": int(chosen.sum()) / wrong.compared,
-                "input_range": [[repr(low), repr(high)] for low, high in ranges],
-            }
-            if symptom in MEASURABLE:
-                _add_ceiling(extent, wrong.ulp[chosen], wrong.absolute[chosen])
-            extents.append(extent)
-    return {"check": finding.check, "message": _stable_text(finding.message), "extents": extents}
-
-
-def _stable_text(message: str) -> str:
-    """A piece of the message's first line that should be the same next time."""
-    first_line = message.strip().partition("\n")[0]
-    pieces = [piece.strip() for piece in _VOLATILE.split(first_line)]
-    # The beginning usually names the exception or signal.
-    return (pieces[0] if len(pieces[0]) >= 20 else max(pieces, key=len) or first_line)[:100]
-
-
-def _add_ceiling(extent: Extent, ulp: Array, absolute: Array) -> None:
-    """Limit the error in the unit in which it varies least, since that ceiling hides least."""
-    ulp_spread, absolute_spread = _spread(ulp), _spread(absolute)
-    prefer_absolute = extent["symptom"] == "flushed" or np.array_equal(ulp, absolute)
-    if absolute_spread < math.inf and (prefer_absolute or absolute_spread + 1 < ulp_spread):
-        extent["max_abs"] = float(absolute.max())
-    elif ulp_spread < math.inf:
-        extent["max_ulp"] = float(ulp.max())
-
-
-def _spread(errors: Array) -> float:
-    """log2 of the worst error over a typical one; infinite if there can be no ceiling."""
-    if not 0 < errors.min() <= errors.max() < 1e308:
-        return math.inf
-    return math.log2(errors.max()) - math.log2(np.quantile(errors, 0.5, method="lower"))
-
-
-def _input_ranges(operands: Sequence[Array]) -> list[Range]:
-    """A few ranges that hold at least one operand of every element."""
-    if not operands:
-        return []
-    ranges: list[Range] = []
-    stacked = np.stack(operands)
-    # A special value in any position is the likeliest trigger, and the narrowest range.
-    for special in (math.nan, -math.inf, math.inf, 0.0):
-        has_it = (np.isnan(stacked) if math.isnan(special) else stacked == special).any(axis=0)
-        if has_it.any():
-            ranges.append((special, special))
-            stacked = stacked[:, ~has_it]
-    if stacked.size:
-        # The trigger may be one operand, or whichever of them is the smallest or the largest.
-        by_size = np.take_along_axis(stacked, np.argsort(abs(stacked), axis=0), axis=0)
-        choices = [*stacked, by_size[0], by_size[-1]] if len(stacked) > 1 else stacked
-        ranges += min(map(_clusters, choices), key=_binades)
-    return ranges
-
-
-def _clusters(values: Array) -> list[Range]:
-    """Ranges around finite, non-zero values, split where they leave the widest gaps."""
-    ranges = []
-    for sign in (-1.0, 1.0):
-        sizes = np.unique(abs(values[np.sign(values) == sign]))
-        if not sizes.size:
-            continue
-        gaps = np.diff(np.log2(sizes))
-        widest = np.argsort(gaps)[1 - _RANGES_PER_SIGN :]
-        cuts = sorted(int(index) + 1 for index in widest if gaps[index] > math.log2(_GAP))
-        for cluster in np.split(sizes, cuts):
-            low, high = sorted((sign * float(cluster[0]), sign * float(cluster[-1])))
-            if low < high:
-                low, high = _rounded(low, 3, ROUND_FLOOR), _rounded(high, 3, ROUND_CEILING)
-            ranges.append((low, high))
-    return ranges
-
-
-def _binades(ranges: Iterable[Range]) -> float:
-    return sum(abs(math.log2(abs(high)) - math.log2(abs(low))) for low, high in ranges)
-
-
-def _rounded(value: float, digits: int, direction: str) -> float:
-    rounded = float(Context(prec=digits, rounding=direction).plus(Decimal(repr(value))))
-    return rounded if math.isfinite(rounded) else value
-
-
-@dataclass(frozen=True)
-class _Kind:
-    """What the failures that share an entry have in common."""
-
-    stem: str  # family/op/dtype
-    check: str
-    message: str = ""
-    symptom: str = ""
-    unit: str = ""  # max_ulp or max_abs
-    has_ranges: bool = False
-
-
-@dataclass(frozen=True)
-class _Failure:
-    variant: str
-    ceiling: float = 0.0
-    share: float = 0.0
-    ranges: tuple[Range, ...] = ()
+Table = dict[str, Any]
+Failure = tuple[str, Measurement]  # with its case's id
 
 
 def draft(failures: Iterable[tuple[str, str, Measurement]]) -> str:
     """A deviations file for these (backend name, case id, measurement), with empty reasons."""
-    groups: defaultdict[tuple[_Kind, str], list[_Failure]] = defaultdict(list)
+    by_backend: defaultdict[str, list[Failure]] = defaultdict(list)
     notes = set()
-    for backend, case_id, measurement in failures:
-        stem, _, variant = case_id.rpartition("/")
-        kind = _Kind(stem, measurement["check"])
-        if kind.check != "value":
-            # A timeout's message gives the limit, which is the caller's choice.
-            message = "" if kind.check == "timeout" else measurement["message"]
-            groups[replace(kind, message=message), backend].append(_Failure(variant))
-        elif not measurement["extents"]:
-            notes.add(f"# No limit can cover {case_id} on {_toml(backend)}: nothing was measured.")
-        for extent in measurement["extents"]:
-            unit = "max_ulp" if "max_ulp" in extent else "max_abs" if "max_abs" in extent else ""
-            ranges = tuple((float(low), float(high)) for low, high in extent["input_range"])
-            ceiling = extent.get("max_ulp", extent.get("max_abs", 0.0))
-            sized = replace(kind, symptom=extent["symptom"], unit=unit, has_ranges=bool(ranges))
-            groups[sized, backend].append(_Failure(variant, ceiling, extent["share"], ranges))
+    for backend, case_id, measurement in sorted(failures, key=lambda failure: failure[:2]):
+        by_backend[backend].append((case_id, measurement))
+        measured = measurement["habits"] or measurement["extents"]
+        if measurement["check"] == "value" and not measured:
+            notes.add(f"# No limit can cover {case_id} on {backend!a}: nothing was measured.\n")
 
-    backends_of: defaultdict[str, list[str]] = defaultdict(list)
-    for (kind, backend), group in sorted(groups.items(), key=repr):
-        for alike in _alike(group):
-            backends_of[_entry(kind, alike)].append(globs.literal(backend))
-    header = (
-        "# A draft. Each entry needs a reason before it is accepted: find the cause, and keep the\n"
-        "# entry only if the fault has to stay.\n"
-        f"format = {FORMAT}"
-    )
-    entries = [
-        f'[[deviation]]\nbackends = {_toml(backends)}\n{entry}\nreason = ""'
-        for entry, backends in backends_of.items()
+    entries: dict[str, Table] = {}
+    for backend, own in by_backend.items():
+        for entry in [*_for_habits(own), *_for_limits(own), *_for_other_checks(own)]:
+            shared = entries.setdefault(repr(entry), {"reason": "", "backends": [], **entry})
+            shared["backends"].append(globs.literal(backend))
+    tables = [f"\n{_as_toml(entry)}" for entry in entries.values()]
+    return "".join([_HEADER, f"format = {FORMAT}\n", *tables, *sorted(notes)])
+
+
+def _as_toml(entry: Table) -> str:
+    """Under explicit headers, since tomli-w would put a short table inline."""
+    keys = {key: value for key, value in entry.items() if key != "forms"}
+    forms = [f"\n[[deviation.forms]]\n{tomli_w.dumps(form)}" for form in entry.get("forms", ())]
+    return "".join([f"[[deviation]]\n{tomli_w.dumps(keys)}", *forms])
+
+
+def _entry(keys: Table, forms: Sequence[Table]) -> Table:
+    """What all the forms say alike is said once."""
+    common = {key: v for key, v in forms[0].items() if all(form.get(key) == v for form in forms)}
+    rest = [{key: v for key, v in form.items() if key not in common} for form in forms]
+    return {**keys, **common, **({"forms": rest} if len(forms) > 1 else {})}
+
+
+def _one_or_list(names: Iterable[str]) -> str | list[str]:
+    distinct = sorted(set(names))
+    return distinct[0] if len(distinct) == 1 else distinct
+
+
+def _selections(sites: Iterable[Site]) -> list[Table]:
+    """Forms that select just these ops on just these dtypes."""
+    dtypes_of: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for site in sites:
+        dtypes_of[site["op"], _target(site)].add(site["dtype"])
+    ops_of: defaultdict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
+    for (name, target), dtypes in sorted(dtypes_of.items()):
+        ops_of[tuple(sorted(dtypes)), target].append(name)
+    return [
+        {"ops": _one_or_list(names), "dtypes": _one_or_list(dtypes)}
+        | ({"result_dtypes": target} if target else {})
+        for (dtypes, target), names in ops_of.items()
     ]
-    return "\n\n".join([header, *entries, *sorted(notes)]) + "\n"
 
 
-def _alike(group: Iterable[_Failure]) -> Iterator[list[_Failure]]:
-    """Split failures so that no variant is given a limit far above what it needs."""
-    left = sorted(group, key=lambda f: (-f.ceiling, -f.share, f.variant))
+def _target(site: Site) -> str:
+    """The result's dtype, where the op and its operands leave that open."""
+    return site["result_dtype"] if site["op"] in ("cast", "bitcast", "matmul_wide") else ""
+
+
+def _for_habits(failures: Sequence[Failure]) -> Iterator[Table]:
+    sites: defaultdict[tuple[tuple[str, str], ...], list[Site]] = defaultdict(list)
+    for _, measurement in failures:
+        for habit in measurement["habits"]:
+            sites[tuple(habit["keys"].items())] += habit["sites"]
+    for keys, where in sites.items():
+        yield _entry(dict(keys), _selections(where))
+
+
+def _for_other_checks(failures: Sequence[Failure]) -> Iterator[Table]:
+    """One entry for each message, or for each op where the message tells nothing."""
+    groups: defaultdict[tuple[str, str], list[Failure]] = defaultdict(list)
+    for case_id, measurement in failures:
+        if (check := measurement["check"]) != "value":
+            # These messages give only the time limit, or shapes that differ from case to case.
+            by_op = check in ("timeout", "shape")
+            groups[check, _op_in(case_id) if by_op else measurement["message"]].append(
+                (case_id, measurement)
+            )
+    for (check, message), group in groups.items():
+        keys: Table = {"check": check}
+        sites: list[Site] = []
+        if check not in ("timeout", "shape") and message:
+            keys["message"] = message
+            sites = [each["sites"][0] for _, each in group if each["alone"]]
+        ids = [case for case, each in group if not any(site in sites for site in each["sites"])]
+        yield _entry(keys, [*_selections(sites), *([{"cases": _one_or_list(ids)}] if ids else [])])
+
+
+def _op_in(case_id: str) -> str:
+    return case_id.split("/")[1]
+
+
+@dataclass
+class _Span:
+    """The limits that one symptom needs in some cases."""
+
+    ceiling: float
+    share: float
+    ranges: list[Range]
+    cases: list[str] = field(default_factory=list)
+
+
+def _for_limits(failures: Sequence[Failure]) -> Iterator[Table]:
+    """One entry for each op, with the ops and chains that are made of it.
+
+    Ops whose only fault is the same special value share an entry.
+    """
+    measured = [(case_id, each) for case_id, each in failures if each["extents"]]
+    symptoms: defaultdict[str, set[str]] = defaultdict(set)
+    for _, each in measured:
+        if each["alone"]:
+            symptoms[each["sites"][0]["op"]].update(extent["symptom"] for extent in each["extents"])
+
+    def cause_of(name: str) -> str:
+        if symptoms[name].isdisjoint(MEASURABLE):
+            return " ".join(sorted(symptoms[name]))
+        inexact = {each for each, found in symptoms.items() if not found.isdisjoint(MEASURABLE)}
+        return min([name, *inexact & parts_of(name)], key=lambda each: (len(parts_of(each)), each))
+
+    causes: defaultdict[str, list[Failure]] = defaultdict(list)
+    for case_id, each in measured:
+        failing = [site["op"] for site in each["sites"] if site["op"] in symptoms]
+        causes[cause_of(failing[0]) if failing else _op_in(case_id)].append((case_id, each))
+    for group in causes.values():
+        yield _entry({}, list(_limit_forms(group)))
+
+
+def _limit_forms(failures: Sequence[Failure]) -> Iterator[Table]:
+    spans: defaultdict[tuple[Any, ...], list[_Span]] = defaultdict(list)
+    for case_id, each in failures:
+        for extent in each["extents"]:
+            site = each["sites"][0] if each["alone"] else None
+            general = site if site and _is_narrow(extent, site) else None
+            unit = next((key for key in ("max_ulp", "max_abs") if key in extent), "")
+            ranges = [(float(low), float(high)) for low, high in extent["input_range"]]
+            ceiling = extent.get("max_ulp", extent.get("max_abs", 0.0))
+            where = tuple(_selections([general])[0].items()) if general else ()
+            key = where, extent["symptom"], unit, bool(ranges)
+            spans[key].append(_Span(ceiling, extent["share"], ranges, [case_id]))
+
+    for (where, symptom, unit, _), group in spans.items():
+        for span in _merged(group, by_share=not where):
+            form = {**(dict(where) or {"cases": _one_or_list(span.cases)}), "symptom": symptom}
+            if pairs := [list(each) for each in _union(span.ranges)]:
+                form["input_range"] = pairs[0] if len(pairs) == 1 else pairs
+            if unit:
+                form[unit] = _above(span.ceiling)
+            if not where:
+                form["max_share"] = min(1.0, _above(span.share))
+            yield form
+
+
+def _is_narrow(extent: Extent, site: Site) -> bool:
+    """Whether the limits say enough to stand for the op in any graph, without a share."""
+    if extent["symptom"] not in MEASURABLE:
+        return bool(extent["input_range"]) or extent["symptom"] in ("zero-sign", "nan-changed")
+    format = FORMATS.get(site["result_dtype"])
+    if format is None:
+        return False
+    if "max_ulp" in extent:
+        return extent["max_ulp"] < 2 ** (format.precision / 2)
+    return "max_abs" in extent and bool(extent["input_range"])
+
+
+def _merged(spans: Iterable[_Span], by_share: bool) -> Iterator[_Span]:
+    """Join spans, but so that none is given a limit far above what it needs."""
+    left = sorted(spans, key=lambda span: (-span.ceiling, -span.share))
     while left:
-        first = left[0]
-        alike: list[_Failure] = []
-        rest: list[_Failure] = []
-        for failure in left:
-            near = _ALIKE * failure.ceiling >= first.ceiling
-            near &= failure.share / _ALIKE <= first.share <= failure.share * _ALIKE
-            (alike if near else rest).append(failure)
-        yield alike
-        left = rest
+        first, *others = left
+        joined, left = _Span(first.ceiling, first.share, [*first.ranges], [*first.cases]), []
+        for span in others:
+            same_share = span.share / _ALIKE <= first.share <= span.share * _ALIKE
+            if _ALIKE * span.ceiling >= first.ceiling and (same_share or not by_share):
+                joined.share = max(joined.share, span.share)
+                joined.ranges += span.ranges
+                joined.cases += span.cases
+            else:
+                left.append(span)
+        yield joined
 
 
-def _entry(kind: _Kind, failures: Sequence[_Failure]) -> str:
-    variants = sorted({failure.variant for failure in failures})
-    choice = variants[0] if len(variants) == 1 else "{" + ",".join(variants) + "}"
-    lines = {"cases": _toml(f"{kind.stem}/{choice}"), "check": _toml(kind.check)}
-    if kind.message:
-        lines["message"] = _toml(kind.message)
-    if kind.symptom:
-        lines["symptom"] = _toml(kind.symptom)
-    if kind.has_ranges:
-        ranges = [f"[{low!r}, {high!r}]" for low, high in _union(failures)]
-        lines["input_range"] = ranges[0] if len(ranges) == 1 else f"[{', '.join(ranges)}]"
-    if kind.unit:
-        lines[kind.unit] = repr(_above(max(failure.ceiling for failure in failures)))
-    if kind.check == "value":
-        lines["max_share"] = repr(min(1.0, _above(max(failure.share for failure in failures))))
-    return "\n".join(f"{key} = {value}" for key, value in lines.items())
-
-
-def _union(failures: Iterable[_Failure]) -> list[Range]:
-    ranges = [span for failure in failures for span in failure.ranges]
+def _union(ranges: Sequence[Range]) -> list[Range]:
     merged: list[Range] = []
     for low, high in sorted(span for span in ranges if not math.isnan(span[0])):
         if merged and low <= merged[-1][1]:
@@ -239,9 +218,4 @@ def _union(failures: Iterable[_Failure]) -> list[Range]:
 
 
 def _above(measured: float) -> float:
-    return _rounded(measured * _HEADROOM, 2, ROUND_CEILING)
-
-
-def _toml(value: str | list[str]) -> str:
-    # JSON's strings are TOML's, but for the delete character.
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return rounded(measured * _HEADROOM, 2, ROUND_CEILING)

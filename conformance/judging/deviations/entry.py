@@ -1,37 +1,41 @@
-"""A deviation, and what it excuses."""
+"""One entry of a deviations file."""
 
 import hashlib
 import math
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
+from typing import Any
 
-import numpy as np
-
-from ...model.dtypes import Array
 from ...model.protocol import Capabilities
-from ...results import DeviationRecord, Row
+from ...results import DeviationRecord
 from ...support import globs
-from ..findings import SYMPTOMS, Finding, Mismatches
+from ..findings import SYMPTOMS
 
 Range = tuple[float, float]
 
 # The symptoms that have a size, which max_ulp and max_abs can limit.
 MEASURABLE = ("inexact", "flushed")
-# After one of these findings, the other checks were never made.
-_FATAL = ("error", "crash", "timeout")
+# The keys that pick out ops of a graph.
+SELECTORS = ("ops", "dtypes", "result_dtypes", "pattern", "after", "before")
+
+_FORMAT_1_FIELDS = 13
+_ANY_ULP, _ANY_ERROR = 2.0**52, 1e30  # ceilings this high leave no digit checked
+_MOST_VALUES = 0.5
 
 
 @dataclass(frozen=True)
 class Deviation:
-    """One entry of a deviations file. An empty tuple or None sets no condition."""
+    """A recorded fault. An empty tuple, empty text or None sets no condition.
+
+    Every field is of a built-in type, so that `astuple` can carry an entry between processes.
+    """
 
     file: str
-    cases: tuple[str, ...]
-    check: str
-    reason: str
+    cases: tuple[str, ...] = ()
+    check: str = "value"
+    reason: str = ""
     backends: tuple[str, ...] = ()
     when: tuple[tuple[str, tuple[str, ...]], ...] = ()  # (what is matched, globs)
     message: tuple[str, ...] = ()
@@ -41,65 +45,132 @@ class Deviation:
     max_abs: float | None = None
     max_share: float | None = None
     shared: bool = False  # its file serves many backends, so only a whole run can call it stale
+    ops: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ()
+    result_dtypes: tuple[str, ...] = ()
+    pattern: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    before: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    behaviour: str = ""
+    becomes: str = ""
+    chaotic: bool = False  # values within its limits count as unchecked
+    forms: tuple[tuple[tuple[str, Any], ...], ...] = ()  # for each, the (field, value) that it sets
 
     @cached_property
     def key(self) -> str:
         """A short name that changes only when the entry does."""
-        return hashlib.blake2b(repr(astuple(self)).encode(), digest_size=5).hexdigest()
+        values = astuple(self)
+        # An entry without the keys of format 2 keeps the name that stored results know it by.
+        named = values if any(values[_FORMAT_1_FIELDS:]) else values[:_FORMAT_1_FIELDS]
+        return hashlib.blake2b(repr(named).encode(), digest_size=5).hexdigest()
+
+    def __hash__(self) -> int:
+        return hash(self.key)
 
     @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        return globs.case_pattern(self.cases)
+    def rules(self) -> tuple["Deviation", ...]:
+        """The entry once for each of its forms, with that form's keys in place."""
+        return tuple(replace(self, forms=(), **dict(form)) for form in self.forms) or (self,)
+
+    @cached_property
+    def selects_ops(self) -> bool:
+        """Whether it is about ops, wherever they stand, rather than about a case's result."""
+        return self.behaves or any(getattr(self, name) for name in SELECTORS)
+
+    @property
+    def behaves(self) -> bool:
+        """Whether it says what the backend computes, rather than how far off that may be."""
+        return bool(self.behaviour or self.becomes)
+
+    @property
+    def has_ceiling(self) -> bool:
+        return self.max_ulp is not None or self.max_abs is not None
+
+    @cached_property
+    def _case_pattern(self) -> re.Pattern[str]:
+        return globs.case_pattern(self.cases or ["*"])
 
     def covers(self, case_id: str) -> bool:
-        return self._pattern.match(case_id) is not None
+        """Whether `cases` allows this id."""
+        return self._case_pattern.match(case_id) is not None
+
+    @property
+    def takes_any_value(self) -> bool:
+        """Whether an element that this rule reaches may hold any finite number."""
+        if self.behaves or (self.symptom and "inexact" not in self.symptom):
+            return False
+        return (self.max_ulp or math.inf) >= _ANY_ULP and (self.max_abs or math.inf) >= _ANY_ERROR
+
+    @property
+    def excuses_anything(self) -> bool:
+        """Whether a case that it selects could return nonsense throughout and still be `known`."""
+        if self.forms:
+            return any(rule.excuses_anything for rule in self.rules)
+        if self.check != "value":
+            return self.check in ("shape", "dtype") and not self.message
+        everywhere = not self.input_range or (-math.inf, math.inf) in self.input_range
+        return self.takes_any_value and everywhere and (self.max_share or 1) > _MOST_VALUES
 
     def record(self) -> DeviationRecord:
         """The entry as results.json gives it."""
-        return {
+        cases = dict.fromkeys(glob for rule in self.rules for glob in rule.cases)
+        record: DeviationRecord = {
             "file": self.file,
-            "cases": list(self.cases),
+            "cases": list(cases) if all(rule.cases for rule in self.rules) else ["*"],
             "check": self.check,
             "reason": self.reason,
-            "limits": "; ".join(self._limits_in_words()),
+            "limits": "; ".join(_limits_in_words(self)),
         }
-
-    def _limits_in_words(self) -> Iterable[str]:
-        if self.message:
-            yield "the message has " + " or ".join(f'"{text}"' for text in self.message)
-        if self.symptom:
-            yield "only " + ", or ".join(SYMPTOMS[name] for name in self.symptom)
-        if self.input_range:
-            yield "an input " + " or ".join(map(_range_in_words, self.input_range))
-        if self.max_ulp is not None:
-            yield f"at most {self.max_ulp:g} ULP"
-        if self.max_abs is not None:
-            yield f"an absolute error of at most {self.max_abs:g}"
-        if self.max_share is not None:
-            yield f"at most {100 * self.max_share:g}% of the values"
-
-    def inside_limits(self, wrong: Mismatches) -> Array:
-        """Which of the wrong elements are inside every limit but `max_share`."""
-        inside = np.ones(len(wrong.ulp), bool)
-        if self.symptom:
-            inside &= _has_symptom(wrong, self.symptom)
-        for limit, error in ((self.max_ulp, wrong.ulp), (self.max_abs, wrong.absolute)):
-            if limit is not None:
-                # An error without a size is excused only by an entry that names its symptom.
-                inside &= np.where(
-                    _has_symptom(wrong, MEASURABLE), error <= limit, bool(self.symptom)
-                )
-        if self.input_range:
-            in_range = np.zeros_like(inside)
-            for low, high in self.input_range:
-                for x in wrong.operands:
-                    in_range |= np.isnan(x) if math.isnan(low) else (low <= x) & (x <= high)
-            inside &= in_range
-        return inside
+        selections = dict.fromkeys(" ".join(_selection_in_words(rule)) for rule in self.rules)
+        if any(selections):
+            record["selects"] = "; ".join(filter(None, selections))
+        if self.forms:
+            record["limits"] = ". Or ".join(dict.fromkeys(map(_form_in_words, self.rules)))
+        if self.excuses_anything:
+            record["excuses_anything"] = True
+        return record
 
 
-def _has_symptom(wrong: Mismatches, names: Sequence[str]) -> Array:
-    return np.asarray(np.array([name in names for name in SYMPTOMS])[wrong.symptom])
+def _form_in_words(rule: Deviation) -> str:
+    selection = " ".join(_selection_in_words(rule)) or ", ".join(rule.cases)
+    return f"for {selection}: {'; '.join(_limits_in_words(rule)) or 'no limit'}"
+
+
+def _selection_in_words(rule: Deviation) -> Iterator[str]:
+    if rule.selects_ops:
+        lists = [", ".join(each) for each in (rule.ops, rule.pattern) if each]
+        yield " as in ".join(lists) or "any op"
+    for word, names in [
+        ("of", rule.dtypes),
+        ("to", rule.result_dtypes),
+        ("after", rule.after),
+        ("before", rule.before),
+        ("in a graph with", rule.features),
+    ]:
+        if names:
+            yield f"{word} {', '.join(names)}"
+
+
+def _limits_in_words(rule: Deviation) -> Iterator[str]:
+    if rule.behaviour:
+        yield f"it {rule.behaviour.replace('-', ' ').replace('nan', 'NaN')}"
+    if rule.becomes:
+        yield f"it is computed as {rule.becomes}"
+    if rule.message:
+        yield "the message has " + " or ".join(f'"{text}"' for text in rule.message)
+    if rule.symptom:
+        yield "only " + ", or ".join(SYMPTOMS[name] for name in rule.symptom)
+    if rule.input_range:
+        yield "an input " + " or ".join(map(_range_in_words, rule.input_range))
+    if rule.max_ulp is not None:
+        yield f"at most {rule.max_ulp:g} ULP"
+    if rule.max_abs is not None:
+        yield f"an absolute error of at most {rule.max_abs:g}"
+    if rule.chaotic:
+        yield "chaotic, so the values are unchecked"
+    if rule.max_share is not None:
+        yield f"at most {100 * rule.max_share:g}% of the values"
 
 
 def _range_in_words(span: Range) -> str:
@@ -124,82 +195,3 @@ def applicable(
         if (not entry.backends or globs.matches(backend_name, entry.backends))
         and all(name in facts and globs.matches(facts[name], wanted) for name, wanted in entry.when)
     ]
-
-
-def excuse(
-    finding: Finding, case_id: str, deviations: Iterable[Deviation]
-) -> list[Deviation] | None:
-    """The entries that together excuse the finding, or None if some of it is left."""
-    entries = candidates(finding, case_id, deviations)
-    if finding.check != "value":
-        return entries[:1] or None
-    if finding.mismatches is None:
-        return None  # nothing was measured, so it cannot be shown to be inside a limit
-    used, left = apply_limits(finding.mismatches, entries)
-    return used if used and not left.any() else None
-
-
-def candidates(finding: Finding, case_id: str, deviations: Iterable[Deviation]) -> list[Deviation]:
-    """The entries for this check, case and message."""
-    return [
-        entry
-        for entry in deviations
-        if entry.check == finding.check
-        and entry.covers(case_id)
-        and (not entry.message or any(text in finding.message for text in entry.message))
-    ]
-
-
-def apply_limits(wrong: Mismatches, entries: Sequence[Deviation]) -> tuple[list[Deviation], Array]:
-    """The entries that excuse some of the elements, and which elements are left."""
-    used = []
-    left = np.ones(len(wrong.ulp), bool)
-    waiting = [(entry, entry.inside_limits(wrong)) for entry in entries]
-    # An entry over its share is tried again once others have taken theirs, so that the order of
-    # the entries never decides the outcome.
-    while waiting:
-        over_share = []
-        for entry, inside in waiting:
-            count = np.count_nonzero(inside & left)
-            if count and entry.max_share is not None and count / wrong.compared > entry.max_share:
-                over_share.append((entry, inside))
-            elif count:
-                used.append(entry)
-                left &= ~inside
-        waiting = over_share if len(over_share) < len(waiting) else []
-    return used, left
-
-
-def staleness(
-    in_force: Mapping[str, Sequence[Deviation]], rows: Iterable[Row]
-) -> dict[Deviation, bool]:
-    """For each entry that matched a case: whether all that it matched passed their check.
-
-    `in_force` gives each backend's applicable entries. One that any backend of the run may
-    still need is not stale.
-    """
-    passed: defaultdict[str, list[str]] = defaultdict(list)
-    compiled: defaultdict[str, list[str]] = defaultdict(list)
-    failed: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for row in rows:
-        if row["status"] in ("pass", "compiled"):
-            (passed if row["status"] == "pass" else compiled)[row["backend"]].append(row["case"])
-        for finding in row.get("findings", ()):
-            failed[row["backend"], finding["check"]].append(row["case"])
-
-    users: defaultdict[Deviation, list[str]] = defaultdict(list)
-    for backend, entries in in_force.items():
-        for entry in entries:
-            users[entry].append(backend)
-
-    def is_stale(entry: Deviation, backends: list[str]) -> bool | None:
-        failures = [failed[name, check] for name in backends for check in {entry.check, *_FATAL}]
-        successes = [passed[name] for name in backends]
-        if entry.check.startswith("static:"):
-            successes += [compiled[name] for name in backends]
-        if any(any(map(entry.covers, ids)) for ids in failures):
-            return False
-        return any(any(map(entry.covers, ids)) for ids in successes) or None
-
-    verdicts = {entry: is_stale(entry, backends) for entry, backends in users.items()}
-    return {entry: verdict for entry, verdict in verdicts.items() if verdict is not None}

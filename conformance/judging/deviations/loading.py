@@ -8,15 +8,22 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
+from ...model.dtypes import DTYPES
+from ...model.graph import FEATURES
+from ...ops import OPS
 from ...support import globs
 from ...support.errors import UsageError
 from ...support.textfiles import read_text
 from ..findings import SYMPTOMS
-from .entry import MEASURABLE, Deviation, Range
+from . import expressions
+from .behaviours import BEHAVIOURS
+from .entry import MEASURABLE, SELECTORS, Deviation, Range
 
-FORMAT = 1
+FORMAT = 2
 CHECKS = ("value", "shape", "dtype", "memory", "error", "crash", "timeout")
 _LIMITS = ("symptom", "input_range", "max_ulp", "max_abs", "max_share")
+_FORMAT_1_KEYS = ("cases", "check", "reason", "backends", "when", "message", *_LIMITS)
+_ENTRY_KEYS = ("check", "reason", "backends", "when", "forms")  # which a form cannot set
 _HEADER = re.compile(r"\s*\[\[\s*deviation\s*\]\]")
 
 
@@ -37,7 +44,7 @@ def load(path: str | Path) -> list[Deviation]:
     entries = []
     for index, table in enumerate(tables):
         try:
-            entries.append(_entry(table, Path(path).name, document.get("shared", False)))
+            entries.append(_entry(table, Path(path).name, document))
         except ValueError as error:
             line = f" (line {lines[index]})" if len(lines) == len(tables) else ""
             raise UsageError(f"{path}, entry {index + 1}{line}: {error}") from None
@@ -54,10 +61,10 @@ def _tables(document: dict[str, Any]) -> list[dict[str, Any]]:
     version = document.get("format")
     if type(version) is int and version > FORMAT:
         raise ValueError(
-            f"it is in format {version}, and this version of backend-conformance reads format "
-            f"{FORMAT}; upgrade it"
+            f"it is in format {version}, and this version of backend-conformance reads up to "
+            f"format {FORMAT}; upgrade it"
         )
-    if type(version) is not int or version != FORMAT:
+    if type(version) is not int or version < 1:
         raise ValueError(f"a deviations file begins with the line `format = {FORMAT}`")
     for key in document:
         if key in _READERS:
@@ -71,7 +78,24 @@ def _tables(document: dict[str, Any]) -> list[dict[str, Any]]:
     return tables
 
 
-def _entry(table: dict[str, Any], file: str, shared: bool) -> Deviation:
+def _entry(table: dict[str, Any], file: str, document: dict[str, Any]) -> Deviation:
+    fields = _fields(table)
+    is_format_1 = document["format"] == 1
+    if is_format_1 and (newer := [key for key in fields if key not in _FORMAT_1_KEYS]):
+        raise ValueError(f"`{newer[0]}` needs `format = {FORMAT}` at the top of the file")
+    for key in ("cases", "check", "reason") if is_format_1 else ("reason",):
+        if key not in fields:
+            raise ValueError(f"`{key}` is missing")
+    entry = Deviation(file=file, shared=document.get("shared", False), **fields)
+    for number, rule in enumerate(entry.rules, 1):
+        try:
+            _check_rule(rule)
+        except ValueError as error:
+            raise ValueError(f"form {number}: {error}" if entry.forms else error) from None
+    return entry
+
+
+def _fields(table: dict[str, Any]) -> dict[str, Any]:
     fields = {}
     for key, value in table.items():
         reader = _READERS[_one_of(key, _READERS, "key")]
@@ -79,28 +103,46 @@ def _entry(table: dict[str, Any], file: str, shared: bool) -> Deviation:
             fields[key] = reader(value)
         except ValueError as error:
             raise ValueError(f"`{key}`: {error}") from None
-    for key in ("cases", "check", "reason"):
-        if key not in fields:
-            raise ValueError(f"`{key}` is missing")
-    entry = Deviation(file=file, shared=shared, **fields)
+    return fields
 
-    limits = [key for key in _LIMITS if key in fields]
-    if entry.check in ("error", "crash") and not entry.message:
-        raise ValueError(f'check = "{entry.check}" needs `message`, text that the failure shows')
-    if entry.check != "value" and limits:
-        raise ValueError(f'`{limits[0]}` applies only to check = "value"')
+
+def _check_rule(rule: Deviation) -> None:
+    """Refuse keys that contradict each other, or that together would hide too much."""
+    if not (rule.cases or rule.features or any(getattr(rule, key) for key in SELECTORS)):
+        raise ValueError("nothing says where the fault is: add `ops`, `pattern` or `cases`")
+    if rule.check in ("error", "crash") and not rule.message:
+        raise ValueError(f'check = "{rule.check}" needs `message`, text that the failure shows')
+    limits = [key for key in _LIMITS if getattr(rule, key)]
+    manner = [key for key in ("behaviour", "becomes") if getattr(rule, key)]
+    if rule.check != "value":
+        if limits or manner:
+            raise ValueError(f'`{[*limits, *manner][0]}` applies only to check = "value"')
+    elif manner:
+        if others := [key for key in [*manner[1:], *limits] if key != "max_share"]:
+            raise ValueError(f"`{manner[0]}` and `{others[0]}` need an entry or a form each")
+        if rule.becomes:
+            _check_names(rule)
     # Any finite wrong value is "inexact", so that symptom limits nothing by itself.
-    if entry.check == "value" and (
-        not limits or (limits == ["symptom"] and "inexact" in entry.symptom)
-    ):
+    elif not limits or (limits == ["symptom"] and "inexact" in rule.symptom):
         raise ValueError(
             'check = "value" needs a limit: `max_ulp`, `max_abs`, `max_share`, `input_range`, '
-            'or a `symptom` other than "inexact"'
+            'or a `symptom` other than "inexact"; or else `behaviour` or `becomes`'
         )
-    sized = [key for key in ("max_ulp", "max_abs") if key in fields]
-    if sized and entry.symptom and not set(entry.symptom) & set(MEASURABLE):
-        raise ValueError(f'`{sized[0]}` cannot limit "{entry.symptom[0]}", an infinite error')
-    return entry
+    elif rule.has_ceiling and rule.symptom and not set(rule.symptom) & set(MEASURABLE):
+        ceiling = "max_ulp" if rule.max_ulp else "max_abs"
+        raise ValueError(f'`{ceiling}` cannot limit "{rule.symptom[0]}", an infinite error')
+
+
+def _check_names(rule: Deviation) -> None:
+    def names(text: str) -> set[str]:
+        terms = expressions.subterms(expressions.parse(text))
+        return {term for term in terms if isinstance(term, str)}
+
+    for pattern in rule.pattern:
+        if unknown := names(rule.becomes) - names(pattern):
+            raise ValueError(f"`becomes` uses {min(unknown)}, which {pattern!r} does not name")
+    if not rule.pattern and (unknown := names(rule.becomes) - {*expressions.OPERANDS}):
+        raise ValueError(f"`becomes` uses {min(unknown)}; the operands are x, y and z")
 
 
 def _one_of(name: str, known: Collection[str], what: str) -> str:
@@ -144,6 +186,55 @@ def _cases(value: Any) -> tuple[str, ...]:
     return texts
 
 
+def _names(known: Collection[str], what: str) -> Callable[[Any], tuple[str, ...]]:
+    """A reader of globs, each of which must match one of the known names."""
+
+    def read(value: Any) -> tuple[str, ...]:
+        texts = _globs(value)
+        for text in texts:
+            if not any(globs.matches(name, [text]) for name in known):
+                _one_of(text, known, what)
+        return texts
+
+    return read
+
+
+def _features(value: Any) -> tuple[str, ...]:
+    return tuple(_one_of(name.strip(), FEATURES, "feature") for name in _texts(value))
+
+
+def _behaviour(value: Any) -> str:
+    return _one_of(_text(value).strip(), BEHAVIOURS, "behaviour")
+
+
+def _formula(value: Any) -> str:
+    text = " ".join(_text(value).split())
+    expressions.parse(text)
+    return text
+
+
+def _patterns(value: Any) -> tuple[str, ...]:
+    texts = tuple(map(_formula, _texts(value)))
+    for text in texts:
+        if not isinstance(expressions.parse(text), expressions.Call):
+            raise ValueError(f'{text!r} has no op in it, as "x * 0" and "tan(x)" have')
+    return texts
+
+
+def _forms(value: Any) -> tuple[tuple[tuple[str, Any], ...], ...]:
+    if not value or not isinstance(value, list) or not all(type(form) is dict for form in value):
+        raise ValueError('expected a list of tables, as in [{ dtypes = "float16", max_ulp = 2 }]')
+    forms = []
+    for number, form in enumerate(value, 1):
+        try:
+            if misplaced := [key for key in form if key in _ENTRY_KEYS]:
+                raise ValueError(f"`{misplaced[0]}` belongs to the whole entry")
+            forms.append(tuple(_fields(form).items()))
+        except ValueError as error:
+            raise ValueError(f"form {number}: {error}") from None
+    return tuple(forms)
+
+
 def _check(value: Any) -> str:
     name = _text(value).strip()
     if re.fullmatch(r"static:\S.*", name):
@@ -165,6 +256,12 @@ def _when(value: Any) -> tuple[tuple[str, tuple[str, ...]], ...]:
 
 def _symptoms(value: Any) -> tuple[str, ...]:
     return tuple(_one_of(name.strip(), SYMPTOMS, "symptom") for name in _texts(value))
+
+
+def _flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"expected true or false without quotes, not {value!r}")
+    return value
 
 
 def _number(value: Any) -> float:
@@ -213,4 +310,15 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "max_ulp": _ceiling,
     "max_abs": _ceiling,
     "max_share": _share,
+    "ops": _names(OPS, "op"),
+    "dtypes": _names(DTYPES, "dtype"),
+    "result_dtypes": _names(DTYPES, "dtype"),
+    "pattern": _patterns,
+    "after": _names([*OPS, "input", "constant"], "op"),
+    "before": _names(OPS, "op"),
+    "features": _features,
+    "behaviour": _behaviour,
+    "becomes": _formula,
+    "chaotic": _flag,
+    "forms": _forms,
 }

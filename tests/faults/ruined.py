@@ -1,0 +1,85 @@
+"""Ruin the output of every case that is `known` for its values, and count those that stay `known`.
+
+python tests/faults/ruined.py [BACKEND...]
+
+Each survivor is a case in which the recorded faults would hide a backend that returned nonsense.
+"""
+
+import sys
+
+import numpy as np
+
+from conformance import Unavailable
+from conformance.dtypes import FORMATS, dtype_of
+from conformance.judging import deviations
+from conformance.session import catalogue
+from conformance.session.checking import Checker, Reference
+from conformance.support.discovery import find_backend
+from conformance.worker import Worker
+
+# How many cases may survive each ruin.
+ALLOWED = {"numpy": 10, "ctypes": 10, "gl": 10, "lvp": 10, "amd-rdna3": 10}
+
+
+def noise(output):
+    random = np.random.default_rng(0)
+    if output.dtype == bool:
+        return random.integers(0, 2, output.shape).astype(bool)
+    return np.frombuffer(random.bytes(output.nbytes), output.dtype).reshape(output.shape)
+
+
+def one_percent_off(output):
+    with np.errstate(all="ignore"):
+        if dtype_of(output) in FORMATS:
+            return np.asarray(output.astype(np.float64) * 1.01).astype(output.dtype)
+        return output if output.dtype == bool else np.asarray(output + output // 100)
+
+
+RUINS = {"zeros": np.zeros_like, "noise": noise, "1% off": one_percent_off}
+
+
+def survives(checker, reference, output, ruin):
+    """A ruin that changes nothing, or that leaves the case a pass, is no matter for deviations."""
+    ruined = ruin(output)
+    if ruined.tobytes() == output.tobytes():
+        return False
+    findings = reference.oracle().judge(ruined, checker.profile).findings
+    excuses = [deviations.excuse(each, reference.case.id, checker.deviations) for each in findings]
+    return bool(excuses) and all(excuses)
+
+
+def audit(backend, patterns=()):
+    """How many cases are known for their values, and for each ruin the ids of its survivors."""
+    known, survivors = 0, {name: [] for name in RUINS}
+    with Worker(find_backend(backend)) as worker:
+        checker = Checker(worker)
+        for case in catalogue.select(patterns).cases:
+            if case.calls or case.graph.returns_tuple:
+                continue
+            reference = Reference(case)
+            outcome = checker.check(reference)
+            checks = {finding["check"] for finding in outcome.row.get("findings", ())}
+            if outcome.row["status"] == "known" and "value" in checks:
+                known += 1
+                for name, ruin in RUINS.items():
+                    if survives(checker, reference, outcome.output, ruin):
+                        survivors[name].append(case.id)
+    return known, survivors
+
+
+def main(backends):
+    too_many = False
+    for backend in backends or ALLOWED:
+        try:
+            known, survivors = audit(backend)
+        except Unavailable as error:
+            sys.exit(f"{backend} is unavailable: {error}")
+        print(f"{backend}: {known:,} cases are known for their values")
+        for name, ids in survivors.items():
+            print(f"  {name}: {len(ids)} survive", *ids, sep="\n    ", flush=True)
+            too_many |= len(ids) > ALLOWED.get(backend, len(ids))
+    return int(too_many)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
