@@ -15,7 +15,7 @@ from pathlib import Path
 
 from .session.arguments import Parser
 from .support.discovery import registered, suggestion
-from .support.errors import ExitStatus, UsageError
+from .support.errors import STOP_SIGNALS, ExitStatus, UsageError
 
 _FIRST = ("setup", "backends", "list", "run", "repro", "new", "diff", "report")
 
@@ -25,8 +25,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a backend's message can hold anything
-    # CI cancels a job with SIGTERM, and that should leave what Ctrl-C leaves.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A cancelled job or a closed terminal should leave what Ctrl-C leaves, unless under nohup.
+    numbers = [number for number in STOP_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
     try:
         status = _dispatch(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
@@ -46,7 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("conformance: this is a fault in the suite itself", file=sys.stderr)
         return ExitStatus.SUITE_FAULT
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _dispatch(argv: list[str]) -> int:

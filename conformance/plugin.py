@@ -60,9 +60,12 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     if recorder.settings.options.in_process:
         raise pytest.UsageError("--in-process does not work with xdist's workers")
     # Elsewhere there may be hardware and libraries that this machine lacks.
-    if recorder.settings.options.named and internals.local_workers(config):
-        with _usage_errors(), Session(recorder.settings.options):
-            pass
+    options, wanted = recorder.settings.options, internals.local_workers(config)
+    if options.named and wanted and not recorder.probed:
+        with _usage_errors(), Session(options) as opened:
+            allowed, why = opened.processes_allowed(wanted, recorder.selection.cases)
+        if why:
+            raise pytest.UsageError(f"{why}: use -n {allowed}")
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -120,7 +123,7 @@ def _add_runner(config: pytest.Config, settings: Settings, selection: Selection)
     if not config.option.collectonly:
         config.add_cleanup(session.close)
         session.open()
-        runner.site = published(session.site)
+        runner.site = published(session.site), session.sources()
     config.pluginmanager.register(runner)
 
 

@@ -5,8 +5,10 @@ import os
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
+import filelock
 import numpy as np
 
 from conformance import Capabilities, Unavailable, Unsupported
@@ -81,6 +83,89 @@ class Leak(Right):
     def spoil(self, output, inputs):
         self.kept += (np.ones(2**22),)
         return output
+
+
+class GrowsWithEachGraph(Right):
+    kept = ()
+
+    def compile(self, graph):
+        self.kept += (np.ones(2**23),)
+        return super().compile(graph)
+
+
+class GrowsOnce(GrowsWithEachGraph):
+    def compile(self, graph):
+        return Right.compile(self, graph) if self.kept else super().compile(graph)
+
+
+class Swells(Right):
+    def spoil(self, output, inputs):
+        self.kept = np.ones(2**24)
+        time.sleep(600)
+
+
+class DeclinesNan(Right):
+    def spoil(self, output, inputs):
+        if np.isnan(inputs[0]).any():
+            raise Unsupported("no NaN")
+        return output
+
+
+class DeclinesWhenCalled(Right):
+    def spoil(self, output, inputs):
+        raise Unsupported("not today")
+
+
+class WrongOnce(Right):
+    """In whichever process comes first."""
+
+    def spoil(self, output, inputs):
+        if Path("was-wrong").exists():
+            return output
+        Path("was-wrong").touch()
+        return output + 1
+
+
+class WrongAfterExp(Right):
+    """Compiling exp leaves something behind that spoils sqrt."""
+
+    spoilt = False
+
+    def compile(self, graph):
+        self.spoilt |= "exp" in graph.ops
+        return super().compile(graph)
+
+    def spoil(self, output, inputs):
+        return output + 1 if self.spoilt else output
+
+
+class Exclusive(Right):
+    """Its device can be open in only one process."""
+
+    def probe(self):
+        self.open()
+        return super().probe()
+
+    def open(self):
+        self.device = filelock.FileLock("device.lock", blocking=False)
+        self.device.acquire()
+
+
+class ExclusiveOnFirstUse(Exclusive):
+    device = None
+
+    def probe(self):
+        return Right.probe(self)
+
+    def compile(self, graph):
+        if not self.device:
+            self.open()
+        return super().compile(graph)
+
+
+class SaysItIsExclusive(Exclusive):
+    def probe(self):
+        return replace(super().probe(), processes=1)
 
 
 class Stale(Right):

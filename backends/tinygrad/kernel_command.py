@@ -14,6 +14,7 @@ from pathlib import Path
 
 from conformance.session import arguments
 from conformance.support.errors import ExitStatus, UsageError
+from conformance.support.limits import DEFAULT_TIMEOUT
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timeout",
         type=arguments.seconds,
-        default=arguments.DEFAULT_TIMEOUT,
+        default=DEFAULT_TIMEOUT,
         metavar="S",
         help="the limit on one call (default: %(default)g)",
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any
 
 from ..model.dtypes import Array
@@ -38,6 +39,13 @@ class Mismatches:
     rejudge: Callable[[Any], tuple[Array, Array]] | None = None
 
 
+class Kind(Enum):
+    """Findings that need handling of their own, beyond what their check says."""
+
+    EXIT = auto()  # the backend ended its process, perhaps with a status of 0
+    LEAK = auto()  # it shows only over many calls
+
+
 @dataclass(frozen=True)
 class Finding:
     """One thing that is wrong with a result."""
@@ -45,6 +53,9 @@ class Finding:
     check: str  # value, shape, dtype, memory, error, crash, timeout or static:<name>
     message: str
     mismatches: Mismatches | None = None  # for the `value` check
+    exception: str = ""  # the class of what the backend raised, if it did
+    kind: Kind | None = None
+    when: str = ""  # which call it is from, if that is not the first
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,7 @@ class Verdict:
     position: int = 0  # the result that `worst` and `error_map` are about
     statistical: bool = False  # the bound is
     reason: str = ""  # why no value was compared
+    statistical: bool = False  # whether the bound comes from modelled noise
 
     @staticmethod
     def loosest_met(verdicts: Sequence["Verdict"]) -> str | None:

@@ -34,7 +34,8 @@ class FindingRecord(TypedDict):
     message: str
     wrong: NotRequired[int]  # how many values
     compared: NotRequired[int]  # of how many
-    symptom: NotRequired[str]  # of the worst of them
+    symptom: NotRequired[str]  # of the worst of them, if they are floats
+    where: NotRequired[str]  # in which result and call, if there are several
     deviations: NotRequired[list[str]]  # keys of Results.deviations; present only if excused
 
 
@@ -68,7 +69,7 @@ class CaseRecord(TypedDict):
     graph: str  # one readable line
     ops: list[str]
     dtypes: NotRequired[list[str]]
-    size: NotRequired[int]  # the elements of its largest tensor
+    size: NotRequired[int]  # the elements of its largest input
     features: NotRequired[list[str]]
     position: NotRequired[int]  # in a shard: the case's place in the whole run
     # output index, as "3,5" -> backend -> its value there, for each failing backend's worst index

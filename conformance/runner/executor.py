@@ -44,12 +44,11 @@ class Executor:
             row = backend.row(case, Status.NOT_RUN, reason)
             message = {"row": row, "fault": traceback.format_exc()}
             self._outcomes[name] = Outcome(row)
-        message["row"] = published(message["row"])
-        return message
+        return published(message)
 
     def _check(self, reference: Reference, name: str) -> Outcome:
         redraw = reference.case.id in self._redrawn
-        self._outcomes[name] = self._session.backends[name].check(reference, redraw)
+        self._outcomes[name] = self._session.backends[name].check(reference, redraw, retry=True)
         return self._outcomes[name]
 
     def _answers(self, reference: Reference, names: Sequence[str]) -> dict[str, dict[str, str]]:

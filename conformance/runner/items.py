@@ -75,6 +75,8 @@ class _Catalogue(pytest.Collector):
     def collect(self) -> Iterator[PairItem]:
         # In this order one kernel serves a graph's cases, and one oracle a case's backends.
         for case in self.runner.selection.breadth_first():
+            if case.id in self.runner.settings.finished:
+                continue
             for backend in self.runner.settings.options.backends:
                 name = f"{case.id}[{backend}]"
                 # Given whole, the id is taken apart as --lf will take it apart.
@@ -90,7 +92,8 @@ class Runner:
     def __init__(self, settings: Settings, selection: Selection, executor: Executor) -> None:
         self.settings = settings
         self.selection = selection
-        self.site: Site | None = None  # until it has gone out with the first report
+        # With a digest of each of its sources, until it has gone out with the first report.
+        self.site: tuple[Site, dict[str, str]] | None = None
         self._executor = executor
         self._items: list[PairItem] = []
         self._attachments: dict[str, Any] = {}  # for the report of the item that has just run

@@ -1,6 +1,8 @@
 """The plugin that receives every test report, and writes the results at the end."""
 
+import dataclasses
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,16 +10,18 @@ from typing import Any
 import pytest
 
 from ..judging.deviations import Measurement, draft
-from ..results import BackendRecord, Results
+from ..results import BackendRecord, Results, Status
 from ..session import catalogue
 from ..session.ending import Ending, end, interrupts_ignored
 from ..session.output import Stopwatch, platform_record
 from ..session.tally import Message, Pair, Site, Tally
 from ..session.terminal import Terminal
+from ..support.cache import digest
 from ..support.errors import UsageError
 from ..support.textfiles import write_text
 from . import internals
 from .items import pair_of
+from .journal import Journal, site_facts
 from .settings import Settings
 
 
@@ -28,6 +32,9 @@ class Recorder:
         self.terminal: Terminal | None = None  # for progress, unless pytest shows its own
         self.ending: Ending | None = None  # stays None if the run never began
         self.remarks: list[str] = []
+        self.probed = False  # whether the backends have been tried in this process
+        self._journal: Journal | None = None
+        self._resumed: dict[Pair, Message] = {}
         self._stopwatch = Stopwatch()
         self._selected: set[Pair] | None = None  # after pytest's own selection
         self._tallies: dict[str, Tally] = {}  # by xdist worker; equal sites share one
@@ -36,6 +43,34 @@ class Recorder:
         self._lost: set[Pair | None] = set()
         self._interrupted = False
         self._why_not_run = "pytest ended before it was reached"
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        settings, options = self.settings, self.settings.options
+        if not options.out:
+            return
+        cases = [(case.id, case.graph.digest) for case in self.selection.cases]
+        arguments = (options.recorded, options.profile, bool(settings.draft))
+        facts = {
+            "the selection": digest(cases, list(options.backends), session.config.option.keyword),
+            "the arguments": digest(arguments),
+            "the catalogue": catalogue.digest(settings.case_files),
+        }
+        self._journal = Journal(Path(options.out), facts)
+        if settings.resume:
+            try:
+                self._resume(self._journal.resume())
+            except UsageError as error:
+                raise pytest.UsageError(str(error)) from None
+
+    def _resume(self, messages: dict[Pair, Message]) -> None:
+        """Keep the cases that have every row, but one: a run learns of its site from a report."""
+        rows = (message["row"] for message in messages.values())
+        counts = Counter(row["case"] for row in rows if row["status"] != Status.NOT_RUN)
+        finished = [case for case, n in counts.items() if n == len(self.settings.options.backends)]
+        self.settings = dataclasses.replace(self.settings, finished=frozenset(finished[:-1]))
+        self._resumed = {p: m for p, m in messages.items() if p[0] in self.settings.finished}
+        self.remarks.append(f"Resumed with {len(self._resumed):,} results of an unfinished run.")
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._collected(item.nodeid for item in session.items)
@@ -62,20 +97,37 @@ class Recorder:
             return
         worker = internals.worker_of(report)
         if site := internals.attachments(report).pop("conformance_site", None):
-            # Compared as text, because a deviation's range can be NaN.
-            equal = [tally for tally in self._tallies.values() if repr(tally.site) == repr(site)]
-            self._tallies[worker] = equal[0] if equal else Tally(site)
-            if self.terminal and not equal:
-                self.terminal.site(site)
+            self._tallies[worker] = self._tally_for(*site)
         message: Message = json.loads(text)
+        self._add(self._tallies[worker], message)
+        if self._journal:
+            self._journal.add(text)
+        if self.terminal:
+            self.terminal.row(message["row"])
+
+    def _tally_for(self, site: Site, sources: dict[str, str]) -> Tally:
+        if self._journal:
+            try:
+                self._journal.begin(site_facts(site, sources))
+            except UsageError as error:
+                raise pytest.UsageError(str(error)) from None
+        for tally in self._tallies.values():
+            if repr(tally.site) == repr(site):  # as text, because a deviation's range can be NaN
+                return tally
+        if self.terminal:
+            self.terminal.site(site)
+        tally = Tally(site)
+        for message in self._resumed.values():
+            self._add(tally, message)
+        return tally
+
+    def _add(self, tally: Tally, message: Message) -> None:
         row = message["row"]
-        self._tallies[worker].add(message)
+        tally.add(message)
         for measurement in message.get("measurements", ()):
             self._measurements.append((row["backend"], row["case"], measurement))
         if fault := message.get("fault"):
             self._faults.append(f"{row['case']} on {row['backend']}:\n{fault}")
-        if self.terminal:
-            self.terminal.row(row)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str, sched: Any) -> None:
@@ -123,6 +175,11 @@ class Recorder:
             self._write_draft()
         except UsageError as error:
             ending.could_not_write(error)
+        if self._journal:
+            finished = bool(ending.folders) and all(results["complete"] for results in reports)
+            self._journal.close(finished)
+        if self._interrupted and options.out:
+            self.remarks.append("The same command with --resume goes on from here.")
         ending.remarks += self.remarks
         return ending
 
@@ -133,7 +190,7 @@ class Recorder:
             pairs = {(case.id, backend) for case in cases for backend in options.backends}
         by_worker = sorted(self._tallies, key=lambda worker: (len(worker), worker))
         tallies = list(dict.fromkeys(self._tallies[worker] for worker in by_worker))
-        missing = dict.fromkeys(pairs, self._why_not_run)
+        missing = dict.fromkeys(pairs | self._resumed.keys(), self._why_not_run)
         for tally in tallies:
             missing |= dict.fromkeys(tally.rows, "it ran on a worker of another platform")
 

@@ -26,6 +26,8 @@ class Settings:
     shard: tuple[int, int] | None
     draft: str | None
     list_failures: bool
+    resume: bool
+    finished: frozenset[str] = frozenset()  # the ids of the cases that a resumed run already has
     standalone: bool = False  # one of our commands, as opposed to someone's own pytest run
 
     @classmethod
@@ -39,6 +41,8 @@ class Settings:
             check_writable(draft.parent, draft.name)
             if draft.exists():
                 raise UsageError(f"{draft} exists, and may hold your work: name a new file")
+        if args.resume and not options.out:
+            raise UsageError("--resume needs the --out of the run to go on with")
         if not source:
             options.recorded.update({"level": args.level, "patterns": args.patterns})
         if args.shard:
@@ -52,6 +56,7 @@ class Settings:
             shard=args.shard,
             draft=args.draft_deviations and str(Path(args.draft_deviations).absolute()),
             list_failures=args.list_failures,
+            resume=args.resume,
         )
 
     def load_selection(self) -> catalogue.Selection:

@@ -15,6 +15,7 @@ from ..session.arguments import cores
 from ..session.catalogue import Selection
 from ..session.ending import Ending
 from ..session.output import PYTEST_LOG
+from ..session.running import Session
 from ..session.terminal import Terminal
 from ..support import heap
 from ..support.errors import ExitStatus, UsageError
@@ -111,11 +112,9 @@ class _Command:
     @pytest.hookimpl(wrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, int, int]:
         config.stash[RECORDER] = self.recorder
-        option, options = config.option, self.settings.options
-        if option.numprocesses is None and not option.tx and not options.in_process:
-            jobs = options.jobs or default_jobs(self.selection, len(options.backends))
-            jobs = min(jobs, len(self.selection.by_graph()))
-            option.numprocesses = jobs if jobs > 1 and not option.usepdb else 0
+        option = config.option
+        if not option.tx and not self.settings.options.in_process and not option.usepdb:
+            option.numprocesses = self._workers(option.numprocesses)
         # Else xdist moves a remote worker to an empty folder, where there is no adapter.
         option.tx = [
             tx if "chdir=" in tx or "popen" in tx else f"{tx}//chdir=." for tx in option.tx
@@ -126,6 +125,21 @@ class _Command:
             return (yield)
         except pytest.UsageError as error:
             raise UsageError(*error.args[:1]) from None
+
+    def _workers(self, given_with_n: int | str | None) -> int:
+        """How many xdist workers to start. With none, the cases run in this process."""
+        options = self.settings.options
+        if given_with_n is None:
+            jobs = options.jobs or default_jobs(self.selection, len(options.backends))
+            jobs = min(jobs, len(self.selection.by_graph()))
+        else:
+            jobs = given_with_n if isinstance(given_with_n, int) else cores()
+        if jobs > 1 and options.named:  # every default backend can be shared
+            with Session(options) as session:
+                jobs, why = session.processes_allowed(jobs, self.selection.cases)
+            self.recorder.probed = True
+            self.recorder.remarks += [f"{why}, so the run used -j {jobs}."] if why else []
+        return jobs if jobs > 1 or given_with_n == 1 else 0
 
     @pytest.hookimpl(trylast=True)
     def pytest_configure(self, config: pytest.Config) -> None:

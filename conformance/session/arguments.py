@@ -9,9 +9,9 @@ from typing import NoReturn
 from ..model.case import LEVELS
 from ..support.discovery import DEFAULT_BACKENDS
 from ..support.errors import UsageError
+from ..support.limits import DEFAULT_MEMORY_GB, DEFAULT_TIMEOUT
 
 DEFAULT_FOLDER = "conformance-report"
-DEFAULT_TIMEOUT = 60.0
 
 
 class Parser(argparse.ArgumentParser):
@@ -50,6 +50,7 @@ def add_running(parser: argparse.ArgumentParser, folder: str = DEFAULT_FOLDER) -
         metavar="FILE",
         help="write entries for the failures to a new file",
     )
+    add("--resume", action="store_true", help="keep the rows that an unfinished run left in DIR")
     add("--list-failures", action="store_true", help="print a line for each failure, ungrouped")
 
 
@@ -100,7 +101,7 @@ def add_checking(parser: argparse.ArgumentParser) -> None:
 
 
 def add_judging(parser: argparse.ArgumentParser) -> None:
-    """`timeout`, `deviations` and `no_deviations`."""
+    """`timeout`, `memory_limit`, `profile`, `deviations` and `no_deviations`."""
     add = parser.add_argument
     add(
         "--timeout",
@@ -108,6 +109,19 @@ def add_judging(parser: argparse.ArgumentParser) -> None:
         default=DEFAULT_TIMEOUT,
         metavar="S",
         help="seconds allowed for one compile or one call (default: %(default)g)",
+    )
+    add(
+        "--memory-limit",
+        type=_gigabytes,
+        metavar="GB",
+        help=f"a backend's process is killed above this (default: {DEFAULT_MEMORY_GB}, "
+        "or half of the machine's memory)",
+    )
+    add(
+        "--profile",
+        type=path,
+        metavar="NAME_OR_FILE",
+        help="hold the backends to strict, strict-ftz, relaxed or a file's profile, not their own",
     )
     add(
         "--deviations",
@@ -154,6 +168,13 @@ def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
     return int(text)
+
+
+def _gigabytes(text: str) -> float:
+    match = re.fullmatch(r"(\d{0,9}\.?\d{1,9}) ?(G|GB|GiB)?", text, re.IGNORECASE)
+    if not match or not float(match[1]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of gigabytes")
+    return float(match[1])
 
 
 def _shard(text: str) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """One backend, opened for a command: its probe, and a row for any case whatever becomes of it."""
 
+import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Iterable
@@ -16,6 +17,7 @@ from .catalogue import op_of
 from .checking import Checker, Outcome, Reference, status_of
 from .options import Options
 from .output import backend_record
+from .retrying import Retrier
 
 # Backends may import nothing below the session, and `conformance kernel` makes requests of its own.
 __all__ = ["BackendError", "Host", "OpenBackend", "Worker"]
@@ -58,17 +60,21 @@ class OpenBackend:
             self.problem = Unavailable(str(error))
         except (Unavailable, BackendError) as error:
             self.problem = error
-        else:
-            extra = self._options.deviations
-            self.checker = Checker(self.worker, extra or (), use_deviations=extra is not None)
-        self.record = backend_record(self.problem or self.worker.probe())
+        if self.problem:
+            self.record = backend_record(self.problem)
+            return
+        extra = self._options.deviations
+        self.checker = Checker(self.worker, extra or (), extra is not None, self._options.profile)
+        self._retrier = Retrier(self.checker)
+        held_to = dataclasses.replace(self.checker.capabilities, profile=self.checker.profile)
+        self.record = backend_record(held_to)
 
     @property
     def status_without_start(self) -> Status:
         """Absence is declared, by raising Unavailable. A probe that breaks is a failure."""
         if not isinstance(self.problem, BackendError):
             return Status.UNAVAILABLE
-        status = Status(status_of([self.problem.finding]))
+        status = status_of([self.problem.finding])
         return Status.ERROR if status == Status.FAIL else status
 
     def row(self, case: Case, status: Status, reason: str) -> Row:
@@ -87,8 +93,11 @@ class OpenBackend:
         if len(batch) > 1:
             self.worker.prepare(batch)
 
-    def check(self, reference: Reference, redraw: bool = False) -> Outcome:
-        """Run and judge a case. With `redraw`, its kernel is run again on new data."""
+    def check(self, reference: Reference, redraw: bool = False, retry: bool = False) -> Outcome:
+        """Run and judge a case. With `redraw`, its kernel is run again on new data.
+
+        With `retry`, a failure is tried again in new processes, and marked if it is unstable.
+        """
         case = reference.case
         if not self.checker:
             return Outcome(self._row_without_start(case))
@@ -96,7 +105,8 @@ class OpenBackend:
         if reason and not self.worker.unclaimed(case.graph):
             return Outcome(self.row(case, Status.NOT_RUN, reason))
         timeouts = self.worker.timeouts
-        outcome = self.checker.check(reference, redraw)
+        checker = self._retrier if retry and not self._options.in_process else self.checker
+        outcome = checker.check(reference, redraw)
         self._hangs.note(case, outcome.row["status"], self.worker.timeouts > timeouts)
         return outcome
 

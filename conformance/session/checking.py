@@ -11,17 +11,17 @@ from dataclasses import dataclass, field, replace
 
 from ..judging import deviations
 from ..judging.deviations import Deviation
-from ..judging.findings import Finding, Verdict
+from ..judging.findings import SYMPTOMS, Finding, Verdict
 from ..judging.profiles import ProfileSource, find_profile
 from ..model.case import Case
-from ..model.dtypes import Array
+from ..model.dtypes import FLOATS, Array
 from ..model.graph import Graph
-from ..results import FindingRecord, Row
-from ..support.privacy import scrub
+from ..results import FindingRecord, Row, Status
+from ..support.privacy import shorten
 from ..worker import Execution, Worker
 from .reference import Reference
 
-__all__ = ["Checker", "Outcome", "Reference", "status_of"]
+__all__ = ["Checker", "Outcome", "Reference", "finding_record", "status_of"]
 
 MESSAGE_LIMIT = 2_000  # characters
 LISTING_LIMIT = 12_000
@@ -95,11 +95,12 @@ class Checker:
         row: Row = {"backend": self.worker.spec.name, "case": reference.case.id, "status": ""}
         draws = [self._draw(reference, [])]
         first = draws[0]
-        if first.execution.unsupported is not None:
-            row.update({"status": "unsupported", "reason": _tidy(first.execution.unsupported)})
-            return Outcome(row)
         while len(draws) < (len(reference.case.calls) or 1 + redraw) and draws[-1].can_go_on:
             draws.append(self._later_draw(reference, draws))
+        reason = draws[-1].execution.unsupported
+        if reason is not None and not any(draw.findings for draw in draws):
+            row.update({"status": Status.UNSUPPORTED, "reason": _tidy(reason)})
+            return Outcome(row)
 
         outcome = Outcome(
             row, [f for draw in draws for f in draw.unexcused], first.execution.output
@@ -112,19 +113,19 @@ class Checker:
             outcome.worst_index = tuple(row["worst"]["index"])
         _add_checks(row, draws)
         if records := _finding_records(draws):
-            row["status"] = status_of(outcome.unexcused) if outcome.unexcused else "known"
+            row["status"] = status_of(outcome.unexcused) if outcome.unexcused else Status.KNOWN
             row["findings"] = records
             if not outcome.unexcused and any(draw.unchecked for draw in draws):
                 row["unchecked"] = True
             if stderr := next((d.execution.stderr for d in draws if d.execution.stderr), ""):
-                row["stderr"] = scrub(stderr)
+                row["stderr"] = stderr
             self._add_listings(outcome, reference.case)
         elif self.capabilities.kind == "compile-only":
-            row["status"] = "compiled"
+            row["status"] = Status.COMPILED
         elif row.get("values") or not any(draw.verdict.reason for draw in draws):
-            row["status"] = "pass"
+            row["status"] = Status.PASS
         else:
-            row["status"] = "unjudged"
+            row["status"] = Status.UNJUDGED
             row["reason"] = next(draw.verdict.reason for draw in draws if draw.verdict.reason)
             row.pop("meets", None)
         return outcome
@@ -148,8 +149,6 @@ class Checker:
     def _later_draw(self, reference: Reference, earlier: Sequence[_Draw]) -> _Draw:
         """Its findings say which call they are from, and do not repeat the earlier ones."""
         later = self._draw(reference, earlier)
-        if (reason := later.execution.unsupported) is not None:
-            later.findings = [(Finding("error", _tidy(f"declined: {reason}")), None)]
         before = [finding for draw in earlier for finding, _ in draw.findings]
         said = {(finding.check, finding.message) for finding in before}
         if call := reference.call(len(earlier)):
@@ -161,7 +160,7 @@ class Checker:
                 "on a second run with new data" + ", after a first that was right" * first_was_right
             )
         later.findings = [
-            (replace(finding, message=_append(finding.message, f"({when})")), entries)
+            (replace(finding, message=_append(finding.message, f"({when})"), when=when), entries)
             for finding, entries in later.findings
             if finding.mismatches is not None or (finding.check, finding.message) not in said
         ]
@@ -170,16 +169,17 @@ class Checker:
     def _add_listings(self, outcome: Outcome, case: Case) -> None:
         limit = LISTING_LIMIT if outcome.unexcused else KNOWN_LISTING_LIMIT
         for title, whole in self.worker.listings(case.graph).items():
-            text = scrub(_shorten(whole, limit))
+            text = shorten(whole, limit)
             key = hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
             outcome.listings[key] = text
-            outcome.row.setdefault("listings", {})[scrub(title)] = key
+            outcome.row.setdefault("listings", {})[title] = key
 
 
-def status_of(findings: Iterable[Finding]) -> str:
+def status_of(findings: Iterable[Finding]) -> Status:
     """The status that these findings give a row, if no deviation excuses them."""
     checks = {finding.check for finding in findings}
-    return next((check for check in ("crash", "timeout", "error") if check in checks), "fail")
+    fatal = (Status.CRASH, Status.TIMEOUT, Status.ERROR)
+    return next((status for status in fatal if status in checks), Status.FAIL)
 
 
 def _finding_records(draws: Sequence[_Draw]) -> list[FindingRecord]:
@@ -197,13 +197,29 @@ def _finding_records(draws: Sequence[_Draw]) -> list[FindingRecord]:
         ]
     records = []
     for finding, entries in sorted(kept, key=lambda pair: pair[1] is not None):
-        record: FindingRecord = {"check": finding.check, "message": finding.message}
-        if finding.mismatches is not None:
-            record["wrong"] = len(finding.mismatches.ulp)
+        record = finding_record(finding)
         if entries is not None:
             record["deviations"] = [entry.key for entry in entries]
         records.append(record)
     return records
+
+
+def finding_record(finding: Finding) -> FindingRecord:
+    record: FindingRecord = {"check": finding.check, "message": finding.message}
+    if (wrong := finding.mismatches) is None:
+        return record
+    record["wrong"], record["compared"] = len(wrong.ulp), wrong.compared
+    places = [finding.when]
+    if wrong.graph and wrong.node:
+        if wrong.node.dtype in FLOATS:
+            record["symptom"] = list(SYMPTOMS)[wrong.symptom[wrong.ulp.argmax()]]
+        if wrong.node in wrong.graph.updated:
+            places.insert(0, f"in {wrong.node} after its update")
+        elif wrong.graph.returns_tuple:
+            places.insert(0, f"in output {wrong.graph.outputs.index(wrong.node)}")
+    if where := ", ".join(filter(None, places)):
+        record["where"] = where
+    return record
 
 
 def _add_measurements(row: Row, draws: Sequence[_Draw], counted: int) -> None:
@@ -219,15 +235,19 @@ def _add_measurements(row: Row, draws: Sequence[_Draw], counted: int) -> None:
         row["meets"] = meets
     if any(draw.execution.modelled for draw in draws):
         row["modelled"] = True
+    if any(verdict.statistical for verdict in verdicts):
+        row["statistical"] = True
 
-    # A sample from the second draw is shown only if it is the one that explains the status.
-    shown = max(draws, key=lambda draw: draw.badness).verdict
+    # The sample is from the first draw that explains the status, or else from the least accurate.
+    least_accurate = max(verdicts, key=lambda verdict: verdict.max_ulp or 0)
+    worst_draw = max(draws, key=lambda draw: draw.badness).verdict
+    shown = worst_draw if worst_draw.findings else least_accurate
     if shown.worst and (shown.findings or (shown.max_ulp or 0) > 0.5):
         row["worst"] = shown.worst
     if shown.error_map:
         row["error_map"] = shown.error_map
-    if verdicts[0].curve:
-        row["curve"] = verdicts[0].curve
+    if least_accurate.curve:
+        row["curve"] = least_accurate.curve
 
 
 def _add_checks(row: Row, draws: Sequence[_Draw]) -> None:
@@ -251,10 +271,4 @@ def _append(message: str, remark: str) -> str:
 
 
 def _tidy(text: str) -> str:
-    return scrub(_shorten(text, MESSAGE_LIMIT))
-
-
-def _shorten(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    return f"{text[:limit]}\n... and {len(text) - limit:,} more characters"
+    return shorten(text, MESSAGE_LIMIT)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..results import FAILURES, UNCHECKED, Results, Row, Status, count_statuses
-from ..support.errors import ExitStatus, UsageError
+from ..support.errors import STOP_SIGNALS, ExitStatus, UsageError
 from .options import Options
 from .output import report_folder, write_reports
 
@@ -128,7 +128,7 @@ def _why_idle(names: Iterable[str], results: Results) -> Iterator[str]:
 def interrupts_ignored() -> Iterator[None]:
     """An impatient second Ctrl-C must not cost the report."""
     main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
+    numbers = STOP_SIGNALS if main else []
     before = {number: signal.signal(number, signal.SIG_IGN) for number in numbers}
     try:
         yield

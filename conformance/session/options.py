@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..judging.deviations import Deviation, load
+from ..judging.profiles import find_profile
+from ..model.profile import PROFILES, Profile
 from ..results import Run
 from ..support.discovery import DEFAULT_BACKENDS, BackendSpec, find_backend
 from ..support.errors import UsageError
+from ..support.limits import DEFAULT_TIMEOUT
 from ..support.privacy import public_path
 from ..worker import Worker
-from .arguments import DEFAULT_TIMEOUT
 from .output import check_writable, report_files
 
 
@@ -25,6 +27,8 @@ class Options:
     # Beyond the backends' own; None for none at all.
     deviations: Sequence[Deviation] | None = ()
     timeout: float = DEFAULT_TIMEOUT
+    memory_limit: float | None = None  # in GB
+    profile: Profile | None = None  # in the place of each backend's own
     in_process: bool = False
     jobs: int | None = None
     label: str | None = None
@@ -53,6 +57,8 @@ class Options:
             named=bool(args.backend),
             deviations=None if args.no_deviations else entries,
             timeout=args.timeout,
+            memory_limit=args.memory_limit,
+            profile=None if args.profile is None else find_profile(args.profile),
             in_process=given.get("in_process", False),
             jobs=given.get("jobs"),
             label=given.get("label"),
@@ -61,7 +67,7 @@ class Options:
         )
 
     def worker(self, spec: BackendSpec) -> Worker:
-        return Worker(spec, self.timeout, self.in_process)
+        return Worker(spec, self.timeout, self.in_process, self.memory_limit)
 
 
 def _recorded(args: argparse.Namespace) -> Run:
@@ -73,4 +79,8 @@ def _recorded(args: argparse.Namespace) -> Run:
         run["deviation_files"] = [public_path(Path(file)) for file in args.deviations]
     if args.timeout != DEFAULT_TIMEOUT:
         run["timeout"] = min(args.timeout, 1e9)  # JSON has no infinity
+    if args.memory_limit:
+        run["memory_limit"] = args.memory_limit
+    if name := args.profile:
+        run["profile"] = name if name.lower() in PROFILES else public_path(Path(name))
     return run

@@ -11,6 +11,7 @@ For a list of cases that is known beforehand, `runner.standalone.run_cases` uses
 
 import dataclasses
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Self
 
@@ -21,11 +22,12 @@ from ..support import heap
 from ..support.discovery import find_backend
 from ..support.errors import ExitStatus
 from . import catalogue
-from .backend import OpenBackend
+from .backend import BackendError, Host, OpenBackend
 from .checking import Outcome, Reference
 from .ending import Conclusion, end
 from .options import Options
 from .output import Stopwatch, platform_record
+from .sharing import processes_allowed
 from .tally import Message, Site, Tally
 from .terminal import Terminal
 
@@ -86,6 +88,20 @@ class Session:
     @cached_property
     def _tally(self) -> Tally:
         return Tally(self.site)
+
+    def sources(self) -> dict[str, str]:
+        """A digest of each module of the backends that someone may be editing."""
+        found: dict[str, str] = {}
+        for backend in self.backends.values():
+            if backend.checker:
+                with suppress(BackendError):
+                    found |= backend.worker.request(Host.sources)
+        return found
+
+    def processes_allowed(self, wanted: int, cases: Sequence[Case]) -> tuple[int, str]:
+        """How many processes may open these backends at once, and if fewer than wanted, why."""
+        each = (processes_allowed(b, self.options, wanted, cases) for b in self.backends.values())
+        return min(each)
 
     def begin(self, total: int) -> None:
         """Print the backends, and from now on the progress towards `total` rows."""

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, NotRequired, TypedDict
 
 from ..judging.deviations import Deviation, Measurement, staleness
 from ..model.case import Case
+from ..model.graph import Graph
 from ..results import (
     FORMAT,
     BackendRecord,
@@ -69,6 +71,7 @@ class Tally:
         """The rows in the order of `cases`. Each of `missing` is not-run, for the reason given."""
         rows: list[Row] = []
         records: dict[str, CaseRecord] = {}
+        described = cache(_case_record)  # many cases share a graph
         for case in cases:
             for backend in self.site["backends"]:
                 if (pair := (case.id, backend)) in self.rows:
@@ -76,7 +79,7 @@ class Tally:
                 elif missing and pair in missing:
                     rows.append(_not_run(pair, missing[pair]))
             if rows and rows[-1]["case"] == case.id:
-                records[case.id] = {"graph": str(case.graph), "ops": sorted(case.graph.ops)}
+                records[case.id] = described(case.graph).copy()
                 if answers := self._answers.get(case.id):
                     records[case.id]["answers"] = answers
         return {
@@ -130,6 +133,18 @@ class Tally:
             elif "shard" in run:
                 records[entry.key] = entry.record()
         return records
+
+
+def _case_record(graph: Graph) -> CaseRecord:
+    record = CaseRecord(
+        graph=str(graph),
+        ops=sorted(graph.ops),
+        dtypes=sorted(graph.dtypes),
+        size=max((node.size for node in graph.inputs), default=0),
+    )
+    if graph.features:
+        record["features"] = sorted(graph.features)
+    return record
 
 
 def _not_run(pair: Pair, reason: str) -> Row:

@@ -1,6 +1,5 @@
 """What a command prints of its progress and its results."""
 
-import re
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -29,6 +28,7 @@ from ..support.console import Console, near
 from ..support.errors import ExitStatus
 from .ending import Ending
 from .tally import Site
+from .wording import describe_finding
 
 CAUSES_SHOWN = 20
 CASES_SHOWN = 40  # up to this many failures, each gets a line
@@ -39,7 +39,6 @@ LOG_INTERVAL = 15  # seconds between lines of progress, where there is no termin
 
 _STYLES = {Status.PASS: "green", Status.KNOWN: "yellow", UNCHECKED: "yellow"}
 _STYLES |= dict.fromkeys((*FAILURES, Status.NOT_RUN), "red")
-_HEX_FLOAT = re.compile(r" \(-?0x[0-9a-f.]+p[+-]\d+\)")
 
 
 class Terminal:
@@ -261,13 +260,6 @@ def _cut(text: str) -> str:
 
 
 def _in_brief(row: Row) -> tuple[str, str]:
-    """A few words on the row's first finding, and for wrong values the worst of them.
-
-    The report and `repro` have the hex and the bound's source, which would treble the line.
-    """
-    message = row["findings"][0]["message"].strip().partition("\n")[0]
-    if row["findings"][0]["check"] != "value" or "worst" not in row:
-        return _cut(message), ""
-    message = _HEX_FLOAT.sub("", message).replace(f", {row['worst']['rule']}", "")
-    summary, _, detail = message.partition("; ")
-    return summary, detail
+    """A few words on the row's first finding, and for wrong values the worst of them."""
+    summary, detail = describe_finding(row["findings"][0], row.get("worst"), brief=True)
+    return _cut(summary.partition("\n")[0]), detail

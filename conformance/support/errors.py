@@ -1,6 +1,9 @@
 """How a command ends."""
 
+import signal
 from enum import IntEnum
+
+STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class ExitStatus(IntEnum):

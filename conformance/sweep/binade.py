@@ -11,7 +11,6 @@ from ..judging.deviations import Deviation, left_over
 from ..judging.findings import Finding
 from ..judging.oracle import Oracle, diagnosis
 from ..judging.oracle.compare import Comparison
-from ..judging.profiles import find_profile
 from ..model.dtypes import FORMATS, Array, bits
 from ..model.graph import Graph
 from ..model.node import tensor
@@ -110,9 +109,11 @@ class _Peak:
         return diagnosis.sample(comparison, index, x.shape, [x], profile.name) | {"index": []}
 
 
-def check(worker: Worker, name: str, span: Span, deviations: Sequence[Deviation]) -> Binade:
+def check(
+    worker: Worker, name: str, span: Span, profile: Profile, deviations: Sequence[Deviation]
+) -> Binade:
     """Run and judge every pattern of the span. Raises Stopped."""
-    profile, graph = find_profile(worker.probe().profile), graph_of(name)
+    graph = graph_of(name)
     result = Binade(values=0, wrong=0, unexcused=0)
     worst, new_fault, largest = _Peak(), _Peak(), 0.0
     with np.errstate(all="ignore"):

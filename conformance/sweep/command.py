@@ -10,12 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from ..judging.deviations import Deviation, for_other_data
+from ..model.case import Case
 from ..results import FAILURES, Status, Sweep
 from ..session import catalogue
+from ..session.arguments import cores
 from ..session.backend import OpenBackend
+from ..session.checking import Checker
 from ..session.ending import Conclusion
 from ..session.options import Options
 from ..session.running import Session
+from ..session.sharing import processes_allowed
 from ..support import cache
 from ..support.errors import ExitStatus
 from . import binade, pool, summary
@@ -68,16 +72,18 @@ class _Sweeper:
         spans = binade.spans(self.limits)
         progress, stopped = None, None
         try:
-            entries = _entries_for(name, _deviations_if_it_executes(backend))
+            checker = _checker_if_it_executes(backend)
+            entries = _entries_for(name, checker.deviations)
             identity = _identity(backend, name, spans, entries)
             progress = Progress(Path(self.options.out or ""), identity)
             left = [span for span in spans if span not in progress.done]
             title = f"{name} on {backend.name}"
             if len(left) < len(spans):
                 print(f"{title}: resuming, with {len(left)} of {len(spans)} left")
+            jobs = self._jobs(backend, name)
             backend.worker.close()  # the device may take only so many processes
             for span, result in pool.check_all(
-                backend.worker.spec, self.options, name, left, entries
+                backend.worker.spec, self.options, name, left, checker.profile, entries, jobs
             ):
                 progress.add(span, result)
                 self._show(f"{title}: {len(progress.done)} of {len(spans)} binades")
@@ -95,6 +101,13 @@ class _Sweeper:
             clear = "\r\033[K" if sys.stdout.isatty() else ""
             print(clear + "\n".join(summary.lines(record)), flush=True)
 
+    def _jobs(self, backend: OpenBackend, name: str) -> int:
+        wanted = self.options.jobs or cores()
+        jobs, why = processes_allowed(backend, self.options, wanted, _cases_of(name))
+        if why:
+            print(f"{why}.")
+        return jobs
+
     def _show(self, text: str) -> None:
         if sys.stdout.isatty():
             print(f"\r{text}", end="", flush=True)
@@ -103,14 +116,14 @@ class _Sweeper:
             print(text, flush=True)
 
 
-def _deviations_if_it_executes(backend: OpenBackend) -> list[Deviation]:
+def _checker_if_it_executes(backend: OpenBackend) -> Checker:
     """Raises Stopped."""
     if not backend.checker:
         reason = "; ".join(filter(None, (backend.record["reason"], backend.record.get("remedy"))))
         raise Stopped(backend.status_without_start, reason)
     if backend.record["kind"] == "compile-only":
         raise Stopped(Status.UNSUPPORTED, "the backend compiles, but executes nothing")
-    return backend.checker.deviations
+    return backend.checker
 
 
 def _identity(
@@ -126,11 +139,14 @@ def _identity(
     return cache.digest(suite, name, spans, keys, described, answers.tobytes())[:16]
 
 
+def _cases_of(name: str) -> list[Case]:
+    return catalogue.select([f"unary/{name}/float32"], "full").cases
+
+
 def _entries_for(name: str, entries: Sequence[Deviation]) -> list[Deviation]:
     """A sweep has every class of input, so it takes the entries of all the op's float32 cases.
 
     A share of one case's values says nothing about a binade's, so that limit is left out, and with
     it any entry that has no other.
     """
-    ids = [case.id for case in catalogue.select([f"unary/{name}/float32"], "full").cases]
-    return for_other_data(entries, ids)
+    return for_other_data(entries, [case.id for case in _cases_of(name)])

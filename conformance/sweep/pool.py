@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 
 from ..judging.deviations import Deviation
-from ..session.arguments import cores
+from ..model.profile import Profile
 from ..session.options import Options
 from ..support import heap
 from ..support.discovery import BackendSpec
@@ -23,16 +23,17 @@ def check_all(
     options: Options,
     name: str,
     spans: Sequence[Span],
+    profile: Profile,
     deviations: Sequence[Deviation],
+    jobs: int,
 ) -> Iterator[tuple[Span, Binade]]:
     """Each span with its result, as it is finished. Raises Stopped."""
     if not spans:
         return
     context = multiprocessing.get_context("spawn")
-    jobs = min(options.jobs or cores(), len(spans))
-    pool = ProcessPoolExecutor(jobs, context, _start, (spec, options))
+    pool = ProcessPoolExecutor(min(jobs, len(spans)), context, _start, (spec, options))
     try:
-        futures = {pool.submit(_check, name, span, deviations): span for span in spans}
+        futures = {pool.submit(_check, name, span, profile, deviations): span for span in spans}
         for future in as_completed(futures):
             yield futures[future], future.result()
     finally:
@@ -58,5 +59,5 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _check(name: str, span: Span, deviations: Sequence[Deviation]) -> Binade:
-    return binade.check(_worker, name, span, deviations)
+def _check(name: str, span: Span, profile: Profile, deviations: Sequence[Deviation]) -> Binade:
+    return binade.check(_worker, name, span, profile, deviations)

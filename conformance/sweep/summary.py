@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from ..judging.oracle.diagnosis import finite_or_none
 from ..numerics.display import describe_error
 from ..results import Sample, Status, Sweep
+from ..session.wording import describe_sample
 from .binade import Binade
 
 
@@ -55,7 +56,7 @@ def lines(sweep: Sweep) -> Iterator[str]:
 
 
 def _describe(sample: Sample) -> str:
-    text = f"at {sample['inputs'][0]} got {sample['got']}, wanted {sample['wanted']}"
+    text = describe_sample(sample)
     if sample["ulp"] is None:
         return text
     return f"{text}: {describe_error(sample['ulp'])} against {describe_error(sample['bound'])}"

@@ -8,23 +8,23 @@ from contextlib import suppress
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
+import psutil
 
-from ..judging.findings import Finding
+from ..judging.findings import Finding, Kind
 from ..model.case import Call
 from ..model.dtypes import Array
 from ..model.exceptions import Unavailable, Unsupported
 from ..model.graph import Graph
 from ..model.protocol import Capabilities
-from ..session.arguments import DEFAULT_TIMEOUT
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
-from . import claims, forking
+from ..support.limits import DEFAULT_MEMORY_GB, DEFAULT_TIMEOUT
+from ..support.privacy import scrub
+from . import claims, forking, memory
 from .host import BackendError, Counters, Execution, Host
 from .process import Process, fork, spawn
 
 PROBE_TIMEOUT = 30.0  # at least: a large library is slow to import, however short --timeout is
-RESTART_ABOVE = 750 * 2**20  # resident bytes, between cases
-GROWTH_ALLOWED = 400 * 2**20  # for a backend that starts near or above that
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -33,29 +33,37 @@ T = TypeVar("T")
 class Worker:
     """One backend. Its process starts when it is needed, and again after it is lost.
 
-    `timeout` limits each request: a compile, or a call. With `in_process` there is no process,
-    and so no timeout and no protection from a crash.
+    `timeout` limits each request: a compile, or a call. `memory_limit` is in GB. With `in_process`
+    there is no process, and so no limit and no protection from a crash.
     """
 
     def __init__(
-        self, spec: BackendSpec, timeout: float = DEFAULT_TIMEOUT, in_process: bool = False
+        self,
+        spec: BackendSpec,
+        timeout: float = DEFAULT_TIMEOUT,
+        in_process: bool = False,
+        memory_limit: float | None = None,
     ) -> None:
         self.spec = spec
         self.timeout = timeout
         self.timeouts = 0  # how many times a compile or a call has hung
+        self.restarts = 0  # how many processes have been lost or given up
+        self.counters: Counters = {}  # what the kernels have counted
         self._host = Host() if in_process else None
         self._process: Process | None = None
         self._template: Process | None = None
         self._may_fork = sys.platform == "linux"
-        self._memory_at_start = 0
+        usual = min(DEFAULT_MEMORY_GB * 2**30, psutil.virtual_memory().total // 2)
+        self._memory_limit = int(memory_limit * 2**30) if memory_limit else usual
+        self._growth = memory.Growth(0)
         self._capabilities: Capabilities | None = None
         self._prepares_left = 0  # how many more times `prepare` may hang
-        self._counters: Counters = {}
         # The last graph asked for, what came of compiling it, and whether the process still has it.
         self._graph: Graph | None = None
         self._compiled = Execution()
         self._has_kernel = False
         self._listings: dict[str, str] = {}
+        self._has_answered = self._has_declined = False  # in any call for this graph
 
     def __enter__(self) -> Self:
         return self
@@ -74,12 +82,17 @@ class Worker:
             if process and not process.ended:
                 process.end(grace=2 if self._capabilities else 0)
                 process.log.file.close()
-        self._process = self._template = None
+        self._process = self._template = self._graph = None
+
+    def restart(self) -> None:
+        """Forget everything that has been run. The next request gets a new process."""
+        self._discard()
+        self._graph = None
 
     def launch(self) -> None:
         """Begin `probe` without waiting for it, so that several backends start side by side."""
         if not self._host and not self._process and self._capabilities is None:
-            self._process = spawn()
+            self._process = spawn(self._memory_limit)
             self._process.send_ahead((Host.probe, [self.spec]))
 
     def probe(self) -> Capabilities:
@@ -111,6 +124,7 @@ class Worker:
         """Make this graph's kernel the current one. A compile that failed is not tried again."""
         if graph != self._graph:
             self._graph, self._listings = graph, {}
+            self._has_answered = self._has_declined = False
         elif self._has_kernel or not is_compiled(self._compiled):
             return self._compiled
         self._has_kernel = False
@@ -140,11 +154,30 @@ class Worker:
         # A process gets copies anyway. Here too, the oracle's inputs must stay as they are.
         copies = [array.copy() for array in inputs] if self._host else inputs
         execution = self._execute(Host.call, copies, call, number)
+        if message := self._inconsistent_decline(execution, inputs, call):
+            execution = Execution(findings=[Finding("error", message, exception="Unsupported")])
         if self._host:
             execution.outputs = tuple(np.array(x, order="C") for x in execution.outputs)
         execution.checks = execution.checks or compiled.checks
         self._limit_memory(execution, inputs, call)
         return _with_static_findings(execution)
+
+    def _inconsistent_decline(
+        self, execution: Execution, inputs: Sequence[Array], call: Call | None
+    ) -> str:
+        """A decline holds for a whole graph. Otherwise a kernel could decline the hard inputs."""
+        self._has_answered |= bool(execution.outputs)
+        if execution.unsupported is None:
+            ran_after_all = self._has_declined and execution.outputs
+            return "the kernel ran these inputs, but declined others" if ran_after_all else ""
+        if call and call.reuse:  # a JIT may refuse how the buffers are shared, whatever they hold
+            return ""
+        if not self._has_answered and not self._has_declined:  # there may be no other case to go by
+            ones = [np.ones_like(array) for array in inputs]
+            self._has_answered = bool(self._execute(Host.call, ones, call).outputs)
+        self._has_declined = not self._has_answered
+        message = f"the kernel declined these inputs, but runs others: {execution.unsupported}"
+        return message if self._has_answered else ""
 
     def listings(self, graph: Graph) -> dict[str, str]:
         """The kernel's source or disassembly, by title. Empty if there is none to be had."""
@@ -163,7 +196,7 @@ class Worker:
 
     def take_counters(self) -> Counters:
         """What the kernels have counted since this was last called."""
-        counters, self._counters = self._counters, {}
+        counters, self.counters = self.counters, {}
         return counters
 
     def request(
@@ -176,7 +209,7 @@ class Worker:
         assert not kwargs, "a request takes positional arguments"
         self.probe()
         if not self._host and not self._process:
-            self._restart()
+            self._start_again()
         result: T = self._exchange(function, args, self.timeout)
         return result
 
@@ -193,8 +226,8 @@ class Worker:
             if self._graph and claims.may_decline(self.probe(), self._graph):
                 return Execution(unsupported=error.reason)
             message = f"declined ops and dtypes that its capabilities claim: {error.reason}"
-            return Execution(findings=[Finding("error", message)])
-        add_counters(self._counters, counters)
+            return Execution(findings=[Finding("error", message, exception="Unsupported")])
+        add_counters(self.counters, counters)
         assert isinstance(execution, Execution)
         return execution
 
@@ -214,16 +247,16 @@ class Worker:
         if outcome == "failed":
             finding, trace = value
             written = process.log.tail()[0] if process else ""
-            raise BackendError(finding, f"{written}\n{trace[-1500:]}".strip())
+            raise BackendError(finding, f"{written}\n{scrub(trace)[-1500:]}".strip())
         if outcome == "unavailable":
             raise Unavailable(*value)
         raise Unsupported(value) if outcome == "unsupported" else UsageError(value)
 
     def _start(self) -> None:
         if not self._host and not self._process:
-            self._process = spawn()
+            self._process = spawn(self._memory_limit)
         try:
-            claimed, prepares = self._exchange(
+            claimed, prepares, pid = self._exchange(
                 Host.probe, [self.spec], max(self.timeout, PROBE_TIMEOUT)
             )
         except Unsupported as error:
@@ -234,9 +267,11 @@ class Worker:
             raise
         if self._capabilities is None:
             self._capabilities, self._prepares_left = claimed, 2 if prepares else 0
-        self._memory_at_start = self._process.memory() if self._process else 0
+        if self._process:
+            self._process.follow(pid)
+            self._growth = memory.Growth(self._process.memory())
 
-    def _restart(self) -> None:
+    def _start_again(self) -> None:
         if not self._template:
             try:
                 self._start()
@@ -250,10 +285,12 @@ class Worker:
         assert self._template is not None
         try:
             self._process = fork(self._template)
+            self._growth = memory.Growth(self._template.memory())
         except (EOFError, OSError):
-            self.close()
-            self._may_fork = False
-            self._restart()
+            self._template.end()
+            self._template.log.file.close()
+            self._template, self._may_fork = None, False
+            self._start_again()
 
     def _discard(self) -> None:
         if self._process:
@@ -262,36 +299,31 @@ class Worker:
             if not self._template:  # whose log its forks share
                 self._process.log.file.close()
         self._process, self._has_kernel = None, False
+        self.restarts += 1
 
     def _limit_memory(
         self, execution: Execution, inputs: Sequence[Array], call: Call | None
     ) -> None:
-        """Replace a process that has grown large, after finding out whether its kernel leaks."""
-        if not self._process:
+        """Replace a process that has grown large, unless it has only warmed up."""
+        if not (process := self._process) or not self._growth.is_large_after_call(process.memory()):
             return
-        size = self._process.memory()
-        if size <= max(RESTART_ABOVE, self._memory_at_start + GROWTH_ALLOWED):
-            return
-        if leak := self._leak_per_call(self._process, inputs, call):
+
+        def size_after_call() -> int:
+            self.request(_call_and_collect, inputs, call)
+            return process.memory()
+
+        size, leak = process.memory(), 0.0
+        with suppress(BackendError, Unsupported):
+            leak = memory.leak_per_call(size_after_call)
+        if leak:
             message = f"the kernel leaks memory: about {leak / 2**20:,.1f} MB on every call"
-            execution.findings.append(Finding("memory", message))
+            execution.findings.append(Finding("memory", message, kind=Kind.LEAK))
+        elif self._growth.accept_as_warm_up(size):
+            return
         else:
             note = f"the backend's memory had grown to {size >> 20:,} MB, so it was restarted"
             execution.notes.append(note)
         self._discard()
-
-    def _leak_per_call(self, process: Process, inputs: Sequence[Array], call: Call | None) -> float:
-        """A cache stops growing when the same call is repeated. A leak does not."""
-        sizes: list[int] = []
-        while len(sizes) < 4 or (len(sizes) < 10 and sizes[-1] - sizes[0] < GROWTH_ALLOWED):
-            try:
-                self.request(_call_and_collect, inputs, call)
-            except (BackendError, Unsupported):
-                return 0
-            sizes.append(process.memory())
-            if len(sizes) > 1 and sizes[-1] - sizes[-2] < 2**16:
-                return 0
-        return (sizes[-1] - sizes[0]) / (len(sizes) - 1)
 
 
 def is_compiled(execution: Execution) -> bool:

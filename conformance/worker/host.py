@@ -4,6 +4,9 @@ import difflib
 import functools
 import inspect
 import numbers
+import os
+import sys
+import sysconfig
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -14,15 +17,17 @@ from typing import Any
 
 import numpy as np
 
-from ..judging.findings import Finding
+from ..judging.findings import Finding, Kind
 from ..model.case import Call
 from ..model.dtypes import Array
 from ..model.exceptions import Unavailable, Unsupported, Violation
 from ..model.graph import Graph
 from ..model.protocol import Capabilities, Check, Kernel
+from ..support.cache import digest_files
 from ..support.discovery import BackendSpec, registered
 from ..support.errors import UsageError
 from ..support.importing import describe_exception, import_file, import_module
+from ..support.privacy import public_path
 from .claims import checked
 from .watching import History, Watch, kind_of, malformed
 
@@ -76,7 +81,8 @@ class Host:
         except Unavailable as error:
             if function is Host.probe:
                 return "unavailable", (str(error.reason), str(error.remedy))
-            return "failed", (Finding("error", f"Unavailable: {error.reason}"), "")
+            message = f"Unavailable: {error.reason}"
+            return "failed", (Finding("error", message, exception="Unavailable"), "")
         except Unsupported as error:
             return "unsupported", str(error.reason)
         except UsageError as error:
@@ -89,18 +95,18 @@ class Host:
         except KeyboardInterrupt:
             raise
         except BaseException as error:
+            name = type(error).__name__
+            finding = Finding("error", f"{name}: {error}".strip().removesuffix(":"), exception=name)
             if isinstance(error, SystemExit):
                 message = f"the backend called exit({error.code!r})"
-            else:
-                message = f"{type(error).__name__}: {error}".strip().removesuffix(":")
-            trace = "".join(traceback.format_exception(error, limit=-4))
-            return "failed", (Finding("error", message), trace)
+                finding = Finding("error", message, kind=Kind.EXIT)
+            return "failed", (finding, "".join(traceback.format_exception(error, limit=-4)))
 
-    def probe(self, spec: BackendSpec) -> tuple[Capabilities, bool]:
-        """Build the adapter. Returns what it claims, and whether it has `prepare`."""
+    def probe(self, spec: BackendSpec) -> tuple[Capabilities, bool, int]:
+        """Build the adapter. Returns its claims, whether it has `prepare`, and the process's id."""
         self.backend, folder = _build(spec)
         capabilities = checked(self.backend.probe(), spec, folder)
-        return capabilities, callable(getattr(self.backend, "prepare", None))
+        return capabilities, callable(getattr(self.backend, "prepare", None)), os.getpid()
 
     def prepare(self, graphs: Sequence[Graph]) -> None:
         self.backend.prepare(graphs)
@@ -150,6 +156,17 @@ class Host:
     def script(self, graph: Graph) -> str | None:
         script = getattr(self.backend, "script", None)
         return str(script(graph)) if script else None
+
+    def sources(self) -> dict[str, str]:
+        """A digest of each loaded file that is not installed, and that someone may be editing."""
+        installed = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+        modules = [each for each in sys.modules.copy().values() if type(each) is ModuleType]
+        files = [vars(module).get("__file__") for module in modules]
+        return {
+            public_path(Path(file)): digest_files([Path(file)])
+            for file in files
+            if isinstance(file, str) and not file.startswith(installed) and Path(file).is_file()
+        }
 
     def _attributes(self, execution: Execution) -> tuple[Execution, Counters]:
         """Read what a kernel may carry. Of its counters, only what is new is returned."""

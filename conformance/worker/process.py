@@ -16,12 +16,12 @@ from typing import Any
 
 import psutil
 
-from ..judging.findings import Finding
+from ..judging.findings import Finding, Kind
+from ..support.privacy import scrub
 from .channel import Channel
 from .host import BackendError
 
 SOCKETS = os.name == "posix"  # faster than pipes, and they can carry descriptors
-MEMORY_LIMIT = min(4 * 2**30, psutil.virtual_memory().total // 2)
 
 _WATCH_INTERVAL = 0.1
 _LOG_LIMIT = 2**24
@@ -43,7 +43,7 @@ class Log:
     def tail(self) -> tuple[str, str]:
         """The last lines that the backend wrote, and where Python was if it then crashed."""
         self.file.seek(max(0, os.fstat(self.file.fileno()).st_size - 2**16))
-        text = self.file.read(2**16).decode(errors="replace")
+        text = scrub(self.file.read(2**16).decode(errors="replace"))  # before any line is cut
         own, *dump = _FAULT_DUMP.split(text, maxsplit=1)
         frames = [line for line in "".join(dump).splitlines() if line.startswith("  File ")]
         return "\n".join(own.splitlines()[-12:])[-1500:], "\n".join(frames[:3])
@@ -52,12 +52,15 @@ class Log:
 class Process:
     """A running process that answers requests, under a time and a memory limit."""
 
-    def __init__(self, pid: int, channel: Channel, log: Log, wait: Callable[[], int]) -> None:
+    def __init__(
+        self, pid: int, channel: Channel, log: Log, wait: Callable[[], int], memory_limit: int
+    ) -> None:
+        self.memory_limit = memory_limit
         self.channel = channel
         self.log = log
         self.ended = False
         self._wait = wait
-        self._process = psutil.Process(pid)
+        self._process = self._interpreter = psutil.Process(pid)
         self._deadline: float | None = None
         self._killed_for = ""
         self._sent_ahead = False
@@ -90,10 +93,15 @@ class Process:
             raise self._post_mortem(timeout)
         return reply
 
+    def follow(self, pid: int) -> None:
+        """Measure this process from now on. On Windows, the one that we started is a launcher."""
+        with suppress(psutil.Error):
+            self._interpreter = psutil.Process(pid)
+
     def memory(self) -> int:
         """Resident bytes."""
         with suppress(psutil.Error):
-            return int(self._process.memory_info().rss)
+            return int(self._interpreter.memory_info().rss)
         return 0
 
     def end(self, grace: float = 0) -> int:
@@ -115,11 +123,13 @@ class Process:
         if self._killed_for == "time":
             return BackendError(Finding("timeout", f"no answer in {timeout:g} s"), stderr)
         if self._killed_for == "memory":
-            message = f"killed for using more than {MEMORY_LIMIT >> 20:,} MB of memory"
+            message = f"killed for using more than {self.memory_limit >> 20:,} MB of memory"
+            message += " (see --memory-limit)"
             return BackendError(Finding("crash", message), stderr)
         telling = [line for line in own.splitlines() if not _NOT_TELLING.match(line)]
         message = ": ".join([_describe_exit(status), *(line[:300] for line in telling[-1:])])
-        return BackendError(Finding("crash", message), stderr)
+        kind = Kind.EXIT if 0 <= status <= 255 else None
+        return BackendError(Finding("crash", message, kind=kind), stderr)
 
     def _watch(self) -> None:
         """Reads and writes block, so a limit is enforced by killing the other side."""
@@ -128,7 +138,7 @@ class Process:
                 continue
             if time.monotonic() > deadline:
                 self._killed_for = "time"
-            elif self.memory() > MEMORY_LIMIT:
+            elif self.memory() > self.memory_limit:
                 self._killed_for = "memory"
             elif self._is_running():  # if it is not, a child of its may hold the channel open
                 self.log.clear(beyond=_LOG_LIMIT)
@@ -152,7 +162,7 @@ class Process:
             self._process.kill()
 
 
-def spawn() -> Process:
+def spawn(memory_limit: int) -> Process:
     """Start a new process, in a group of its own: Ctrl-C is for the suite to handle."""
     log = Log()
     # -P keeps the current folder from hiding installed packages.
@@ -180,7 +190,7 @@ def spawn() -> Process:
             os.close(descriptor)
         return child.wait()
 
-    return Process(child.pid, channel, log, wait)
+    return Process(child.pid, channel, log, wait, memory_limit)
 
 
 def fork(template: Process) -> Process:
@@ -194,7 +204,7 @@ def fork(template: Process) -> Process:
             return int(template.channel.receive())
         return -signal.SIGKILL
 
-    return Process(template.channel.receive(), channel, template.log, wait)
+    return Process(template.channel.receive(), channel, template.log, wait, template.memory_limit)
 
 
 def _socket_channel() -> tuple[Channel, socket.socket]:

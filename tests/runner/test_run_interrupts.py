@@ -58,3 +58,50 @@ def test_a_killed_run_leaves_the_earlier_report_and_no_process(project):
     run.communicate()
     assert project.results() == "earlier"
     assert_all_end(descendants)
+
+
+STOPS_ONCE = """
+import os, signal
+from pathlib import Path
+from misbehaving import Right
+
+class Adapter(Right):
+    def compile(self, graph):
+        with Path("compiled").open("a") as log:
+            print(*graph.ops, file=log)
+        if "sqrt" in graph.ops and "SIGNAL" in os.environ:
+            os.kill(os.getppid(), int(os.environ["SIGNAL"]))
+            signal.pause()
+        return super().compile(graph)
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL], ids=["hang-up", "killed"])
+def test_a_run_resumes_unless_something_has_changed(project, number):
+    project.write("stops.py", STOPS_ONCE)
+    project.write(
+        "mine.py",
+        "from conformance import *\n"
+        "inputs = lambda random: [random.uniform(1, 9, 9).astype('float32')]\n"
+        "graph = lambda name: Graph(op(name, tensor(0, (9,), 'float32')))\n"
+        "names = 'abs', 'exp', 'log', 'sqrt', 'sin'\n"
+        "cases = lambda: [Case(f'mine/{n}/float32/x', graph(n), inputs) for n in names]\n",
+    )
+    command = ["run", "mine", "--cases", "mine.py", "-b", "stops.py:Adapter", "--resume"]
+    project.env["SIGNAL"] = str(int(number))
+    assert project.conformance(*command).status == (130 if number == signal.SIGHUP else -number)
+    del project.env["SIGNAL"]
+
+    if number == signal.SIGKILL:
+        done = project.conformance(*command, "-b", "numpy")
+        assert (done.status, "a change in the selection" in done.err) == (2, True)
+        project.write("stops.py", STOPS_ONCE + "# edited")
+        done = project.conformance(*command)
+        assert (done.status, "a change in the code of stops.py" in done.err) == (2, True)
+        project.write("stops.py", STOPS_ONCE)
+
+    project.write("compiled", "")
+    done = project.conformance(*command)
+    assert (done.status, "Conforms: 5 passed." in done.out) == (0, True)
+    assert (project.path / "compiled").read_text().split() == ["log", "sqrt", "sin"]
+    assert not list(project.path.glob("conformance-report/*.jsonl"))

@@ -1,7 +1,9 @@
 """What becomes of a case when its backend misbehaves, in a real process."""
 
+import sys
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from conformance import Case, Graph, op, tensor
 from conformance.dtypes import DTYPES
 from conformance.session.checking import Checker, Reference
 from conformance.support.discovery import find_backend
-from conformance.worker import BackendError, Worker, client, process
+from conformance.worker import BackendError, Worker, memory, process
 
 ADAPTERS = Path(__file__).parents[1] / "misbehaving.py"
 
@@ -27,7 +29,9 @@ def case_of(name):
 def start(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with ExitStack() as stack:
-        yield lambda name: stack.enter_context(Worker(find_backend(f"{ADAPTERS}:{name}")))
+        yield lambda name, **options: stack.enter_context(
+            Worker(find_backend(f"{ADAPTERS}:{name}"), **options)
+        )
 
 
 @pytest.mark.parametrize(
@@ -92,19 +96,57 @@ def test_a_hang_in_native_code_is_ended_with_its_children(start, tmp_path):
 
 
 def test_a_leak_is_named_and_the_process_replaced(start, monkeypatch):
-    monkeypatch.setattr(client, "RESTART_ABOVE", 0)
-    monkeypatch.setattr(client, "GROWTH_ALLOWED", 48 * 2**20)
+    monkeypatch.setattr(memory, "RESTART_ABOVE", 0)
+    monkeypatch.setattr(memory, "GROWTH_ALLOWED", 48 * 2**20)
     checker = Checker(start("Leak"))
     rows = [checker.check(case_of("sqrt")).row for _ in range(3)]
     assert [row["status"] for row in rows] == ["pass", "fail", "pass"]
     assert "leaks memory: about 32" in rows[1]["findings"][0]["message"]
 
 
-def test_a_process_that_outgrows_the_limit_is_killed(start, monkeypatch):
-    checker = Checker(start("AlwaysHangs"))
-    monkeypatch.setattr(process, "MEMORY_LIMIT", 2**20)
-    (finding,) = checker.check(case_of("abs")).row["findings"]
-    assert finding == {"check": "crash", "message": "killed for using more than 1 MB of memory"}
+def test_memory_taken_once_at_the_start_costs_no_restart(start, monkeypatch):
+    monkeypatch.setattr(memory, "RESTART_ABOVE", 0)
+    monkeypatch.setattr(memory, "GROWTH_ALLOWED", 48 * 2**20)
+    checker = Checker(start("GrowsOnce"))
+    rows = [checker.check(case_of(name)).row for name in ("abs", "sqrt", "exp", "log")]
+    assert {row["status"] for row in rows} == {"pass"}
+    assert checker.worker.restarts == 0
+
+
+def test_memory_that_keeps_growing_between_graphs_does(start, monkeypatch):
+    monkeypatch.setattr(memory, "RESTART_ABOVE", 0)
+    monkeypatch.setattr(memory, "GROWTH_ALLOWED", 48 * 2**20)
+    checker = Checker(start("GrowsWithEachGraph"))
+    rows = [checker.check(case_of(name)).row for name in ("abs", "sqrt", "exp", "log")]
+    assert ["notes" in row for row in rows] == [False, False, True, False]
+    assert checker.worker.restarts == 1
+
+
+@pytest.mark.parametrize("launcher", [False, True], ids=["directly", "through a launcher"])
+def test_a_process_that_outgrows_the_limit_is_killed(start, monkeypatch, tmp_path, launcher):
+    if launcher:  # as a virtual environment's python.exe is on Windows
+        script = tmp_path / "launcher"
+        script.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+        script.chmod(0o755)
+        monkeypatch.setattr(sys, "executable", str(script))
+    checker = Checker(start("Swells", memory_limit=0.125, timeout=20))
+    (finding,) = checker.check(case_of("sqrt")).row["findings"]
+    assert finding["message"].startswith("killed for using more than 128 MB of memory")
+
+
+@pytest.mark.parametrize("first", [[], ["ordinary"]])
+def test_a_kernel_may_not_decline_only_some_inputs(start, first):
+    checker, ordinary = Checker(start("DeclinesNan")), case_of("sqrt")
+    assert [checker.check(ordinary).row["status"] for _ in first] == ["pass"] * len(first)
+    nans = replace(ordinary.case, inputs=lambda _: [np.full(64, np.nan, "float32")])
+    row = checker.check(Reference(nans)).row
+    assert row["status"] == "error"
+    assert "declined these inputs, but runs others: no NaN" in row["findings"][0]["message"]
+
+
+def test_a_kernel_may_decline_every_input(start):
+    checker = Checker(start("DeclinesWhenCalled"))
+    assert [checker.check(case_of("sqrt")).row["status"] for _ in "12"] == ["unsupported"] * 2
 
 
 def test_a_stale_answer_shows_on_the_second_draw(start):

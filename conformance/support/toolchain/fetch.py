@@ -1,22 +1,16 @@
 """Installs a bundle of pinned conda packages into the user's cache."""
 
-import asyncio
+import json
 import platform
 import shutil
+import subprocess
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import filelock
-import rattler
 
-from ...numerics.display import counted
-from . import Bundle, Pin
-
-_SUBDIR = "linux-64"
-_DOWNLOAD_SECONDS = 1800
-_SETTLE_SECONDS = 0.25
+from . import Bundle
 
 
 class FetchError(Exception):
@@ -42,7 +36,7 @@ def fetch(bundle: Bundle, say: Callable[[str], None], channel: str) -> None:
                 _install(bundle, say, channel)
         finally:
             lock.release()
-    except Exception as error:  # rattler's errors have no common base
+    except OSError as error:
         raise FetchError(str(error).strip()) from error
 
 
@@ -51,52 +45,22 @@ def _install(bundle: Bundle, say: Callable[[str], None], channel: str) -> None:
     work = Path(f"{bundle.prefix}.partial")
     staging = work / "prefix"
     shutil.rmtree(staging, ignore_errors=True)
-    base_url = rattler.Channel(channel).base_url
-    say(f"Fetching {counted(len(bundle.pins), 'package')} for {bundle.name} from {channel}.")
-    on_terminal = sys.stderr.isatty()
-    # rattler's other callbacks do nothing, and mypy takes their empty bodies for abstract.
-    reporter = _LineReporter(len(bundle.pins), say)  # type: ignore[abstract]
-    installation = rattler.install(
-        [_record(pin, base_url) for pin in bundle.pins],
-        target_prefix=staging,
-        alternative_target_prefix=bundle.prefix,
-        cache_dir=work / "packages",
-        client=rattler.Client(timeout=_DOWNLOAD_SECONDS),
-        show_progress=on_terminal,
-        reporter=None if on_terminal else reporter,
-    )
-    try:
-        asyncio.run(installation)
-    finally:
-        # rattler's threads cannot be joined, and Python can crash if it exits while they are in it:
-        # https://github.com/PyO3/pyo3-async-runtimes/issues/40
-        time.sleep(_SETTLE_SECONDS)
+    say(f"Fetching {bundle.name} from {channel}.")
+    folders = {"staging": staging, "prefix": bundle.prefix, "packages": work / "packages"}
+    request = json.dumps({"pins": bundle.pins, "channel": channel, **folders}, default=str)
+    command = [sys.executable, "-P", "-m", f"{__package__}.installer"]
+    problem = "the installer died"
+    # It ends when its standard input is closed, so it never outlives this process.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as installer:
+        assert installer.stdin
+        assert installer.stdout
+        installer.stdin.write(f"{request}\n".encode())
+        installer.stdin.flush()
+        for message in map(json.loads, installer.stdout):
+            problem = message.get("error", problem)
+            if "progress" in message:
+                say(message["progress"])
+    if installer.returncode:
+        raise FetchError(problem)
     staging.rename(bundle.prefix)
     shutil.rmtree(work, ignore_errors=True)
-
-
-def _record(pin: Pin, base_url: str) -> rattler.RepoDataRecord:
-    package = rattler.PackageRecord(
-        pin.name,
-        pin.version,
-        rattler.BuildString(pin.build),
-        build_number=0,
-        subdir=_SUBDIR,
-        sha256=bytes.fromhex(pin.sha256),
-    )
-    file_name = f"{pin.name}-{pin.version}-{pin.build}.conda"
-    url = f"{base_url.rstrip('/')}/{_SUBDIR}/{file_name}"
-    return rattler.RepoDataRecord(package, file_name, url, base_url)
-
-
-class _LineReporter(rattler.InstallerReporter):
-    """Progress for a log, where rattler's bars would show nothing."""
-
-    def __init__(self, total: int, say: Callable[[str], None]) -> None:
-        self._total, self._say = total, say
-        self._done = 0
-
-    def on_link_start(self, operation: int, package_name: str) -> int:
-        self._done += 1
-        self._say(f"  [{self._done}/{self._total}] {package_name}")
-        return operation
