@@ -30,7 +30,8 @@ def conformance(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Test the project itself."""
-    install_with_toolchain(session, "test")
+    install(session, "test")
+    session.run("conformance", "setup", "--mesa")  # some tests compare it with the system's
     session.run(
         "pytest", "-n", "auto", "--dist", "worksteal", "-m", "not browser", *session.posargs
     )
@@ -38,11 +39,12 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Run ruff on everything, and strict mypy on the source."""
+    """Run ruff on everything, and strict mypy and import-linter on the source."""
     install(session, "lint")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
+    session.run("python", ".ci/check_imports.py")
 
 
 @nox.session

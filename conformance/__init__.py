@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .model.graph import Graph, Update
     from .model.node import Node, constant, tensor
     from .model.profile import Profile
-    from .model.protocol import Backend, Capabilities, Check, Kernel
+    from .model.protocol import Backend, Capabilities, Check, Kernel, Kind
     from .model.random import Random
     from .model.size import Size
     from .ops import bind, op
@@ -25,6 +25,7 @@ __all__ = [
     "Check",
     "Graph",
     "Kernel",
+    "Kind",
     "Level",
     "Node",
     "Profile",

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from conformance import Capabilities, Graph
+from conformance import Capabilities, Graph, Kind
 from conformance.dtypes import Array
-from conformance.model.protocol import Kind
 
 from ..tinygrad import guards
 from ..tinygrad.base import SMALL_GRAPH, PlanKernel, TinygradBackend

@@ -9,7 +9,7 @@ from typing import Any
 
 from conformance import Node, op
 from conformance.dtypes import Shape
-from conformance.model.node import Attributes
+from conformance.ops import Attributes
 
 # llvmpipe silently ends all loops after 65,535 trips of one invocation, and a GPU's watchdog ends
 # a long shader. So no invocation takes more terms than this, and longer work goes in passes.

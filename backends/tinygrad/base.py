@@ -8,8 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from conformance import Capabilities, Check, Graph, Unavailable, op, tensor
-from conformance.model.protocol import Kind
+from conformance import Capabilities, Check, Graph, Kind, Unavailable, op, tensor
 from conformance.support import cache
 
 from . import compilers, environment, spellings, translate

@@ -10,9 +10,8 @@ from typing import Any, get_args
 
 import numpy as np
 
-from conformance import Capabilities, Graph, Kernel, Unavailable
+from conformance import Capabilities, Graph, Kernel, Kind, Unavailable
 from conformance.dtypes import Array
-from conformance.model.protocol import Kind
 
 from . import environment, translate
 from .base import INTERNALS_DIFFER, SMALL_GRAPH, PlanKernel, TinygradBackend, explain

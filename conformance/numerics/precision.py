@@ -53,6 +53,7 @@ class _Precise(_Functions):
 
         mp = mpmath.mp.clone()
         mp.prec = 120
+        self.pi = +mp.pi
         same = """sqrt exp expm1 log log10 log1p sin cos tan asin acos atan sinh cosh tanh
             asinh acosh atanh erf erfc"""
         unary = {name: getattr(mp, name) for name in same.split()} | {

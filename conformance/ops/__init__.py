@@ -3,6 +3,8 @@
 A package can add ops with the names here: see docs/architecture.md.
 """
 
+from ..model.node import Attributes, evaluate, walk
+from ..model.size import with_sizes
 from . import signatures
 from .activations import ACTIVATIONS
 from .binary import BINARY
@@ -27,6 +29,7 @@ __all__ = [
     "FIRST_DTYPES",
     "FIRST_OPS",
     "OPS",
+    "Attributes",
     "Composite",
     "Contraction",
     "Elementwise",
@@ -37,12 +40,15 @@ __all__ = [
     "Sample",
     "bind",
     "by_formula",
+    "evaluate",
     "graph_from_json",
     "graph_to_json",
     "op",
     "outside_ops",
     "parts_of",
     "signatures",
+    "walk",
+    "with_sizes",
 ]
 
 bundle([*UNARY, *ACTIVATIONS, *BINARY, *REDUCTIONS, *MATMULS, *NORMALISATIONS, *CASTS, *LAYOUT])

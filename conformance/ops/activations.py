@@ -59,8 +59,8 @@ def _hardsigmoid(lib: Any, x: Any) -> Any:
     return lib.clip(x / 6 + 0.5, 0, 1)
 
 
-def _gelu_argument(x: Any) -> Any:
-    return math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)
+def _gelu_cubic(x: Any) -> Any:
+    return x + 0.044715 * x * x * x
 
 
 ACTIVATIONS = [
@@ -117,8 +117,8 @@ ACTIVATIONS = [
     _activation(
         "gelu_tanh",
         "x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2",
-        lambda lib, x: x * (1 + lib.tanh(_gelu_argument(x))) * 0.5,
-        lambda lib, x: x * lib.sigmoid(2 * _gelu_argument(lib.clip(x, -50, 50))),
+        lambda lib, x: x * (1 + lib.tanh(math.sqrt(2 / math.pi) * _gelu_cubic(x))) * 0.5,
+        lambda lib, x: x * lib.sigmoid(lib.sqrt(8 / lib.pi) * _gelu_cubic(lib.clip(x, -50, 50))),
         parts="tanh",
         dip=-0.7524614220710163,
     ),

@@ -11,7 +11,7 @@ from conformance.cases import floats
 from conformance.dtypes import FLOATS, FORMATS
 from conformance.judging.oracle import Oracle
 from conformance.numerics import rounding
-from conformance.ops import ELEMENTWISE
+from conformance.ops import ELEMENTWISE, OPS, Reduction
 
 mp = mpmath.mp.clone()
 mp.prec = 400
@@ -54,6 +54,9 @@ TRUTH = {name: getattr(mp, name) for name in f"{SAME_NAME} asinh acosh atanh erf
     "floor_divide": lambda x, y: mp.floor(x / y),
     "fmod": lambda x, y: x - y * int(x / y),
     "power": mp.power,
+    "remainder": lambda x, y: x - y * mp.floor(x / y),
+    "leaky_relu": lambda x: x if x > 0 else x * 0.01,
+    "gelu_tanh": lambda x: x / 2 * (1 + mp.tanh(mp.sqrt(2 / mp.pi) * (x + 0.044715 * x**3))),
 }
 
 
@@ -84,6 +87,8 @@ def variance(row):
     return mean([(x - mean(row)) ** 2 for x in row])
 
 
+# These return elements, positions or booleans, so there is nothing to round.
+ONLY_SELECT = {"min", "max", "any", "all", "argmin", "argmax"}
 ROW_TRUTH = {
     "sum": lambda row: [mp.fsum(row)],
     "prod": lambda row: [mp.fprod(row)],
@@ -106,6 +111,17 @@ def test_so_is_a_reference_along_an_axis(name, dtype):
     expected = Oracle(Graph(op(name, tensor(0, x.shape, dtype), axis=1)), [x]).expected("strict")
     truth = [y for row in x.tolist() for y in ROW_TRUTH[name](list(map(mp.mpf, row)))]
     assert error_in_ulp(expected, truth, dtype) < 0.01
+
+
+def test_no_op_that_rounds_can_skip_these_checks():
+    rounding_ops = {
+        name
+        for name, record in ELEMENTWISE.items()
+        if "float32" in record.dtypes and record.strict.single.rounds
+    }
+    assert rounding_ops - TRUTH.keys() == set()
+    along_axes = {name for name, record in OPS.items() if isinstance(record, Reduction)}
+    assert along_axes - ROW_TRUTH.keys() - ONLY_SELECT == set()
 
 
 def test_so_is_a_float64_matrix_product():

@@ -1,0 +1,98 @@
+"""Each choice of a profile frees what it names and nothing else."""
+
+import numpy as np
+import pytest
+
+from conformance import Graph, Profile, op, tensor
+from conformance.judging.oracle import Oracle
+from conformance.judging.profiles import find_profile
+from conformance.support.errors import UsageError
+
+NAN, INF, TINY = np.nan, np.inf, 1e-40
+SIGNALLING = np.array([0x7F800001], "uint32").view("float32")
+# A choice, and an answer that only it allows: the op, its operands and what was returned.
+LIBERTIES = {
+    "subnormals": ("add", [[TINY], [TINY]], [0.0]),
+    "nan": ("add", [[NAN], [1.0]], [7.0]),
+    "infinity": ("multiply", [[1e30], [1e30]], [3e38]),
+    "signed_zero": ("negative", [[0.0]], [0.0]),
+    "signalling_nan": ("contiguous", [SIGNALLING], [NAN]),
+    "integer_overflow": ("add", [[2**31 - 1], [1]], [2**31 - 1]),
+}
+
+
+def allows(profile, name, operands, answer):
+    dtype = "int32" if type(answer[0]) is int else "float32"
+    inputs = [np.array(x, dtype) for x in operands]
+    output = op(name, *(tensor(i, x.shape, dtype) for i, x in enumerate(inputs)))
+    returned = np.array(answer, dtype).reshape(output.shape)
+    return not Oracle(Graph(output), inputs).judge(returned, profile).findings
+
+
+@pytest.mark.parametrize("choice", LIBERTIES)
+def test_a_choice_allows_its_own_liberty_alone(choice):
+    profile = Profile("mine", **{choice: "optional"})
+    assert [name for name, taken in LIBERTIES.items() if allows(profile, *taken)] == [choice]
+
+
+def test_strict_ftz_is_otherwise_strict():
+    assert allows("strict-ftz", "sum", [[TINY, TINY]], [0.0])
+    assert allows("strict-ftz", "multiply", [[TINY], [1e30]], [0.0])
+    assert not allows("strict-ftz", "max", [[1.0, NAN]], [1.0])
+    assert not allows("strict-ftz", "negative", [[0.0, TINY]], [0.0, -0.0])
+    assert not allows("strict-ftz", "flip", [[TINY]], [0.0])
+
+
+def test_optional_overflow_still_checks_sums_that_fit():
+    profile = Profile("mine", integer_overflow="optional")
+    assert allows(profile, "sum", [[2**31 - 1, 5, -9]], [0])
+    assert not allows(profile, "sum", [[2**31 - 9, 5, -9]], [0])
+
+
+def test_a_profile_can_bound_one_op():
+    profile = Profile("mine", bounds={"exp/float32": {"ulp": 100}, "sin": {"absolute": 1e-3}})
+    assert allows(profile, "exp", [[1.0]], [np.e + 2e-5])
+    assert not allows(profile, "exp", [[1.0]], [np.e + 3e-5])
+    assert allows(profile, "sin", [[0.0]], [9e-4])
+    assert not allows(profile, "cos", [[0.0]], [0.9999])
+
+
+def test_relaxed_follows_its_sources():
+    assert allows("relaxed", "maximum", [[TINY], [-3 * TINY]], [-3 * TINY])
+    assert allows("relaxed", "max", [[TINY, -3 * TINY, -1.0]], [-3 * TINY])
+    assert not allows("relaxed", "maximum", [[1.0], [TINY]], [TINY])
+    assert allows("relaxed", "atan2", [[TINY], [-1.0]], [7.0])
+    assert allows("relaxed", "tanh", [[60.0]], [1 + 2e-5])
+    assert not allows("relaxed", "tanh", [[200.0]], [NAN])
+
+
+def test_a_file_gives_a_profile(tmp_path):
+    path = tmp_path / "npu.toml"
+    path.write_text('subnormals = "optional"\n[bounds]\n"tanh/float32" = { ulp = 8 }\n', "utf-16")
+    bounds = {"tanh/float32": {"ulp": 8}}
+    assert find_profile(path) == Profile("npu", subnormals="optional", bounds=bounds)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('subnormal = "optional"', "Did you mean 'subnormals'"),
+        ("nan = false", '`nan` is "required" or "optional"'),
+        ('base = "loose"', "`base` is"),
+        ('name = "strict"\nnan = "optional"', "another `name`"),
+        ("bounds = { exp = 4 }", "a table with `ulp`"),
+        ("bounds = { exp = { ulp = inf } }", "finite number"),
+        ("bounds = { sum = { ulp = 4 } }", "not an elementwise op"),
+        ('bounds = { "exp/f32" = { ulp = 4 } }', "not one of float16"),
+        ("base = strict", "line 1"),
+    ],
+)
+def test_a_wrong_file_is_refused_with_the_cause(tmp_path, text, words):
+    (tmp_path / "npu.toml").write_text(text + "\n")
+    with pytest.raises(UsageError, match=f"npu.toml: .*{words}"):
+        find_profile(tmp_path / "npu.toml")
+
+
+def test_a_misspelt_name_gets_the_nearest():
+    with pytest.raises(UsageError, match="Did you mean 'strict-ftz'"):
+        find_profile("strict_ftz")
