@@ -159,7 +159,7 @@ BINARY = [
         strict=ulps(4, 16),
         relaxed=formula("exp2(y log2(x))", _relaxed_power, VULKAN),
         undefined=lambda x, y: (y < 0) & (y.dtype.kind == "i"),
-        piece=lambda x, y: np.where(x < 0, y, 0),
+        piece=lambda x, y: np.where((x < 0) & (y != np.trunc(y)), y, 0),
     ),
     _binary(
         "copysign",

@@ -59,8 +59,8 @@ def _integer_limits(format: FloatFormat) -> list[float]:
     return [sign * limit for limit in limits if limit < format.largest for sign in (1, -1)]
 
 
-def _quadrant(x: Array) -> Array:
-    return np.asarray(np.floor(x / (math.pi / 2)))
+def _half_period(start: float) -> Callable[[Array], Array]:
+    return lambda x: np.asarray(np.floor((x - start) / math.pi))
 
 
 def _sinh(lib: Any, x: Any) -> Any:
@@ -86,7 +86,6 @@ _LOG: dict[str, Any] = {"strict": ulps(2, 3), "domain": (2**-6, 16), "landmarks"
 _NATURAL_LOG: dict[str, Any] = _LOG | {"landmarks": at(1, 2, 0.5, 0.4972385)}
 _EXP: dict[str, Any] = {"strict": ulps(2, 3), "relaxed": RELAXED_EXP}
 _PERIODIC: dict[str, Any] = {
-    "piece": _quadrant,
     "domain": (-10, 10),
     "landmarks": at(*(k * math.pi / 2 for k in (-7, -4, -3, -2, -1, 1, 2, 3, 4, 6))),
 }
@@ -175,13 +174,21 @@ UNARY = [
         domain=(-0.9, 8),
         landmarks=at(-1, 1),
     ),
-    unary("sin", "of radians", strict=ulps(2, 4), relaxed=RELAXED_SIN, **_PERIODIC),
+    unary(
+        "sin",
+        "of radians",
+        strict=ulps(2, 4),
+        relaxed=RELAXED_SIN,
+        piece=_half_period(math.pi / 2),
+        **_PERIODIC,
+    ),
     unary(
         "cos",
         "of radians",
         parts="sin subtract",
         strict=ulps(2, 4),
         relaxed=RELAXED_SIN,
+        piece=_half_period(0),
         **_PERIODIC,
     ),
     unary(
@@ -190,6 +197,7 @@ UNARY = [
         parts="cos divide",
         strict=ulps(2.5, 5),
         relaxed=formula("sin(x) / cos(x)", lambda lib, x: lib.sin(x) / lib.cos(x), VULKAN),
+        piece=_half_period(math.pi / 2),
         **_PERIODIC,
     ),
     unary(

@@ -29,8 +29,17 @@ def transformer_block():
     return Graph(op("add", x, op("matmul", hidden, next(weights))))
 
 
+def turning_points():
+    """An interval across a turn of cos or of x ** 2 must not leave all that follows open."""
+    x = tensor(0, (8, WIDTH), "float32")
+    for number in (1, 2, 3):
+        x = op("matmul", x, tensor(number, (WIDTH, WIDTH), "float32"))
+        x = op("cos", x) if number == 2 else op("power", x, constant(2, "float32"))
+    return Graph(x)
+
+
 GRAPHS = {depth: layers(depth) for depth in (1, 2, 3, 5, 8)}
-GRAPHS |= {"tanh": layers(4, "tanh"), "transformer": transformer_block()}
+GRAPHS |= {"tanh": layers(4, "tanh"), "transformer": transformer_block(), "turns": turning_points()}
 
 
 @cache

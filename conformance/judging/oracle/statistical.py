@@ -24,7 +24,7 @@ from .propagate import Adjust, Propagation, Usual, computing_ops
 RULE = "statistical: the spread of trials with each op's error at its bound and beyond"
 
 _LOOSE_ULPS = 1_024  # of a typical value: an interval this wide would let float16 pass for float32
-_DEEP = 8  # ops, beyond which an undefined result is more likely the intervals' doing
+_DEEP = 8  # ops, beyond which errors compound even without sums
 
 
 class _Trial(NamedTuple):
@@ -51,8 +51,7 @@ def intervals_gave_up(root: Node, expected: Expected) -> bool:
     """Whether errors compound, and a quarter of the results have no bound or a very loose one."""
     ops = computing_ops(root)
     sums = sum(not isinstance(record, Elementwise | Conversion) for record in ops)
-    is_deep = len(ops) > _DEEP
-    if not root.size or not (is_deep or sums >= 2):
+    if not root.size or (len(ops) <= _DEEP and sums < 2):
         return False
     loose = np.zeros(root.shape, bool)
     if root.dtype in FORMATS and not expected.is_point:
@@ -62,7 +61,7 @@ def intervals_gave_up(root: Node, expected: Expected) -> bool:
     elif (uncertain := expected.uncertain()) is not None:
         loose = uncertain
     if expected.free is not None:
-        loose = loose | expected.free if is_deep else loose & ~expected.free
+        loose = loose | expected.free
     return bool(np.mean(loose) >= 0.25)
 
 
@@ -132,7 +131,7 @@ def _directions(trial: _Trial, node: Node, value: Array) -> Array:
 
 
 def _tightened(bounds: Expected, points: Sequence[Expected], node: Node) -> Expected:
-    if not bounds.is_float or bounds.is_point or _only_moves(node):
+    if not bounds.is_float or (bounds.is_point and bounds.free is None) or _only_moves(node):
         return bounds
     centre, spread = points[0].value, np.zeros(node.shape)
     for point in points:
@@ -140,10 +139,14 @@ def _tightened(bounds: Expected, points: Sequence[Expected], node: Node) -> Expe
         if point.free is not None:
             spread = np.where(point.free, np.nan, spread)
     spread = np.where(spread > 0, spread + rounding.ulp(centre, FORMATS[node.dtype]), spread)
-    low, high = np.maximum(bounds.low, centre - spread), np.minimum(bounds.high, centre + spread)
+    free = np.zeros(node.shape, bool) if bounds.free is None else bounds.free
+    old_low, old_high = np.where(free, -np.inf, bounds.low), np.where(free, np.inf, bounds.high)
+    low, high = np.maximum(old_low, centre - spread), np.minimum(old_high, centre + spread)
     # Any comparison with NaN is false, so where a trial had no answer the interval stands.
-    tighter = (low <= high) & (high - low < bounds.high - bounds.low)
+    tighter = (low <= high) & (high - low < old_high - old_low)
+    # An unbounded interval may hide a pole, which trials on both sides of it would step over.
+    tighter &= np.isfinite(old_high - old_low) | (spread < np.abs(centre) / 4)
     if not tighter.any():
         return bounds
     low, high = np.where(tighter, low, bounds.low), np.where(tighter, high, bounds.high)
-    return replace(bounds, low=low, high=high, statistical=True)
+    return replace(bounds, low=low, high=high, free=None, statistical=True).freed(free & ~tighter)

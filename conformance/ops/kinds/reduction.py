@@ -41,7 +41,10 @@ class Reduction(Op):
 
     def sample(self, x: Node, random: Random) -> Sample:
         attrs: dict[str, Any] = {"axis": random.pick(range(len(x.shape) or 1))}
-        if "keepdims" in self.infer([x], attrs)[2]:
+        normal = self.infer([x], attrs)[2]
+        if isinstance(normal["axis"], tuple) and random.pick([False, False, True]):
+            attrs["axis"] = random.permutation(len(x.shape))[: random.pick([2, 2, 5])].tolist()
+        if "keepdims" in normal:
             attrs["keepdims"] = random.pick([False, True])
         return Sample([x], attrs)
 
