@@ -27,6 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help="seconds to spend on shrinking, at most (default: %(default)g)",
     )
+    add(
+        "--after",
+        action="append",
+        default=[],
+        metavar="CASE",
+        help="run this case first, for a fault that needs it; may be repeated",
+    )
     arguments.add_case_files(parser)
     arguments.add_checking(parser)
 

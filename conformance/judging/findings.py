@@ -55,6 +55,7 @@ class Finding:
     mismatches: Mismatches | None = None  # for the `value` check
     exception: str = ""  # the class of what the backend raised, if it did
     kind: Kind | None = None
+    symptom: str = ""  # of the wrong value that the message describes
     when: str = ""  # which call it is from, if that is not the first
 
 
@@ -72,7 +73,6 @@ class Verdict:
     position: int = 0  # the result that `worst` and `error_map` are about
     statistical: bool = False  # the bound is
     reason: str = ""  # why no value was compared
-    statistical: bool = False  # whether the bound comes from modelled noise
 
     @staticmethod
     def loosest_met(verdicts: Sequence["Verdict"]) -> str | None:

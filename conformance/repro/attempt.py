@@ -1,22 +1,24 @@
 """Trying an example on a backend, and telling whether it still shows the same fault."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..judging.causes.evidence import gist
-from ..judging.deviations import MEASURABLE, Deviation, for_other_data, left_over
+from ..judging.deviations import MEASURABLE, Deviation, excuse, for_other_data, left_over
 from ..judging.findings import SYMPTOMS, Finding, Mismatches, Verdict
 from ..judging.oracle import Oracle
 from ..judging.profiles import find_profile
-from ..model.dtypes import Array
+from ..model.case import Case
+from ..model.dtypes import Array, dtype_of
 from ..model.exceptions import Unsupported
 from ..model.profile import Profile
+from ..session.checking import Checker, Outcome
 from ..worker import BackendError, Execution, Host, Worker
 from ..worker.client import is_compiled
-from .cropping import Example
+from .example import Example
 
 
 @dataclass(frozen=True)
@@ -31,20 +33,82 @@ class Attempt:
     def findings(self) -> list[Finding]:
         return [*self.verdict.findings, *self.execution.findings]
 
+    def position_of(self, finding: Finding) -> int:
+        """Which of the graph's results a finding of wrong values is about."""
+        assert finding.mismatches
+        return self.oracle.graph.results.index(finding.mismatches.node)
 
-def attempt(worker: Worker, example: Example) -> Attempt:
-    """Run the example on a new kernel, as a script would, and judge its last call."""
+
+def attempt(worker: Worker, example: Example, profile: Profile | None = None) -> Attempt:
+    """Run the example on a new kernel, as a script would, and judge its last call.
+
+    The attempt's own example has the values that reused buffers really held, and stops at any call
+    that left nothing to go on with. Raises ValueError if the example's parts do not fit.
+    """
     claims = worker.probe()
-    if is_compiled(worker.compile(example.graph)):
+    profile = profile or find_profile(claims.profile)
+    if example.before:
+        worker.restart()
+        for earlier in example.before:
+            _run(worker, earlier)
+    elif is_compiled(worker.compile(example.graph)):
         # The worker may have kept this graph's kernel, with whatever state earlier calls left.
         with suppress(BackendError, Unsupported):
             worker.request(Host.compile, example.graph, claims.kind != "compile-only")
-    for inputs in example.calls:
-        execution = worker.run(example.graph, inputs)
-    oracle = Oracle(example.graph, example.calls[-1])
-    output = execution.output
-    verdict = Verdict() if output is None else oracle.judge(output, claims.profile)
-    return Attempt(example, execution, oracle, find_profile(claims.profile), verdict)
+    example, execution, oracle = _run(worker, example)
+    verdict = oracle.judge(execution.outputs, profile) if execution.outputs else Verdict()
+    return Attempt(example, execution, oracle, profile, verdict)
+
+
+def _run(worker: Worker, example: Example) -> tuple[Example, Execution, Oracle]:
+    reference, calls = example.reference(), []
+    returned: list[Sequence[Array]] = []
+    for number, planned in enumerate(example.calls):
+        inputs, oracle = reference.after(returned)
+        execution = worker.run(example.graph, inputs, reference.call(number), number)
+        returned.append(execution.outputs)
+        calls.append(list(map(_overlaid, planned, inputs)))
+        forms = [(array.shape, dtype_of(array)) for array in execution.outputs]
+        if forms != [(node.shape, node.dtype) for node in oracle.graph.results]:
+            break
+    return replace(example, calls=calls, links=example.links[: len(calls)]), execution, oracle
+
+
+def _overlaid(whole: Array, part: Array) -> Array:
+    """An input at its greatest size, with what a call was given in its first corner."""
+    if part.shape == whole.shape:
+        return part
+    whole = whole.copy()
+    whole[tuple(map(slice, part.shape))] = part
+    return whole
+
+
+def first_failure(
+    checker: Checker, case: Case, outcome: Outcome, before: Sequence[Example] = ()
+) -> tuple[Attempt, "Fault"] | None:
+    """The fewest calls that show the outcome's first finding again, starting from a new kernel."""
+    check = outcome.row["findings"][0]["check"]
+    known = checker.deviations if outcome.unexcused else []
+    for example in _openings(case, before):
+        tried = attempt(checker.worker, example, checker.profile)
+        for finding in tried.findings:
+            if finding.check == check and not excuse(finding, case.id, known, case.graph):
+                return tried, Fault(tried, finding, case.id, known)
+    return None
+
+
+def _openings(case: Case, before: Sequence[Example]) -> Iterator[Example]:
+    if case.calls:
+        whole = Example.of(case)
+        for count in range(1, len(case.calls) + 1):
+            yield Example(case.graph, whole.calls[:count], whole.links[:count], before)
+        return
+    # Earlier cases of the same graph are just earlier calls, and can then be shrunk with the last.
+    same_kernel = all(each.graph == case.graph and not each.links for each in before)
+    earlier = [inputs for each in before if same_kernel for inputs in each.calls]
+    for draws in ([0], [1], [0, 1]):
+        calls = [*earlier, *Example.of(case, draws).calls]
+        yield Example(case.graph, calls, before=() if same_kernel else before)
 
 
 class Fault:
@@ -84,19 +148,18 @@ class Fault:
 
     def worst_index(self, attempt: Attempt) -> tuple[int, ...]:
         """Where in the output the fault is worst, or the first element if it has no place."""
-        finding, output = self.shown_by(attempt), attempt.execution.output
-        if not finding or not finding.mismatches or output is None:
-            return (0,) * len(attempt.example.graph.output.shape)
-        wrong = finding.mismatches
-        position = np.where(self._elements(wrong), wrong.ulp, -1).argmax()
-        with np.errstate(all="ignore"):
-            flat = attempt.oracle.compare(output, attempt.profile).wrong[position]
-        return tuple(map(int, np.unravel_index(flat, output.shape)))
+        finding = self.shown_by(attempt)
+        wrong, shape = finding and finding.mismatches, attempt.example.graph.output.shape
+        if not wrong or wrong.indices is None:
+            return (0,) * len(shape)
+        flat = wrong.indices[np.where(self._elements(wrong), wrong.ulp, -1).argmax()]
+        return tuple(map(int, np.unravel_index(flat, shape)))
 
     def _elements(self, wrong: Mismatches) -> Array:
         return np.asarray(left_over(wrong, self._known) & np.isin(wrong.symptom, self._symptoms))
 
 
 def _is_undefined(attempt: Attempt) -> bool:
-    free = attempt.oracle.expected("strict").free
-    return free is not None and bool(free.any())
+    positions = range(len(attempt.example.graph.results))
+    each = (attempt.oracle.expected("strict", position=position).free for position in positions)
+    return any(free is not None and free.any() for free in each)

@@ -4,37 +4,43 @@ import argparse
 import itertools
 import os
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 
-from ..judging import deviations
+from ..model.case import Call, Result
 from ..model.dtypes import Array
 from ..model.exceptions import Unavailable
 from ..model.graph import Graph
 from ..numerics.display import counted, describe
-from ..results import FAILURES, Status
+from ..results import FAILURES, FindingRecord, Sample, Status
 from ..session import catalogue
 from ..session.checking import Checker, Outcome, Reference
 from ..session.options import Options
 from ..session.output import check_writable
+from ..session.rows import finding_record
 from ..session.running import Session
+from ..session.wording import describe_finding
 from ..support.console import Console
 from ..support.errors import ExitStatus, UsageError
-from ..support.textfiles import write_text
 from . import script
-from .attempt import Attempt, Fault, attempt
-from .cropping import Example
+from .attempt import Attempt, Fault, first_failure
+from .example import Example
 from .shrinking import Shrinker
 
 LISTING_LINES = 120
 VALUES_SHOWN = 8
 HANG_SECONDS = 5  # while shrinking; the script is then tried with the whole timeout
 
+_PASSED_ALONE = """
+If it failed in a run, it is flaky or needs earlier cases. The run marks which, and its repro
+command then names those cases with --after."""
+
 
 def reproduce(args: argparse.Namespace) -> ExitStatus:
     """Raises UsageError."""
     options = Options.from_arguments(args)
     case = catalogue.find_case(args.case, args.cases)
+    earlier = [catalogue.select_one(case_id, args.cases) for case_id in args.after]
     path = _script_path(args.script, case.id)
     if not args.in_process:
         check_writable(path.parent, path.name)
@@ -51,9 +57,11 @@ def reproduce(args: argparse.Namespace) -> ExitStatus:
 
         assert backend.checker
         repro = _Repro(console, backend.checker, Reference(case))
-        outcome = repro.diagnose()
+        outcome = repro.diagnose(earlier)
         if "findings" not in outcome.row or args.in_process:  # a debugger would stop each time
             repro.show_code(case.graph)
+            if outcome.row["status"] == Status.PASS:
+                console.say((_PASSED_ALONE, "dim"))
         else:
             repro.shrink_and_write(outcome, path, args.shrink_time)
     if outcome.row["status"] in (Status.UNSUPPORTED, Status.UNJUDGED):
@@ -80,8 +88,14 @@ class _Repro:
         self._worker = checker.worker
         self._reference = reference
         self._title = f"{reference.case.id} on {checker.worker.spec.name}"
+        self._before: list[Example] = []
 
-    def diagnose(self) -> Outcome:
+    def diagnose(self, earlier: Sequence[catalogue.Selection]) -> Outcome:
+        for selection in earlier:
+            (case,) = selection.cases
+            redraw = case.id in selection.redrawn
+            self._checker.check(Reference(case), redraw)
+            self._before.append(Example.of(case, range(1 + redraw)))
         # Called twice, since in a run the kernel often has been, and some faults need that.
         outcome = self._checker.check(self._reference, redraw=True)
         row = outcome.row
@@ -96,10 +110,12 @@ class _Repro:
             worst = f", at most {row['max_ulp']:g} ULP off" if "max_ulp" in row else ""
             self._indented(f"{counted(row['values'], 'value')} compared{worst}")
         reasons = {entry.key: entry for entry in self._checker.deviations}
-        for finding in row.get("findings", ()):
-            self._indented(f"{finding['check']}: {finding['message']}".replace("; at ", "\nat ", 1))
+        for number, finding in enumerate(row.get("findings", ())):
+            self._finding(finding, None if number else row.get("worst"))
             for entry in map(reasons.__getitem__, finding.get("deviations", ())):
                 self._indented(f"known from {entry.file}: {entry.reason}", "yellow")
+        for note in row.get("notes", ()):
+            self._indented(note, "dim")
         if "stderr" in row:
             self._heading("The end of stderr")
             self._indented(row["stderr"])
@@ -109,7 +125,7 @@ class _Repro:
         timeout = self._worker.timeout
         if outcome.row["status"] == Status.TIMEOUT:
             self._worker.timeout = min(timeout, HANG_SECONDS)
-        if not (found := self._fail_again(outcome)):
+        if not (found := first_failure(self._checker, self._reference.case, outcome, self._before)):
             self.show_code(self._reference.case.graph)
             self._say("\nIt did not fail again on a new kernel, so the fault comes and goes.")
             return
@@ -128,31 +144,34 @@ class _Repro:
         self.show_code(shrinker.best.example.graph)
         self._show_example(shrinker.best, fault)
         self._worker.timeout = timeout
-        self._write_script(shrinker.best, fault, path)
-
-    def _fail_again(self, outcome: Outcome) -> tuple[Attempt, Fault] | None:
-        """The fewest calls that show the outcome's first finding, starting from a new kernel."""
-        case, check = self._reference.case, outcome.row["findings"][0]["check"]
-        known = self._checker.deviations if outcome.unexcused else []
-        for draws in ([0], [1], [0, 1]):
-            calls = [self._reference.inputs(draw) for draw in draws]
-            tried = attempt(self._worker, Example(case.graph, calls))
-            for finding in tried.findings:
-                excused = deviations.excuse(finding, case.id, known, case.graph)
-                if finding.check == check and not excused:
-                    return tried, Fault(tried, finding, case.id, known)
-        return None
+        finding = fault.shown_by(shrinker.best)
+        assert finding is not None
+        written = script.write(self._worker, self._title, shrinker.best, finding, path)
+        self._say((f"\n{written.sentence(path)}", "bold" if written.fails else "yellow"))
 
     def _show_example(self, smallest: Attempt, fault: Fault) -> None:
-        graph, finding = smallest.example.graph, fault.shown_by(smallest)
+        example, finding = smallest.example, fault.shown_by(smallest)
         assert finding is not None
         self._heading("The smallest failure")
-        self._indented(str(graph))
-        for node, array in zip(graph.inputs, smallest.example.calls[-1], strict=True):
-            self._indented(f"{node} = {_values(array)}")
-        if len(smallest.example.calls) > 1:
-            self._indented("after a call with other values")
-        self._indented(f"{finding.check}: {finding.message}".replace("; at ", "\nat ", 1), "red")
+        for earlier in example.before:
+            self._indented(f"after {earlier.graph}", "dim")
+        self._indented(str(example.graph))
+        if example.links:
+            for number in range(len(example.calls)):
+                self._indented(f"call {number + 1}: {', '.join(_arguments(example, number))}")
+        else:
+            self._indented("\n".join(_arguments(example, len(example.calls) - 1)))
+            if len(example.calls) > 1:
+                calls = "a call" if len(example.calls) == 2 else f"{len(example.calls) - 1} calls"
+                self._indented(f"after {calls} with other values")
+        for note in smallest.execution.notes:
+            self._indented(note, "dim")
+        is_shown = finding is smallest.findings[0]
+        self._finding(finding_record(finding), smallest.verdict.worst if is_shown else None, "red")
+
+    def _finding(self, finding: FindingRecord, worst: Sample | None, style: str = "") -> None:
+        summary, detail = describe_finding(finding, worst)
+        self._indented(f"{finding['check']}: {summary}\n{detail}".strip(), style)
 
     def show_code(self, graph: Graph) -> None:
         for title, text in self._worker.listings(graph).items():
@@ -161,32 +180,6 @@ class _Repro:
             self._indented("\n".join(lines[:LISTING_LINES]))
             if len(lines) > LISTING_LINES:
                 self._indented(f"... and {counted(len(lines) - LISTING_LINES, 'more line')}", "dim")
-
-    def _write_script(self, smallest: Attempt, fault: Fault, path: Path) -> None:
-        """Each kind of script is run before it is said to fail."""
-        finding, timeout = fault.shown_by(smallest), self._worker.timeout
-        assert finding is not None
-        calls = self._worker.probe().kind != "compile-only"
-        for source, standalone in self._sources(smallest.example.graph, path):
-            options = {"standalone": standalone, "calls": calls}
-            text = script.script(self._title, smallest, finding, source, timeout=timeout, **options)
-            write_text(path, text)
-            if script.fails(path, finding, timeout):
-                needs = "It does not need this suite." if standalone else "It loads the adapter."
-                self._say((f"\nWrote {path}, which fails in the same way. {needs}", "bold"))
-                return
-            if standalone:
-                self._say("\nThe backend's stand-alone code does not show this fault here.")
-        self._say((f"\nWrote {path}, but in a process of its own it does not fail.", "yellow"))
-
-    def _sources(self, graph: Graph, path: Path) -> Iterator[tuple[str, bool]]:
-        if source := self._worker.script(graph):
-            yield source, True
-        spec = self._worker.spec
-        # A user's file or module is found from the current folder.
-        is_local = spec.argument is None and ":" in spec.name
-        folder = os.path.relpath(Path.cwd(), path.absolute().parent) if is_local else None
-        yield script.adapter_source(spec.name, graph, folder), False
 
     def _heading(self, text: str) -> None:
         self._say((f"\n{text}", "bold"))
@@ -199,6 +192,20 @@ def _elements(graph: Graph) -> int:
     return sum(node.size for node in graph.inputs)
 
 
+def _arguments(example: Example, number: int) -> list[str]:
+    reference, names = example.reference(), example.graph.inputs
+    link = reference.call(number) or Call()
+    texts = list(map(_values, reference.inputs(number)))
+    for index, source in link.reuse.items():
+        texts[index] = (
+            f"result {source.position} of call {source.call + 1}"
+            if isinstance(source, Result)
+            else f"the buffer of {names[source]}"
+        )
+    pairs = [*zip(names, texts, strict=True), *link.sizes.items()]
+    return [f"{name} = {text}" for name, text in pairs]
+
+
 def _values(array: Array) -> str:
-    shown = [describe(value).partition(" ")[0] for value in array.flat[:VALUES_SHOWN]]
+    shown = [describe(value).split()[0] for value in array.flat[:VALUES_SHOWN]]
     return f"[{', '.join(shown)}{', ...' * (array.size > VALUES_SHOWN)}]"

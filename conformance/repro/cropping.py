@@ -10,21 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from ..model.case import Call, Result
 from ..model.dtypes import Array
-from ..model.graph import Graph
+from ..model.graph import Graph, Update
 from ..model.node import Node, tensor
 from ..ops import OPS, op
 from ..ops.windows import Box, shape_of, whole
+from .example import Example
 
 _Part = tuple[Node, Box]
-
-
-@dataclass(frozen=True)
-class Example:
-    """A graph, and the inputs of each call to its kernel. The last call is the one judged."""
-
-    graph: Graph
-    calls: Sequence[Sequence[Array]]
 
 
 @dataclass(frozen=True)
@@ -46,20 +40,49 @@ def rewrite(
     box: Box | None = None,
     inner: Mapping[Inner, range] | None = None,
     replace: Mapping[Node, Node | Sequence[Array]] | None = None,
+    without: int | None = None,
 ) -> Example:
     """A smaller example. Raises ValueError if the ops do not allow it.
 
     `output` is the node that becomes the only output, and `box` the window to keep of it.
     `replace` puts in a node's place another node, or a new input with an array for each call.
+    `without` leaves out one of the outputs and updates, counted in that order.
     """
     graph, rewriter = example.graph, _Rewriter(example, inner or {}, replace or {})
     if output is None and box is None:
-        graph = graph.with_roots([rewriter.crop(root, whole(root)) for root in graph.roots])
+        kept = [n for n in range(len(graph.outputs)) if n != without]
+        outputs = [rewriter.whole(graph.outputs[n]) for n in kept]
+        updates = [
+            Update(rewriter.whole(update.target), rewriter.whole(update.value))
+            for n, update in enumerate(graph.updates, len(graph.outputs))
+            if n != without
+        ]
     else:
         output = output or graph.output
-        cropped = rewriter.crop(output, whole(output) if box is None else box)
-        graph = Graph(cropped, replay=graph.replay, seed=graph.seed)
-    return Example(graph, rewriter.calls)
+        kept = [n for n, node in enumerate(graph.outputs) if node == output][:1]
+        outputs, updates = [rewriter.crop(output, whole(output) if box is None else box)], []
+    new = Graph(outputs, updates, graph.replay, graph.seed)
+
+    positions = {old: position for position, old in enumerate(kept)}
+    updated = {node.attrs["index"]: n for n, node in enumerate(new.updated, len(new.outputs))}
+    for old, node in enumerate(graph.updated, len(graph.outputs)):
+        if (index := rewriter.moved.get(node.attrs["index"])) in updated:
+            positions[old] = updated[index]
+    links = [_relinked(link, new, rewriter.moved, positions) for link in example.links]
+    return Example(new, rewriter.calls, links, example.before)
+
+
+def _relinked(
+    link: Call, graph: Graph, inputs: Mapping[int, int], results: Mapping[int, int]
+) -> Call:
+    """What still applies of a call, given the new number of each input and result that is left."""
+    reuse: dict[int, Result | int] = {}
+    for index, source in link.reuse.items():
+        if index in inputs and isinstance(source, Result) and source.position in results:
+            reuse[inputs[index]] = Result(source.call, results[source.position])
+        elif index in inputs and isinstance(source, int) and source in inputs:
+            reuse[inputs[index]] = inputs[source]
+    return Call({s.name: link.sizes[s.name] for s in graph.sizes if s.name in link.sizes}, reuse)
 
 
 class _Rewriter:
@@ -70,6 +93,7 @@ class _Rewriter:
         replace: Mapping[Node, Node | Sequence[Array]],
     ) -> None:
         self.calls: list[list[Array]] = [[] for _ in example.calls]
+        self.moved: dict[int, int] = {}  # each input's new number, by its old one
         self._inner = inner
         self._sources: dict[Node, Node | Sequence[Array]] = {
             node: [call[index] for call in example.calls]
@@ -77,6 +101,9 @@ class _Rewriter:
         }
         self._sources.update(replace)
         self._done: dict[_Part, Node] = {}
+
+    def whole(self, root: Node) -> Node:
+        return self.crop(root, whole(root))
 
     def crop(self, root: Node, box: Box) -> Node:
         """A node that computes the window. A stack takes the place of recursion."""
@@ -122,6 +149,8 @@ class _Rewriter:
         index = tuple(slice(window.start, window.stop) for window in box)
         for call, array in zip(self.calls, arrays, strict=True):
             call.append(np.array(array[index], order="C"))
+        if node.op == "input":
+            self.moved.setdefault(node.attrs["index"], len(self.calls[0]) - 1)
         shape = node.attrs["shape"] if node.op == "input" and node.sizes else shape_of(box)
         return tensor(len(self.calls[0]) - 1, shape, node.dtype)
 

@@ -1,8 +1,9 @@
-"""A greedy search for the smallest example that shows a fault: graph, then shape, then values."""
+"""A greedy search for the smallest example that shows a fault: calls, graph, shape, values."""
 
 import math
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,11 +15,11 @@ from ..model.node import Node, evaluate
 from ..ops.windows import narrowed, whole
 from ..worker import Worker
 from .attempt import Attempt, Fault, attempt
-from .cropping import Example, Inner, inner_axes, rewrite
+from .cropping import Inner, inner_axes, rewrite
+from .example import Example
+from .programs import Candidate, shorter_programs, simpler_programs
 
 _FEW = 16  # elements, each of which is then worth simplifying by itself
-
-Candidate = Callable[[], Example]
 
 
 class Shrinker:
@@ -38,24 +39,30 @@ class Shrinker:
         before = None
         while self.best is not before:
             before = self.best
-            while any(map(self._accept, _smaller_graphs(self.best.example))):
-                pass
-            self._shrink_shape()
+            self._exhaust(simpler_programs)
+            self._exhaust(_smaller_graphs)
+            example = self.best.example
+            if not (example.graph.returns_tuple or example.graph.sizes):
+                self._shrink_shape()
+            if example.graph.features or example.links:
+                self._exhaust(shorter_programs)
         self._simplify_values()
+
+    def _exhaust(self, candidates: Callable[[Example], Iterator[Candidate]]) -> None:
+        while any(map(self._accept, candidates(self.best.example))):
+            pass
 
     def _accept(self, candidate: Candidate) -> bool:
         if time.monotonic() > self._deadline:
             raise TimeoutError
         try:
-            example = candidate()
+            example, best = candidate(), self.best.example
+            if _weight(example.graph) > _weight(best.graph) or _same(example, best):
+                return False
+            outcome = attempt(self._worker, example, self.best.profile)
         except ValueError:
             return False
-        if _weight(example.graph) > _weight(self.best.example.graph):
-            return False
-        if _same(example, self.best.example):
-            return False
         self.attempts += 1
-        outcome = attempt(self._worker, example)
         if self._fault.shown_by(outcome):
             self.best = outcome
         return self.best is outcome
@@ -93,7 +100,10 @@ class Shrinker:
                 step //= 2
 
     def _simplify_values(self) -> None:
-        for index, node in enumerate(self.best.example.graph.inputs):
+        example = self.best.example
+        for index, node in enumerate(example.graph.inputs):
+            if example.links and index in example.links[-1].reuse:
+                continue
             if node.size > _FEW:
                 self._fill_with_ones(index, node.size)
             # What resisted being one is what matters.
@@ -124,7 +134,7 @@ def _smaller_graphs(example: Example) -> Iterator[Candidate]:
     steps = [n for n in graph.nodes if n.args and (graph.returns_tuple or n != graph.output)]
     for node in steps:
         yield partial(rewrite, example, output=node)
-    for node in reversed(steps):
+    for node in reversed(steps) if not graph.sizes else ():
         yield partial(_with_value_given, example, node)
     for node in steps:
         for arg in node.args:
@@ -152,7 +162,7 @@ def _filled(example: Example, index: int, span: range, value: float) -> Example:
     inputs[index] = inputs[index].copy()
     with np.errstate(over="ignore"):
         inputs[index].reshape(-1)[span.start : span.stop] = value
-    return Example(example.graph, [*example.calls[:-1], inputs])
+    return replace(example, calls=[*example.calls[:-1], inputs])
 
 
 def _plainer(scalar: Array, dtype: str) -> list[float]:
@@ -178,5 +188,6 @@ def _weight(graph: Graph) -> int:
 
 
 def _same(one: Example, other: Example) -> bool:
+    forms = [(each.graph, len(each.calls), list(each.links)) for each in (one, other)]
     pairs = zip(one.calls[-1], other.calls[-1], strict=True)
-    return one.graph == other.graph and all(np.array_equal(bits(x), bits(y)) for x, y in pairs)
+    return forms[0] == forms[1] and all(np.array_equal(bits(x), bits(y)) for x, y in pairs)

@@ -11,7 +11,15 @@ T = TypeVar("T")
 _OURS = {
     *("backend", "case", "status", "meets", "kind", "label", "patterns", "catalogue", "started"),
     *("graph", "ops", "op", "dtypes", "features", "after", "whole", "symptom", "answers"),
-    *("worst", "worst_unexcused", "curve", "error_map", "profile_rules", "measurements"),
+    *(
+        "worst",
+        "worst_unexcused",
+        "curve",
+        "error_map",
+        "profile_rules",
+        "measurements",
+        "failing_parts",
+    ),
 }
 # Tables whose keys are data, not the names of fields. An adapter chooses those of the first kind.
 _FREE_KEYS = {"checks", "counters", "members", "versions", "listings"}

@@ -17,6 +17,7 @@ from .catalogue import op_of
 from .checking import Checker, Outcome, Reference, status_of
 from .options import Options
 from .output import backend_record
+from .parts import failing_parts
 from .retrying import Retrier
 
 # Backends may import nothing below the session, and `conformance kernel` makes requests of its own.
@@ -25,6 +26,8 @@ __all__ = ["BackendError", "Host", "OpenBackend", "Worker"]
 BATCH = 48  # graphs given to `prepare` at a time
 HANGS_PER_OP = 3  # in a row, after which the rest of the op is not run
 HANGS_PER_BACKEND = 8
+
+_WORTH_TAKING_APART = (Status.FAIL, Status.ERROR, Status.CRASH)
 
 
 class OpenBackend:
@@ -96,7 +99,7 @@ class OpenBackend:
     def check(self, reference: Reference, redraw: bool = False, retry: bool = False) -> Outcome:
         """Run and judge a case. With `redraw`, its kernel is run again on new data.
 
-        With `retry`, a failure is tried again in new processes, and marked if it is unstable.
+        With `retry`, a failure is looked into: it is tried again in new processes, and op by op.
         """
         case = reference.case
         if not self.checker:
@@ -105,9 +108,14 @@ class OpenBackend:
         if reason and not self.worker.unclaimed(case.graph):
             return Outcome(self.row(case, Status.NOT_RUN, reason))
         timeouts = self.worker.timeouts
-        checker = self._retrier if retry and not self._options.in_process else self.checker
+        retry &= not self._options.in_process  # a debugger would stop each time
+        checker = self._retrier if retry else self.checker
         outcome = checker.check(reference, redraw)
         self._hangs.note(case, outcome.row["status"], self.worker.timeouts > timeouts)
+        row = outcome.row
+        is_steady = retry and row["status"] in _WORTH_TAKING_APART and "unstable" not in row
+        if is_steady and (parts := failing_parts(self.checker, reference)) is not None:
+            row["failing_parts"] = parts
         return outcome
 
     def _row_without_start(self, case: Case) -> Row:

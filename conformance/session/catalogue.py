@@ -106,12 +106,16 @@ def op_of(case: Case) -> str:
 
 def find_case(case_id: str, files: Sequence[str | Path] = ()) -> Case:
     """The one case with this id, at any level. Raises UsageError."""
+    return select_one(case_id, files).cases[0]
+
+
+def select_one(case_id: str, files: Sequence[str | Path] = ()) -> Selection:
     selection = select([case_id], "full", files)
     cases = selection.cases
     if len(cases) > 1:
         raise UsageError(f"{case_id!r} matches {len(cases)} cases. Name one, such as {cases[0].id}")
     check_inputs(files, selection)
-    return cases[0]
+    return selection
 
 
 def digest(files: Sequence[str | Path] = ()) -> str:

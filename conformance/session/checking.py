@@ -5,26 +5,27 @@ with Worker(find_backend("ctypes")) as worker:
 """
 
 import hashlib
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from ..judging import deviations
 from ..judging.deviations import Deviation
-from ..judging.findings import SYMPTOMS, Finding, Verdict
+from ..judging.findings import Finding, Verdict
 from ..judging.profiles import ProfileSource, find_profile
 from ..model.case import Case
-from ..model.dtypes import FLOATS, Array
+from ..model.dtypes import Array
 from ..model.graph import Graph
-from ..results import FindingRecord, Row, Status
+from ..results import Row, Status
 from ..support.privacy import shorten
-from ..worker import Execution, Worker
+from ..worker import Worker
 from .reference import Reference
+from .rows import Draw, add_checks, add_measurements, finding_records, tidy
 
-__all__ = ["Checker", "Outcome", "Reference", "finding_record", "status_of"]
+__all__ = ["Checker", "Outcome", "Reference", "status_of"]
 
-MESSAGE_LIMIT = 2_000  # characters
-LISTING_LIMIT = 12_000
+LISTING_LIMIT = 12_000  # characters
 KNOWN_LISTING_LIMIT = 3_000  # there can be thousands of known deviations
 
 
@@ -39,29 +40,6 @@ class Outcome:
     worst_index: tuple[int, ...] | None = None  # in `output`, if the row shows a wrong value there
     listings: dict[str, str] = field(default_factory=dict)  # by the keys that the row gives
     graph: Graph | None = None
-
-
-@dataclass
-class _Draw:
-    execution: Execution
-    verdict: Verdict
-    findings: list[tuple[Finding, list[Deviation] | None]]  # each with the entries that excuse it
-    unchecked: bool = False  # whether those entries would have excused nonsense too
-
-    @property
-    def unexcused(self) -> list[Finding]:
-        return [finding for finding, entries in self.findings if entries is None]
-
-    @property
-    def can_go_on(self) -> bool:
-        """Whether the call left arrays that a later one could be given."""
-        malformed = any(f.check in ("shape", "dtype") for f in self.verdict.findings)
-        return bool(self.execution.outputs) and not malformed
-
-    @property
-    def badness(self) -> tuple[bool, bool]:
-        """Whether the values are wrong beyond any deviation, and whether they are wrong at all."""
-        return any(f.check == "value" for f in self.unexcused), bool(self.verdict.findings)
 
 
 class Checker:
@@ -99,7 +77,7 @@ class Checker:
             draws.append(self._later_draw(reference, draws))
         reason = draws[-1].execution.unsupported
         if reason is not None and not any(draw.findings for draw in draws):
-            row.update({"status": Status.UNSUPPORTED, "reason": _tidy(reason)})
+            row.update({"status": Status.UNSUPPORTED, "reason": tidy(reason)})
             return Outcome(row)
 
         outcome = Outcome(
@@ -107,12 +85,12 @@ class Checker:
         )
         outcome.graph = reference.case.graph
         outcome.seconds = first.execution.seconds
-        _add_measurements(row, draws, counted=len(reference.case.calls) or 1)
+        add_measurements(row, draws, counted=len(reference.case.calls) or 1)
         shows_first_output = row.get("worst") is first.verdict.worst and not first.verdict.position
         if first.verdict.findings and "worst" in row and shows_first_output:
             outcome.worst_index = tuple(row["worst"]["index"])
-        _add_checks(row, draws)
-        if records := _finding_records(draws):
+        add_checks(row, draws)
+        if records := finding_records(draws):
             row["status"] = status_of(outcome.unexcused) if outcome.unexcused else Status.KNOWN
             row["findings"] = records
             if not outcome.unexcused and any(draw.unchecked for draw in draws):
@@ -130,7 +108,7 @@ class Checker:
             row.pop("meets", None)
         return outcome
 
-    def _draw(self, reference: Reference, earlier: Sequence[_Draw]) -> _Draw:
+    def _draw(self, reference: Reference, earlier: Sequence[Draw]) -> Draw:
         case, number = reference.case, len(earlier)
         execution, verdict = self.worker.compile(case.graph), Verdict()
         if self.worker.can_call:  # else the inputs need never be made
@@ -138,15 +116,23 @@ class Checker:
             execution = self.worker.run(case.graph, inputs, reference.call(number), number)
             if execution.outputs:
                 verdict = oracle.judge(execution.outputs, self.profile)
-        reported = [replace(f, message=_tidy(f.message)) for f in execution.findings]
+        reported = [replace(f, message=tidy(f.message)) for f in execution.findings]
         accounts = [
             (finding, deviations.account(finding, case.id, self.deviations, case.graph))
             for finding in [*verdict.findings, *reported]
         ]
+        left = {f.mismatches.node: each.left for f, each in accounts if f.mismatches}
+        if any(each.entries and not each.excused for _, each in accounts):
+            # The sample must be an element that no deviation explains.
+            verdict = oracle.judge(
+                execution.outputs, self.profile, lambda w: np.asarray(left[w.node])
+            )
+            pairs = zip([*verdict.findings, *reported], accounts, strict=True)
+            accounts = [(finding, account) for finding, (_, account) in pairs]
         findings = [(f, each.entries if each.excused else None) for f, each in accounts]
-        return _Draw(execution, verdict, findings, any(each.unchecked for _, each in accounts))
+        return Draw(execution, verdict, findings, any(each.unchecked for _, each in accounts))
 
-    def _later_draw(self, reference: Reference, earlier: Sequence[_Draw]) -> _Draw:
+    def _later_draw(self, reference: Reference, earlier: Sequence[Draw]) -> Draw:
         """Its findings say which call they are from, and do not repeat the earlier ones."""
         later = self._draw(reference, earlier)
         before = [finding for draw in earlier for finding, _ in draw.findings]
@@ -182,93 +168,7 @@ def status_of(findings: Iterable[Finding]) -> Status:
     return next((status for status in fatal if status in checks), Status.FAIL)
 
 
-def _finding_records(draws: Sequence[_Draw]) -> list[FindingRecord]:
-    """Later draws' findings are left out where they would only repeat earlier ones."""
-    kept: list[tuple[Finding, list[Deviation] | None]] = []
-    for draw in draws:
-        checks = {finding.check for finding, _ in kept}
-        failed = {finding.check for finding, entries in kept if entries is None}
-        used = {entry for _, entries in kept for entry in entries or ()}
-        kept += [
-            (finding, entries)
-            for finding, entries in draw.findings
-            if finding.check not in checks
-            or (finding.check not in failed and (entries is None or not used.issuperset(entries)))
-        ]
-    records = []
-    for finding, entries in sorted(kept, key=lambda pair: pair[1] is not None):
-        record = finding_record(finding)
-        if entries is not None:
-            record["deviations"] = [entry.key for entry in entries]
-        records.append(record)
-    return records
-
-
-def finding_record(finding: Finding) -> FindingRecord:
-    record: FindingRecord = {"check": finding.check, "message": finding.message}
-    if (wrong := finding.mismatches) is None:
-        return record
-    record["wrong"], record["compared"] = len(wrong.ulp), wrong.compared
-    places = [finding.when]
-    if wrong.graph and wrong.node:
-        if wrong.node.dtype in FLOATS:
-            record["symptom"] = list(SYMPTOMS)[wrong.symptom[wrong.ulp.argmax()]]
-        if wrong.node in wrong.graph.updated:
-            places.insert(0, f"in {wrong.node} after its update")
-        elif wrong.graph.returns_tuple:
-            places.insert(0, f"in output {wrong.graph.outputs.index(wrong.node)}")
-    if where := ", ".join(filter(None, places)):
-        record["where"] = where
-    return record
-
-
-def _add_measurements(row: Row, draws: Sequence[_Draw], counted: int) -> None:
-    """The values of the first `counted` draws are the case's own."""
-    verdicts = [draw.verdict for draw in draws]
-    if draws[0].execution.output is None:
-        return
-    row["values"] = sum(verdict.values for verdict in verdicts[:counted])
-    errors = [v.max_ulp for v in verdicts if v.max_ulp is not None and math.isfinite(v.max_ulp)]
-    if errors:
-        row["max_ulp"] = float(f"{max(errors):.4g}") if max(errors) < 1e308 else max(errors)
-    if meets := Verdict.loosest_met(verdicts):
-        row["meets"] = meets
-    if any(draw.execution.modelled for draw in draws):
-        row["modelled"] = True
-    if any(verdict.statistical for verdict in verdicts):
-        row["statistical"] = True
-
-    # The sample is from the first draw that explains the status, or else from the least accurate.
-    least_accurate = max(verdicts, key=lambda verdict: verdict.max_ulp or 0)
-    worst_draw = max(draws, key=lambda draw: draw.badness).verdict
-    shown = worst_draw if worst_draw.findings else least_accurate
-    if shown.worst and (shown.findings or (shown.max_ulp or 0) > 0.5):
-        row["worst"] = shown.worst
-    if shown.error_map:
-        row["error_map"] = shown.error_map
-    if least_accurate.curve:
-        row["curve"] = least_accurate.curve
-
-
-def _add_checks(row: Row, draws: Sequence[_Draw]) -> None:
-    notes = []
-    for draw in draws:
-        notes += draw.execution.notes
-        for check in draw.execution.checks:
-            if not check.informational:
-                checks = row.setdefault("checks", {})
-                checks[check.name] = check.passed and checks.get(check.name, True)
-            elif not check.passed:
-                notes.append(f"{check.name}: {check.message or 'failed'}")
-    if notes:
-        row["notes"] = [_tidy(note) for note in dict.fromkeys(notes)]
-
-
 def _append(message: str, remark: str) -> str:
     """Add to the first line, which is all that a summary shows."""
     first, newline, rest = message.partition("\n")
     return f"{first} {remark}{newline}{rest}"
-
-
-def _tidy(text: str) -> str:
-    return shorten(text, MESSAGE_LIMIT)

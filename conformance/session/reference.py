@@ -1,6 +1,6 @@
 """A case's inputs and oracles, made when first needed and shared by all backends."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from ..ops import bind
 class Reference:
     """Each `draw` is one call's data. A case without `calls` may be drawn any number of times."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, arrays: Callable[[int], list[Array]] | None = None) -> None:
         self.case = case
+        self._arrays = arrays or case.arrays
         self._inputs: dict[int, list[Array]] = {}
         self._oracles: dict[int, Oracle] = {}
 
@@ -24,7 +25,7 @@ class Reference:
     def inputs(self, draw: int = 0) -> list[Array]:
         """New data for every input, cut to the call's sizes."""
         if draw not in self._inputs:
-            arrays = self.case.arrays(draw)
+            arrays = self._arrays(draw)
             if (call := self.call(draw)) and call.sizes:
                 pairs = zip(arrays, bind(self.case.graph, call.sizes).inputs, strict=True)
                 arrays = [np.array(x[tuple(map(slice, node.shape))]) for x, node in pairs]

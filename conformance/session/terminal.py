@@ -189,6 +189,8 @@ class Terminal:
     def _cause(self, cause: Cause, others: Sequence[Row], results: Results) -> None:
         """The plainest case with its worst value, and a short line for each of the others."""
         self._line(f"\n{cause.backend}: {cause.headline}", "bold red")
+        if cause.more_ops:
+            self._line(f"  also in {', '.join(cause.more_ops)}")
         width = max(len(row["case"]) for row in (cause.lead, *others))
         for row in (cause.lead, *others):
             summary, detail = _in_brief(row)

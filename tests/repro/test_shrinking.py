@@ -10,7 +10,7 @@ from conformance import Graph, Random, op, tensor
 from conformance.backends.numpy import TABLE, NumpyBackend
 from conformance.repro import script
 from conformance.repro.attempt import Fault, attempt
-from conformance.repro.cropping import Example
+from conformance.repro.example import Example
 from conformance.repro.shrinking import Shrinker
 from conformance.session import catalogue
 from conformance.support.discovery import find_backend
