@@ -71,7 +71,7 @@ class Verdict:
     curve: list[CurvePoint] | None = None
     error_map: ErrorMap | None = None
     position: int = 0  # the result that `worst` and `error_map` are about
-    statistical: bool = False  # the bound is
+    statistical: bool = False  # whether the bound comes from modelled noise
     reason: str = ""  # why no value was compared
 
     @staticmethod
