@@ -125,6 +125,7 @@ class Run(TypedDict, total=False):
     shard: list[int]  # [I, N]
     shard_problems: list[str]  # in a merged run: the shards that were missing or repeated
     deviations: bool  # false under --no-deviations
+    seed: int  # of `conformance fuzz`
     deviation_files: list[str]
     timeout: float  # this and the next two are present only if they were given
     memory_limit: float  # in GB
