@@ -10,11 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from conformance import Capabilities, Graph, Unavailable, Unsupported
+from conformance.ops import FIRST_OPS
 
 from .buffers import BufferPool
 from .context import check_errors, open_context
-from .kernel import Dispatch, GLKernel
-from .plan import buffer_bytes, plan
+from .kernel import GLKernel
+from .lowering import OPS
+from .plan import Plan, plan
+from .representation import REPRESENTATIONS
 from .shader import INT64_EXTENSION
 
 if TYPE_CHECKING:
@@ -31,7 +34,7 @@ class GLBackend:
     def __init__(self, device: str = "") -> None:
         self._device = device
         # Graphs that differ only in shape have the same source, hence the second cache.
-        self._dispatches = lru_cache(_CACHED_GRAPHS)(self._build_dispatches)
+        self._compiled = lru_cache(_CACHED_GRAPHS)(self._compile)
         self._program = lru_cache(_CACHED_PROGRAMS)(self._build_program)
         self._compiles = 0
 
@@ -45,19 +48,23 @@ class GLBackend:
             profile="relaxed",
             kind="software" if _SOFTWARE.search(device) else "hardware",
             deviations=[Path(__file__).with_name("deviations.toml")],
+            ops=OPS & FIRST_OPS,
+            dtypes=tuple(REPRESENTATIONS),
+            features=("outputs", "updates", "replay", "dynamic", "schedules"),
+            may_decline=True,  # a driver may lack 64-bit integers, or large buffers
         )
 
     def compile(self, graph: Graph) -> GLKernel:
         before = self._compiles
-        dispatches = self._dispatches(graph)
-        kernel = GLKernel(self._context, self._pool, graph, dispatches)
+        planned, programs = self._compiled(graph)
+        kernel = GLKernel(self._context, self._pool, graph, planned, programs)
         kernel.counters["compiles"] = self._compiles - before
-        kernel.counters["cache_hits"] = len(dispatches) - kernel.counters["compiles"]
+        kernel.counters["cache_hits"] = len(programs) - kernel.counters["compiles"]
         return kernel
 
     def clear_cache(self) -> None:
         """Forget every program, so that the next `compile` starts from nothing."""
-        self._dispatches.cache_clear()
+        self._compiled.cache_clear()
         self._program.cache_clear()
 
     def _open(self) -> tuple[moderngl.Context, str]:
@@ -75,17 +82,13 @@ class GLBackend:
     def _pool(self) -> BufferPool:
         return BufferPool(self._context)
 
-    def _build_dispatches(self, graph: Graph) -> Sequence[Dispatch]:
-        if graph.dtypes & {"int64", "uint64"} and INT64_EXTENSION not in self._context.extensions:
-            raise Unsupported(f"64-bit integers need {INT64_EXTENSION}, which the driver lacks")
-        steps = plan(graph)
-        largest = self._context.info["GL_MAX_SHADER_STORAGE_BLOCK_SIZE"]
-        for step in steps:
-            if (size := max(map(buffer_bytes, (*step.reads, step.writes)))) > largest:
-                raise Unsupported(f"it needs a buffer of {size:,} bytes; the limit is {largest:,}")
-        return [(step, self._program(step.source)) for step in steps]
+    def _compile(self, graph: Graph) -> tuple[Plan, Sequence[moderngl.ComputeShader]]:
+        planned = plan(graph)
+        return planned, [self._program(step.source) for step in planned.steps]
 
     def _build_program(self, source: str) -> moderngl.ComputeShader:
+        if INT64_EXTENSION in source and INT64_EXTENSION not in self._context.extensions:
+            raise Unsupported(f"64-bit integers need {INT64_EXTENSION}, which the driver lacks")
         program = self._context.compute_shader(source)
         check_errors(self._context, "compiling a shader")
         self._compiles += 1

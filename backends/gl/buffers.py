@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from conformance.dtypes import Array
+from conformance.dtypes import Array, Shape
 
 from .context import check_errors
 
@@ -33,20 +33,21 @@ class Buffer:
         end = self.size + _GUARD_BYTES
         for offset in range(start, end, _POISON.size):
             self.storage.write(_POISON[: end - offset], offset=offset)
-        if data is not None:
+        if data is not None and data.size:
             self.storage.write(_bytes(data))
 
     def bind(self, binding: int, largest: int) -> None:
         """The guard is in range too, or a robust driver would drop a stray write unseen."""
         self.storage.bind_to_storage_buffer(binding, size=min(self.size + _GUARD_BYTES, largest))
 
-    def read(self, like: Array) -> Array:
-        data = np.empty_like(like, order="C")
-        self.storage.read_into(_bytes(data), size=data.nbytes)
+    def read(self, shape: Shape, dtype: Any) -> Array:
+        data = np.empty(shape, dtype)
+        if data.size:
+            self.storage.read_into(_bytes(data), size=data.nbytes)
         return data
 
     def holds(self, data: Array) -> bool:
-        return bool(np.array_equal(_bytes(self.read(data)), _bytes(data)))
+        return bool(np.array_equal(_bytes(self.read(data.shape, data.dtype)), _bytes(data)))
 
     def guard_intact(self) -> bool:
         guard: bytes = self.storage.read(_GUARD_BYTES, offset=self.size)
@@ -61,15 +62,21 @@ class BufferPool:
         self._free: list[moderngl.Buffer] = []  # the least recently used first
         self.allocations = 0
 
-    def take(self, size: int) -> Buffer:
+    def take(self, size: int, data: Array | None = None) -> Buffer:
+        """A buffer that holds the data, if any, and poison after it."""
+        buffer = Buffer(self._storage(size), size)
+        buffer.fill(data)
+        return buffer
+
+    def _storage(self, size: int) -> moderngl.Buffer:
         capacity = max(1 << (size - 1).bit_length(), _SMALLEST_BYTES) + _GUARD_BYTES
         for position, storage in enumerate(self._free):
             if storage.size == capacity:
-                return Buffer(self._free.pop(position), size)
+                return self._free.pop(position)
         storage = self._context.buffer(reserve=capacity, dynamic=True)
         check_errors(self._context, f"allocating {capacity:,} bytes")
         self.allocations += 1
-        return Buffer(storage, size)
+        return storage
 
     def give_back(self, buffer: Buffer) -> None:
         self._free.append(buffer.storage)

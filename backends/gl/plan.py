@@ -1,184 +1,173 @@
-"""Cuts a graph into dispatches, and writes the shader of each."""
+"""Cuts a graph into dispatches, and chooses the buffers that they read and write."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from conformance import Graph, Node, op
+from conformance import Graph, Node
 from conformance.dtypes import ITEMSIZE
+from conformance.ops import walk
 
-from . import library
-from .elementwise import combination
+from .lengths import Number, ceil_divide
 from .lowering import lower
-from .primitives import CHUNK, TILE_COLUMNS, TILE_ROWS, ceil_divide, primitive
-from .representation import bits_type
+from .primitives import primitive, without_reshape
+from .schedule import Schedule
 from .shader import Shader
+from .writers import WHOLE_SHADERS, write_body
 
-# What one shader may fuse. OpenGL promises eight buffers, and the output takes one. The longest
-# loop of an op is a float64 fmod's 2,100 trips, so this many ops stay inside llvmpipe's limit.
-_MAX_LOADS = 7
-_MAX_OPS = 24
+_MAX_LOADS = 7  # of one shader. OpenGL promises eight buffers, and the output takes one.
 
 _SCALARS = ("constant", "uniform")
-_LOOP_FREE = (*_SCALARS, "iota", "reshape", "view", "cast", "bitcast", "multiply", "square")
+_LOOP_FREE = {
+    *(*_SCALARS, "iota", "reshape", "view", "lookup", "concatenate", "cast", "bitcast"),
+    *("add", "subtract", "multiply", "square", "equal", "where"),
+}
 
 
 @dataclass(frozen=True)
 class Step:
-    """One dispatch. It fills the buffer of `writes` from those of `reads`."""
+    """One dispatch. Its first buffer is written, and the others are read."""
 
     source: str
-    uniforms: Mapping[str, int]
-    invocations: int
-    reads: tuple[Node, ...]
-    writes: Node
+    uniforms: Mapping[str, Number]
+    invocations: Number
+    buffers: tuple[int, ...]
 
 
-def buffer_bytes(node: Node) -> int:
-    """An input is packed, as NumPy has it. Any other buffer has whole words for each element."""
-    itemsize = ITEMSIZE[node.dtype] if node.op == "input" else max(ITEMSIZE[node.dtype], 4)
-    return 4 * ceil_divide(node.size * itemsize, 4)
+@dataclass(frozen=True)
+class Plan:
+    """Buffers are numbered, and the graph's inputs come first."""
+
+    schedule: Schedule
+    steps: Sequence[Step]
+    buffer_bytes: Sequence[Number]
+    constants: Mapping[int, bytes]  # by buffer
+    results: Sequence[int]  # the buffer of each of `Graph.results`, packed as NumPy has it
+    lengths: Collection[Number]  # of all the nodes, including those that get no buffer
 
 
-def plan(graph: Graph) -> list[Step]:
-    """The dispatches in order. The last writes the output, packed. An empty output needs none."""
-    if graph.output.size == 0:
-        return []
-    output = _without_reshape(lower(graph))
-    if output.op == "input":
-        output = op("contiguous", output)
-    if ITEMSIZE[output.dtype] < 4:
-        count = ceil_divide(output.size * ITEMSIZE[output.dtype], 4)
-        output = primitive("pack", [output], (count,), "uint32")
-    nodes: dict[Node, None] = {}
-    _add_in_order(output, nodes)
-    stored = _choose_stored(nodes) | {output}
-    return [_step(node, stored) for node in nodes if node in stored and node.op != "input"]
+def plan(graph: Graph) -> Plan:
+    schedule = Schedule.of(graph.seed)
+    inputs, outputs, writes = lower(graph)
+    roots = schedule.split([*outputs, *writes])
+    outputs = _as_results(roots[: len(outputs)])
+    writes = [_from_copies(write) for write in roots[len(outputs) :] if write.size != 0]
+
+    # Every value is computed before the first write, so every read sees what was there before.
+    nodes = walk([*outputs, *(arg for write in writes for arg in write.args)])
+    stored = _choose_stored(nodes, schedule) | {*outputs}
+    computed = [node for node in nodes if node in stored and node.op != "input" and node.size != 0]
+    shaders = [(node, Shader(stored, schedule.group_size)) for node in (*computed, *writes)]
+    invocations = [write_body(shader, node, schedule) for node, shader in shaders]
+
+    tensors = [node for node in nodes if "data" in node.attrs]
+    numbers, buffer_bytes = _assign_buffers([*inputs, *tensors, *outputs], shaders)
+    steps = [
+        Step(
+            shader.source(),
+            shader.uniforms | {"invocations": count},
+            count,
+            tuple(numbers[x] for x in (node, *shader.buffers)),
+        )
+        for (node, shader), count in zip(shaders, invocations, strict=True)
+    ]
+    results = [numbers[x] for x in outputs] + [x.attrs["index"] for x in graph.updated]
+    constants = {numbers[node]: node.attrs["data"] for node in tensors}
+    return Plan(schedule, steps, buffer_bytes, constants, results, {node.size for node in nodes})
 
 
-def _without_reshape(node: Node) -> Node:
-    return node.args[0] if node.op == "reshape" else node
+def _copy(x: Node, **attrs: int) -> Node:
+    return primitive("contiguous", [x], x.shape, x.dtype, **attrs)
 
 
-def _add_in_order(node: Node, nodes: dict[Node, None]) -> None:
-    if node not in nodes:
-        for arg in node.args:
-            _add_in_order(arg, nodes)
-        nodes[node] = None
+def _as_results(outputs: Sequence[Node]) -> list[Node]:
+    """Each gets a packed buffer of its own, which a later call may be given and update."""
+    results: list[Node] = []
+    for position, x in enumerate(map(without_reshape, outputs)):
+        if ITEMSIZE[x.dtype] < 4:
+            count = ceil_divide(x.size * ITEMSIZE[x.dtype], 4)
+            x = primitive("pack", [x], (count,), "uint32", position=position)
+        elif x.op == "input" or x in results:
+            x = _copy(x, position=position)
+        results.append(x)
+    return results
 
 
-def _choose_stored(nodes: Collection[Node]) -> set[Node]:
+def _from_copies(write: Node) -> Node:
+    """A write reads only copies, since an input may have been written by the time that it runs."""
+    return primitive("write", list(map(_copy, write.args)), write.shape, write.dtype, **write.attrs)
+
+
+class _Fused(NamedTuple):
+    """Upper bounds on what a shader takes on to compute one element of a node."""
+
+    ops: int
+    loads: int
+    has_loop: bool
+
+
+def _choose_stored(nodes: Sequence[Node], schedule: Schedule) -> set[Node]:
     """The nodes that get a buffer. The others are computed inside the shaders that use them."""
     stored: set[Node] = set()
+    fused: dict[Node, _Fused] = {}
 
-    def fused(node: Node) -> Iterator[Node]:
-        for arg in node.args:
-            if arg not in stored:
-                yield arg
-                yield from fused(arg)
-
-    def loads(node: Node) -> int:
-        """At most this many, whichever nodes beneath it are stored later."""
-        args = [arg for arg in node.args if arg.op not in _SCALARS]
-        return max(1, sum(1 if arg in stored else loads(arg) for arg in args))
+    def beneath(node: Node) -> _Fused:
+        parts = [
+            _Fused(0, 1, False) if without_reshape(arg) in stored else fused[arg]
+            for arg in node.args
+        ]
+        ops, loads = sum(part.ops for part in parts), sum(part.loads for part in parts)
+        return _Fused(ops, loads, any(part.has_loop for part in parts))
 
     for node in nodes:
-        inside = list(fused(node))
-        if node.op in ("input", "contiguous", *_WRITERS):
+        if node.op in ("input", "contiguous", *WHOLE_SHADERS):
             stored.add(node)
-        if node.op in ("tiled_matmul", "pack"):
-            stored.update(map(_without_reshape, node.args))
+        inside = beneath(node)
+        if node.op in ("tiled_matmul", "pack", "exchange"):
+            stored.update(map(without_reshape, node.args))
         elif (
-            len(inside) >= _MAX_OPS
-            or loads(node) > _MAX_LOADS
+            inside.ops >= schedule.fused_ops
+            or inside.loads > _MAX_LOADS
             # A loop inside a fold's own loop would multiply the trips.
-            or (node.op in ("fold", "scan") and any(x.op not in _LOOP_FREE for x in inside))
+            or (node.op in ("fold", "scan") and inside.has_loop)
         ):
-            args = map(_without_reshape, node.args)
-            stored.update(arg for arg in args if arg.op not in _SCALARS)
+            stored.update(x for x in map(without_reshape, node.args) if x.op not in _SCALARS)
+        inside = beneath(node)
+        # A node that reads no buffer counts as a load too, since it may yet be stored.
+        loads = max(inside.loads, node.op not in _SCALARS)
+        fused[node] = _Fused(inside.ops + 1, loads, inside.has_loop or node.op not in _LOOP_FREE)
     return stored
 
 
-def _step(node: Node, stored: Collection[Node]) -> Step:
-    shader = Shader(stored)
-    invocations = _WRITERS.get(node.op, _write_elements)(shader, node)
-    if node.op == "tiled_matmul":
-        source = shader.source(shader.typed("T4", node.dtype))
-    else:
-        source = shader.source(bits_type(node.dtype))
-    uniforms = shader.uniforms | {"invocations": invocations}
-    return Step(source, uniforms, invocations, tuple(shader.buffers), node)
+def _assign_buffers(
+    lasting: Sequence[Node], shaders: Sequence[tuple[Node, Shader]]
+) -> tuple[dict[Node, int], list[Number]]:
+    """Each node's buffer, and each buffer's size.
+
+    A node that is not `lasting` gives up its buffer after its last reader.
+    """
+    numbers = {node: number for number, node in enumerate(lasting)}
+    sizes = [_bytes(node) for node in numbers]
+    kept = set(numbers)
+    last_readers = {x: node for node, shader in shaders for x in shader.buffers}
+    free: dict[Number, list[int]] = defaultdict(list)
+    for node, shader in shaders:
+        if node.op == "write":
+            numbers[node] = node.attrs["index"]
+            continue
+        if node not in kept and free[_bytes(node)]:
+            numbers[node] = free[_bytes(node)].pop()
+        elif node not in kept:
+            numbers[node] = len(sizes)
+            sizes.append(_bytes(node))
+        for x in shader.buffers:
+            if last_readers[x] == node and x not in kept:
+                free[_bytes(x)].append(numbers[x])
+    return numbers, sizes
 
 
-# Each of these writes the body of a shader, and returns how many invocations it needs.
-
-
-def _write_elements(shader: Shader, node: Node) -> int:
-    shader.write(f"result[i] = {shader.compute(node, 'i')};")
-    return node.size
-
-
-def _write_pack(shader: Shader, node: Node) -> int:
-    """One invocation writes a whole word, so that no two of them write the same one."""
-    (x,) = node.args
-    width = 8 * ITEMSIZE[x.dtype]
-    last = shader.uniform("last", x.size - 1)
-    word = "0u"
-    for place in range(32 // width):
-        bits = shader.bits(x, shader.let("uint", f"min(i * {32 // width}u + {place}u, {last})"))
-        word = shader.let("uint", f"bitfieldInsert({word}, {bits}, {place * width}, {width})")
-    shader.write(f"result[i] = {word};")
-    return node.size
-
-
-def _write_chunk_bounds(shader: Shader, x: Node) -> int:
-    """Invocation `i` takes the elements from `start` to `stop`, which are one chunk of a row."""
-    rows, length = x.shape
-    count = ceil_divide(length, CHUNK)
-    chunks, width = shader.uniform("chunks", count), shader.uniform("length", length)
-    shader.write(f"uint row = i / {chunks}, chunk = i % {chunks};")
-    shader.write(f"uint start = row * {width} + chunk * {CHUNK}u;")
-    shader.write(f"uint stop = min(start + {CHUNK}u, (row + 1u) * {width});")
-    return rows * count
-
-
-def _write_fold(shader: Shader, node: Node) -> int:
-    (x,) = node.args
-    invocations = _write_chunk_bounds(shader, x)
-    shader.write(shader.typed("T total = T(0);", x.dtype))
-    with shader.block("for (uint k = start; k < stop; k++)"):
-        term = shader.value(x, "k")
-        combined = combination(node.attrs["reduction"], x.dtype).format(x="total", y=term)
-        shader.write(f"total = k == start ? {term} : ({combined});")
-    shader.write(f"result[i] = {shader.encoded('total', x.dtype)};")
-    return invocations
-
-
-def _write_scan(shader: Shader, node: Node) -> int:
-    x, totals = node.args
-    invocations = _write_chunk_bounds(shader, x)
-    shader.write(shader.typed("T total = T(0);", x.dtype))
-    with shader.block("if (chunk > 0u)"):
-        shader.write(f"total = {shader.value(totals, shader.let('uint', 'i - 1u'))};")
-    with shader.block("for (uint k = start; k < stop; k++)"):
-        shader.write(f"total += {shader.value(x, 'k')};")
-        shader.write(f"result[k] = {shader.encoded('total', x.dtype)};")
-    return invocations
-
-
-def _write_matmul(shader: Shader, node: Node) -> int:
-    vector = shader.typed("T4", node.dtype)
-    left, right = (shader.buffer(_without_reshape(arg), vector) for arg in node.args)
-    (_, rows, depth), columns = node.args[0].shape, node.shape[2]
-    shader.uniforms |= {"height": rows, "depth": depth // 4, "width": columns // 4}
-    shader.write(f"const uint ROWS = {TILE_ROWS}u, VECTORS = {TILE_COLUMNS // 4}u;")
-    code = library.read("matmul").replace("LEFT", left).replace("RIGHT", right)
-    shader.write(shader.typed(code, node.dtype))
-    return node.size // (TILE_ROWS * TILE_COLUMNS)
-
-
-_WRITERS = {
-    "pack": _write_pack,
-    "fold": _write_fold,
-    "scan": _write_scan,
-    "tiled_matmul": _write_matmul,
-}
+def _bytes(node: Node) -> Number:
+    """An input is packed, as NumPy has it. Any other buffer has whole words for each element."""
+    itemsize = ITEMSIZE[node.dtype] if node.op == "input" else max(ITEMSIZE[node.dtype], 4)
+    return 4 * ceil_divide(node.size * itemsize, 4)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from conformance.dtypes import ITEMSIZE, bits
+from conformance.dtypes import FLOATS, ITEMSIZE, bits, integer_range
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,11 @@ _ACCUMULATORS = {
 def accumulator(dtype: str) -> str:
     """The dtype in which sums and products of `dtype` are formed."""
     return _ACCUMULATORS.get(dtype, dtype)
+
+
+def lowest(dtype: str) -> float:
+    """The value that never wins a maximum."""
+    return -np.inf if dtype in FLOATS else integer_range(dtype)[0]
 
 
 def bits_type(dtype: str) -> str:

@@ -9,9 +9,9 @@ from conformance.dtypes import FLOATS, ITEMSIZE
 
 from . import library
 from .elementwise import EXPRESSIONS, conversion
+from .lengths import Number, derive
 from .representation import REPRESENTATIONS, bits_type, words
 
-GROUP_SIZE = 64
 INT64_EXTENSION = "GL_ARB_gpu_shader_int64"
 
 # The groups form a grid, since one axis may hold as few as 65,535.
@@ -29,21 +29,19 @@ class Shader:
     Lengths and strides are uniforms, so graphs that differ only in shape get the same source.
     """
 
-    def __init__(self, stored: Collection[Node]) -> None:
+    def __init__(self, stored: Collection[Node], group_size: int) -> None:
         self.buffers: dict[Node, str] = {}  # those read, bound from 1 up; the output is at 0
-        self.uniforms: dict[str, int] = {}
+        self.uniforms: dict[str, Number] = {}
         self._stored = stored
-        self._declarations: list[str] = []
+        self._declarations = [f"layout(local_size_x = {group_size}) in;"]
         self._functions: dict[str, None] = {}
         self._lines: list[str] = []
         self._depth = 1
         self._variables = 0
         self._known: dict[tuple[Node, str], str] = {}
 
-    def source(self, output_type: str) -> str:
+    def source(self) -> str:
         parts = [
-            f"layout(local_size_x = {GROUP_SIZE}) in;",
-            _buffer(0, "writeonly", output_type, "result"),
             *self._declarations,
             f"uniform uint {', '.join(['invocations', *self.uniforms])};\n",
             *self._functions,
@@ -52,6 +50,9 @@ class Shader:
         text = "\n".join(parts)
         extension = f"#extension {INT64_EXTENSION} : require\n"
         return "#version 430\n" + (extension if "int64_t" in text or "64vec" in text else "") + text
+
+    def declare_result(self, type_: str, access: str = "writeonly") -> None:
+        self._declarations.append(_buffer(0, access, type_, "result"))
 
     def write(self, code: str) -> None:
         self._lines += ["    " * self._depth + line for line in code.splitlines()]
@@ -72,9 +73,9 @@ class Shader:
         self.write(f"{type_} {name} = {expression};")
         return name
 
-    def uniform(self, role: str, value: int) -> str:
+    def uniform(self, role: str, value: Number) -> str:
         name = f"{role}{len(self.uniforms)}"
-        self.uniforms[name] = value % 2**32  # a negative step works by wrapping
+        self.uniforms[name] = value
         return name
 
     def buffer(self, node: Node, type_: str) -> str:
@@ -114,7 +115,8 @@ class Shader:
             case "constant":
                 return _join([f"0x{word:X}u" for word in words(node.attrs["value"], node.dtype)])
             case "uniform":
-                scalar = words(node.attrs["value"], node.dtype)
+                count = len(words(0, node.dtype))
+                scalar = [derive(_word, node.attrs["value"], node.dtype, i) for i in range(count)]
                 return _join([self.uniform("scalar", word) for word in scalar])
             case "iota":
                 return index
@@ -122,8 +124,8 @@ class Shader:
                 return self.bits(node.args[0], index)
             case "view":
                 return self.bits(node.args[0], self._view_index(node, index))
-            case "take":
-                return self.bits(node.args[0], self._take_index(node, index))
+            case "lookup":
+                return self._lookup(node, index)
             case "concatenate":
                 return self._concatenate(node, index)
             case "where":
@@ -156,41 +158,40 @@ class Shader:
 
     def _view_index(self, node: Node, index: str) -> str:
         terms = [self.uniform("offset", node.attrs["offset"])]
-        inner = node.size
+        lengths = [length for length, _ in node.attrs["axes"]]
         for axis, (length, step) in enumerate(node.attrs["axes"]):
-            inner //= length
             if step != 0:
+                inner = math.prod(lengths[axis + 1 :])
                 term = index if inner == 1 else f"{index} / {self.uniform('inner', inner)}"
                 if axis > 0:
                     term += f" % {self.uniform('length', length)}"
                 terms.append(f"{term} * {self.uniform('step', step)}")
         return self.let("uint", " + ".join(terms))
 
-    def _take_index(self, node: Node, index: str) -> str:
+    def _lookup(self, node: Node, index: str) -> str:
+        """An index out of range has no meaning, but must not read outside the buffer."""
         x, indices = node.args
-        axis = node.attrs["axis"]
-        inner = self.uniform("inner", math.prod(x.shape[axis + 1 :]))
-        count, length = self.uniform("count", indices.size), self.uniform("length", x.shape[axis])
-        chosen = self.bits(indices, self.let("uint", f"{index} / {inner} % {count}"))
-        # An index out of range has no meaning, but must not read outside the buffer.
-        row = f"{index} / {inner} / {count} * {length} + min({chosen}, {length} - 1u)"
-        return self.let("uint", f"({row}) * {inner} + {index} % {inner}")
+        chosen, last = self.bits(indices, index), self.uniform("last", x.size - 1)
+        return self.bits(x, self.let("uint", f"min({chosen}, {last})"))
 
     def _concatenate(self, node: Node, index: str) -> str:
-        """Every part is read, at an index kept in range, and the right one chosen."""
+        """Only the part that holds the element is read, since another may be empty."""
         axis = node.attrs["axis"]
         width = self.uniform("width", math.prod(node.shape[axis:]))
         row, column = self.let("uint", f"{index} / {width}"), self.let("uint", f"{index} % {width}")
-        choices: list[str] = []
+        type_ = bits_type(node.dtype)
+        result = self.let(type_, f"{type_}(0)")
         for part in node.args:
             length = self.uniform("width", math.prod(part.shape[axis:]))
-            inside = self.let("uint", f"{row} * {length} + min({column}, {length} - 1u)")
-            if len(choices) == len(node.args) - 1:
-                choices.append(self.bits(part, inside))
-            else:
-                choices.append(f"{column} < {length} ? {self.bits(part, inside)}")
-                column = self.let("uint", f"{column} - {length}")
-        return " : ".join(choices)
+            with self.block(f"if ({column} < {length})"):
+                inside = self.let("uint", f"{row} * {length} + {column}")
+                self.write(f"{result} = {self.bits(part, inside)};")
+            self.write(f"{column} -= {length};")  # it wraps past every later part once it is found
+        return result
+
+
+def _word(value: float, dtype: str, position: int) -> int:
+    return words(value, dtype)[position]
 
 
 def _join(halves: list[str]) -> str:

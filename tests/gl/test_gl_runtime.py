@@ -22,13 +22,14 @@ def faulty(monkeypatch):
     """`faulty(graph, (old, new), ...)` compiles the graph with those edits to its first shader."""
 
     def compile_edited(graph, *edits):
-        first, *rest = plan(graph)
+        planned = plan(graph)
+        first, *rest = planned.steps
         source = first.source
         for old, new in edits:
             assert old in source
             source = source.replace(old, new)
         steps = [dataclasses.replace(first, source=source), *rest]
-        monkeypatch.setattr(backend, "plan", lambda _: steps)
+        monkeypatch.setattr(backend, "plan", lambda _: dataclasses.replace(planned, steps=steps))
         return GLBackend().compile(graph)
 
     return compile_edited
@@ -94,10 +95,12 @@ def test_a_write_to_an_input_is_noticed(faulty):
 
 def test_a_dispatch_that_the_driver_refuses_is_an_error(gl, monkeypatch):
     allowed = open_context()[0].info["GL_MAX_COMPUTE_WORK_GROUP_COUNT"][1]
+    if allowed > 1 << 16:
+        pytest.skip("this driver takes more groups than a test can ask for")
     monkeypatch.setattr(kernel, "_MAX_GROUPS", 1)
-    monkeypatch.setattr(kernel, "GROUP_SIZE", 1)
+    length = 64 * allowed + 1
     with pytest.raises(RuntimeError, match="GL_INVALID_VALUE while dispatching"):
-        gl.compile(unary("negative", allowed + 1))(np.zeros(allowed + 1, "float32"))
+        gl.compile(unary("negative", length))(np.zeros(length, "float32"))
 
 
 def test_inputs_of_another_shape_are_refused(gl):
@@ -106,6 +109,6 @@ def test_inputs_of_another_shape_are_refused(gl):
 
 
 def test_int64_is_declined_without_the_extension(monkeypatch):
-    monkeypatch.setattr(backend, "INT64_EXTENSION", "GL_NOT_there")
-    with pytest.raises(Unsupported, match="GL_NOT_there"):
+    monkeypatch.setattr(open_context()[0], "_extensions", set())
+    with pytest.raises(Unsupported, match="GL_ARB_gpu_shader_int64"):
         GLBackend().compile(unary("negative", dtype="int64"))

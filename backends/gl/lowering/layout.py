@@ -1,0 +1,93 @@
+"""The ops that move or convert values."""
+
+from collections.abc import Callable
+from functools import partial
+
+from conformance import Node, Unsupported
+
+from .. import primitives as p
+from ..lengths import Number, Shape, derive, modulo
+from ..primitives import apply, reshape
+
+
+def _slice(x: Node, start: Shape, stop: Shape, step: Shape) -> Node:
+    strides = p.strides(x.shape)
+    spans = list(zip(x.shape, start, stop, step, strict=True))
+    steps = [n * stride for n, stride in zip(step, strides, strict=True)]
+    offset = sum(n * stride for n, stride in zip(start, strides, strict=True))
+    return p.view(x, [derive(_slice_length, *span) for span in spans], steps, offset)
+
+
+def _slice_length(length: int, start: int, stop: int, step: int) -> int:
+    return len(range(start, min(stop, length), step))
+
+
+def flip(x: Node, axis: Shape) -> Node:
+    strides = p.strides(x.shape)
+    steps = [-stride if i in axis else stride for i, stride in enumerate(strides)]
+    return p.view(x, x.shape, steps, sum((x.shape[i] - 1) * strides[i] for i in axis))
+
+
+def stack(*xs: Node, axis: int) -> Node:
+    shape = (*xs[0].shape[:axis], 1, *xs[0].shape[axis:])
+    return p.concatenate(*(reshape(x, shape) for x in xs), axis=axis)
+
+
+def _tile(x: Node, reps: Shape) -> Node:
+    shape = [n for pair in zip(reps, x.shape, strict=True) for n in pair]
+    return p.view(x, shape, [step for stride in p.strides(x.shape) for step in (0, stride)])
+
+
+def _roll(x: Node, shift: Number, axis: int) -> Node:
+    length = x.shape[axis]
+    split = modulo(-shift, length)
+    return p.concatenate(p.narrow(x, axis, split, length), p.narrow(x, axis, 0, split), axis=axis)
+
+
+def gather(x: Node, indices: Node, axis: int) -> Node:
+    """As `np.take_along_axis`. On the other axes, the indices are broadcast."""
+    if x.size == 0:
+        raise Unsupported("an index into an empty axis, where none is valid")
+    steps = p.strides(x.shape)
+    along = apply("multiply", p.cast(indices, "int32"), p.uniform(steps[axis], "int32"))
+    return p.lookup(x, apply("add", p.offsets(p.resized(x.shape, axis, 1), steps), along))
+
+
+def take(x: Node, indices: Node, axis: int) -> Node:
+    along = reshape(indices, (indices.size, *[1] * len(x.shape[axis + 1 :])))
+    return reshape(gather(x, along, axis), (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
+
+
+def _tensor_constant(data: bytes, shape: Shape, dtype: str) -> Node:
+    """It is read like an input, from a buffer that is filled once."""
+    return p.primitive("input", [], shape, dtype, data=data)
+
+
+def _triangle(keep: str, x: Node, k: Number) -> Node:
+    rows, columns = (p.positions(x.shape, len(x.shape) - back) for back in (2, 1))
+    diagonal = p.uniform(derive(max, -x.size, derive(min, k, x.size)), "int32")
+    inside = apply(keep, apply("subtract", columns, rows), diagonal)
+    return apply("where", inside, x, p.full((), 0, x.dtype))
+
+
+RULES: dict[str, Callable[..., Node]] = {
+    "cast": p.cast,
+    "bitcast": p.bitcast,
+    "contiguous": lambda x: p.primitive("contiguous", [x], x.shape, x.dtype),
+    "reshape": lambda x, shape: x,
+    "transpose": p.transpose,
+    "broadcast_to": p.broadcast_to,
+    "slice": _slice,
+    "flip": flip,
+    "pad": p.pad,
+    "concatenate": p.concatenate,
+    "stack": stack,
+    "tile": _tile,
+    "roll": _roll,
+    "take": take,
+    "gather": gather,
+    "embedding": partial(take, axis=0),
+    "tensor_constant": _tensor_constant,
+    "triu": partial(_triangle, "greater_equal"),
+    "tril": partial(_triangle, "less_equal"),
+}
