@@ -18,10 +18,12 @@ from .kernel import GLKernel
 from .lowering import OPS
 from .plan import Plan, plan
 from .representation import REPRESENTATIONS
-from .shader import INT64_EXTENSION
+from .shader import INT64_EXTENSION, INT64_VERSION
 
 if TYPE_CHECKING:
     import moderngl
+
+FEATURES = ("outputs", "updates", "replay", "dynamic", "schedules")
 
 _SOFTWARE = re.compile(r"llvmpipe|lavapipe|softpipe|swrast|swiftshader|software|basic render", re.I)
 _CACHED_GRAPHS = 64
@@ -50,7 +52,7 @@ class GLBackend:
             deviations=[Path(__file__).with_name("deviations.toml")],
             ops=OPS & FIRST_OPS,
             dtypes=tuple(REPRESENTATIONS),
-            features=("outputs", "updates", "replay", "dynamic", "schedules"),
+            features=FEATURES,
             may_decline=True,  # a driver may lack 64-bit integers, or large buffers
         )
 
@@ -87,9 +89,11 @@ class GLBackend:
         return planned, [self._program(step.source) for step in planned.steps]
 
     def _build_program(self, source: str) -> moderngl.ComputeShader:
-        if INT64_EXTENSION in source and INT64_EXTENSION not in self._context.extensions:
-            raise Unsupported(f"64-bit integers need {INT64_EXTENSION}, which the driver lacks")
-        program = self._context.compute_shader(source)
-        check_errors(self._context, "compiling a shader")
+        context = self._context
+        has_int64 = INT64_EXTENSION in context.extensions and context.version_code >= INT64_VERSION
+        if INT64_EXTENSION in source and not has_int64:
+            raise Unsupported(f"64-bit integers need OpenGL 4.5 with {INT64_EXTENSION}")
+        program = context.compute_shader(source)
+        check_errors(context, "compiling a shader")
         self._compiles += 1
         return program

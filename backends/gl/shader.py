@@ -13,6 +13,10 @@ from .lengths import Number, derive
 from .representation import REPRESENTATIONS, bits_type, words
 
 INT64_EXTENSION = "GL_ARB_gpu_shader_int64"
+INT64_VERSION = 450  # the extension allows 400, but glslang has its functions only from 450
+
+_HEADER = "#version 430\n"
+_INT64_HEADER = f"#version {INT64_VERSION}\n#extension {INT64_EXTENSION} : require\n"
 
 # The groups form a grid, since one axis may hold as few as 65,535.
 _MAIN = """\
@@ -48,8 +52,7 @@ class Shader:
             _MAIN + "\n".join([*self._lines, "}\n"]),
         ]
         text = "\n".join(parts)
-        extension = f"#extension {INT64_EXTENSION} : require\n"
-        return "#version 430\n" + (extension if "int64_t" in text or "64vec" in text else "") + text
+        return (_INT64_HEADER if "int64_t" in text or "64vec" in text else _HEADER) + text
 
     def declare_result(self, type_: str, access: str = "writeonly") -> None:
         self._declarations.append(_buffer(0, access, type_, "result"))
