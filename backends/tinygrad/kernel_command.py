@@ -61,6 +61,9 @@ def run(args: argparse.Namespace) -> int:
 
     _validate(args)
     case = catalogue.find_case(args.case, args.cases)
+    if features := case.graph.features:
+        needs = " and ".join(sorted(features))
+        raise UsageError(f"{case.id} needs {needs}, and a file replaces only a plain kernel")
     with session.open_backend(args.file, args.function) as backend:
         try:
             if backend.problem:

@@ -16,7 +16,7 @@ _ADAPTER = Template('''\
     conformance run -b $backend
 
 It starts out computing with NumPy. Replace the functions in OPS with calls to your backend, then
-add ops and dtypes. What it does not claim is reported as unsupported.
+add ops, dtypes and features. What it does not claim is reported as unsupported.
 """
 
 import numpy as np
@@ -54,15 +54,22 @@ class $name:
             kind="software",  # or "hardware", "emulated" or "compile-only"
             ops=set(OPS),
             dtypes={"bool", "int32", "float32"},
+            # Kinds of program beyond one output of one size. The others are "updates", "replay",
+            # "devices", "schedules" and "gradients".
+            features={"outputs", "dynamic"},
             deviations=["$deviations"],  # beside this file
         )
 
     def compile(self, graph):
-        def kernel(*inputs):
+        table = OPS | {"constant": np.array}
+
+        def kernel(*inputs, **sizes):  # "dynamic": each call gives the graph's sizes
             with np.errstate(all="ignore"):
                 # A node's dtype is authoritative, so each result is cast to it.
-                output = graph.fold(OPS | {"constant": np.array}, inputs, cast=np.asarray)
-            return output.copy()  # never a view of an input
+                result = graph.fold(table, inputs, cast=np.asarray, sizes=sizes)
+            if graph.returns_tuple:  # "outputs": one array for each
+                return tuple(output.copy() for output in result)
+            return result.copy()  # never a view of an input
 
         return kernel
 ''')

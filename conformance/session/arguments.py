@@ -41,8 +41,7 @@ def add_running(parser: argparse.ArgumentParser, folder: str = DEFAULT_FOLDER) -
         f"may be repeated (default: {', '.join(DEFAULT_BACKENDS)})",
     )
     add_report(parser, folder)
-    add("-j", "--jobs", type=count, metavar="N", help="cores to use (default: all)")
-    add("--shard", type=_shard, metavar="I/N", help="run part I of N, counted from 1")
+    add_sharing(parser)
     add_checking(parser)
     add(
         "--draft-deviations",
@@ -52,6 +51,13 @@ def add_running(parser: argparse.ArgumentParser, folder: str = DEFAULT_FOLDER) -
     )
     add("--resume", action="store_true", help="keep the rows that an unfinished run left in DIR")
     add("--list-failures", action="store_true", help="print a line for each failure, ungrouped")
+
+
+def add_sharing(parser: argparse.ArgumentParser) -> None:
+    """`jobs` and `shard`."""
+    add = parser.add_argument
+    add("-j", "--jobs", type=count, metavar="N", help="cores to use (default: all)")
+    add("--shard", type=_shard, metavar="I/N", help="run part I of N, counted from 1")
 
 
 def add_report(parser: argparse.ArgumentParser, folder: str) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..model.dtypes import ITEMSIZE
 from ..model.graph import Graph
+from ..ops import OPS, Contraction
 
 LEAST_ROUNDS = 5  # however slow a call is
 
@@ -49,9 +50,9 @@ def median_and_spread(seconds: Sequence[float]) -> tuple[float, float]:
 
 
 def throughput(graph: Graph, seconds: float) -> tuple[float, str]:
-    """GFLOP/s if the graph multiplies matrices, or else GB/s of its inputs and its output."""
-    products = [node for node in graph.nodes if node.op in ("matmul", "matmul_wide")]
-    if operations := sum(2 * node.size * node.args[0].shape[-1] for node in products):
+    """GFLOP/s if the graph has a matmul or the like, or else GB/s of its inputs and its output."""
+    products = [node for node in graph.nodes if isinstance(OPS.get(node.op), Contraction)]
+    if operations := sum(OPS[node.op].cost(node) for node in products):
         return operations / seconds / 1e9, "GFLOP/s"
     moved = sum(node.size * ITEMSIZE[node.dtype] for node in (*graph.inputs, graph.output))
     return moved / seconds / 1e9, "GB/s"

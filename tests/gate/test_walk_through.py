@@ -89,6 +89,22 @@ def test_a_drafted_deviation_needs_a_reason_and_goes_stale_with_the_fix(project)
     assert re.search(r"Stale deviations.*\n  my_npu.deviations.toml: value of unary/sqrt", done.out)
 
 
+def test_the_tutorials_feature_is_checked_once_it_is_claimed(project):
+    project.conformance("new", "backends/my_npu")
+    adapter = project.path / "backends/my_npu.py"
+    tutorial = (EXAMPLES.parent / "docs/tutorial.md").read_text("utf-8")
+    (method,) = re.findall(r"^    def compile.*?(?=```)", tutorial, re.MULTILINE | re.DOTALL)
+    adapter.write_text(adapter.read_text().partition("    def compile")[0] + method)
+    edit(adapter, '{"outputs",', '{"updates", "outputs",')
+    edit(adapter, "import Capabilities", "import Capabilities, Unsupported")
+    done = project.conformance("run", "state", "dynamic", "-b", BACKEND, "-j", 1)
+    assert done.status == 0, done.out
+    cases = project.results()["cases"]
+    passed = [case for case, row in project.rows("").items() if row["status"] == "pass"]
+    features = {feature for case in passed for feature in cases[case].get("features", ())}
+    assert features == {"outputs", "updates", "dynamic"}
+
+
 def test_the_examples_run_and_a_partial_backend_conforms(project):
     backend = f"{EXAMPLES / 'matmul_only.py'}:MatmulOnly"
     arguments = ["matmul/matmul/float32", "unary/abs", "mine", "--cases", EXAMPLES / "my_cases.py"]
