@@ -44,7 +44,7 @@ Host *
 
 @pytest.fixture
 def sshd(project, tmp_path_factory):
-    """`tx` has the arguments for two workers, each in a folder with its own copy of the adapters."""
+    """`tx` has the arguments for two workers, each in a folder that holds the adapters."""
     folder = tmp_path_factory.mktemp("ssh")
     for key in ("host", "client"):
         subprocess.run(
