@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from conformance import Graph
 from conformance.judging import deviations
 from conformance.judging.findings import SYMPTOMS, Finding, Mismatches
+from conformance.judging.oracle import Oracle
 
 
 @pytest.fixture
@@ -29,6 +31,32 @@ def entries(load_text):
         return load_text(text)
 
     return load
+
+
+@pytest.fixture
+def faults(load_text):
+    """Loads entries of format 2, given as TOML lines without their reason."""
+
+    def load(*bodies):
+        tables = [f"[[deviation]]\nreason = 'why'\n{body}\n" for body in bodies]
+        return load_text("format = 2\n" + "".join(tables))
+
+    return load
+
+
+@pytest.fixture
+def judged():
+    """Makes the finding for an answer, which has to be wrong."""
+
+    def judge(output, inputs, answer):
+        graph = Graph(output)
+        arrays = [np.asarray(x, node.dtype) for x, node in zip(inputs, graph.inputs, strict=True)]
+        (finding,) = (
+            Oracle(graph, arrays).judge(np.asarray(answer, output.dtype), "strict").findings
+        )
+        return finding
+
+    return judge
 
 
 @pytest.fixture

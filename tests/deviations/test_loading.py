@@ -92,3 +92,46 @@ def test_bad_files(load_text, text, complaint):
 def test_bad_entries(entries, body, complaint):
     with pytest.raises(UsageError, match=rf"mine.toml, entry 2 \(line 7\): .*{complaint}"):
         entries("max_ulp = 1", body)
+
+
+def test_format_1_refuses_the_newer_keys(entries):
+    with pytest.raises(UsageError, match="`ops` needs `format = 2`"):
+        entries("ops = 'sin'\nmax_ulp = 1")
+
+
+def test_an_entry_of_format_1_keeps_the_key_that_stored_results_have(entries):
+    assert [entry.key for entry in entries("max_ulp = 1")] == ["48464ad663"]
+
+
+@pytest.mark.parametrize(
+    ("body", "complaint"),
+    [
+        ("max_ulp = 1", "nothing says where"),
+        ("ops = 'tanh'", "needs a limit"),
+        ("ops = 'tahn'\nmax_ulp = 1", "did you mean 'tan"),
+        ("ops = 'sin, cos'\nmax_ulp = 1", "unknown op"),
+        ("dtypes = 'flaot32'\nmax_ulp = 1", "did you mean 'float32'"),
+        ("features = 'update'\nmax_ulp = 1", "did you mean 'updates'"),
+        ("ops = 'max'\nbehaviour = 'skips_nan'", "did you mean 'skips-nan'"),
+        ("ops = 'max'\nbehavior = 'skips-nan'", "did you mean 'behaviour'"),
+        ("ops = 'max'\nbehaviour = 'skips-nan'\nmax_ulp = 1", "a form each"),
+        ("ops = 'max'\nbehaviour = 'skips-nan'\ncheck = 'shape'", "applies only"),
+        ("ops = 'tan'\nbecomes = 'sin(x) /'", "not an expression"),
+        ("ops = 'tan'\nbecomes = 'sine(x)'", "no op named 'sine'"),
+        ("ops = 'tan'\nbecomes = 'sin(a)'", "uses a"),
+        ("ops = 'tan'\nbecomes = 'x.real'", "not an op"),
+        ("ops = 'sum'\nbecomes = 'sum(x, axis=len(x))'", "not a plain value"),
+        (f"ops = 'tan'\nbecomes = '{'-' * 5000}x'", "longer than"),
+        ("pattern = 'x * 0'\nbecomes = 'y'", "does not name"),
+        ("pattern = 'x'\nmax_ulp = 1", "no op in it"),
+        ("pattern = 'tanh'\nmax_ulp = 1", "one letter"),
+        ("ops = 'tan'\nforms = { max_ulp = 1 }", "a list of tables"),
+        ("ops = 'tan'\nforms = [{ max_ulp = 1 }, { dtypes = 'float16' }]", "form 2: .*a limit"),
+        ("ops = 'tan'\nforms = [{ max_ulps = 1 }]", "form 1: .*did you mean"),
+        ("ops = 'tan'\nforms = [{ reason = 'other' }]", "the whole entry"),
+    ],
+    ids=lambda text: text[-30:],
+)
+def test_bad_entries_of_format_2(faults, body, complaint):
+    with pytest.raises(UsageError, match=rf"mine.toml, entry 1 \(line 2\): .*{complaint}"):
+        faults(body)

@@ -3,6 +3,7 @@
 python tests/faults/hunt.py [FAULT...]
 """
 
+import functools
 import importlib
 import json
 import subprocess
@@ -12,22 +13,33 @@ from pathlib import Path
 
 from conformance.judging.causes import group_failures
 
-PLANTED = Path(__file__).with_name("planted.py")
+FOLDER = Path(__file__).parent
 CONTROL = "Planted"  # the same backend with no fault, which has to pass
 AT_ONCE = 20  # backends in one run, which computes each reference once for them all
 
 
+@functools.cache
+def planted_modules():
+    sys.path.append(str(FOLDER))
+    return [importlib.import_module(path.stem) for path in sorted(FOLDER.glob("planted*.py"))]
+
+
+def backend_of(name):
+    """The argument of `-b` for a fault."""
+    module = next(module for module in planted_modules() if hasattr(module, name))
+    return f"{module.__file__}:{name}"
+
+
 def planted_faults():
-    """Each fault's name, and the op that it is in."""
-    sys.path.append(str(PLANTED.parent))
-    importlib.import_module("planted")
+    """Each fault's name, and the ops that it may be blamed on."""
+    planted_modules()
     return importlib.import_module("planting").FAULTS
 
 
 def hunt(names, arguments=()):
     """Each backend's first cause of failure, or None."""
     with tempfile.TemporaryDirectory() as folder:
-        backends = [word for name in names for word in ("-b", f"{PLANTED}:{name}")]
+        backends = [word for name in names for word in ("-b", backend_of(name))]
         command = [sys.executable, "-m", "conformance", "run", *backends, "--out", folder]
         run = subprocess.run([*command, *arguments], capture_output=True, text=True)
         if run.returncode not in (0, 1):
@@ -52,7 +64,7 @@ def main(chosen):
                 if cause:
                     sys.exit(f"the backend with no fault fails too: {cause.headline}")
                 continue
-            right = bool(cause) and cause.op == faults[name]
+            right = bool(cause) and cause.op in faults[name]
             caught, named = caught + bool(cause), named + right
             answers = f"{'yes' if cause else 'NO':<8}{'yes' if right else 'NO':<7}"
             print(f"{name:<48}{answers}{cause.headline if cause else ''}", flush=True)

@@ -10,12 +10,12 @@ from conformance.backends.tinygrad import libraries
 from conformance.backends.tinygrad.ctypes import CtypesBackend, load
 from conformance.backends.tinygrad.host import HostKernel
 
-FAULTS = {}  # name -> the op that the first failure should name
+FAULTS = {}  # name -> the ops of which the first failure should name one
 
 
-def blames(name):
+def blames(*names):
     def register(backend):
-        FAULTS[backend.__name__] = name
+        FAULTS[backend.__name__] = names
         return backend
 
     return register

@@ -32,11 +32,11 @@ CASES = [
 
 def test_there_are_forty_faults_in_every_family():
     assert len(FAULTS) >= 40
-    assert len({OPS[name].family for name in FAULTS.values()}) == 7
+    assert len({OPS[name].family for names in FAULTS.values() for name in names}) >= 7
 
 
 def test_each_fault_is_caught_and_named_with_deviations_in_force():
     first = HUNT["hunt"]([HUNT["CONTROL"], *QUICK], [*CASES, "-j", "1"])
     assert first.pop(HUNT["CONTROL"]) is None
     named = {name: cause and cause.op for name, cause in first.items()}
-    assert named == {name: FAULTS[name] for name in QUICK}
+    assert named == {name: FAULTS[name][0] for name in QUICK}

@@ -1,11 +1,12 @@
 """The behaviours that an entry can name, each as a change to what the oracle expects of one op."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ...model.dtypes import FORMATS, INTEGERS, ITEMSIZE, Array, integer_range
+from ...model.dtypes import FORMATS, INTEGERS, ITEMSIZE, Array, Shape, integer_range
 from ...model.node import Node, tensor
 from ...numerics.expected import Expected
 from ...ops import op
@@ -64,9 +65,10 @@ def unrounded(node: Node, args: Sequence[Expected], usual: Usual) -> Expected | 
 
 
 def regrouped(node: Node) -> Node | None:
-    """The chain of additions or multiplications that ends here, as a reduction in any order.
+    """The chain of additions or multiplications that ends here, with its constants merged last.
 
-    None unless it has three operands or more, of which one is a constant.
+    Three or more terms become a reduction, whose bound allows any order. None unless the chain
+    has at least three operands, and a constant among them.
     """
     chain = next((chain for chain in _CHAINS if node.op in chain[0]), None)
     if chain is None:
@@ -83,11 +85,19 @@ def regrouped(node: Node) -> Node | None:
         waiting += [(arg, inverted) for arg in first]
         waiting.append((last, inverted != (each.op != names[0])))
     terms += waiting
-    if len(terms) < 3 or not any(each.op == "constant" for each, _ in terms):
+    constants = [term for term in terms if term[0].op == "constant"]
+    others = [term for term in terms if term not in constants]
+    if len(terms) < 3 or not constants or not others:
         return None
-    operands = [op(inverse, each) if inverted else each for each, inverted in terms]
-    operands = [op("broadcast_to", each, shape=node.shape) for each in operands]
-    return op(reduction, op("stack", *operands, axis=0), axis=0)
+
+    def merged(group: Sequence[tuple[Node, bool]], shape: Shape) -> Node:
+        operands = [op(inverse, each) if inverted else each for each, inverted in group]
+        operands = [op("broadcast_to", each, shape=shape) for each in operands]
+        if len(operands) < 3:
+            return functools.reduce(lambda x, y: op(names[0], x, y), operands)
+        return op(reduction, op("stack", *operands, axis=0), axis=0)
+
+    return op(names[0], merged(others, node.shape), merged(constants, ()))
 
 
 def can_stay_unwrapped(dtype: str) -> bool:

@@ -116,30 +116,28 @@ def subterms(term: Term) -> Iterator[Term]:
             yield from subterms(arg)
 
 
-def match(pattern: Term, node: Node, named: Mapping[str, Node]) -> Mapping[str, Node] | None:
-    """`named`, with the node that each of the pattern's names stands for. None if it differs.
+def matches(pattern: Term, node: Node, named: Mapping[str, Node]) -> Iterator[Mapping[str, Node]]:
+    """Each way in which the node fits: `named`, and what the pattern's other names stand for.
 
     The pattern's ops are among the names, so that a formula can take over their attributes.
     """
     if isinstance(pattern, str):
-        fits = named.get(pattern, node) == node
-        fits &= pattern not in CONSTANTS or node.op == "constant"
-        return {**named, pattern: node} if fits else None
-    if not isinstance(pattern, Call):
+        if named.get(pattern, node) == node and (pattern not in CONSTANTS or node.op == "constant"):
+            yield {**named, pattern: node}
+    elif not isinstance(pattern, Call):
         value = node.attrs["value"] if node.op == "constant" else None
-        both_nan = value != value and math.isnan(pattern)
-        return named if value == pattern or both_nan else None
-    if pattern.op not in (node.op, SELECTED_OP) or len(pattern.args) != len(node.args):
-        return None
-    if any(node.attrs.get(name) != value for name, value in pattern.attrs):
-        return None
-    for args in (node.args, node.args[::-1]) if node.op in _COMMUTATIVE else (node.args,):
-        found: Mapping[str, Node] | None = {node.op: node, **named}
-        for term, arg in zip(pattern.args, args, strict=True):
-            found = None if found is None else match(term, arg, found)
-        if found is not None:
-            return found
-    return None
+        if value == pattern or (value != value and math.isnan(pattern)):
+            yield named
+    elif (
+        pattern.op in (node.op, SELECTED_OP)
+        and len(pattern.args) == len(node.args)
+        and all(node.attrs.get(name) == value for name, value in pattern.attrs)
+    ):
+        for args in (node.args, node.args[::-1]) if node.op in _COMMUTATIVE else (node.args,):
+            ways: list[Mapping[str, Node]] = [{node.op: node, **named}]
+            for term, arg in zip(pattern.args, args, strict=True):
+                ways = [more for way in ways for more in matches(term, arg, way)]
+            yield from ways
 
 
 def build(formula: Term, named: Mapping[str, Node], replaced: Node) -> Node:

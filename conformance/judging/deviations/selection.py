@@ -62,8 +62,8 @@ class Selector:
             return None
         if not rule.pattern:
             return dict(zip(expressions.OPERANDS, node.args, strict=False))
-        found = (expressions.match(expressions.parse(text), node, {}) for text in rule.pattern)
-        return next((named for named in found if named is not None), None)
+        patterns = map(expressions.parse, rule.pattern)
+        return next((way for each in patterns for way in expressions.matches(each, node, {})), None)
 
     @functools.cached_property
     def _users(self) -> Mapping[Node, list[Node]]:

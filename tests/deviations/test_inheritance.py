@@ -1,0 +1,243 @@
+"""Entries that select ops: the fault's own answer is excused in any graph, and no other is."""
+
+from dataclasses import astuple
+from math import inf, nan
+
+import numpy as np
+import pytest
+
+from conformance import Case, Graph, Update, constant, op, tensor
+from conformance.judging.deviations import Deviation, account, excuse, staleness
+from conformance.judging.findings import Finding
+
+CASE = "mine/anything/float32/one"
+
+
+def vector(index=0, dtype="float32", length=2):
+    return tensor(index, (length,), dtype)
+
+
+def chain(x, *steps):
+    """Each step is an op's name, or a name and a constant."""
+    for step in steps:
+        name, *values = [step] if isinstance(step, str) else step
+        x = op(name, x, *(constant(value, x.dtype) for value in values))
+    return x
+
+
+A, B, BYTES = vector(), vector(1), vector(dtype="uint8")
+SUM_OF_BYTES = op("add", BYTES, vector(1, "uint8"))
+
+# The entry, a graph, its inputs, what the faulty backend gives, and another wrong answer.
+FAULTS = {
+    "flushed operand": (
+        "dtypes = 'float32'\nbehaviour = 'flushes-subnormals'",
+        chain(A, ("multiply", 2.0**100), "negative"),
+        [[2.0**-130, 2.0**-100]],
+        [-0.0, -1],
+        [-0.0, -0.0],
+    ),
+    "flushed result": (
+        "ops = 'multiply'\nbehaviour = 'flushes-subnormals'",
+        chain(A, "square", ("multiply", 2.0**-100), ("greater", 0)),
+        [[2.0**-15, 1]],
+        [False, True],
+        [False, False],
+    ),
+    "NaN skipped": (
+        "ops = ['max', 'min']\nbehaviour = 'skips-nan'",
+        op("subtract", op("max", vector(length=3)), op("min", vector(length=3))),
+        [[5, nan, 2]],
+        3,
+        5,
+    ),
+    "not wrapped": (
+        "dtypes = 'uint8'\nbehaviour = 'does-not-wrap'",
+        chain(op("flip", SUM_OF_BYTES), ("floor_divide", 2)),
+        [[200, 1], [100, 3]],
+        [2, 150],
+        [2, 151],
+    ),
+    "wrapped at one op and not at the next": (
+        "dtypes = 'uint8'\nbehaviour = 'does-not-wrap'",
+        chain(SUM_OF_BYTES, ("multiply", 7), ("floor_divide", 10)),
+        [[200, 1], [100, 3]],
+        [30, 2],
+        [31, 2],
+    ),
+    "not rounded": (
+        "result_dtypes = 'float16'\nbehaviour = 'does-not-round'",
+        op("cast", op("cast", A, dtype="float16"), dtype="float64"),
+        [[2049, 1]],
+        [2049, 1],
+        [2050, 1],
+    ),
+    "regrouped": (
+        "ops = 'subtract'\nbehaviour = 'regroups-constants'",
+        op("subtract", chain(A, ("add", 0.25)), B),
+        [[2**24, 1], [2**24, 1]],
+        [0.25, 0.25],
+        [0.25, 0.26],
+    ),
+    "integers through floats": (
+        "ops = 'sum'\nbecomes = 'sum(float64(x))'",
+        chain(op("sum", tensor(0, (2, 1), "int64"), axis=1), "negative"),
+        [[[2**53 + 1], [3]]],
+        [-(2**53), -3],
+        [-(2**53), -4],
+    ),
+    "a pattern over two ops": (
+        "pattern = '(x + y) - y'\nbecomes = 'x'",
+        chain(op("subtract", op("add", B, A), B), ("multiply", 2)),
+        [[1, 3], [1e30, inf]],
+        [2, 6],
+        [2, 7],
+    ),
+    "a limit in ULP": (
+        "ops = 'exp2'\nmax_ulp = 100",
+        op("sum", op("exp2", A)),
+        [[0, 1]],
+        3.00001,
+        3.0001,
+    ),
+    "a limit in a range": (
+        "ops = 'tanh'\ninput_range = [-1, 1]\nmax_abs = 1e-6",
+        chain(A, "tanh", ("multiply", 1024)),
+        [[1e-8, 20]],
+        [0, 1024],
+        [0, 1024 - 0.0009],
+    ),
+    "a symptom in a range": (
+        "ops = 'softplus'\ninput_range = [inf, inf]\nsymptom = 'nan-made'",
+        chain(A, "softplus", ("minimum", 50)),
+        [[inf, 100]],
+        [nan, 50],
+        [nan, nan],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_graph_inherits_the_fault_of_its_op_and_no_other(faults, judged, name):
+    body, output, inputs, faulty, other = FAULTS[name]
+    loaded = faults(body)
+    result = account(judged(output, inputs, faulty), CASE, loaded)
+    assert (result.excused, result.entries, result.unchecked) == (True, loaded, False)
+    assert excuse(judged(output, inputs, other), CASE, loaded) is None
+
+
+def test_the_ops_of_a_formula_have_their_own_faults(faults, judged):
+    loaded = faults("ops = 'tan'\nbecomes = 'sin(x) / cos(x)'", "ops = 'cos'\nmax_abs = 0.01")
+    finding = judged(op("tan", A), [[1, 0.5]], np.sin([1, 0.5]) / (np.cos([1, 0.5]) + 0.009))
+    assert set(excuse(finding, CASE, loaded)) == set(loaded)
+    assert excuse(finding, CASE, loaded[:1]) is None
+
+
+def test_an_entry_for_cases_is_not_inherited(faults, judged):
+    finding = judged(chain(A, "tanh", ("multiply", 1024)), [[1e-8, 0]], [0, 0])
+    assert excuse(finding, CASE, faults("ops = 'tanh'\nmax_abs = 1e-6"))
+    assert excuse(finding, CASE, faults("cases = '*'\nmax_abs = 1e-6")) is None
+
+
+def test_a_limit_on_a_lone_op_is_not_added_to_its_bound(faults, judged):
+    loaded = faults("ops = 'exp2'\nmax_ulp = 10", "ops = 'exp2'\nbecomes = 'exp2(x)'")
+    assert excuse(judged(op("exp2", A), [[0.5, 0]], [2**0.5 + 9 * 2**-23, 1]), CASE, loaded)
+    assert not excuse(judged(op("exp2", A), [[0.5, 0]], [2**0.5 + 11 * 2**-23, 1]), CASE, loaded)
+
+
+def test_a_deep_graph_inherits_under_the_statistical_bound(faults, judged):
+    random = np.random.default_rng(0)
+    inputs = [random.normal(size=(32, 32)).astype("float32") / 5 for _ in range(9)]
+    output = tensor(0, (32, 32), "float32")
+    for index in range(1, 9):
+        output = op("tanh", op("matmul", output, tensor(index, (32, 32), "float32")))
+
+    def answer(error):
+        x = inputs[0]
+        for weights in inputs[1:]:
+            x = np.tanh(x @ weights) + np.float32(error)
+        return judged(output, inputs, x)
+
+    loaded = faults("ops = 'tanh'\nmax_abs = 3e-4")
+    assert excuse(answer(3e-4), CASE, loaded)
+    assert not excuse(answer(5e-2), CASE, loaded)
+
+
+SLICED = op("slice", vector(length=3), start=(1,), stop=(3,))
+SELECTED = chain(op("cast", op("reshape", SLICED, shape=(1, 2)), dtype="int8"), ("add", 3))
+
+
+@pytest.mark.parametrize(
+    ("keys", "selected"),
+    [
+        ("ops = '{sin,cast}'", True),
+        ("ops = 'sin'", False),
+        ("ops = 'cast'\ndtypes = 'float*'\nresult_dtypes = 'int8'", True),
+        ("ops = 'add'\ndtypes = 'float*'", False),
+        ("ops = 'cast'\nafter = 'slice'", True),
+        ("ops = 'add'\nafter = 'slice'", False),
+        ("ops = 'slice'\nbefore = 'cast'", True),
+        ("ops = 'cast'\nbefore = 'slice'", False),
+        ("pattern = 'c + int8(x)'", True),
+        ("pattern = 'op(x) + 3'", True),
+        ("pattern = ['x + 4', 'x + x', 'c + d', 'int16(x) + c']", False),
+        ("pattern = 'reshape(x, shape=(1, 2))'", True),
+        ("pattern = 'reshape(x, shape=(2, 1))'", False),
+        ("ops = 'add'\ncases = 'other'", False),
+        ("ops = 'add'\nfeatures = 'updates'", False),
+        ("forms = [{ ops = 'sin' }, { ops = 'add' }]", True),
+        ("forms = [{ ops = 'add', message = 'SIGBUS' }]", False),
+    ],
+)
+def test_selection(faults, keys, selected):
+    loaded = faults(f"check = 'crash'\nmessage = 'SIGSEGV'\n{keys}")
+    assert bool(excuse(Finding("crash", "SIGSEGV"), CASE, loaded, Graph(SELECTED))) == selected
+
+
+def test_selection_by_feature(faults):
+    loaded = faults("check = 'crash'\nmessage = 'SIGSEGV'\nfeatures = 'updates'")
+    graph = Graph([], [Update(A, op("negative", A))])
+    assert excuse(Finding("crash", "SIGSEGV"), CASE, loaded, graph)
+
+
+@pytest.mark.parametrize(
+    ("keys", "excuses_anything", "unchecked"),
+    [
+        ("max_share = 1", True, True),
+        ("input_range = [-inf, inf]", True, True),
+        ("max_abs = 1e300", True, True),
+        ("input_range = [0, 5]", False, True),
+        ("max_ulp = 1e9", False, True),
+        ("max_abs = 2\nchaotic = true", False, True),
+        ("max_abs = 0.2", False, False),
+        ("forms = [{ max_abs = 0.2 }, { max_share = 1 }]", True, False),
+    ],
+)
+def test_an_excuse_that_would_take_nonsense_says_so(
+    faults, judged, keys, excuses_anything, unchecked
+):
+    (entry,) = faults(f"ops = 'abs'\n{keys}")
+    result = account(judged(op("abs", A), [[1, 2]], [1.1, 2.1]), CASE, [entry])
+    assert (result.excused, result.unchecked) == (True, unchecked)
+    assert entry.record().get("excuses_anything", False) == excuses_anything
+
+
+def test_an_entry_is_recorded_in_words_and_travels_as_plain_data(faults):
+    (entry,) = faults(
+        "ops = 'cast'\nforms = [{ dtypes = 'int64', becomes = 'float32(x)' }, { max_ulp = 2 }]"
+    )
+    assert Deviation(*astuple(entry)).rules == entry.rules
+    assert entry.record()["selects"] == "cast of int64; cast"
+    assert entry.record()["limits"] == (
+        "for cast of int64: it is computed as float32(x). Or for cast: at most 2 ULP"
+    )
+
+
+def test_an_entry_is_stale_only_if_the_graphs_that_it_selects_passed(faults):
+    loaded = faults(*(f"pattern = '{x}'\nmax_ulp = 9" for x in ("x * 0", "x * 1", "x * 2")))
+    cases = [Case(f"a/b/c/{n}", Graph(chain(A, ("multiply", n))), list) for n in (0, 1)]
+    rows = [
+        {"backend": "mine", "case": "a/b/c/0", "status": "pass"},
+        {"backend": "mine", "case": "a/b/c/1", "status": "fail", "findings": [{"check": "value"}]},
+    ]
+    assert staleness({"mine": loaded}, rows, cases) == {loaded[0]: True, loaded[1]: False}
