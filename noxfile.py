@@ -118,3 +118,10 @@ def opencl(session: nox.Session) -> None:
     install(session, extra=("pyopencl",))
     arguments = session.posargs or ["--level", "smoke"]
     session.run("conformance", "run", "-b", "examples/opencl.py:OpenCL", *arguments)
+
+
+@nox.session
+def ssh(session: nox.Session) -> None:
+    """Test ssh workers against an sshd on loopback. Needs OpenSSH's server and client."""
+    install(session, "test")
+    session.run("pytest", "tests/runner/ssh_workers.py", *session.posargs)

@@ -10,7 +10,7 @@ from ...model.node import Node
 from ...model.profile import Profile
 from ...ops import OPS
 from ...results import CurvePoint
-from ..findings import Finding, Mismatches, Verdict
+from ..findings import SYMPTOMS, Finding, Mismatches, Verdict
 from . import diagnosis
 from .compare import Comparison
 
@@ -89,5 +89,8 @@ def diagnosed(
     index = int(comparison.wrong[position])
     worst = diagnosis.sample(comparison, index, node.shape, operands, profile)
     message = diagnosis.message(comparison, worst, int(wrong.symptom[position]))
+    symptom = list(SYMPTOMS)[int(wrong.symptom[position])]
     error_map = diagnosis.error_map(comparison.wrong, node.shape) if len(node.shape) > 1 else None
-    return Verdict([Finding("value", message, wrong)], worst=worst, error_map=error_map)
+    return Verdict(
+        [Finding("value", message, wrong, symptom=symptom)], worst=worst, error_map=error_map
+    )
