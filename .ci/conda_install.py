@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import traceback
 
 import rattler
 
@@ -14,7 +15,12 @@ async def install(folder: str, *specs: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(install(*sys.argv[1:]))
-    # rattler's threads may still be in Python, and shutting it down under them can crash:
+    # rattler's threads cannot be joined, and shutting Python down under them can crash. So the
+    # process ends without a shutdown, after a failure too.
     # https://github.com/PyO3/pyo3-async-runtimes/issues/40
+    try:
+        asyncio.run(install(*sys.argv[1:]))
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
     os._exit(0)

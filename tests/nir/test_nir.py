@@ -1,8 +1,6 @@
 """What `lvp` and `nak` check and show of their NIR. Each needs a process of its own."""
 
 import base64
-import platform
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +10,10 @@ from conformance import Case, Graph, op, tensor
 from conformance.backends.tinygrad.mesa import NakBackend
 from conformance.session.checking import Checker, Reference
 from conformance.support.discovery import find_backend
+from conformance.support.toolchain import tinymesa
 from conformance.worker import Worker
 
-pytestmark = pytest.mark.skipif(
-    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="tinymesa is not installed"
-)
+pytestmark = pytest.mark.skipif(not tinymesa.locate(), reason="needs `conformance setup`")
 
 MULTIPLY = Case(
     "mine/multiply/float32/small",

@@ -1,4 +1,4 @@
-"""An interpreter for RDNA3 and RDNA4 machine code, which steps many waves at once in NumPy."""
+"""An interpreter for RDNA3 and RDNA4 machine code: in NumPy, with a fast path in C."""
 
 from .dispatch import Program
 from .memory import Buffer
