@@ -93,6 +93,13 @@ FAULTS = {
         [2, 6],
         [2, 7],
     ),
+    "near a formula, in a range": (
+        "ops = 'asin'\nbecomes = 'sign(x) * 1e-7'\ninput_range = [-1e-9, 1e-9]\nmax_abs = 1e-9",
+        chain(A, "asin", "negative"),
+        [[1e-20, 1e-3]],
+        [-1.005e-7, -np.arcsin(1e-3)],
+        [-1.005e-7, -1e-7],
+    ),
     "a limit in ULP": (
         "ops = 'exp2'\nmax_ulp = 100",
         op("sum", op("exp2", A)),

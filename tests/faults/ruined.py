@@ -38,10 +38,16 @@ def one_percent_off(output):
 RUINS = {"zeros": np.zeros_like, "noise": noise, "1% off": one_percent_off}
 
 
+def is_same(x, y):
+    """As numbers, so that a zero's sign and a NaN's bits are no ruin."""
+    with np.errstate(all="ignore"):
+        return bool(np.all((x == y) | ((x != x) & (y != y))))
+
+
 def survives(checker, reference, output, ruin):
     """A ruin that changes nothing, or that leaves the case a pass, is no matter for deviations."""
     ruined = ruin(output)
-    if ruined.tobytes() == output.tobytes():
+    if is_same(ruined, output):
         return False
     findings = reference.oracle().judge(ruined, checker.profile).findings
     excuses = [deviations.excuse(each, reference.case.id, checker.deviations) for each in findings]

@@ -43,7 +43,7 @@ def _in_range(ranges: Iterable[Range], operands: Sequence[tuple[Array, Array]]) 
     return result
 
 
-def _reach(rule: Deviation, node: Node, args: Sequence[Expected]) -> Array:
+def reach_of(rule: Deviation, node: Node, args: Sequence[Expected]) -> Array:
     """The elements of the node that `input_range` lets the rule touch."""
     if not rule.input_range:
         return np.ones(node.shape, bool)
@@ -66,7 +66,7 @@ def _symptoms(rule: Deviation) -> Sequence[str]:
 
 def widened(rule: Deviation, node: Node, args: Sequence[Expected], x: Expected) -> Expected | None:
     """`x`, and all that the rule's limits allow around it. None if they add nothing."""
-    reach, symptoms = _reach(rule, node, args), _symptoms(rule)
+    reach, symptoms = reach_of(rule, node, args), _symptoms(rule)
     if not reach.any():
         return None
     if not rule.symptom and not rule.has_ceiling:
@@ -116,6 +116,27 @@ def _spread(
     )
 
 
+def around(
+    rule: Deviation, node: Node, args: Sequence[Expected], x: Expected, usual: Expected
+) -> Expected:
+    """A formula's result `x` widened by the rule's ceiling, and `usual` outside its `input_range`."""
+    if rule.has_ceiling and x.is_float:
+        ceiling = rounding.finite_or_zero(_ceiling(rule, node, x.value))
+        x = x.including(x.low - ceiling).including(x.high + ceiling)
+    if not rule.input_range:
+        return x
+    reach = reach_of(rule, node, args)
+
+    def pick(inside: Array | None, outside: Array | None) -> Array:
+        return np.where(
+            reach, False if inside is None else inside, False if outside is None else outside
+        )
+
+    value, low, high = pick(x.value, usual.value), pick(x.low, usual.low), pick(x.high, usual.high)
+    result = Expected(value, low, high, signed_zero=x.signed_zero and usual.signed_zero)
+    return result.freed(pick(x.free, usual.free))
+
+
 def substitutes(
     rule: Deviation, node: Node, args: Sequence[Expected], x: Expected
 ) -> Iterator[tuple[str, Expected, bool]]:
@@ -125,7 +146,7 @@ def substitutes(
     """
     if not x.is_float or not rule.symptom:
         return
-    reach = _reach(rule, node, args)
+    reach = reach_of(rule, node, args)
     finite = reach & np.isfinite(x.value)
     placed, choices = bool(rule.input_range), []
     if "flushed" in rule.symptom and "inexact" not in rule.symptom:

@@ -118,7 +118,8 @@ def _check_rule(rule: Deviation) -> None:
         if limits or manner:
             raise ValueError(f'`{[*limits, *manner][0]}` applies only to check = "value"')
     elif manner:
-        if others := [key for key in [*manner[1:], *limits] if key != "max_share"]:
+        allowed = ("max_share",) if rule.behaviour else set(_LIMITS) - {"symptom"}
+        if others := [key for key in [*manner[1:], *limits] if key not in allowed]:
             raise ValueError(f"`{manner[0]}` and `{others[0]}` need an entry or a form each")
         if rule.becomes:
             _check_names(rule)

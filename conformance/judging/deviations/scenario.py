@@ -113,8 +113,13 @@ class Scenario:
             other = None
             if rule.behaviour == behaviours.DOES_NOT_ROUND and node not in self._results:
                 other = behaviours.unrounded(node, args, usual)
-            elif _kind(node) not in self._replacing and (formula := _formula(rule, node, named)):
-                other = self._by_formula(formula, node, args, usual)
+            elif (
+                _kind(node) not in self._replacing
+                and limits.reach_of(rule, node, args).any()
+                and (formula := _formula(rule, node, named))
+                and (computed := self._by_formula(formula, node, args, usual))
+            ):
+                other = limits.around(rule, node, args, computed, plain)
             if other and not _is_within(other, plain) and self._chosen(rule, node, "whole"):
                 return other
             self.choices, self.in_effect = before
