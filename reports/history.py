@@ -14,7 +14,7 @@ from conformance.results import (
 )
 
 from . import outcomes, overview
-from .diff import Diff, combine, compare_digests, differences, is_available, selection
+from .diff import Change, Diff, combine, compare_digests, differences, is_available, selection
 from .outcomes import Digest, Outcome
 from .overview import Counts, Headline
 from .text import plural
@@ -75,6 +75,7 @@ class Standing:
     outcomes: dict[str, Outcome]
     earlier: dict[str, Snapshot]  # by case, for those that `run` did not select
     faults: list[tuple[DeviationRecord, int]]  # the entries in use, and how many cases they excuse
+    earlier_regressions: list[Change] = field(default_factory=list)  # among `earlier`
 
     @property
     def record(self) -> BackendRecord:
@@ -102,11 +103,13 @@ class Standing:
     def failures(self) -> int:
         return overview.total(self.counts, FAILURES)
 
-    @property
+    @cached_property
     def changes(self) -> Diff | None:
-        """Since the backend's previous run."""
-        comparison = self.run.comparisons.get(self.backend)
-        return comparison[1] if comparison else None
+        """Since the backend's previous run. A regression stands until its case is run again."""
+        if self.backend not in self.run.comparisons:
+            return None
+        _, diff = self.run.comparisons[self.backend]
+        return combine([diff, Diff(regressions=self.earlier_regressions)])
 
     @property
     def regressions(self) -> int:
@@ -144,13 +147,14 @@ class Platform:
         return _combined(each.changes for each in self.backends.values())
 
     @property
-    def latest_runs(self) -> dict[str, Snapshot]:
-        return {backend: standing.run for backend, standing in self.backends.items()}
-
-    @property
     def compared_with(self) -> list[tuple[str, Snapshot]]:
-        runs = self.latest_runs.items()
+        runs = ((name, standing.run) for name, standing in self.backends.items())
         return [(name, run.comparisons[name][0]) for name, run in runs if name in run.comparisons]
+
+    def run_of(self, change: Change) -> Snapshot:
+        """The run that has the newest result of a change's case."""
+        standing = self.backends[change.backend]
+        return standing.earlier.get(change.case, standing.run)
 
     @property
     def headline(self) -> Headline:
@@ -256,7 +260,9 @@ def _with_unselected(standing: Standing, previous: Standing) -> Standing:
     }
     known = [record for record, _ in previous.faults]
     faults = previous.faults + [fault for fault in standing.faults if fault[0] not in known]
-    return Standing(standing.run, standing.backend, merged, earlier, faults)
+    regressions = previous.changes.regressions if previous.changes else []
+    standing_still = [change for change in regressions if change.case in earlier]
+    return Standing(standing.run, standing.backend, merged, earlier, faults, standing_still)
 
 
 def _break_between(earlier: Results, later: Results, backend: str) -> str:

@@ -129,3 +129,12 @@ def test_the_front_page_shows_profiles_features_and_the_matrix_s_error(results, 
     assert "largest finite error of any value: 1.7e7 ULP" in text
     features = text.split('<tr data-feature="')[1:]
     assert [row.partition('"')[0] for row in features if "<b>yes</b>" in row] == ["updates"]
+
+
+def test_a_regression_stands_until_its_case_is_run_again(record, build):
+    record(1, "numpy")
+    record(2, "numpy", statuses=["pass", "unsupported"])
+    record(3, "numpy", only="unary/negative")
+    site = build()
+    assert badge(site, "numpy")[1] == RED
+    assert "run-2/index.html#run=" in front_page(site).partition("Regressions")[2]
