@@ -61,6 +61,7 @@ class DeviationUse:
     key: str
     record: DeviationRecord
     cases: dict[str, list[str]] = field(default_factory=dict)  # those it excuses, by backend
+    excuses_anything: bool = False  # in some case at least
 
     @property
     def total(self) -> int:
@@ -74,17 +75,23 @@ class DeviationUse:
 def deviation_uses(results: Results) -> list[DeviationUse]:
     """Entries that would excuse anything, then those in use, most used first, then stale ones."""
     records = results.get("deviations", {})
-    entries = {key: DeviationUse(key, record) for key, record in records.items()}
+    entries = {
+        key: DeviationUse(key, record, excuses_anything=record.get("excuses_anything", False))
+        for key, record in records.items()
+    }
     for row in results["results"]:
-        for key in deviation_keys(row):
-            if key in entries:
-                entries[key].cases.setdefault(row["backend"], []).append(row["case"])
+        used = [entries[key] for key in deviation_keys(row) if key in entries]
+        for entry in used:
+            entry.cases.setdefault(row["backend"], []).append(row["case"])
+        # A chaotic entry has limits, but accepts any answer within them.
+        if len(used) == 1 and row.get("unchecked"):
+            used[0].excuses_anything = True
     shown = [
         entry
         for entry in entries.values()
-        if entry.cases or entry.record.get("stale") or entry.record.get("excuses_anything")
+        if entry.cases or entry.record.get("stale") or entry.excuses_anything
     ]
-    return sorted(shown, key=lambda entry: (not entry.record.get("excuses_anything"), -entry.total))
+    return sorted(shown, key=lambda entry: (not entry.excuses_anything, -entry.total))
 
 
 def total(counts: Counts, statuses: Iterable[str]) -> int:
@@ -182,6 +189,8 @@ def scope(results: Results) -> str:
     if "model" in results:
         return f"only the model {results['model']['name']}"
     run = results.get("run", {})
+    if (seed := run.get("seed")) is not None:
+        return f"only fuzzing, from seed {seed}"
     parts = [f"{run['level']} level"] if run.get("level") else []
     if patterns := run.get("patterns"):
         more = f" and {len(patterns) - 3} more" * (len(patterns) > 3)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from conformance.judging.causes import group_failures
-from conformance.results import FAILURES, Benchmark, Results, count_statuses, repro_options
+from conformance.results import Benchmark, Results, count_statuses, repro_options
 
 from . import model, outcomes, overview, packing, profiles
 from .outcomes import Digest
@@ -31,8 +31,8 @@ class Setting:
 def render(results: Results) -> str:
     """The page that a run writes beside its other files."""
     links = {"results.json": "results.json"}
-    failed = any(row["status"] in FAILURES for row in results["results"])
-    if failed and "model" not in results:  # pytest's log holds only failures
+    measured = results.get("benchmarks") or results.get("sweeps")
+    if "level" in results.get("run", {}) and not measured:  # the other commands do not use pytest
         links = {"pytest log": "pytest.html"} | links
     return render_page(results, Setting(links))
 
@@ -99,6 +99,7 @@ def _script_data(
             {
                 **entry.record,
                 "key": entry.key,
+                "excuses_anything": entry.excuses_anything,
                 "uses": [(name, [places[id] for id in ids]) for name, ids in entry.cases.items()],
             }
             for entry in deviations

@@ -7,7 +7,7 @@ from conformance.results import BackendRecord, Results
 from conformance.session.output import to_json
 from conformance.support.textfiles import write_text
 
-from . import badges, compatibility, diff_text, history, overview, packing, profiles
+from . import badges, compatibility, diff_text, marks, overview, packing, profiles
 from .history import Platform, Snapshot
 from .page import Setting, render_page
 from .reading import read_results
@@ -26,7 +26,7 @@ def write_site(runs: Sequence[RunFiles], out: Path) -> list[Platform]:
     for platform in platforms:
         _write_platform(platform, by_label[platform.label], out / platform.folder)
 
-    caveats = history.mark_differences(platforms)
+    caveats = marks.mark_differences(platforms)
     caveats += profiles.mixed_profiles_note(
         (name, standing.record) for each in platforms for name, standing in each.backends.items()
     )

@@ -129,6 +129,7 @@ def _failures(results: Results) -> Iterator[str]:
         marks = "".join(f"({markdown(mark)}) " for mark in overview.row_marks(cause.lead))
         lines = [
             f"- {markdown_code(cause.backend)}: **{markdown(cause.headline, 400)}**",
+            f"Also failing: {markdown(', '.join(cause.more_ops), 4000)}" if cause.more_ops else "",
             marks + markdown(outcomes.explanation(cause.lead), 400),
             overview.largest_error_note(cause.lead),
             markdown_command(repro_command(cause.lead, results.get("run", {}))),
@@ -139,7 +140,7 @@ def _failures(results: Results) -> Iterator[str]:
 
 
 def _excusing_anything(deviations: list[DeviationUse]) -> Iterator[str]:
-    if entries := [each for each in deviations if each.record.get("excuses_anything")]:
+    if entries := [each for each in deviations if each.excuses_anything]:
         yield "### Deviations that would excuse anything"
         yield "No answer could fail these, so the cases that rest on them count as unchecked."
         yield from _entries(entries)

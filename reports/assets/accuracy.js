@@ -22,13 +22,17 @@ function linesOf(curves, items, columns) {
 function plotNotes(items, columns, lines) {
   const measured = (column, item) => column.errors[item.index] !== null;
   const exact = columns.filter(
-    (column) => items.some((item) => measured(column, item)) && !lines.some((line) => line.column === column),
+    (column) =>
+      items.some((item) => measured(column, item)) && !lines.some((line) => line.column === column),
   );
   const gaps = columns.flatMap((column) => {
     const unmeasured = items.filter((item) => !measured(column, item));
-    const why = (item) => `${statusOf(column, item) ?? "not in run"} ${excusedCheck(column, item)}`.trim();
+    const why = (item) =>
+      `${statusOf(column, item) ?? "not in run"} ${excusedCheck(column, item)}`.trim();
     const reasons = [...groupBy(unmeasured, why)].map(([reason, group]) =>
-      group.length === items.length ? reason : `${count(group.length)} of ${count(items.length)} ${reason}`,
+      group.length === items.length
+        ? reason
+        : `${count(group.length)} of ${count(items.length)} ${reason}`,
     );
     return reasons.length ? [`${column.backend} (${reasons.join(", ")})`] : [];
   });
@@ -68,7 +72,12 @@ async function showAccuracy(state) {
       } else if (lines.length === 0 && complete) {
         exact.push(title);
       } else {
-        const errors = lines.map((line) => [line.column.backend, " ", errorLabel(line.largest), " · "]);
+        const errors = lines.map((line) => [
+          line.column.backend,
+          " ",
+          errorLabel(line.largest),
+          " · ",
+        ]);
         inexact.push(el("p", {}, title, ": ", errors, el("small", {}, notes.join(". "))));
       }
     }
@@ -81,7 +90,8 @@ async function showAccuracy(state) {
 
 /** Whether a fault, such as a crash, kept the case's values from being measured. */
 const lostValues = (column, item) =>
-  column.errors[item.index] === null && ["known", "unchecked", ...FAILURES].includes(statusOf(column, item));
+  column.errors[item.index] === null &&
+  ["known", "unchecked", ...FAILURES].includes(statusOf(column, item));
 
 function showSweeps() {
   const inputsOf = (sweep) => (sweep.range ? `float32, ${sweep.range.join(" to ")}` : "float32");
@@ -98,7 +108,10 @@ function showSweeps() {
       ` ${inputsOf(sweeps[0])} `,
       sweeps.some((sweep) => !sweep.complete) && el("span", { class: "mark" }, "incomplete"),
     );
-    return errorPlot(title, lines.filter((line) => line.points.length));
+    return errorPlot(
+      title,
+      lines.filter((line) => line.points.length),
+    );
   });
   replaceContent(byId("sweep-plots"), plots);
 }

@@ -38,7 +38,11 @@ function deviationNote(key) {
   return el(
     "div",
     { class: "excuse" },
-    el("b", {}, entry.excuses_anything ? "A deviation that would excuse any answer. " : "Known deviation. "),
+    el(
+      "b",
+      {},
+      entry.excuses_anything ? "A deviation that would excuse any answer. " : "Known deviation. ",
+    ),
     entry.reason,
     el("small", {}, [entry.limits, entry.file].filter(Boolean).join(" · ")),
     el("a", { href }, `This entry and its ${plural(uses, "result")}`),
@@ -68,10 +72,21 @@ function worstElement(item, column, details) {
     });
   const inUlp = column.errors[item.index] !== null;
   const bound = inUlp && worst.bound !== null && `${figure(worst.bound)} ULP`;
-  const error = { finite: worst.ulp, infinite: worst.ulp === null, modelled: isModelled(column, item) };
-  const wrong = (details.rows.get(column.backend).findings ?? []).some(({ check }) => check === "value");
+  const error = {
+    finite: worst.ulp,
+    infinite: worst.ulp === null,
+    modelled: isModelled(column, item),
+  };
+  const wrong = (details.rows.get(column.backend).findings ?? []).some(
+    ({ check }) => check === "value",
+  );
   return [
-    el("h4", {}, wrong ? "Worst wrong element" : "Least accurate element", place && el("small", {}, ` at [${worst.index.join(", ")}]`)),
+    el(
+      "h4",
+      {},
+      wrong ? "Worst wrong element" : "Least accurate element",
+      place && el("small", {}, ` at [${worst.index.join(", ")}]`),
+    ),
     facts([
       ["Input", worst.inputs.length > 0 && worst.inputs.map(numberText)],
       ["Its error", inUlp && errorLabel(error)],
@@ -85,10 +100,22 @@ function worstElement(item, column, details) {
 function listing(title, text, open = false) {
   const lines = el("small", {}, plural(text.trimEnd().split("\n").length, "line"));
   const summary = el("summary", {}, title, " ", lines);
-  return el("details", { class: "listing", open: open ? "" : null }, summary, el("pre", { tabindex: 0 }, text));
+  return el(
+    "details",
+    { class: "listing", open: open ? "" : null },
+    summary,
+    el("pre", { tabindex: 0 }, text),
+  );
 }
 
-const unstableWords = (row) => (row.unstable === "order" ? "depends on earlier cases" : row.unstable);
+const unstableWords = (row) =>
+  row.unstable === "order" ? "depends on earlier cases" : row.unstable;
+
+/** What came of running each op of a failing graph alone, on the right operands. */
+const partsVerdict = (ops) =>
+  ops.length
+    ? `Also wrong alone: ${ops.join(", ")}.`
+    : "Each op is right alone, so only their combination fails.";
 
 function diagnosis(item, column, details) {
   const status = statusOf(column, item);
@@ -128,6 +155,7 @@ function diagnosis(item, column, details) {
       ["Largest error", largest && [largest, el("small", {}, " of any value, wrong or allowed")]],
       ["Held to", row.values > 0 && column.profile],
       ["Meets", row.meets],
+      ["Its parts", row.failing_parts && partsVerdict(row.failing_parts)],
       ["Checks", checks.length > 0 && checks],
       ["Notes", row.notes?.join("\n")],
     ]),
@@ -156,7 +184,13 @@ function backendChooser(item, columns, chosen) {
       },
       el("b", {}, column.backend),
       profileTag(column.profile),
-      el("span", {}, statusLabel(statusOf(column, item)), " ", faultTag(excusedCheck(column, item))),
+      el(
+        "span",
+        {},
+        statusLabel(statusOf(column, item)),
+        " ",
+        faultTag(excusedCheck(column, item)),
+      ),
       column.errors[item.index] !== null && el("small", {}, "largest error"),
       errorLabel(largestError(column, [item])),
     ),
@@ -176,10 +210,20 @@ async function caseContent(item, backend) {
   const present = columns.filter((column) => presentColumns.includes(column));
   const needs = details.record.features ?? [];
   return [
-    backend && chosen.backend !== backend &&
-      el("p", { class: "notice" }, `This case has no result on ${backend}, so ${chosen.backend} is shown.`),
+    backend &&
+      chosen.backend !== backend &&
+      el(
+        "p",
+        { class: "notice" },
+        `This case has no result on ${backend}, so ${chosen.backend} is shown.`,
+      ),
     details.record.graph && el("pre", { class: "graph" }, details.record.graph),
-    needs.length > 0 && el("p", { class: "hint" }, `Needs ${needs.length > 1 ? "the features" : "the feature"} ${needs.join(", ")}.`),
+    needs.length > 0 &&
+      el(
+        "p",
+        { class: "hint" },
+        `Needs ${needs.length > 1 ? "the features" : "the feature"} ${needs.join(", ")}.`,
+      ),
     backendChooser(item, columns, chosen),
     diagnosis(item, chosen, details),
     errorPlot(el("b", {}, "All backends"), lines, plotNotes([item], present, lines)),

@@ -38,7 +38,9 @@ const [hasInfiniteError, isModelled, isStatistical, meetsStrict] = [
 
 /** Whether a pass is one only because the backend's profile is looser than strict. */
 const passesLoosely = (column, item) =>
-  !["", "strict"].includes(column.profile) && statusOf(column, item) === "pass" && !meetsStrict(column, item);
+  !["", "strict"].includes(column.profile) &&
+  statusOf(column, item) === "pass" &&
+  !meetsStrict(column, item);
 
 /** The largest error over some cases, as `errorLabel` takes it. */
 function largestError(column, items) {
@@ -91,7 +93,10 @@ async function detailsOf(item) {
     const block = await layer(op, name);
     for (const [backend, keys] of ofCase(block?.titles)) {
       const held = Object.entries(keys).filter(([, key]) => Object.hasOwn(block.texts, key));
-      details.listings.set(backend, held.map(([title, key]) => [title, block.texts[key]]));
+      details.listings.set(
+        backend,
+        held.map(([title, key]) => [title, block.texts[key]]),
+      );
     }
   }
   return details;

@@ -14,7 +14,9 @@ const drawers = {
 let drawn = null;
 
 function offer(name, values) {
-  const options = [...new Set(values)].filter(Boolean).map((value) => el("option", { value }, value));
+  const options = [...new Set(values)]
+    .filter(Boolean)
+    .map((value) => el("option", { value }, value));
   filters.elements[name].append(...options);
 }
 
@@ -30,7 +32,8 @@ function showFilters(state) {
     }
     control.classList.toggle("set", state.has(control.name));
   }
-  byId("clear").hidden = !controls.some((control) => state.has(control.name)) && !state.has("deviation");
+  byId("clear").hidden =
+    !controls.some((control) => state.has(control.name)) && !state.has("deviation");
 }
 
 /** A link from another run may ask for what this one lacks, and must not be answered in silence. */
@@ -47,9 +50,12 @@ function linkProblems(state) {
     .filter(([key, values]) => state.get(key) && !values.has(state.get(key)))
     .map(([key]) => `These results have no ${key} named ${state.get(key)}.`);
   return [
-    namesAnotherRun(state) && "The run that this link names is no longer on the site. This is the newest run.",
+    namesAnotherRun(state) &&
+      "The run that this link names is no longer on the site. This is the newest run.",
     ...unknown,
-    ...chosenBackends(state).flatMap((name) => absences.get(name) ?? []).map(([, why]) => why),
+    ...chosenBackends(state)
+      .flatMap((name) => absences.get(name) ?? [])
+      .map(([, why]) => why),
   ].filter(Boolean);
 }
 
@@ -59,7 +65,14 @@ function showNotices(state, view) {
   replaceContent(
     byId("notices"),
     linkProblems(state).map((text) => el("p", { class: "notice" }, text)),
-    entry && el("p", { class: "notice" }, "Only the cases of ", el("a", { href }, "one deviation"), `: ${entry.reason}`),
+    entry &&
+      el(
+        "p",
+        { class: "notice" },
+        "Only the cases of ",
+        el("a", { href }, "one deviation"),
+        `: ${entry.reason}`,
+      ),
   );
 }
 
@@ -78,7 +91,10 @@ async function show() {
   showFilters(state);
   showNotices(state, name);
   // Opening a case leaves the view behind it alone, so that focus can return to where it was.
-  const behind = [name, ...[...state].filter(([key]) => !["view", "case", "on", "run"].includes(key))].join("&");
+  const behind = [
+    name,
+    ...[...state].filter(([key]) => !["view", "case", "on", "run"].includes(key)),
+  ].join("&");
   const drawing = behind !== drawn && drawers[name]?.(state);
   drawn = behind;
   await Promise.all([drawing, byId("case") && showCase(state)]);
@@ -86,7 +102,8 @@ async function show() {
 }
 
 function readFilters(more = {}) {
-  const valueOf = (control) => (control.type === "checkbox" ? control.checked && "1" : control.value);
+  const valueOf = (control) =>
+    control.type === "checkbox" ? control.checked && "1" : control.value;
   const values = controls.map((control) => [control.name, valueOf(control)]);
   update({ ...Object.fromEntries(values), toggle: "", ...more });
 }
@@ -96,7 +113,10 @@ const asked = new URLSearchParams(location.search).get("q");
 if (asked !== null) history.replaceState(null, "", location.pathname + linkTo({ q: asked }));
 
 const naturally = new Intl.Collator("en", { numeric: true }).compare;
-offer("family", cases.map((item) => item.family));
+offer(
+  "family",
+  cases.map((item) => item.family),
+);
 offer("dtype", [...new Set(cases.map((item) => item.dtype))].sort(naturally));
 offer("backend", backendNames);
 offer("status", data.statuses);
@@ -131,7 +151,8 @@ addEventListener("keydown", (event) => {
 // On a phone the cards fill the screen, and a link among them would seem to do nothing.
 document.querySelector(".cards")?.addEventListener("click", (event) => {
   const tabs = document.querySelector(".tabs");
-  if (event.target.closest("a") && tabs.getBoundingClientRect().top > innerHeight / 2) tabs.scrollIntoView();
+  if (event.target.closest("a") && tabs.getBoundingClientRect().top > innerHeight / 2)
+    tabs.scrollIntoView();
 });
 addEventListener("hashchange", show);
 if (data.model) showModel();

@@ -31,7 +31,17 @@ const FAMILIES = new Map(
 // A cell takes the first of these that it holds. "?" is any status that this version lacks.
 const SEVERITY = [
   ...FAILURES,
-  ...["not-run", "?", "unchecked", "known", "pass", "compiled", "unjudged", "unsupported", "unavailable"],
+  ...[
+    "not-run",
+    "?",
+    "unchecked",
+    "known",
+    "pass",
+    "compiled",
+    "unjudged",
+    "unsupported",
+    "unavailable",
+  ],
 ];
 const severity = (status) => SEVERITY.indexOf(SEVERITY.includes(status) ? status : "?");
 const severities = data.statuses.map(severity);
@@ -119,7 +129,11 @@ function matrixCell(column, items, level, state) {
       partial && [" ", el("small", {}, `of ${count(items.length)}`)],
     ),
     " ",
-    el("span", { class: "qualifiers" }, qualifiers.filter(Boolean).map((each) => [each, " "])),
+    el(
+      "span",
+      { class: "qualifiers" },
+      qualifiers.filter(Boolean).map((each) => [each, " "]),
+    ),
     partial &&
       el(
         "span",
@@ -142,7 +156,12 @@ function groupHeading(name, path, size, open, state) {
   return el(
     "button",
     { class: "name", type: "button", "aria-expanded": open, onclick: () => update({ toggle }) },
-    el("span", {}, name || "(none)", FAMILIES.has(path) && el("small", { class: "about" }, FAMILIES.get(path))),
+    el(
+      "span",
+      {},
+      name || "(none)",
+      FAMILIES.has(path) && el("small", { class: "about" }, FAMILIES.get(path)),
+    ),
     " ",
     el("small", {}, count(size)),
   );

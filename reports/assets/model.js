@@ -8,8 +8,12 @@ function relativeErrorAxis(errors) {
   const atPower = (power) =>
     foot - INFINITE_BAND - ((power - low) / (high - low)) * (foot - head - 2 * INFINITE_BAND);
   const at = (error) => (error === null ? head : error === 0 ? foot : atPower(Math.log10(error)));
-  const ticks = [[foot, "exact"], [head, "∞"]];
-  for (let p = low; p <= high; p += Math.ceil((high - low) / 6)) ticks.push([atPower(p), powerOfTen(p)]);
+  const ticks = [
+    [foot, "exact"],
+    [head, "∞"],
+  ];
+  for (let p = low; p <= high; p += Math.ceil((high - low) / 6))
+    ticks.push([atPower(p), powerOfTen(p)]);
   return { at, ticks };
 }
 
@@ -19,16 +23,25 @@ function showModel() {
     const column = columnsByBackend.get(backend) ?? { backend };
     const isWrong = new Set(wrong);
     const shown = (place) => (errors[place] ?? null) !== null || isWrong.has(place);
-    return { column, isWrong, error: (place) => errors[place] ?? null, places: [...nodes.keys()].filter(shown) };
+    return {
+      column,
+      isWrong,
+      error: (place) => errors[place] ?? null,
+      places: [...nodes.keys()].filter(shown),
+    };
   });
   const places = [...new Set(lines.flatMap((line) => line.places))];
   if (!places.length) return;
-  const yAxis = relativeErrorAxis(lines.flatMap((line) => line.places.map(line.error)).filter(Boolean));
+  const yAxis = relativeErrorAxis(
+    lines.flatMap((line) => line.places.map(line.error)).filter(Boolean),
+  );
   const span = PLOT.width - PLOT.left - PLOT.right - 16;
   const xOf = (place) => PLOT.left + 8 + (place / Math.max(nodes.length - 1, 1)) * span;
   const unit = 10 ** Math.floor(Math.log10(Math.max(nodes.length / 6, 1)));
   const step = unit * [1, 2, 5, 10].find((each) => nodes.length / (each * unit) <= 8);
-  const numbers = [...nodes.keys()].map((place) => place + 1).filter((n) => n === 1 || n % step === 0);
+  const numbers = [...nodes.keys()]
+    .map((place) => place + 1)
+    .filter((n) => n === 1 || n % step === 0);
   const ring = (x, y) => svg("circle", { class: "wrong-node", cx: x, cy: y, r: 4.5 });
   const picture = plotPicture(
     "Relative error of each node, from the first to the last",
@@ -37,22 +50,38 @@ function showModel() {
     lines.map((line) => {
       const pixelOf = (place) => [xOf(place), yAxis.at(line.error(place))];
       const wrong = line.places.filter((place) => line.isWrong.has(place));
-      return [seriesMarks(line, line.places.map(pixelOf)), wrong.map((place) => ring(...pixelOf(place)))];
+      return [
+        seriesMarks(line, line.places.map(pixelOf)),
+        wrong.map((place) => ring(...pixelOf(place))),
+      ];
     }),
   );
   const describe = (place) => [
     [el("b", {}, `${count(place + 1)}. ${nodes[place].op}`), ` ${nodes[place].name}`],
     ...lines
       .filter((line) => line.places.includes(place))
-      .map((line) => `${line.column.backend} ${figure(line.error(place) ?? Infinity)}${line.isWrong.has(place) ? ", wrong" : ""}`),
+      .map(
+        (line) =>
+          `${line.column.backend} ${figure(line.error(place) ?? Infinity)}${line.isWrong.has(place) ? ", wrong" : ""}`,
+      ),
   ];
-  const keys = lines.map((line) => el("li", {}, legendKey(seriesMarks(line, [[0, 0]])), line.column.backend));
+  const keys = lines.map((line) =>
+    el("li", {}, legendKey(seriesMarks(line, [[0, 0]])), line.column.backend),
+  );
   const wrongKey = svg("circle", { class: "wrong-node", r: 3 });
   const plot = el(
     "figure",
     { class: "plot" },
-    el("figcaption", {}, el("b", {}, "Error of each node alone"), el("small", {}, "over its largest right value")),
-    withReadout(picture, places.map((place) => [xOf(place), () => describe(place)])),
+    el(
+      "figcaption",
+      {},
+      el("b", {}, "Error of each node alone"),
+      el("small", {}, "over its largest right value"),
+    ),
+    withReadout(
+      picture,
+      places.map((place) => [xOf(place), () => describe(place)]),
+    ),
     el("ul", { class: "legend" }, keys, el("li", {}, legendKey(wrongKey), "wrong")),
   );
   replaceContent(byId("model-plot"), plot);

@@ -1,4 +1,4 @@
-// Error against input, and maps of where a matrix is wrong.
+// Plots of error against input.
 
 const PLOT = { width: 460, height: 230, left: 46, right: 12, top: 12, bottom: 26 };
 const INFINITE_BAND = 18; // the height kept above the axis for errors that are not finite
@@ -51,7 +51,8 @@ function inputAxis(inputs) {
   const ticks = [];
   for (const [x, label] of candidates) {
     const inside = place(x) >= low && place(x) <= high;
-    if (inside && ticks.every(([other]) => Math.abs(other - at(x)) > 36)) ticks.push([at(x), label]);
+    if (inside && ticks.every(([other]) => Math.abs(other - at(x)) > 36))
+      ticks.push([at(x), label]);
   }
   return { at, ticks };
 }
@@ -92,7 +93,10 @@ function withReadout(picture, stops) {
     const x = ((event.clientX - box.left) / box.width) * PLOT.width;
     const [at, lines] = stops.reduce((a, b) => (Math.abs(b[0] - x) < Math.abs(a[0] - x) ? b : a));
     guide.setAttribute("d", `M${at},${PLOT.top}V${PLOT.height - PLOT.bottom}`);
-    replaceContent(readout, lines().map((line) => el("div", {}, line))).hidden = false;
+    replaceContent(
+      readout,
+      lines().map((line) => el("div", {}, line)),
+    ).hidden = false;
     readout.classList.toggle("left", at > PLOT.width / 2);
   };
   const hide = (event) => {
@@ -100,7 +104,8 @@ function withReadout(picture, stops) {
     guide.removeAttribute("d");
     readout.hidden = true;
   };
-  if (stops.length) fill(picture, { onpointermove: show, onpointerdown: show, onpointerleave: hide }, [guide]);
+  if (stops.length)
+    fill(picture, { onpointermove: show, onpointerdown: show, onpointerleave: hide }, [guide]);
   return el("div", { class: "picture" }, picture, readout);
 }
 
@@ -123,7 +128,9 @@ function plotPicture(label, xTicks, yTicks, ...marks) {
 }
 
 /** A backend has one colour and shape in all the plots of a page. */
-const seriesOrder = [...new Set([...presentColumns, ...(data.sweeps ?? [])].map((each) => each.backend))];
+const seriesOrder = [
+  ...new Set([...presentColumns, ...(data.sweeps ?? [])].map((each) => each.backend)),
+];
 
 const seriesNumber = (line) => Math.max(seriesOrder.indexOf(line.column.backend), 0);
 const seriesColour = (line) => `color:var(--series-${(seriesNumber(line) % COLOURS) + 1})`;
@@ -135,7 +142,10 @@ function seriesMarks(line, pixels) {
   return svg(
     "g",
     { style: seriesColour(line) },
-    svg("path", { class: "trace", d: places.map((at, i) => (joined(i) ? "L" : "M") + at).join("") }),
+    svg("path", {
+      class: "trace",
+      d: places.map((at, i) => (joined(i) ? "L" : "M") + at).join(""),
+    }),
     svg("path", {
       class: line.modelled ? "marks hollow" : "marks",
       d: places.map((at) => `M${at}${marker}`).join(""),
@@ -145,7 +155,11 @@ function seriesMarks(line, pixels) {
 
 /** The loosest bound in each bin, so that no passing mark is above it. It breaks where there is none. */
 function boundLine(points, xAxis, yAxis, width, number) {
-  const bounds = binned(points.map(([x, , bound]) => [x, bound ?? 0]), xAxis, width);
+  const bounds = binned(
+    points.map(([x, , bound]) => [x, bound ?? 0]),
+    xAxis,
+    width,
+  );
   let path = "";
   let drawing = false;
   for (const [x, bound] of bounds) {
@@ -162,7 +176,11 @@ const legendKey = (mark) => svg("svg", { viewBox: "-7 -4 14 8", "aria-hidden": t
 /** The largest error among a line's own points. */
 function plottedError({ points, modelled }) {
   const finite = points.map(([, error]) => error).filter((error) => error !== null);
-  return { finite: finite.length ? range(finite)[1] : null, infinite: finite.length < points.length, modelled };
+  return {
+    finite: finite.length ? range(finite)[1] : null,
+    infinite: finite.length < points.length,
+    modelled,
+  };
 }
 
 function legend(lines, profiles, notes) {
@@ -177,7 +195,13 @@ function legend(lines, profiles, notes) {
     const key = svg("path", { class: `bound bound-${number % 2}`, d: "M-7,0h14" });
     return el("li", {}, legendKey(key), `${profile} bound`.trim());
   });
-  return el("ul", { class: "legend" }, entries, bounds, notes.map((note) => el("li", { class: "note" }, note)));
+  return el(
+    "ul",
+    { class: "legend" },
+    entries,
+    bounds,
+    notes.map((note) => el("li", { class: "note" }, note)),
+  );
 }
 
 /** The errors of a line that the matrix has and its points lack, as at NaN or on a second draw. */
@@ -212,7 +236,10 @@ function readoutStops(lines, xAxis, width) {
 function errorPlot(title, lines, notes = []) {
   const points = lines.flatMap((line) => line.points);
   if (!points.length) return null;
-  const every = [...points.map(([, error]) => error ?? Infinity), ...lines.flatMap(unplottedErrors)];
+  const every = [
+    ...points.map(([, error]) => error ?? Infinity),
+    ...lines.flatMap(unplottedErrors),
+  ];
   const errors = every.filter(Number.isFinite);
   // Beside a zero an absolute bound is vast in ULP. It may leave the plot rather than flatten it.
   const ceiling = 100 * Math.max(range(errors)[1], 1);
@@ -234,10 +261,22 @@ function errorPlot(title, lines, notes = []) {
         const d = `M${PLOT.width - PLOT.right + shift / 2},${yAxis.at(error)}l7,-3.5v7z`;
         return svg("path", { class: "beyond", style: seriesColour(line), d });
       });
-      return [seriesMarks(line, worst.map(([x, error]) => [x + shift, yAxis.at(error)])), arrowheads];
+      return [
+        seriesMarks(
+          line,
+          worst.map(([x, error]) => [x + shift, yAxis.at(error)]),
+        ),
+        arrowheads,
+      ];
     }),
     [...byProfile.values()].map((group, number) =>
-      boundLine(group.flatMap((line) => line.points), xAxis, yAxis, binWidth, number),
+      boundLine(
+        group.flatMap((line) => line.points),
+        xAxis,
+        yAxis,
+        binWidth,
+        number,
+      ),
     ),
   );
   return el(
@@ -247,28 +286,4 @@ function errorPlot(title, lines, notes = []) {
     withReadout(picture, readoutStops(lines, xAxis, binWidth)),
     legend(lines, [...byProfile.keys()], notes),
   );
-}
-
-function errorMap({ shape, rows }) {
-  const width = Math.max(range(rows.map((row) => row.length))[1], 1);
-  const blocks = new Map(); // a digit -> the path of the blocks that have it
-  rows.forEach((row, y) => {
-    [...row].forEach((digit, x) => {
-      if (/[1-9]/.test(digit)) blocks.set(digit, `${blocks.get(digit) ?? ""}M${x},${y}h1v1h-1z`);
-    });
-  });
-  const label = `Where the ${shape.map(count).join(" × ")} output is wrong`;
-  const picture = svg(
-    "svg",
-    {
-      viewBox: `0 0 ${width} ${rows.length}`,
-      preserveAspectRatio: "none",
-      style: `aspect-ratio:${Math.min(Math.max(width / rows.length, 0.5), 10)}`,
-      role: "img",
-      "aria-label": label,
-    },
-    [...blocks].map(([digit, d]) => svg("path", { d, "fill-opacity": 0.3 + (0.7 * digit) / 9 })),
-  );
-  const key = "Row 0 is at the top. The stronger a block's colour, the more of it is wrong.";
-  return el("figure", { class: "error-map" }, picture, el("figcaption", {}, `${label}. ${key}`));
 }

@@ -16,19 +16,25 @@ const DTYPE_PREFIXES = { f: "float", fp: "float", i: "int", s: "int", u: "uint" 
 
 const opNames = new Set(cases.map((item) => item.op.toLowerCase()));
 const dtypeNames = new Set(cases.map((item) => item.dtype.toLowerCase()));
-const backendNames = new Set([...data.columns.map((column) => column.backend), ...data.absences.map(([name]) => name)]);
+const backendNames = new Set([
+  ...data.columns.map((column) => column.backend),
+  ...data.absences.map(([name]) => name),
+]);
 const isName = (part) => part !== "" && (opNames.has(part) || dtypeNames.has(part));
 
 /** "a/{b,c}" gives "a/b" and "a/c", as in a shell. */
 function expandBraces(word) {
   let words = [word];
-  for (let expanding = true; expanding; ) {
+  for (let expanding = true; expanding;) {
     expanding = false;
     words = words.flatMap((each) => {
       const group = /\{([^{}]*)\}/.exec(each);
       if (!group) return [each];
       expanding = true;
-      const [before, after] = [each.slice(0, group.index), each.slice(group.index + group[0].length)];
+      const [before, after] = [
+        each.slice(0, group.index),
+        each.slice(group.index + group[0].length),
+      ];
       return group[1].split(",").map((choice) => before + choice.trim() + after);
     });
     words = words.slice(0, MOST_EXPANSIONS);
@@ -97,7 +103,8 @@ function parseSearch(state) {
   return { ...search, groups: groups.map((group) => group.map(piecesOf)) };
 }
 
-const chosenBackends = (state) => (state.get("backend") ? [state.get("backend")] : parseSearch(state).backends);
+const chosenBackends = (state) =>
+  state.get("backend") ? [state.get("backend")] : parseSearch(state).backends;
 
 /** An unavailable backend has its card, and takes up a column only if asked for. */
 function visibleColumns(state) {
@@ -108,7 +115,9 @@ function visibleColumns(state) {
 }
 
 /** On one platform backends are compared; across platforms, each backend with itself. */
-const peerGroups = [...groupBy(data.columns, (column) => column.platform && column.backend).values()];
+const peerGroups = [
+  ...groupBy(data.columns, (column) => column.platform && column.backend).values(),
+];
 
 function disagree(item, columns) {
   return peerGroups.some((peers) => {
@@ -126,14 +135,16 @@ function excusedBy(entry, columns) {
 }
 
 /** The statuses that the filters ask for, or none if any will do. */
-const chosenStatuses = (state) => (state.get("status") ? [state.get("status")] : parseSearch(state).statuses);
+const chosenStatuses = (state) =>
+  state.get("status") ? [state.get("status")] : parseSearch(state).statuses;
 
 function selectedCases(state) {
   const columns = visibleColumns(state);
   const { groups } = parseSearch(state);
   const statuses = chosenStatuses(state);
   const [family, dtype, key] = ["family", "dtype", "deviation"].map((name) => state.get(name));
-  const excused = key && new Set(excusedBy(deviationsByKey.get(key), columns).map(([, item]) => item));
+  const excused =
+    key && new Set(excusedBy(deviationsByKey.get(key), columns).map(([, item]) => item));
   const anywhere = (item, wanted) => columns.some((each) => wanted.includes(statusOf(each, item)));
   const [onlyNew, onlyDisagreeing] = [state.has("new"), state.has("disagree")];
   return cases.filter(

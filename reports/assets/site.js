@@ -5,5 +5,6 @@ const inMarkdown = (path) =>
 
 for (const badge of document.querySelectorAll(".badge")) {
   const { label, image, page } = badge.dataset;
-  badge.querySelector("code").textContent = `[![${label}](${inMarkdown(image)})](${inMarkdown(page)})`;
+  badge.querySelector("code").textContent =
+    `[![${label}](${inMarkdown(image)})](${inMarkdown(page)})`;
 }

@@ -42,4 +42,5 @@ function pageOfRun(state) {
   return data.newestPage || (new Map(data.otherRuns).get(id) ?? null);
 }
 
-const namesAnotherRun = (state) => Boolean(data.runId) && (state.get("run") ?? data.runId) !== data.runId;
+const namesAnotherRun = (state) =>
+  Boolean(data.runId) && (state.get("run") ?? data.runId) !== data.runId;

@@ -25,7 +25,12 @@ def varied(sample, build_site):
     rows[RSQRT, "numpy"] |= {"meets": "relaxed", "max_ulp": 900.0}
     rows[MATMUL, "numpy"]["statistical"] = True
     rows[HALF_SQRT, "numpy"]["status"] = "unjudged"
-    rows[SQRT, FAULTY] |= {"max_ulp": 6.2e6, "unstable": "order", "after": [ADD]}
+    rows[SQRT, FAULTY] |= {
+        "max_ulp": 6.2e6,
+        "unstable": "order",
+        "after": [ADD],
+        "failing_parts": [],
+    }
     results["deviations"]["dies"] = {
         "file": "mine.toml",
         "cases": ["unary"],
@@ -80,6 +85,7 @@ def test_a_case_labels_each_error_figure_and_its_command_has_the_earlier_cases(p
     diagnosis = page.locator(".diagnosis")
     expect(diagnosis).to_contain_text("Largest error6.2e6 ULP of any value, wrong or allowed")
     expect(diagnosis).to_contain_text("Its error169 ULP")
+    expect(diagnosis).to_contain_text("only their combination fails")
     expect(diagnosis.locator("h3")).to_contain_text("depends on earlier cases")
     expect(diagnosis.locator(".command code")).to_contain_text(f"-b {FAULTY} --after {ADD}")
 

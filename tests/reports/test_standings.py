@@ -138,3 +138,12 @@ def test_a_regression_stands_until_its_case_is_run_again(record, build):
     site = build()
     assert badge(site, "numpy")[1] == RED
     assert "run-2/index.html#run=" in front_page(site).partition("Regressions")[2]
+
+
+def test_fuzzing_adds_to_what_is_known_of_a_backend(results, variant, record, save, build):
+    record(1, "ctypes")
+    fuzzed = variant(results, "box", 2, patterns=[], seed=7)
+    del fuzzed["run"]["level"]
+    save(fuzzed | {"results": [{"backend": "ctypes", "case": "fuzz/exp/int8/0", "status": "pass"}]})
+    text, _ = badge(build(), "ctypes")
+    assert text.endswith("of 8 cases · standard level, then only fuzzing, from seed 7")

@@ -1,6 +1,7 @@
 import base64
 import json
 import random
+import re
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
@@ -117,11 +118,12 @@ def test_printed_commands_carry_the_run_s_options(results):
     assert command in ElementTree.fromstring(junit.render(results)).find(".//failure").text
 
 
-def test_an_entry_that_excuses_anything_is_named_and_its_cases_are_unchecked(results):
+@pytest.mark.parametrize("flagged", [True, False])
+def test_an_entry_that_excuses_anything_is_named_and_its_cases_are_unchecked(results, flagged):
     results["results"] = [row for row in results["results"] if row["backend"] == "ctypes"]
     next(row for row in results["results"] if row["status"] == "known")["unchecked"] = True
     for entry in results["deviations"].values():
-        entry["excuses_anything"] = True
+        entry["excuses_anything"] = flagged
     text = summary.render(results)
     assert text.startswith("## Backend conformance: no new failures, 1 unchecked")
     assert "| Backend | Kind | pass | unchecked |" in text
@@ -151,3 +153,17 @@ def test_a_model_leads_the_summary_with_its_verdict_and_a_plot(results):
     assert text.index("The first wrong node is /b") < text.index("| Backend |")
     assert "\n▁.█..▂\n  ^\n" in text
     assert "- `Loop`: /e (control flow)" in text
+
+
+def test_every_op_of_a_widespread_fault_is_named(results):
+    ops = [f"op{number}" for number in range(40)]
+    finding = {"check": "error", "message": "it does not compile"}
+    results["cases"] = {f"unary/{op}/float32/ordinary": {"graph": "", "ops": [op]} for op in ops}
+    results["results"] = [
+        {"backend": FAULTY, "case": case, "status": "error", "findings": [finding]}
+        for case in results["cases"]
+    ]
+    text = summary.render(results).partition("by likely cause")[2]
+    assert text.count("conformance repro") == 1
+    for written in (text, page.render(results).partition("<h3>")[2].partition("<details")[0]):
+        assert set(ops) <= set(re.findall(r"\w+", written))
