@@ -125,3 +125,13 @@ def ssh(session: nox.Session) -> None:
     """Test ssh workers against an sshd on loopback. Needs OpenSSH's server and client."""
     install(session, "test")
     session.run("pytest", "tests/runner/ssh_workers.py", *session.posargs)
+
+
+@nox.session
+def shaders(session: nox.Session) -> None:
+    """Check gl's shaders with conda-forge's glslang. Takes patterns and `--level`."""
+    install(session)
+    tools = session.cache_dir.absolute() / "glslang"
+    session.run("python", ".ci/conda_install.py", tools, "glslang=16.6.0")
+    validator = tools / "bin/glslang"
+    session.run("python", "tests/gl/validate_shaders.py", validator, *session.posargs)
