@@ -1,11 +1,13 @@
 """tinygrad's deviations are loose enough for any conforming device, and hide no further fault."""
 
+import runpy
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from conformance import Case, Graph, op, tensor
 from conformance.dtypes import bits
 from conformance.judging import deviations
 from conformance.judging.findings import Finding
@@ -15,6 +17,7 @@ from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 
 BARELY_CONFORMING = f"{Path(__file__).with_name('barely_conforming.py')}:BarelyConforming"
+RUINED = runpy.run_path(str(Path(__file__).parents[1] / "faults" / "ruined.py"))
 FILES = sorted(Path(find_spec("conformance.backends.tinygrad").origin).parent.glob("deviations/*"))
 
 
@@ -102,11 +105,36 @@ def test_a_crash_or_stray_write_is_excused_only_for_an_unaligned_view(checker, f
     assert bool(excused) == (finding.check == "crash")
 
 
-def test_every_entry_covers_a_case():
-    ids = [case.id for case in catalogue.select(level="full").cases]
-    entries = [entry for path in FILES for entry in deviations.load(path)]
-    assert entries
-    assert [entry.cases for entry in entries if not any(map(entry.covers, ids))] == []
+def test_no_bundled_entry_names_a_random_chain_or_a_case_that_is_gone():
+    rules = [rule for path in FILES for entry in deviations.load(path) for rule in entry.rules]
+    globs = [glob for rule in rules for glob in rule.cases]
+    assert not any("random" in glob for glob in globs)
+    families = sorted({glob.partition("/")[0] for glob in globs})
+    ids = [case.id for case in catalogue.select(families, level="full").cases]
+    assert [rule.cases for rule in rules if not any(map(rule.covers, ids))] == []
+
+
+@pytest.mark.parametrize(
+    "name", ["binary/power/int16/ordinary", "reduce/max/float32/rows-nan", "unary/tan/float32/huge"]
+)
+def test_a_case_that_is_known_fails_once_its_output_is_ruined(name):
+    assert RUINED["audit"]("ctypes", [name]) == (1, {ruin: [] for ruin in RUINED["RUINS"]})
+
+
+def test_a_users_graph_inherits_the_faults_of_its_ops(checker):
+    x = tensor(0, (8, 16), "float32")
+    graph = Graph(op("sum", op("tanh", x), axis=1))
+    case = Case("mine/sum/float32/tiny", graph, lambda _: [np.full(x.shape, 1e-6, "float32")])
+    outcome = checker.check(reference := Reference(case))
+    assert outcome.row["status"] == "known"
+    (finding,) = reference.oracle().judge(outcome.output + np.float32(1e-4), "strict").findings
+    assert not deviations.excuse(finding, case.id, checker.deviations)
+
+
+def test_a_renderer_that_loses_its_square_root_is_not_excused():
+    with Worker(find_backend(f"{Path(__file__).with_name('no_square_root.py')}:Backend")) as worker:
+        outcome = Checker(worker).check(Reference(catalogue.find_case("unary/sqrt/float32/exact")))
+    assert outcome.row["status"] == "fail"
 
 
 def test_a_barely_conforming_device_sees_no_fault_of_the_front_end():

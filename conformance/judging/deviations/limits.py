@@ -119,7 +119,7 @@ def _spread(
 def around(
     rule: Deviation, node: Node, args: Sequence[Expected], x: Expected, usual: Expected
 ) -> Expected:
-    """A formula's result `x` widened by the rule's ceiling, and `usual` outside its `input_range`."""
+    """A formula's result `x`, widened by the rule's ceiling. Outside `input_range`, `usual`."""
     if rule.has_ceiling and x.is_float:
         ceiling = rounding.finite_or_zero(_ceiling(rule, node, x.value))
         x = x.including(x.low - ceiling).including(x.high + ceiling)
