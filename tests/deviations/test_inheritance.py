@@ -9,6 +9,7 @@ import pytest
 from conformance import Case, Graph, Update, constant, op, tensor
 from conformance.judging.deviations import Deviation, account, excuse, staleness
 from conformance.judging.findings import Finding
+from conformance.judging.oracle import Oracle
 
 CASE = "mine/anything/float32/one"
 
@@ -199,6 +200,17 @@ SELECTED = chain(op("cast", op("reshape", SLICED, shape=(1, 2)), dtype="int8"), 
 def test_selection(faults, keys, selected):
     loaded = faults(f"check = 'crash'\nmessage = 'SIGSEGV'\n{keys}")
     assert bool(excuse(Finding("crash", "SIGSEGV"), CASE, loaded, Graph(SELECTED))) == selected
+
+
+def test_an_update_inherits_the_faults_of_its_value(faults):
+    loaded = faults("dtypes = 'uint8'\nbehaviour = 'does-not-wrap'")
+    graph = Graph(
+        [], [Update(BYTES, chain(BYTES, ("add", 100), ("floor_divide", 2), ("multiply", 3)))]
+    )
+    oracle = Oracle(graph, [np.array([200, 2], "uint8")])
+    for answer, excused in [([450 % 256, 153], True), ([0, 153], False)]:
+        (finding,) = oracle.judge([np.array(answer, "uint8")], "strict").findings
+        assert bool(excuse(finding, CASE, loaded)) == excused
 
 
 def test_selection_by_feature(faults):

@@ -49,9 +49,9 @@ def judgements(
         return
     graph, result, indices = wrong.graph, wrong.node, wrong.indices[wanted]
     selector = Selector(graph)
-    is_lone = graph.results == (result,) and all(arg.is_leaf for arg in result.args)
+    is_lone = not graph.returns_tuple and all(arg.is_leaf for arg in result.args)
     cropped = _cropped(result, len(indices)) if is_lone and is_elementwise(result) else None
-    results = [cropped] if cropped else graph.results
+    results = [cropped] if cropped else graph.roots
     spent = {(rule, cropped or result) for rule in applied}
 
     work = sum(node.size for node in selector.nodes) + 1

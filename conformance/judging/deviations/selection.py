@@ -23,6 +23,8 @@ def only_moves_data(node: Node) -> bool:
 
 
 def is_elementwise(node: Node) -> bool:
+    if node.is_leaf:
+        return False
     return isinstance(OPS[node.op], Elementwise) or OPS[node.op].family == "cast"
 
 
