@@ -1,5 +1,6 @@
 """NumPy at the case's own precision: a control for the suite itself."""
 
+import math
 import platform
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,9 +11,10 @@ import numpy as np
 from numpy.lib.introspect import opt_func_info
 
 from conformance import Capabilities, Graph, Kernel, bind
-from conformance.dtypes import DTYPES
+from conformance.dtypes import DTYPES, FLOAT8
 
 from .composites import Table, composites, in_float32
+from .numpy_models import COMPUTING, MOVING
 
 _NATIVE = """
     negative abs sign square bitwise_not floor ceil trunc rint reciprocal sqrt cbrt
@@ -34,10 +36,19 @@ def _in_float32(function: Callable[..., Any]) -> Callable[..., Any]:
     return in_float32(function, lambda x: x.dtype in ("float16", "bfloat16"), _cast)
 
 
+def _erf(x: Any) -> Any:
+    """NumPy has none, so this is the C library's."""
+    return np.vectorize(math.erf, otypes=[np.float64])(_cast(x, "float64"))
+
+
 TABLE: Table = {
     **{name: _in_float32(function) for name, function in composites(np).items()},
     **{name: getattr(np, name) for name in _NATIVE.split()},
     **{name: _in_float32(getattr(np, name)) for name in _ACCUMULATING},
+    **{name: _in_float32(function) for name, function in COMPUTING.items()},
+    **MOVING,
+    "erf": _erf,
+    "gelu": _in_float32(lambda x: x / 2 * (1 + _erf(x / math.sqrt(2)))),
     "constant": np.array,
     "relu": lambda x: np.maximum(x, np.zeros_like(x)),
     "matmul_wide": lambda x, y, dtype: np.matmul(_cast(x, dtype), _cast(y, dtype)),
@@ -72,7 +83,7 @@ class NumpyBackend:
             versions={"numpy": np.__version__, "ml_dtypes": ml_dtypes.__version__},
             deviations=[Path(__file__).with_name("numpy.toml")],
             ops=self.table.keys() - {"constant"},
-            dtypes=DTYPES,
+            dtypes=DTYPES + FLOAT8,
             # As the control for these cases. It has no capture, devices or schedules to test.
             features=("outputs", "updates", "replay", "dynamic", "devices", "schedules"),
         )

@@ -3,6 +3,7 @@
 from .model.dtypes import (
     BOOL,
     DTYPES,
+    FLOAT8,
     FLOATS,
     FORMATS,
     INTEGERS,
@@ -21,6 +22,7 @@ from .model.dtypes import (
 __all__ = [
     "BOOL",
     "DTYPES",
+    "FLOAT8",
     "FLOATS",
     "FORMATS",
     "INTEGERS",

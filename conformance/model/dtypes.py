@@ -35,7 +35,7 @@ class DType:
     """An element type. Everything but its kind is read from NumPy and ml_dtypes."""
 
     name: str
-    kind: Literal["bool", "signed", "unsigned", "float"]
+    kind: Literal["bool", "signed", "unsigned", "float", "float8"]
 
     @property
     def itemsize(self) -> int:
@@ -55,6 +55,7 @@ RECORDS = {
         *(DType(f"int{width}", "signed") for width in (8, 16, 32, 64)),
         *(DType(f"uint{width}", "unsigned") for width in (8, 16, 32, 64)),
         *(DType(name, "float") for name in ("float16", "bfloat16", "float32", "float64")),
+        *(DType(f"float8_{name}", "float8") for name in ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz")),
     )
 }
 
@@ -67,9 +68,10 @@ BOOL, SIGNED, UNSIGNED, FLOATS = map(_of_kind, ("bool", "signed", "unsigned", "f
 INTEGERS = SIGNED + UNSIGNED
 NUMBERS = INTEGERS + FLOATS
 DTYPES = BOOL + NUMBERS
+FLOAT8 = _of_kind("float8")  # for storage: few ops take them, so the groups above leave them out
 
 ITEMSIZE = {name: record.itemsize for name, record in RECORDS.items()}
-FORMATS = {name: RECORDS[name].format for name in FLOATS}
+FORMATS = {name: RECORDS[name].format for name in FLOATS + FLOAT8}
 _NAMES = {np.dtype(name): name for name in RECORDS}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model.dtypes import DTYPES, FORMATS, ITEMSIZE, NUMBERS, Array, integer_range
+from ..model.dtypes import DTYPES, FLOAT8, FLOATS, FORMATS, ITEMSIZE, NUMBERS, Array, integer_range
 from ..model.node import Node
 from ..model.random import Random
 from ..numerics import rounding
@@ -28,7 +28,8 @@ class Conversion(Op):
 
     def sample(self, x: Node, random: Random) -> Sample:
         widths = {ITEMSIZE[x.dtype]} if self.keeps_width else set(ITEMSIZE.values())
-        targets = [name for name in self.dtypes if name != x.dtype and ITEMSIZE[name] in widths]
+        usual = NUMBERS if self.keeps_width else FLOATS if x.dtype in FLOAT8 else DTYPES
+        targets = [name for name in usual if name != x.dtype and ITEMSIZE[name] in widths]
         return Sample([x], {"dtype": random.pick(targets)})
 
     def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
@@ -53,9 +54,24 @@ def _expect_cast(node: Node, x: Expected, context: Context) -> Expected:
     if target not in FORMATS:
         return over_intervals(lambda value: _truncated(value, target), [x])
     model = context.model(target)
-    return replace(
-        over_intervals(lambda value: correctly_rounded(value, None, model), [x]), rule=_ROUNDED
-    )
+    result = over_intervals(lambda value: correctly_rounded(value, None, model), [x])
+    if target in FLOAT8:
+        result = _with_either_overflow_rule(result, target)
+        result = result.freed(result.or_nan if context.is_intermediate(node) else None)
+    return replace(result, rule=_ROUNDED)
+
+
+def _with_either_overflow_rule(x: Expected, dtype: str) -> Expected:
+    """An overflow may saturate, or give an infinity, or NaN where the format has no infinity."""
+    largest, overflows = FORMATS[dtype].largest, np.isinf(x.low) | np.isinf(x.high)
+    value = np.clip(x.value, -largest, largest)
+    low, high = np.minimum(x.low, largest), np.maximum(x.high, -largest)
+    if np.isinf(np.array(np.inf).astype(dtype)):
+        return replace(x, value=value, low=low, high=high)
+    # The formats that are named "uz" have just one zero.
+    signed_zero = x.signed_zero and not dtype.endswith("uz")
+    low, high = np.maximum(low, -largest), np.minimum(high, largest)
+    return replace(x, value=value, low=low, high=high, or_nan=overflows, signed_zero=signed_zero)
 
 
 def _integer_as_pair(x: Array) -> tuple[Array, Array | None]:
@@ -91,7 +107,7 @@ CASTS = [
         "cast",
         "cast",
         "NumPy's astype, with one rounding",
-        DTYPES,
+        DTYPES + FLOAT8,
         signatures.cast,
         convert=_expect_cast,
     ),
@@ -99,7 +115,7 @@ CASTS = [
         "bitcast",
         "cast",
         "the same bits, as a dtype of the same width",
-        NUMBERS,
+        NUMBERS + FLOAT8,
         signatures.bitcast,
         convert=_expect_bitcast,
         keeps_width=True,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..model.dtypes import FLOATS, NUMBERS, UNSIGNED
+from ..model.dtypes import FLOAT8, FORMATS, NUMBERS, UNSIGNED
 from ..model.node import Node
 from ..model.random import Random
 from ..numerics.expected import Expected
@@ -27,7 +27,7 @@ def _samples(x: Node, random: Random) -> Sample:
 
 
 def _wide_samples(x: Node, random: Random) -> Sample:
-    kind = "float" if x.dtype in FLOATS else "uint" if x.dtype in UNSIGNED else "int"
+    kind = "float" if x.dtype in FORMATS else "uint" if x.dtype in UNSIGNED else "int"
     width = 64 if x.dtype.endswith("32") else 32
     return Sample(_samples(x, random).operands, {"dtype": f"{kind}{width}"})
 
@@ -64,7 +64,7 @@ MATMULS = [
         "matmul_wide",
         "matmul",
         "matmul, accumulated and returned in `dtype`",
-        NUMBERS,
+        NUMBERS + FLOAT8,
         signatures.matmul_wide,
         samples=_wide_samples,
         parts="matmul cast",

@@ -62,6 +62,7 @@ class Op(ABC):
     signature: Callable[..., Signature]
     _: KW_ONLY
     parts: str = ""  # the ops that backends often build it from; it only orders failures
+    held_to: str = ""  # its bound in words, for the op reference and for failures
     feature: str = ""  # that a backend must claim to be given it
     adds: bool = False  # whether it adds to an operand, so that a product before it may fuse
     keeps_values: bool = False  # whether it passes values on unrounded, as a view or a sign does

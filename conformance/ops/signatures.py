@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..model.dtypes import FLOATS, ITEMSIZE, NUMBERS, Shape
+from ..model.dtypes import FLOAT8, FLOATS, FORMATS, ITEMSIZE, NUMBERS, Shape
 from ..model.node import Node
 
 Signature = tuple[Shape, str, dict[str, Any]]
 Axes = int | Sequence[int] | None
 
 
-def _common_dtype(*nodes: Node) -> str:
+def common_dtype(*nodes: Node) -> str:
     if len({node.dtype for node in nodes}) != 1:
         dtypes = ", ".join(node.dtype for node in nodes)
         raise ValueError(f"the operands must have one dtype, not {dtypes}; cast them first")
@@ -35,7 +35,7 @@ def _axes(x: Node, axis: Axes) -> tuple[int, ...]:
     return tuple(range(rank) if axis is None else sorted(normalize_axis_tuple(axis, rank)))
 
 
-def _axis(x: Node, axis: int) -> int:
+def axis_of(x: Node, axis: int) -> int:
     return normalize_axis_index(axis, len(x.shape))
 
 
@@ -54,32 +54,35 @@ def predicate(x: Node) -> Signature:
 
 
 def binary(x: Node, y: Node) -> Signature:
-    return _broadcast(x, y), _common_dtype(x, y), {}
+    return _broadcast(x, y), common_dtype(x, y), {}
 
 
 def comparison(x: Node, y: Node) -> Signature:
-    _common_dtype(x, y)
+    common_dtype(x, y)
     return _broadcast(x, y), "bool", {}
 
 
 def where(condition: Node, x: Node, y: Node) -> Signature:
     if condition.dtype != "bool":
         raise ValueError(f"the condition must be bool, not {condition.dtype}")
-    return _broadcast(condition, x, y), _common_dtype(x, y), {}
+    return _broadcast(condition, x, y), common_dtype(x, y), {}
 
 
 def clip(x: Node, low: Node, high: Node) -> Signature:
-    return _broadcast(x, low, high), _common_dtype(x, low, high), {}
+    return _broadcast(x, low, high), common_dtype(x, low, high), {}
 
 
 def cast(x: Node, *, dtype: str) -> Signature:
+    for one, other in ((x.dtype, dtype), (dtype, x.dtype)):
+        if one in FLOAT8 and other not in FLOATS:
+            raise ValueError(f"{one} is cast only to and from the wider floats, not {other}")
     return x.shape, dtype, {"dtype": dtype}
 
 
 def bitcast(x: Node, *, dtype: str) -> Signature:
-    if dtype not in NUMBERS or ITEMSIZE[dtype] != ITEMSIZE[x.dtype]:
+    if dtype not in NUMBERS + FLOAT8 or ITEMSIZE[dtype] != ITEMSIZE[x.dtype]:
         raise ValueError(f"{dtype} is not a number of the same width as {x.dtype}")
-    return cast(x, dtype=dtype)
+    return x.shape, dtype, {"dtype": dtype}
 
 
 def reduction(x: Node, *, axis: Axes = None, keepdims: bool = False) -> Signature:
@@ -108,15 +111,15 @@ def variance(x: Node, *, axis: Axes = None, keepdims: bool = False, ddof: int = 
 
 def arg_reduction(x: Node, *, axis: int = -1, keepdims: bool = False) -> Signature:
     shape, _, _ = filled_reduction(x, axis=axis, keepdims=keepdims)
-    return shape, "int32", {"axis": _axis(x, axis), "keepdims": keepdims}
+    return shape, "int32", {"axis": axis_of(x, axis), "keepdims": keepdims}
 
 
 def along_axis(x: Node, *, axis: int = -1) -> Signature:
-    return x.shape, x.dtype, {"axis": _axis(x, axis)}
+    return x.shape, x.dtype, {"axis": axis_of(x, axis)}
 
 
 def normalisation(x: Node, *, axis: int = -1, eps: float = 1e-5) -> Signature:
-    return x.shape, x.dtype, {"axis": _axis(x, axis), "eps": float(eps)}
+    return x.shape, x.dtype, {"axis": axis_of(x, axis), "eps": float(eps)}
 
 
 def matmul(x: Node, y: Node) -> Signature:
@@ -124,11 +127,11 @@ def matmul(x: Node, y: Node) -> Signature:
         raise ValueError(f"the shapes {x.shape} and {y.shape} do not fit")
     batch = np.broadcast_shapes(x.shape[:-2], y.shape[:-2])
     columns = y.shape[-1:] if len(y.shape) > 1 else ()
-    return (*batch, *x.shape[-2:-1], *columns), _common_dtype(x, y), {}
+    return (*batch, *x.shape[-2:-1], *columns), common_dtype(x, y), {}
 
 
 def matmul_wide(x: Node, y: Node, *, dtype: str) -> Signature:
-    if ITEMSIZE.get(dtype, 0) <= ITEMSIZE[x.dtype] or (dtype in FLOATS) != (x.dtype in FLOATS):
+    if ITEMSIZE.get(dtype, 0) <= ITEMSIZE[x.dtype] or (dtype in FORMATS) != (x.dtype in FORMATS):
         raise ValueError(f"{dtype} is not a wider type of the same kind as {x.dtype}")
     return matmul(x, y)[0], dtype, {"dtype": dtype}
 
@@ -175,11 +178,11 @@ def pad(x: Node, *, pad_width: Sequence[Sequence[int]], value: float = 0) -> Sig
 
 
 def concatenate(*xs: Node, axis: int = 0) -> Signature:
-    axis = _axis(xs[0], axis)
+    axis = axis_of(xs[0], axis)
     if len({(len(x.shape), x.shape[:axis], x.shape[axis + 1 :]) for x in xs}) != 1:
         raise ValueError(f"the shapes may differ only on axis {axis}")
     shape = (*xs[0].shape[:axis], sum(x.shape[axis] for x in xs), *xs[0].shape[axis + 1 :])
-    return shape, _common_dtype(*xs), {"axis": axis}
+    return shape, common_dtype(*xs), {"axis": axis}
 
 
 def stack(*xs: Node, axis: int = 0) -> Signature:
@@ -187,7 +190,7 @@ def stack(*xs: Node, axis: int = 0) -> Signature:
         raise ValueError("the shapes must be the same")
     shape = xs[0].shape
     axis = normalize_axis_index(axis, len(shape) + 1)
-    return (*shape[:axis], len(xs), *shape[axis:]), _common_dtype(*xs), {"axis": axis}
+    return (*shape[:axis], len(xs), *shape[axis:]), common_dtype(*xs), {"axis": axis}
 
 
 def tile(x: Node, *, reps: Sequence[int]) -> Signature:
@@ -196,13 +199,13 @@ def tile(x: Node, *, reps: Sequence[int]) -> Signature:
 
 
 def roll(x: Node, *, shift: int, axis: int = -1) -> Signature:
-    return x.shape, x.dtype, {"shift": int(shift), "axis": _axis(x, axis)}
+    return x.shape, x.dtype, {"shift": int(shift), "axis": axis_of(x, axis)}
 
 
 def take(x: Node, indices: Node, *, axis: int = 0) -> Signature:
     if indices.dtype != "int32":
         raise ValueError(f"the indices must be int32, not {indices.dtype}")
-    axis = _axis(x, axis)
+    axis = axis_of(x, axis)
     return (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]), x.dtype, {"axis": axis}
 
 
@@ -213,7 +216,7 @@ def triangle(x: Node, *, k: int = 0) -> Signature:
 
 
 def shard(x: Node, *, axis: int | None, devices: int) -> Signature:
-    axis = None if axis is None else _axis(x, axis)
+    axis = None if axis is None else axis_of(x, axis)
     if devices < 2 or (axis is not None and x.shape[axis] % devices):
         raise ValueError(f"{x.shape} cannot be split evenly over {devices} devices")
     return x.shape, x.dtype, {"axis": axis, "devices": int(devices)}
@@ -223,3 +226,13 @@ def transfer(x: Node, *, device: int) -> Signature:
     if device < 0:
         raise ValueError("devices are numbered from 0")
     return x.shape, x.dtype, {"device": int(device)}
+
+
+def check_shape(name: str, operand: Node, shape: Shape) -> None:
+    if operand.shape != shape:
+        raise ValueError(f"{name} must have the shape {shape}, not {operand.shape}")
+
+
+def check_broadcast(name: str, operand: Node, shape: Shape) -> None:
+    if np.broadcast_shapes(operand.shape, shape) != shape:
+        raise ValueError(f"{name}, of shape {operand.shape}, must broadcast to {shape}")

@@ -88,7 +88,7 @@ def variance(row):
 
 
 # These return elements, positions or booleans, so there is nothing to round.
-ONLY_SELECT = {"min", "max", "any", "all", "argmin", "argmax"}
+ONLY_SELECT = {"min", "max", "any", "all", "argmin", "argmax", "cummax"}
 ROW_TRUTH = {
     "sum": lambda row: [mp.fsum(row)],
     "prod": lambda row: [mp.fprod(row)],
@@ -96,6 +96,7 @@ ROW_TRUTH = {
     "var": lambda row: [variance(row)],
     "std": lambda row: [mp.sqrt(variance(row))],
     "cumsum": lambda row: [mp.fsum(row[: i + 1]) for i in range(len(row))],
+    "cumprod": lambda row: [mp.fprod(row[: i + 1]) for i in range(len(row))],
     "logsumexp": lambda row: [mp.log(mp.fsum(map(mp.exp, row)))],
     "softmax": lambda row: [mp.exp(x) / mp.fsum(map(mp.exp, row)) for x in row],
     "log_softmax": lambda row: [x - mp.log(mp.fsum(map(mp.exp, row))) for x in row],

@@ -2,11 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
+import numpy as np
+
+from ...model.dtypes import FLOATS, Array
 from ...model.node import Node, tensor, walk
 from ...model.random import Random
 from ...numerics.bounds import OWN
 from ...numerics.expected import Expected
+from ..building import op
 from ..record import Context, Op, Sample, Sampler
 from ..registry import OPS
 from ..windows import Box, Crop, Cropper, Windows
@@ -14,11 +19,20 @@ from ..windows import Box, Crop, Cropper, Windows
 
 @dataclass(frozen=True, kw_only=True)
 class Composite(Op):
-    """`definition(*operands, **attrs)` builds the nodes. Only the oracle may use it."""
+    """`definition(*operands, **attrs)` builds the nodes. Only the oracle may use it.
 
-    definition: Callable[..., Node]
+    It may return a list of forms that differ only in how they round. The first gives the answer,
+    and what any of them allows is accepted, unless that form overflows. The last should be the
+    least accurate, since gradients are held to it.
+    """
+
+    definition: Callable[..., Node | Sequence[Node]]
     samples: Sampler
     crops: Cropper
+    # From the node and its operands' values: the results that have no one right answer,
+    undefined: Callable[..., Array] | None = None
+    # and an absolute error that is allowed beyond the definition's.
+    slack: Callable[..., Array] | None = None
 
     def sample(self, x: Node, random: Random) -> Sample:
         return self.samples(x, random)
@@ -27,15 +41,39 @@ class Composite(Op):
         return self.crops(node, box, inner)
 
     def cost(self, node: Node) -> int:
-        steps = walk([self._defined(node)[1]])
+        steps = walk(self.forms(node, _stand_ins(node))[-1:])
         return sum(OPS[step.op].cost(step) for step in steps if not step.is_leaf)
 
-    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
-        operands, output = self._defined(node)
-        (result,) = context.expect([output], dict(zip(operands, args, strict=True)))
-        return replace(result, rule=f"as its definition ({OWN})")
+    def forms(self, node: Node, operands: Sequence[Node]) -> list[Node]:
+        built = self.definition(*operands, **node.attrs)
+        return [built] if isinstance(built, Node) else list(dict.fromkeys(built))
 
-    def _defined(self, node: Node) -> tuple[list[Node], Node]:
-        """The definition, built on new inputs that stand for the node's operands."""
-        operands = [tensor(index, arg.shape, arg.dtype) for index, arg in enumerate(node.args)]
-        return operands, self.definition(*operands, **node.attrs)
+    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
+        operands = _stand_ins(node)
+        forms = self.forms(node, operands)
+        # An op that reads a form passes on the leave to fuse with what reads the node.
+        reader = "add" if context.feeds_an_addition(node) else "maximum"
+        is_read = context.is_intermediate(node) and node.dtype in FLOATS
+        readers = [op(reader, form, form) for form in forms if is_read]
+        each = context.expect([*forms, *readers], dict(zip(operands, args, strict=True)))
+        result = reduce(_or, each[: len(forms)])
+        values = [arg.value for arg in args]
+        if self.slack:
+            slack = self.slack(node, *values)
+            result = replace(result, low=result.low - slack, high=result.high + slack, stored=None)
+        if self.undefined:
+            result = result.freed(self.undefined(node, *values))
+        return replace(result, rule=f"{self.held_to or 'as its definition'} ({OWN})")
+
+
+def _stand_ins(node: Node) -> list[Node]:
+    return [tensor(index, arg.shape, arg.dtype) for index, arg in enumerate(node.args)]
+
+
+def _or(first: Expected, other: Expected) -> Expected:
+    usable = np.isfinite(other.low) & np.isfinite(other.high)
+    if other.free is not None:
+        usable &= ~other.free
+    low = np.where(usable & (other.low < first.low), other.low, first.low)
+    high = np.where(usable & (other.high > first.high), other.high, first.high)
+    return replace(first, low=low, high=high, signed_zero=False, stored=None)

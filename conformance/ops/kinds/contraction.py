@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...model.dtypes import FORMATS, Array
+from ...model.dtypes import FLOAT8, FORMATS, Array
 from ...model.node import Node
 from ...model.random import Random
 from ...numerics import sums
@@ -42,6 +42,8 @@ class Contraction(Op):
         if node.dtype in FORMATS:
             model = context.model(node.args[0].dtype)
             x, y = as_operand(x, model), as_operand(y, model)
+            if model.dtype in FLOAT8:  # nothing multiplies in 8 bits, so no product rounds to them
+                model = model.of(node.dtype)
             result = sums.matrix_product(x.estimate(model), y.estimate(model), model.of(node.dtype))
         else:
             x, y = x.freed(x.uncertain()), y.freed(y.uncertain())

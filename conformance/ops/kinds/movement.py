@@ -64,13 +64,13 @@ class Movement(Op):
 
 @dataclass(frozen=True, kw_only=True)
 class Indexed(Movement):
-    """A movement whose second operand holds indices along the attribute `axis`."""
+    """A movement whose second operand holds indices along `axis`, or else along the first."""
 
     def inner_axes(self, node: Node) -> Sequence[int]:
-        return [node.attrs["axis"]]
+        return [_axis(node)]
 
     def index_limits(self, node: Node) -> Mapping[int, int]:
-        return {1: node.args[0].shape[node.attrs["axis"]]}
+        return {1: node.args[0].shape[_axis(node)]}
 
     def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
         x, indices = args
@@ -88,6 +88,10 @@ class Indexed(Movement):
         if unknown is None:
             return result
         # Sending the unknown indices to one more element, which is marked, shows where they lead.
-        marks = np.zeros(np.add(x.value.shape, np.arange(x.value.ndim) == node.attrs["axis"]), bool)
-        np.moveaxis(marks, node.attrs["axis"], 0)[length] = True
+        marks = np.zeros(np.add(x.value.shape, np.arange(x.value.ndim) == _axis(node)), bool)
+        np.moveaxis(marks, _axis(node), 0)[length] = True
         return result.freed(move(marks, np.where(unknown, length, 0)))
+
+
+def _axis(node: Node) -> int:
+    return int(node.attrs.get("axis", 0))

@@ -1,0 +1,92 @@
+"""Tensor constants, which a compiler may fold, merge with their neighbours, or pack anew."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from conformance import Case, Level, Node, op
+from conformance.dtypes import DTYPES, FLOATS, Array, Shape
+
+from . import floats, integers
+from .building import Values, standard_if
+from .operands import Operands, distinct, exact, known, one_of, ordinary, within
+
+
+def _weight(given: Operands, *shape: int, values: Values = exact, dtype: str = "") -> Node:
+    return given.new(shape, dtype=dtype, form=known(values))
+
+
+def _conv_and_norm(given: Operands) -> Node:
+    """The norm is usually folded into the weights."""
+    x = op("conv", given.new((1, 4, 6, 7)), _weight(given, 6, 2, 3, 3), _weight(given, 6), groups=2)
+    vectors = (ordinary, within(0.25, 4), distinct, within(-1, 1))
+    return op("batch_norm", x, *(_weight(given, 6, values=each) for each in vectors))
+
+
+def _both_ways(given: Operands) -> Node:
+    """A constant that is packed for one product must still serve the other."""
+    weight = _weight(given, 8, 12)
+    return op("matmul", op("matmul", given.new((5, 8)), weight), op("transpose", weight))
+
+
+def _four_bits(given: Operands) -> Node:
+    weights = _weight(given, 8, 32, values=integers.anything, dtype="uint8")
+    scale = _weight(given, 8, 2, values=one_of(0.5, 1, 2))
+    zero_point = _weight(given, 8, 2, values=within(0, 15), dtype="uint8")
+    return op("quantized_matmul", given.new((3, 64)), weights, scale, zero_point, bits=4)
+
+
+def _linear(shape: Shape) -> Callable[[Operands], Node]:
+    def build(given: Operands) -> Node:
+        product = op("matmul", given.new(shape[:2]), _weight(given, *shape[1:]))
+        return op("add", product, _weight(given, shape[2]))
+
+    return build
+
+
+_USES: dict[str, Callable[[Operands], Node]] = {
+    "linear": _linear((5, 19, 7)),
+    "linear-large": _linear((4, 128, 96)),
+    "left": lambda given: op("matmul", _weight(given, 7, 19), given.new((2, 19, 5))),
+    "both-ways": _both_ways,
+    "conv-norm": _conv_and_norm,
+    "four-bits": _four_bits,
+    "folded": lambda given: op(
+        "multiply", given.new((9,)), op("sum", op("flip", _weight(given, 5, 9)), axis=0)
+    ),
+    # The first and last elements are ones, but the tensor is not a scalar in disguise.
+    "nearly-ones": lambda given: op(
+        "multiply", given.new((3, 40)), _weight(given, 40, values=_nearly_ones)
+    ),
+    "indices": lambda given: op(
+        "take", given.new((9, 4)), _weight(given, 12, values=within(0, 8), dtype="int32")
+    ),
+    "table": lambda given: op(
+        "embedding", _weight(given, 9, 4, values=distinct), given.new((12,), within(0, 8), "int64")
+    ),
+}
+
+
+def _nearly_ones(_: object, dtype: str, count: int) -> Array:
+    return np.where(np.arange(count) == count - 3, 2, 1).astype(dtype)
+
+
+def cases() -> Iterator[Case]:
+    name, classes = "layout/tensor_constant", {"exact": exact, "ordinary": ordinary}
+    for dtype in DTYPES:
+        given = Operands(dtype)
+        values = floats.wide if dtype in FLOATS else integers.anything
+        chosen = op(
+            "where",
+            given.new((5, 7), dtype="bool"),
+            _weight(given, 5, 7, values=values),
+            given.new((7,)),
+        )
+        level: Level = standard_if(dtype in ("float16", "int64", "bool"))
+        yield from given.cases(name, "", chosen, classes, "smoke" if dtype == "float32" else level)
+    for form, build in _USES.items():
+        for dtype in ("float32", "float16"):
+            given = Operands(dtype)
+            yield from given.cases(
+                name, form, build(given), classes, standard_if(dtype == "float32")
+            )

@@ -1,0 +1,161 @@
+"""Scaled dot-product attention, and rotary position embedding."""
+
+import math
+
+import numpy as np
+
+from ..model.dtypes import FLOATS, FORMATS, Array
+from ..model.node import Node, constant
+from ..model.random import Random
+from .building import op
+from .constants import tensor_constant
+from .kinds.composite import Composite
+from .record import Operand, Sample
+from .signatures import Signature, check_broadcast, check_shape, common_dtype
+from .steps import as_dtype, repeated, reshaped, sliced, swapped, widened, with_scalar
+from .windows import Box, Crop, Windows, broadcast_window, whole
+
+
+def _attention_signature(
+    q: Node,
+    k: Node,
+    v: Node,
+    mask: Node | None = None,
+    *,
+    causal: bool = False,
+    scale: float | None = None,
+) -> Signature:
+    if any(len(x.shape) != 4 or not x.size for x in (q, k, v)):
+        raise ValueError("q, k and v are each (batch, head, position, feature), and not empty")
+    if q.shape[1] % k.shape[1]:
+        raise ValueError(f"{q.shape[1]} heads cannot share {k.shape[1]} heads of keys evenly")
+    check_shape("k", k, (q.shape[0], *k.shape[1:3], q.shape[3]))
+    check_shape("v", v, (*k.shape[:3], v.shape[3]))
+    if mask:
+        if causal or mask.dtype not in ("bool", q.dtype):
+            raise ValueError(f"a mask is bool or {q.dtype}, and cannot be given with `causal`")
+        check_broadcast("the mask", mask, (*q.shape[:3], k.shape[2]))
+    scale = 1 / math.sqrt(q.shape[3]) if scale is None else float(scale)
+    if not 0 < scale < math.inf:
+        raise ValueError(f"the scale must be positive, not {scale}")
+    attrs = {"causal": bool(causal), "scale": scale}
+    return (*q.shape[:3], v.shape[3]), common_dtype(q, k, v), attrs
+
+
+def _attention(
+    q: Node, k: Node, v: Node, mask: Node | None = None, *, causal: bool, scale: float
+) -> list[Node]:
+    k, v = (repeated(x, (*q.shape[:2], *x.shape[2:])) for x in (k, v))
+    if causal:
+        mask = tensor_constant(np.tri(q.shape[2], k.shape[2], dtype=bool))
+
+    def weighted(scores: Node) -> Node:
+        if mask and mask.dtype == "bool":
+            # Not minus infinity, which a profile may leave out.
+            lowest = constant(-FORMATS[scores.dtype].largest / 2, scores.dtype)
+            scores = op("where", mask, scores, lowest)
+        elif mask:
+            scores = op("add", scores, as_dtype(mask, scores.dtype))
+        return op("matmul", as_dtype(op("softmax", scores), v.dtype), v)
+
+    wide_scores = with_scalar("multiply", op("matmul", widened(q), swapped(widened(k))), scale)
+    # Scaling both operands first has the most roundings, so its bound covers the other orders.
+    q, k = (with_scalar("multiply", x, math.sqrt(scale)) for x in (q, k))
+    return [weighted(wide_scores), weighted(op("matmul", q, swapped(k)))]
+
+
+def _undefined_rows(node: Node, q: Array, k: Array, v: Array, mask: Array | None = None) -> Array:
+    """A kernel may skip what is masked, NaN included. A query with no key has no answer."""
+    if not all(np.isfinite(x).all() for x in (q, k, v)):
+        return np.ones((), bool)
+    if mask is None:
+        return np.zeros((), bool)
+    attends = mask if mask.dtype == bool else mask > -np.inf
+    return np.asarray(~np.atleast_1d(attends).any(axis=-1, keepdims=True))
+
+
+def _attention_samples(x: Node, random: Random) -> Sample:
+    if len(x.shape) != 4:
+        raise ValueError("it needs four axes")
+    heads, keys = random.pick([1, x.shape[1]]), random.pick([x.shape[2], 7])
+    cache = Operand((x.shape[0], heads, keys, x.shape[3]), x.dtype, (-1, 1))
+    mask = [Operand((x.shape[2], keys), x.dtype)] * random.pick([0, 1])
+    return Sample([x, cache, cache, *mask], {"causal": not mask and random.pick([False, True])})
+
+
+def _crop_attention(node: Node, box: Box, inner: Windows) -> Crop:
+    q, k, _, *mask = node.args
+    batch, heads, queries, features = box
+    sharing = q.shape[1] // k.shape[1]
+    shared = range(heads.start // sharing, (heads.stop - 1) // sharing + 1)
+    if len(shared) > 1 and len(heads) != len(shared) * sharing:
+        raise ValueError("the heads would share keys unevenly")
+    if node.attrs["causal"] and queries.start:
+        raise ValueError("the causal mask would move")
+    keys, depth = whole(k)[2:]
+    masks = [broadcast_window(each.shape, (batch, heads, queries, keys)) for each in mask]
+    cache = (batch, shared, keys)
+    return [(batch, heads, queries, depth), (*cache, depth), (*cache, features), *masks], {}
+
+
+def _rotary_signature(x: Node, cos: Node, sin: Node, *, interleaved: bool = False) -> Signature:
+    if not x.shape or x.shape[-1] % 2:
+        raise ValueError(f"the last axis of {x.shape} does not hold pairs")
+    check_shape("sin", sin, cos.shape)
+    check_broadcast("cos", cos, (*x.shape[:-1], x.shape[-1] // 2))
+    return x.shape, common_dtype(x, cos, sin), {"interleaved": bool(interleaved)}
+
+
+def _rotary(x: Node, cos: Node, sin: Node, interleaved: bool) -> Node:
+    length = x.shape[-1]
+    if interleaved:
+        a, b = sliced(x, -1, 0, length, 2), sliced(x, -1, 1, length, 2)
+    else:
+        a, b = sliced(x, -1, 0, length // 2), sliced(x, -1, length // 2, length)
+    first = op("subtract", op("multiply", a, cos), op("multiply", b, sin))
+    second = op("add", op("multiply", a, sin), op("multiply", b, cos))
+    return reshaped(op("stack", first, second, axis=-1 if interleaved else -2), x.shape)
+
+
+def _rotary_samples(x: Node, random: Random) -> Sample:
+    if not x.shape:
+        raise ValueError("a scalar has no pairs")
+    table = Operand((*x.shape[-2:-1], x.shape[-1] // 2), x.dtype, (-1, 1))
+    return Sample([x, table, table], {"interleaved": random.pick([False, True])})
+
+
+def _crop_rotary(node: Node, box: Box, inner: Windows) -> Crop:
+    if len(box[-1]) % 2:
+        raise ValueError("a pair would be split")
+    pairs = range(box[-1].start // 2, box[-1].start // 2 + len(box[-1]) // 2)
+    table = broadcast_window(node.args[1].shape, (*box[:-1], pairs))
+    return [box, table, table], {}
+
+
+ATTENTION = [
+    Composite(
+        "attention",
+        "attention",
+        "softmax(scale q k^T + mask) v, where neighbouring heads of q may share one of k and v",
+        FLOATS,
+        _attention_signature,
+        definition=_attention,
+        undefined=_undefined_rows,
+        samples=_attention_samples,
+        crops=_crop_attention,
+        held_to="as matmul, softmax and matmul, scaled before or after; scores may not overflow",
+        parts="matmul softmax",
+    ),
+    Composite(
+        "rotary",
+        "attention",
+        "(a cos - b sin, a sin + b cos), where a and b are halves of the last axis, or alternate",
+        FLOATS,
+        _rotary_signature,
+        definition=_rotary,
+        samples=_rotary_samples,
+        crops=_crop_rotary,
+        held_to="as written",
+        parts="multiply subtract concatenate",
+    ),
+]

@@ -1,0 +1,252 @@
+"""Reading and writing at int32 or int64 indices, which run from 0 to n - 1."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..model.dtypes import DTYPES, FORMATS, ITEMSIZE, NUMBERS, Array, bits
+from ..model.node import Node, tensor
+from ..model.random import Random
+from ..numerics.expected import Expected, as_operand
+from .building import op
+from .constants import tensor_constant
+from .kinds.movement import Indexed
+from .record import Context, Op, Operand, Sample
+from .signatures import Signature, axis_of, check_shape, common_dtype
+from .steps import reshaped
+from .windows import Box, Crop, Windows, narrowed, whole
+
+_INDICES = ("int32", "int64")
+
+
+def _check_indices(indices: Node, length: int) -> None:
+    if indices.dtype not in _INDICES:
+        raise ValueError(f"the indices must be int32 or int64, not {indices.dtype}")
+    if not length:
+        raise ValueError("the indexed axis is empty")
+
+
+def _gather_signature(x: Node, indices: Node, *, axis: int = 0) -> Signature:
+    axis = axis_of(x, axis)
+    _check_indices(indices, x.shape[axis])
+    shape = (*x.shape[:axis], *(indices.shape[axis : axis + 1] or (1,)), *x.shape[axis + 1 :])
+    check_shape("the indices", indices, shape)
+    return shape, x.dtype, {"axis": axis}
+
+
+def _embedding_signature(table: Node, indices: Node) -> Signature:
+    if len(table.shape) != 2:
+        raise ValueError(f"the table must be a matrix, not {table.shape}")
+    _check_indices(indices, table.shape[0])
+    return (*indices.shape, table.shape[1]), table.dtype, {}
+
+
+def _scatter_signature(x: Node, indices: Node, updates: Node, *, axis: int = 0) -> Signature:
+    shape, _, attrs = _gather_signature(x, indices, axis=axis)
+    check_shape("the updates", updates, shape)
+    return x.shape, common_dtype(x, updates), attrs
+
+
+def _indices_along(x: Node, random: Random) -> tuple[Operand, dict[str, int]]:
+    axis = axis_of(x, random.pick(range(len(x.shape) or 1)))
+    shape = (*x.shape[:axis], random.pick([1, 5]), *x.shape[axis + 1 :])
+    return Operand(shape, random.pick(_INDICES), (0, x.shape[axis] - 1)), {"axis": axis}
+
+
+def _gather_samples(x: Node, random: Random) -> Sample:
+    indices, attrs = _indices_along(x, random)
+    return Sample([x, indices], attrs)
+
+
+def _embedding_samples(x: Node, random: Random) -> Sample:
+    if len(x.shape) != 2:
+        raise ValueError("it needs a matrix")
+    shape = random.pick([(5,), (2, 3)])
+    return Sample([x, Operand(shape, random.pick(_INDICES), (0, x.shape[0] - 1))])
+
+
+def _crop_gather(node: Node, box: Box, inner: Windows) -> Crop:
+    axis = node.attrs["axis"]
+    return [narrowed(box, axis, inner.get(axis, whole(node.args[0])[axis])), box], {}
+
+
+def _crop_embedding(node: Node, box: Box, inner: Windows) -> Crop:
+    return [(inner.get(0, whole(node.args[0])[0]), box[-1]), box[:-1]], {}
+
+
+def targets_of(node: Node, indices: Array) -> Array:
+    """The flat position in a scatter's result that each update goes to."""
+    places = np.arange(node.size).reshape(node.shape)
+    axis = node.attrs["axis"]
+    return np.take_along_axis(places, np.clip(indices, 0, node.shape[axis] - 1), axis)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scatter(Op):
+    reduction: str | None = None  # that combines an element with its updates; None replaces it
+
+    def sample(self, x: Node, random: Random) -> Sample:
+        indices, attrs = _indices_along(x, random)
+        return Sample([x, indices, Operand(indices.shape, x.dtype)], attrs)
+
+    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
+        axis = node.attrs["axis"]
+        updates = narrowed(box, axis, whole(node.args[1])[axis])
+        return [box, updates, updates], {}
+
+    def cost(self, node: Node) -> int:
+        return node.size + node.args[1].size
+
+    def index_limits(self, node: Node) -> Mapping[int, int]:
+        return {1: node.shape[node.attrs["axis"]]}
+
+    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
+        x, indices, updates = args
+        if not indices.value.size:
+            return x
+        # Every element and update in one vector, with a zero at its end.
+        parts = [tensor(n, node.args[n].shape, node.dtype) for n in (0, 2)]
+        pool = op("concatenate", *(reshaped(part, (part.size,)) for part in parts))
+        pool = op("pad", pool, pad_width=[(0, 1)])
+        (values,) = context.expect([pool], {parts[0]: x, parts[1]: updates})
+        targets, rows = _grouped(targets_of(node, indices.value).ravel())
+        rows = np.where(rows < 0, -1, rows + node.size)
+
+        axis = node.attrs["axis"]
+        outside = (indices.value < 0) | (indices.value >= node.shape[axis])
+        unknown = indices.freed(outside, indices.uncertain()).free
+        lanes = None if unknown is None else np.asarray(unknown.any(axis=axis, keepdims=True))
+        if self.reduction is None:
+            return _replaced(node, values, targets, rows, lanes)
+        return self._combined(node, values, targets, rows, context).freed(lanes)
+
+    def _combined(
+        self, node: Node, values: Expected, targets: Array, rows: Array, context: Context
+    ) -> Expected:
+        assert self.reduction
+        neutral = values.value.size - 1 if self.adds else targets[:, None]
+        rows = np.concatenate([targets[:, None], np.where(rows < 0, neutral, rows)], axis=1)
+        if values.is_float:
+            values = as_operand(values, context.model(node.dtype))
+        terms = values.map(lambda a: a[rows])
+        if self.adds and node.dtype in FORMATS and ITEMSIZE[node.dtype] == 2:
+            terms = _with_narrow_sums(terms, node.dtype)
+        pool, grouped = tensor(0, values.value.shape, node.dtype), tensor(1, rows.shape, node.dtype)
+        sources = np.arange(node.size, dtype=np.int32) + targets.size
+        sources[targets] = np.arange(targets.size)
+        both = op("concatenate", op(self.reduction, grouped, axis=1), pool)
+        result = op("take", both, tensor_constant(sources.reshape(node.shape)))
+        return context.expect([result], {pool: values, grouped: terms})[0]
+
+
+def _grouped(targets: Array) -> tuple[Array, Array]:
+    """The distinct targets, and a row of the updates that go to each, filled up with -1."""
+    order = np.argsort(targets, kind="stable")
+    distinct, starts, counts = np.unique(targets[order], return_index=True, return_counts=True)
+    places = np.arange(counts.max())
+    found = order[np.minimum(starts[:, None] + places, order.size - 1)]
+    return distinct, np.where(places < counts[:, None], found, -1)
+
+
+def _with_narrow_sums(terms: Expected, dtype: str) -> Expected:
+    """Updates are often added in place, so each partial sum may round to 16 bits."""
+    format, sizes = FORMATS[dtype], np.nan_to_num(np.abs(terms.value), posinf=0)
+    whole = (np.rint(sizes) == sizes).all(axis=1) & (sizes.sum(axis=1) <= 2.0**format.precision)
+    roundings = np.where(whole, 0, np.count_nonzero(sizes, axis=1))
+    error = roundings[:, None] * format.epsilon / 2 * sizes
+    return replace(terms, low=terms.low - error, high=terms.high + error) if error.any() else terms
+
+
+def _replaced(
+    node: Node, values: Expected, targets: Array, rows: Array, lanes: Array | None
+) -> Expected:
+    """Of the updates to one element, any may be the one that stays."""
+    rows = np.where(rows < 0, rows[:, :1], rows)
+
+    def with_winners(winners: Array) -> Expected:
+        sources = np.arange(node.size)
+        sources[targets] = winners
+        sources = sources.reshape(node.shape)
+        stored = None if values.stored is None else values.stored[sources]
+        return replace(values.map(lambda a: a[sources]), stored=stored).freed(lanes)
+
+    def choose(output: Array) -> Expected:
+        got = output[targets, None]
+        if values.stored is not None:
+            matches = bits(got) == bits(values.stored)[rows]
+        else:
+            got, low, high = got.astype(values.low.dtype), values.low[rows], values.high[rows]
+            matches = (got >= low) & (got <= high) | (got != got) & (low != low)
+        if values.free is not None:
+            matches |= values.free[rows]
+        chosen = with_winners(rows[np.arange(targets.size), matches.argmax(axis=1)])
+        stored = None if chosen.stored is None else chosen.stored.ravel()
+        return replace(chosen.map(np.ravel), stored=stored)
+
+    contested = np.zeros(node.size, bool)
+    contested[targets] = (rows != rows[:, :1]).any(axis=1)
+    result = with_winners(rows.max(axis=1)).freed(contested.reshape(node.shape))
+    return replace(result, choose=choose)
+
+
+GATHERS = [
+    Indexed(
+        "gather",
+        "index",
+        "NumPy's take_along_axis, without broadcasting",
+        DTYPES,
+        _gather_signature,
+        move=np.take_along_axis,
+        samples=_gather_samples,
+        crops=_crop_gather,
+        held_to="bit for bit",
+        parts="take",
+    ),
+    Indexed(
+        "embedding",
+        "index",
+        "the table's row at each index",
+        NUMBERS,
+        _embedding_signature,
+        move=lambda table, indices: table[indices],
+        samples=_embedding_samples,
+        crops=_crop_embedding,
+        held_to="bit for bit",
+        parts="take",
+    ),
+]
+
+SCATTERS = [
+    Scatter(
+        "scatter",
+        "index",
+        "x, with each update put where gather would read; of repeated indices, any one wins",
+        DTYPES,
+        _scatter_signature,
+        keeps_values=True,
+        held_to="bit for bit",
+        parts="where",
+    ),
+    Scatter(
+        "scatter_add",
+        "index",
+        "x, with every update added; integers wrap",
+        NUMBERS,
+        _scatter_signature,
+        reduction="sum",
+        adds=True,
+        held_to="as sum, but 16-bit partial sums may round",
+        parts="sum",
+    ),
+    Scatter(
+        "scatter_max",
+        "index",
+        "the greatest of each element and its updates; NaN if any is",
+        NUMBERS,
+        _scatter_signature,
+        reduction="max",
+        held_to="exact",
+        parts="max maximum",
+    ),
+]

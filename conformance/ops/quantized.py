@@ -1,0 +1,157 @@
+"""Floats held as 8-bit or 4-bit integers, with a scale and a zero point for each block.
+
+The scale has the data's rank, and each of its lengths divides the data's. So its shape alone says
+whether it is for the whole tensor, for each channel or for each block.
+"""
+
+from ..model.dtypes import Shape, integer_range
+from ..model.node import Node, constant
+from ..model.random import Random
+from .building import op
+from .kinds.composite import Composite
+from .record import Operand, Sample
+from .signatures import Signature, check_shape, common_dtype
+from .steps import as_dtype, repeated, reshaped, swapped, widened, with_scalar
+from .windows import Box, Crop, Windows, whole
+
+_REALS = ("float16", "bfloat16", "float32")
+_CODES = ("int8", "uint8")
+
+
+def _check_blocks(shape: Shape, scale: Node, zero_point: Node) -> None:
+    if scale.dtype not in _REALS or zero_point.dtype not in _CODES:
+        raise ValueError(f"the scale is one of {_REALS}, and the zero point one of {_CODES}")
+    check_shape("the zero point", zero_point, scale.shape)
+    lengths = zip(shape, scale.shape, strict=False)
+    if len(scale.shape) != len(shape) or any(not own or n % own for n, own in lengths):
+        raise ValueError(f"a scale of shape {scale.shape} does not divide {shape} into blocks")
+
+
+def _quantize_signature(x: Node, scale: Node, zero_point: Node) -> Signature:
+    common_dtype(x, scale)
+    _check_blocks(x.shape, scale, zero_point)
+    return x.shape, zero_point.dtype, {}
+
+
+def _dequantize_signature(q: Node, scale: Node, zero_point: Node) -> Signature:
+    common_dtype(q, zero_point)
+    _check_blocks(q.shape, scale, zero_point)
+    return q.shape, scale.dtype, {}
+
+
+def _matmul_signature(
+    x: Node, weights: Node, scale: Node, zero_point: Node, *, bits: int = 8
+) -> Signature:
+    if bits not in (4, 8) or (bits == 4 and weights.dtype != "uint8"):
+        raise ValueError("the weights have 8 bits, or 4 bits and are packed in uint8")
+    if not x.shape or len(weights.shape) != 2 or weights.shape[1] * 8 // bits != x.shape[-1]:
+        raise ValueError(f"the shapes {x.shape} and {weights.shape} do not fit")
+    common_dtype(weights, zero_point)
+    _check_blocks((weights.shape[0], x.shape[-1]), scale, zero_point)
+    return (*x.shape[:-1], weights.shape[0]), common_dtype(x, scale), {"bits": int(bits)}
+
+
+def _quantize(x: Node, scale: Node, zero_point: Node) -> list[Node]:
+    scale, zero = repeated(scale, x.shape), as_dtype(repeated(zero_point, x.shape), "float32")
+    limits = [constant(limit, "float32") for limit in integer_range(zero_point.dtype)]
+    quotients = []
+    for a, b in ((widened(x), widened(scale)), (x, scale)):
+        quotients += [op("divide", a, b), op("multiply", a, op("reciprocal", b))]
+    codes = [op("add", op("rint", widened(quotient)), zero) for quotient in quotients]
+    return [as_dtype(op("clip", code, *limits), zero_point.dtype) for code in codes]
+
+
+def _dequantize(q: Node, scale: Node, zero_point: Node) -> Node:
+    steps = op("subtract", as_dtype(q, "int32"), as_dtype(repeated(zero_point, q.shape), "int32"))
+    return op("multiply", as_dtype(steps, scale.dtype), repeated(scale, q.shape))
+
+
+def _matmul(x: Node, weights: Node, scale: Node, zero_point: Node, bits: int) -> Node:
+    if bits == 4:
+        halves = with_scalar("bitwise_and", weights, 15), with_scalar("right_shift", weights, 4)
+        weights = reshaped(op("stack", *halves, axis=-1), (weights.shape[0], x.shape[-1]))
+    return op("matmul", x, swapped(_dequantize(weights, scale, zero_point)))
+
+
+def _parameters(shape: Shape, real: str, code: str, random: Random) -> list[Operand]:
+    blocks = tuple(random.pick([1, max(length, 1)]) for length in shape[:1]) + (1,) * len(shape[1:])
+    return [Operand(blocks, real, (2**-5, 2**-2)), Operand(blocks, code, (0, 15))]
+
+
+def _quantize_samples(x: Node, random: Random) -> Sample:
+    return Sample([x, *_parameters(x.shape, x.dtype, random.pick(_CODES), random)])
+
+
+def _dequantize_samples(x: Node, random: Random) -> Sample:
+    return Sample([x, *_parameters(x.shape, random.pick(_REALS), x.dtype, random)])
+
+
+def _matmul_samples(x: Node, random: Random) -> Sample:
+    if not x.shape:
+        raise ValueError("a scalar has no axis to sum")
+    bits = 8 if x.shape[-1] % 2 else random.pick([4, 8])
+    weights = Operand((random.pick([1, 4, 7]), x.shape[-1] * bits // 8), "uint8")
+    parameters = _parameters(weights.shape, x.dtype, "uint8", random)
+    return Sample([x, weights, *parameters], {"bits": bits})
+
+
+def _blocks_in(box: Box, shape: Shape, scale: Node) -> Box:
+    kept = []
+    for window, length, count in zip(box, shape, scale.shape, strict=True):
+        size = length // count
+        kept.append(range(window.start // size, (window.stop - 1) // size + 1))
+        if len(kept[-1]) > 1 and len(window) != len(kept[-1]) * size:
+            raise ValueError("the blocks would be uneven")
+    return tuple(kept)
+
+
+def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+    blocks = _blocks_in(box, node.shape, node.args[1])
+    return [box, blocks, blocks], {}
+
+
+def _crop_matmul(node: Node, box: Box, inner: Windows) -> Crop:
+    x, weights, scale, _ = node.args
+    terms = whole(x)[-1]
+    blocks = _blocks_in((box[-1], terms), (weights.shape[0], len(terms)), scale)
+    return [(*box[:-1], terms), (box[-1], whole(weights)[1]), blocks, blocks], {}
+
+
+QUANTIZED = [
+    Composite(
+        "quantize",
+        "quantized",
+        "rint(x / scale) + zero_point, saturated to the zero point's dtype",
+        _REALS,
+        _quantize_signature,
+        definition=_quantize,
+        samples=_quantize_samples,
+        crops=_crop,
+        held_to="as a division, or a product with the reciprocal",
+        parts="divide rint clip cast",
+    ),
+    Composite(
+        "dequantize",
+        "quantized",
+        "(q - zero_point) * scale, in the scale's dtype",
+        _CODES,
+        _dequantize_signature,
+        definition=_dequantize,
+        samples=_dequantize_samples,
+        crops=_crop,
+        held_to="correctly rounded",
+        parts="subtract multiply cast",
+    ),
+    Composite(
+        "quantized_matmul",
+        "quantized",
+        "x times the transpose of the dequantized weights; 4 bits are packed low half first",
+        _REALS,
+        _matmul_signature,
+        definition=_matmul,
+        samples=_matmul_samples,
+        crops=_crop_matmul,
+        held_to="as dequantize, then matmul",
+        parts="dequantize matmul",
+    ),
+]

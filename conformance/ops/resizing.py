@@ -1,0 +1,102 @@
+"""Resizing the space axes of a (batch, channel, *space) tensor."""
+
+import numpy as np
+
+from ..model.dtypes import FLOATS, FORMATS, Array, Shape
+from ..model.node import Node
+from ..model.random import Random
+from . import sliding
+from .building import op
+from .constants import tensor_constant
+from .kinds.composite import Composite
+from .kinds.movement import Movement
+from .record import Sample
+from .signatures import Signature
+from .steps import as_dtype
+from .windows import Box, Crop, Windows, whole
+
+
+def _nearest_signature(x: Node, *, size: sliding.PerAxis, half_pixel: bool = False) -> Signature:
+    size = sliding.per_axis(x, "size", size)
+    return (*x.shape[:2], *size), x.dtype, {"size": size, "half_pixel": bool(half_pixel)}
+
+
+def _linear_signature(x: Node, *, size: sliding.PerAxis, align_corners: bool = False) -> Signature:
+    size = sliding.per_axis(x, "size", size)
+    return (*x.shape[:2], *size), x.dtype, {"size": size, "align_corners": bool(align_corners)}
+
+
+def _nearest(x: Array, size: Shape, half_pixel: bool) -> Array:
+    for axis, length in enumerate(size, 2):
+        x = np.take(x, (2 * np.arange(length) + half_pixel) * x.shape[axis] // (2 * length), axis)
+    return x
+
+
+def _linear(x: Node, size: Shape, align_corners: bool) -> Node:
+    """Each turn resizes the first space axis, and leaves it last."""
+    for length in size:
+        old, places = x.shape[2], np.arange(length)
+        if align_corners:
+            at = places * (old - 1) / max(length - 1, 1)
+        else:
+            at = np.clip((places + 0.5) * old / length - 0.5, 0, old - 1)
+        weights = tensor_constant(np.maximum(1 - np.abs(np.arange(old)[:, None] - at), 0))
+        x = op("transpose", x, axes=(0, 1, *range(3, len(x.shape)), 2))
+        x = op("matmul", x, as_dtype(weights, x.dtype))
+    return x
+
+
+def _largest_in_channel(x: Array) -> Array:
+    return np.asarray(np.abs(x).max(axis=tuple(range(2, x.ndim)), keepdims=True))
+
+
+def _weight_errors(node: Node, x: Array) -> Array:
+    """Coordinates are computed in float32 or better, and each of them may be 2 ULP off."""
+    own = FORMATS[node.dtype].epsilon
+    of_coordinates = min(own, FORMATS["float32"].epsilon)
+    errors = sum(4 * length * of_coordinates + 2 * own for length in x.shape[2:])
+    return errors * _largest_in_channel(x)
+
+
+def _samples(x: Node, random: Random) -> Sample:
+    # With other ratios, float coordinates may land on either side of a boundary.
+    sizes = [random.pick([n, 2 * n, n // 2 if n % 2 == 0 else 4 * n]) for n in sliding.space_of(x)]
+    return Sample([x], {"size": sizes})
+
+
+def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+    if box[2:] != whole(node)[2:]:
+        raise ValueError("cutting the space would change the scale")
+    return [(*box[:2], *whole(node.args[0])[2:])], {}
+
+
+RESIZES = [
+    Movement(
+        "resize_nearest",
+        "conv",
+        "element i of m is element floor(i n / m) of n; with half_pixel, floor((i + 1/2) n / m)",
+        ("int8", "uint8", *FLOATS),
+        _nearest_signature,
+        move=_nearest,
+        samples=_samples,
+        crops=_crop,
+        is_view=True,
+        held_to="bit for bit",
+        parts="gather",
+    ),
+    Composite(
+        "resize_linear",
+        "conv",
+        "interpolated at (i + 1/2) n / m - 1/2, or with align_corners at i (n - 1) / (m - 1)",
+        FLOATS,
+        _linear_signature,
+        definition=_linear,
+        slack=_weight_errors,
+        undefined=lambda node, x: ~np.isfinite(_largest_in_channel(x)),
+        samples=_samples,
+        crops=_crop,
+        adds=True,
+        held_to="as matmul on each axis, with coordinates of float32's precision",
+        parts="gather multiply add",
+    ),
+]

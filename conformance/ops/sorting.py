@@ -1,0 +1,144 @@
+"""Sorting, and the first k of a sort. NaN is the greatest value, and ties may go in any order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..model.dtypes import NUMBERS, Array
+from ..model.node import Node
+from ..model.random import Random
+from ..numerics.expected import Expected, as_operand
+from .record import Context, Op, Sample
+from .signatures import Signature, axis_of
+from .windows import Box, Crop, Windows, narrowed, whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ordering(Op):
+    gives_indices: bool = False
+
+    def sample(self, x: Node, random: Random) -> Sample:
+        axis, flag = axis_of(x, random.pick(range(len(x.shape) or 1))), random.pick([False, True])
+        if self.signature in (_sort, _argsort):
+            return Sample([x], {"axis": axis, "descending": flag})
+        return Sample([x], {"k": (x.shape[axis] + 2) // 3, "axis": axis, "largest": flag})
+
+    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
+        axis = node.attrs["axis"]
+        if "k" not in node.attrs:
+            return [box], {}
+        row = inner.get(axis, whole(node.args[0])[axis])
+        return [narrowed(box, axis, row)], {"k": len(box[axis])}
+
+    def inner_axes(self, node: Node) -> Sequence[int]:
+        return [node.attrs["axis"]] if "k" in node.attrs else ()
+
+    def cost(self, node: Node) -> int:
+        operand = node.args[0]
+        return operand.size * int(operand.shape[node.attrs["axis"]]).bit_length()
+
+    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
+        (x,), axis = args, node.attrs["axis"]
+        if x.is_float:
+            x = as_operand(x, context.model(node.args[0].dtype))
+        rows = x.map(lambda a: np.moveaxis(a, axis, -1))
+        unknown = None if rows.free is None else np.asarray(rows.free.any(axis=-1, keepdims=True))
+        step = -1 if node.attrs.get("descending") or node.attrs.get("largest") else 1
+        # The element in each place lies between those in that place of the sorted ends.
+        value, low, high = (np.sort(a)[..., ::step] for a in (rows.centre, rows.low, rows.high))
+        ranked = Expected(value, low, high, signed_zero=False)
+
+        def arranged(result: Expected) -> Expected:
+            kept = result.freed(unknown).map(lambda a: a[..., : node.shape[axis]])
+            return kept.map(lambda a: np.moveaxis(a, -1, axis))
+
+        if not self.gives_indices:
+            return arranged(ranked)
+        order = np.argsort(rows.centre, kind="stable")[..., ::step].astype(np.int32)
+
+        def choose(output: Array) -> Expected:
+            given = np.moveaxis(output.reshape(node.shape), axis, -1)
+            valid = _is_an_order(given, rows, ranked)
+            chosen = np.where(valid, given, order[..., : given.shape[-1]])
+            return arranged(Expected.exactly(chosen)).map(np.ravel)
+
+        return replace(arranged(Expected.exactly(order).freed(_tied(ranked))), choose=choose)
+
+
+def _overlap(x: Expected, y: Expected) -> Array:
+    return np.asarray((x.low <= y.high) & (y.low <= x.high) | (x.low != x.low) & (y.low != y.low))
+
+
+def _tied(ranked: Expected) -> Array:
+    with_next = _overlap(ranked.map(lambda a: a[..., :-1]), ranked.map(lambda a: a[..., 1:]))
+    tied = np.zeros(ranked.value.shape, bool)
+    tied[..., :-1] |= with_next
+    tied[..., 1:] |= with_next
+    return tied
+
+
+def _is_an_order(indices: Array, rows: Expected, ranked: Expected) -> Array:
+    """For each row: whether its indices are distinct, and each leads to a value of its rank."""
+    inside = np.clip(indices, 0, rows.value.shape[-1] - 1)
+    picked = rows.map(lambda a: np.take_along_axis(a, inside, -1))
+    right = (inside == indices) & _overlap(picked, ranked.map(lambda a: a[..., : inside.shape[-1]]))
+    distinct = np.diff(np.sort(inside)).all(axis=-1, keepdims=True)
+    return np.asarray(right.all(axis=-1, keepdims=True) & distinct)
+
+
+def _sort(x: Node, *, axis: int = -1, descending: bool = False) -> Signature:
+    return x.shape, x.dtype, {"axis": axis_of(x, axis), "descending": bool(descending)}
+
+
+def _argsort(x: Node, *, axis: int = -1, descending: bool = False) -> Signature:
+    return x.shape, "int32", _sort(x, axis=axis, descending=descending)[2]
+
+
+def _topk(x: Node, *, k: int, axis: int = -1, largest: bool = True) -> Signature:
+    axis = axis_of(x, axis)
+    if not 1 <= k <= x.shape[axis]:
+        raise ValueError(f"k must be from 1 to {x.shape[axis]}, not {k}")
+    shape = (*x.shape[:axis], int(k), *x.shape[axis + 1 :])
+    return shape, x.dtype, {"k": int(k), "axis": axis, "largest": bool(largest)}
+
+
+def _argtopk(x: Node, *, k: int, axis: int = -1, largest: bool = True) -> Signature:
+    shape, _, attrs = _topk(x, k=k, axis=axis, largest=largest)
+    return shape, "int32", attrs
+
+
+SORTS = [
+    Ordering(
+        "sort",
+        "index",
+        "NaN is the greatest",
+        NUMBERS,
+        _sort,
+        held_to="exact",
+        parts="minimum maximum",
+    ),
+    Ordering(
+        "argsort",
+        "index",
+        "the int32 indices of any order that sorts",
+        NUMBERS,
+        _argsort,
+        gives_indices=True,
+        held_to="exact",
+        parts="sort equal",
+    ),
+    Ordering(
+        "topk", "index", "the first k of a sort", NUMBERS, _topk, held_to="exact", parts="sort"
+    ),
+    Ordering(
+        "argtopk",
+        "index",
+        "the first k of an argsort",
+        NUMBERS,
+        _argtopk,
+        gives_indices=True,
+        held_to="exact",
+        parts="argsort",
+    ),
+]

@@ -1,0 +1,49 @@
+"""Small pieces of graph that many definitions share."""
+
+from collections.abc import Sequence
+
+from ..model.dtypes import ITEMSIZE
+from ..model.node import Node, constant
+from .building import op
+
+
+def reshaped(x: Node, shape: Sequence[int]) -> Node:
+    return x if x.shape == tuple(shape) else op("reshape", x, shape=shape)
+
+
+def swapped(x: Node) -> Node:
+    """With the last two axes exchanged."""
+    rank = len(x.shape)
+    return op("transpose", x, axes=(*range(rank - 2), rank - 1, rank - 2))
+
+
+def sliced(x: Node, axis: int, start: int, stop: int, step: int = 1) -> Node:
+    spans = [(0, length, 1) for length in x.shape]
+    spans[axis] = (start, stop, step)
+    starts, stops, steps = zip(*spans, strict=True)
+    return op("slice", x, start=starts, stop=stops, step=steps)
+
+
+def repeated(x: Node, shape: Sequence[int]) -> Node:
+    """Each element repeated over its block of a tensor of this shape."""
+    blocks = [n for own, whole in zip(x.shape, shape, strict=True) for n in (own, whole // own)]
+    spaced = reshaped(x, [n for own in x.shape for n in (own, 1)])
+    return reshaped(op("broadcast_to", spaced, shape=blocks), shape)
+
+
+def per_channel(values: Node, x: Node) -> Node:
+    """A vector, shaped to broadcast along the second axis of x."""
+    return reshaped(values, (values.size, *(1,) * (len(x.shape) - 2)))
+
+
+def as_dtype(x: Node, dtype: str) -> Node:
+    return x if x.dtype == dtype else op("cast", x, dtype=dtype)
+
+
+def widened(x: Node) -> Node:
+    """16-bit floats as float32."""
+    return as_dtype(x, "float32") if ITEMSIZE[x.dtype] < 4 else x
+
+
+def with_scalar(name: str, x: Node, value: float) -> Node:
+    return op(name, x, constant(value, x.dtype))
