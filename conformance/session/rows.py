@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..judging.deviations import Deviation
-from ..judging.findings import SYMPTOMS, Finding, Verdict
+from ..judging.findings import Finding, Verdict
 from ..model.dtypes import FLOATS
 from ..results import FindingRecord, Row
 from ..support.privacy import shorten
@@ -69,7 +69,7 @@ def finding_record(finding: Finding) -> FindingRecord:
     places = [finding.when]
     if wrong.graph and wrong.node:
         if wrong.node.dtype in FLOATS:
-            record["symptom"] = finding.symptom or list(SYMPTOMS)[wrong.symptom[wrong.ulp.argmax()]]
+            record["symptom"] = finding.symptom
         if wrong.node in wrong.graph.updated:
             places.insert(0, f"in {wrong.node} after its update")
         elif wrong.graph.returns_tuple:

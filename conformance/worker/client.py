@@ -2,36 +2,27 @@
 
 import dataclasses
 import gc
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any
 
 import numpy as np
-import psutil
 
 from ..judging.findings import Finding, Kind
 from ..model.case import Call
 from ..model.dtypes import Array
-from ..model.exceptions import Unavailable, Unsupported
+from ..model.exceptions import Unsupported
 from ..model.graph import Graph
-from ..model.protocol import Capabilities
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
-from ..support.limits import DEFAULT_MEMORY_GB, DEFAULT_TIMEOUT
-from ..support.privacy import scrub
-from . import claims, forking, memory
+from ..support.limits import DEFAULT_TIMEOUT
+from . import claims, memory
+from .connection import Connection
 from .host import BackendError, Counters, Execution, Host
-from .process import Process, fork, spawn
-
-PROBE_TIMEOUT = 30.0  # at least: a large library is slow to import, however short --timeout is
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
-class Worker:
-    """One backend. Its process starts when it is needed, and again after it is lost.
+class Worker(Connection):
+    """One backend, and the kernel that it compiled last.
 
     `timeout` limits each request: a compile, or a call. `memory_limit` is in GB. With `in_process`
     there is no process, and so no limit and no protection from a crash.
@@ -44,66 +35,20 @@ class Worker:
         in_process: bool = False,
         memory_limit: float | None = None,
     ) -> None:
-        self.spec = spec
-        self.timeout = timeout
+        super().__init__(spec, timeout, in_process, memory_limit)
         self.timeouts = 0  # how many times a compile or a call has hung
-        self.restarts = 0  # how many processes have been lost or given up
         self.counters: Counters = {}  # what the kernels have counted
-        self._host = Host() if in_process else None
-        self._process: Process | None = None
-        self._template: Process | None = None
-        self._may_fork = sys.platform == "linux"
-        usual = min(DEFAULT_MEMORY_GB * 2**30, psutil.virtual_memory().total // 2)
-        self._memory_limit = int(memory_limit * 2**30) if memory_limit else usual
-        self._growth = memory.Growth(0)
-        self._capabilities: Capabilities | None = None
-        self._prepares_left = 0  # how many more times `prepare` may hang
-        # The last graph asked for, what came of compiling it, and whether the process still has it.
+        # The last graph asked for, what came of compiling it, and which process has its kernel.
         self._graph: Graph | None = None
         self._compiled = Execution()
-        self._has_kernel = False
+        self._compiled_in: int | None = None  # by the number of restarts before it
         self._listings: dict[str, str] = {}
         self._has_answered = self._has_declined = False  # in any call for this graph
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def dismiss(self) -> None:
-        """Let the process begin to exit, so that several do so side by side. `close` follows."""
-        if self._process:
-            self._process.channel.close()
-
-    def close(self) -> None:
-        """End the backend's processes. It is safe to call this again."""
-        for process in (self._process, self._template):
-            if process and not process.ended:
-                process.end(grace=2 if self._capabilities else 0)
-                process.log.file.close()
-        self._process = self._template = self._graph = None
 
     def restart(self) -> None:
         """Forget everything that has been run. The next request gets a new process."""
         self._discard()
         self._graph = None
-
-    def launch(self) -> None:
-        """Begin `probe` without waiting for it, so that several backends start side by side."""
-        if not self._host and not self._process and self._capabilities is None:
-            self._process = spawn(self._memory_limit)
-            self._process.send_ahead((Host.probe, [self.spec]))
-
-    def probe(self) -> Capabilities:
-        """What the backend claims.
-
-        Raises Unavailable; UsageError if the adapter is not one; BackendError if it fails.
-        """
-        if self._capabilities is None:
-            self._start()
-        assert self._capabilities is not None
-        return self._capabilities
 
     def unclaimed(self, graph: Graph) -> str | None:
         """Why the backend's capabilities rule the graph out, if they do."""
@@ -127,14 +72,18 @@ class Worker:
             self._has_answered = self._has_declined = False
         elif self._has_kernel or not is_compiled(self._compiled):
             return self._compiled
-        self._has_kernel = False
+        self._compiled_in = None
         if reason := self.unclaimed(graph):
             self._compiled = Execution(unsupported=reason)
         else:
             self._compiled = self._execute(Host.compile, graph, self.probe().kind != "compile-only")
-            self._has_kernel = is_compiled(self._compiled)
+            self._compiled_in = self.restarts if is_compiled(self._compiled) else None
         self._compiled = _with_static_findings(self._compiled)
         return self._compiled
+
+    @property
+    def _has_kernel(self) -> bool:
+        return self._compiled_in == self.restarts
 
     @property
     def can_call(self) -> bool:
@@ -199,20 +148,6 @@ class Worker:
         counters, self.counters = self.counters, {}
         return counters
 
-    def request(
-        self, function: Callable[Concatenate[Host, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
-        """Call `function(host, *args)` where the backend is. It must be importable by its name.
-
-        After `compile`, `host.kernel` is the graph's kernel. Raises BackendError or Unsupported.
-        """
-        assert not kwargs, "a request takes positional arguments"
-        self.probe()
-        if not self._host and not self._process:
-            self._start_again()
-        result: T = self._exchange(function, args, self.timeout)
-        return result
-
     def _execute(self, function: Callable[..., Any], *args: Any) -> Execution:
         try:
             execution: Execution
@@ -230,76 +165,6 @@ class Worker:
         add_counters(self.counters, counters)
         assert isinstance(execution, Execution)
         return execution
-
-    def _exchange(self, function: Callable[..., Any], args: Sequence[Any], timeout: float) -> Any:
-        process = self._process
-        if self._host:
-            outcome, value = self._host.answer(function, args)
-        else:
-            assert process is not None
-            try:
-                outcome, value = process.exchange((function, args), timeout)
-            finally:
-                if process.ended:
-                    self._discard()
-        if outcome == "returned":
-            return value
-        if outcome == "failed":
-            finding, trace = value
-            written = process.log.tail()[0] if process else ""
-            raise BackendError(finding, f"{written}\n{scrub(trace)[-1500:]}".strip())
-        if outcome == "unavailable":
-            raise Unavailable(*value)
-        raise Unsupported(value) if outcome == "unsupported" else UsageError(value)
-
-    def _start(self) -> None:
-        if not self._host and not self._process:
-            self._process = spawn(self._memory_limit)
-        try:
-            claimed, prepares, pid = self._exchange(
-                Host.probe, [self.spec], max(self.timeout, PROBE_TIMEOUT)
-            )
-        except Unsupported as error:
-            self._discard()
-            raise Unavailable(error.reason) from None
-        except BaseException:
-            self._discard()
-            raise
-        if self._capabilities is None:
-            self._capabilities, self._prepares_left = claimed, 2 if prepares else 0
-        if self._process:
-            self._process.follow(pid)
-            self._growth = memory.Growth(self._process.memory())
-
-    def _start_again(self) -> None:
-        if not self._template:
-            try:
-                self._start()
-            except (Unavailable, UsageError) as error:
-                message = f"the backend did not start again: {error}"
-                raise BackendError(Finding("error", message)) from None
-            if not (self._may_fork and self._exchange(forking.serve, [], PROBE_TIMEOUT)):
-                self._may_fork = False
-                return
-            self._template, self._process = self._process, None
-        assert self._template is not None
-        try:
-            self._process = fork(self._template)
-            self._growth = memory.Growth(self._template.memory())
-        except (EOFError, OSError):
-            self._template.end()
-            self._template.log.file.close()
-            self._template, self._may_fork = None, False
-            self._start_again()
-
-    def _discard(self) -> None:
-        if self._process:
-            if not self._process.ended:
-                self._process.end()
-            if not self._template:  # whose log its forks share
-                self._process.log.file.close()
-        self._process, self._has_kernel = None, False
-        self.restarts += 1
 
     def _limit_memory(
         self, execution: Execution, inputs: Sequence[Array], call: Call | None
