@@ -1,4 +1,4 @@
-"""`array-api:<module>`: any library that follows the Array API standard, such as torch."""
+"""`array-api:MODULE[:DEVICE]`: any library that follows the Array API standard, such as torch."""
 
 import importlib
 import math
@@ -39,7 +39,7 @@ _DEVIATIONS = {"numpy": ["numpy.toml"], "array_api_strict": ["numpy.toml"], "tor
 
 class ArrayApiBackend:
     def __init__(self, module: str) -> None:
-        self._name = module
+        self._name, _, self._wanted_device = module.partition(":")
 
     def probe(self) -> Capabilities:
         package = self._name.partition(".")[0]
@@ -53,11 +53,14 @@ class ArrayApiBackend:
         except (AttributeError, TypeError) as error:
             reason = f"{self._name} does not follow the Array API standard: {error}"
             raise Unavailable(reason, "name a module such as torch or jax.numpy") from error
-        self._table = _table(xp)
+        self._device = (
+            self._find_device() if self._wanted_device else array_api_compat.device(sample)
+        )
+        self._table = _table(xp, self._device)
         # With the standard's own list, JAX leaves out the 64-bit types that it would narrow.
-        self._dtypes = dict(xp.__array_namespace_info__().dtypes())
+        self._dtypes = dict(xp.__array_namespace_info__().dtypes(device=self._device))
         self._dtypes |= {name: getattr(xp, name) for name in _SIXTEEN_BIT if hasattr(xp, name)}
-        device = str(array_api_compat.device(sample))
+        device = str(self._device)
         version = getattr(importlib.import_module(package), "__version__", "unknown")
         return Capabilities(
             device=f"{self._name} on {device}",
@@ -66,19 +69,33 @@ class ArrayApiBackend:
             kind="software" if "cpu" in device.lower() else "hardware",
             deviations=[Path(__file__).with_name(name) for name in _DEVIATIONS.get(package, ())],
             dtypes=self._dtypes,
+            features=("outputs", "dynamic"),
         )
+
+    def _find_device(self) -> Any:
+        """The standard gives devices no names, so this is the first whose text has that given."""
+        devices = [
+            each for each in self._xp.__array_namespace_info__().devices() if each is not None
+        ]
+        for device in devices:
+            if self._wanted_device.lower() in str(device).lower():
+                return device
+        reason = f"{self._name} has no device {self._wanted_device!r}"
+        raise Unavailable(reason, f"name one of {', '.join(map(str, devices))}")
 
     def compile(self, graph: Graph) -> Kernel:
         if missing := graph.ops - self._table.keys():
             raise Unsupported(f"{self._name} has no {', '.join(sorted(missing))}")
 
-        def kernel(*inputs: Array) -> Array:
+        def kernel(*inputs: Array, **sizes: int) -> Any:
             operands = [self._from_numpy(x) for x in inputs]
             try:
                 with np.errstate(all="ignore"):
-                    result = graph.fold(self._table, operands, self._cast)
+                    result = graph.fold(self._table, operands, self._cast, sizes)
             except NotImplementedError as error:  # torch's way to decline a dtype
                 raise Unsupported(str(error).partition("\n")[0]) from error
+            if graph.returns_tuple:
+                return tuple(map(self._to_numpy, result, [y.dtype for y in graph.outputs]))
             return self._to_numpy(result, graph.output.dtype)
 
         return kernel
@@ -88,18 +105,18 @@ class ArrayApiBackend:
 
     def _from_numpy(self, x: Array) -> Any:
         if x.dtype == "bfloat16":  # which no library takes from NumPy but as its bits
-            return self._xp.asarray(x.view(np.int16)).view(self._xp.bfloat16)
-        return self._xp.asarray(x)
+            return self._from_numpy(x.view(np.int16)).view(self._xp.bfloat16)
+        return self._xp.asarray(x, device=self._device)
 
     def _to_numpy(self, x: Any, dtype: str) -> Array:
         if dtype == "bfloat16":
             return self._to_numpy(x.view(self._xp.int16), "int16").view(dtype)
-        if "cpu" not in str(array_api_compat.device(x)).lower():
-            x = array_api_compat.to_device(x, "cpu")
+        if "cpu" not in str(self._device).lower():
+            x = np.from_dlpack(x, device="cpu")  # the standard's only way to the host
         return np.array(np.asarray(x), order="C")  # a copy, since a view would alias its input
 
 
-def _table(xp: Any) -> Table:
+def _table(xp: Any, device: Any) -> Table:
     def cast(x: Any, dtype: str) -> Any:
         return xp.astype(x, getattr(xp, dtype), copy=False)
 
@@ -118,7 +135,12 @@ def _table(xp: Any) -> Table:
     def pad(x: Any, pad_width: Sequence[tuple[int, int]], value: float) -> Any:
         for axis, widths in enumerate(pad_width):
             before, after = (
-                xp.full((*x.shape[:axis], width, *x.shape[axis + 1 :]), value, dtype=x.dtype)
+                xp.full(
+                    (*x.shape[:axis], width, *x.shape[axis + 1 :]),
+                    value,
+                    dtype=x.dtype,
+                    device=device,
+                )
                 for width in widths
             )
             x = xp.concat([before, x, after], axis=axis)
@@ -147,7 +169,7 @@ def _table(xp: Any) -> Table:
         **{name: getattr(xp, name) for name in _EXTENSIONS if hasattr(xp, name)},
         **{name: on_numbers(getattr(xp, name)) for name in _ORDERING.split()},
         **{name: on_booleans(getattr(xp, name)) for name in _LOGICAL.split()},
-        "constant": lambda value, dtype: xp.asarray(value, dtype=getattr(xp, dtype)),
+        "constant": lambda value, dtype: xp.asarray(value, dtype=getattr(xp, dtype), device=device),
         "relu": lambda x: xp.maximum(x, xp.zeros_like(x)),
         "clip": lambda x, low, high: xp.minimum(xp.maximum(x, low), high),
         "matmul_wide": lambda x, y, dtype: xp.matmul(cast(x, dtype), cast(y, dtype)),

@@ -52,3 +52,15 @@ def test_numpy_conforms_with_the_math_functions_of_the_c_library(project):
     assert done.status == 0, done.out
     assert "SVML" not in results["backends"]["numpy"]["driver"]
     assert sum(row["status"] == "pass" for row in results["results"]) > 400
+
+
+def test_an_array_library_runs_on_the_device_that_is_named(project):
+    """Its arrays on `device1` refuse to mix with others, or to be read as NumPy arrays."""
+    backends = [f"array-api:array_api_strict:{device}" for device in ("device1", "device9")]
+    patterns = ["layout/pad/float32", "binary/add/float32", "binary/floor_divide/float32"]
+    done, results = run(project, *patterns, "-b", backends[0], "-b", backends[1])
+    assert done.status == 3, done.out
+    found, absent = (results["backends"][name] for name in backends)
+    assert "device1" in found["device"]
+    assert "device1" in absent["remedy"]
+    assert {row["status"] for row in project.rows("device1").values()} == {"pass"}
