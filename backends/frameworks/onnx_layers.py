@@ -1,0 +1,149 @@
+"""Convolutions, pooling, attention, indexing and quantization as ONNX's own operators."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from conformance import Node, Unsupported
+
+from .onnx_writer import Rule, Writer, element_type
+
+_WINDOW_ATTRIBUTES = {
+    "stride": "strides",
+    "dilation": "dilations",
+    "groups": "group",
+    "window": "kernel_shape",
+    "count_padding": "count_include_pad",
+    "output_padding": "output_padding",
+}
+
+
+def flat_pads(pairs: Sequence[tuple[int, int]]) -> list[int]:
+    return [pair[side] for side in (0, 1) for pair in pairs]
+
+
+def _windowed(name: str) -> Rule:
+    def rule(write: Writer, node: Node, *xs: str, padding: Any, **attrs: Any) -> str:
+        renamed = {_WINDOW_ATTRIBUTES[key]: value for key, value in attrs.items()}
+        return write(name, *xs, pads=flat_pads(padding), **renamed)
+
+    return rule
+
+
+def _resize(write: Writer, node: Node, x: str, coordinates: str, **attrs: Any) -> str:
+    size = write.integers(node.shape)
+    return write("Resize", x, "", "", size, coordinate_transformation_mode=coordinates, **attrs)
+
+
+def _resize_nearest(write: Writer, node: Node, x: str, size: Any, half_pixel: bool) -> str:
+    if half_pixel:
+        return _resize(write, node, x, "half_pixel", nearest_mode="round_prefer_ceil")
+    return _resize(write, node, x, "asymmetric", nearest_mode="floor")
+
+
+def _attention(write: Writer, node: Node, *xs: str, causal: bool, scale: float) -> str:
+    operands = list(xs)
+    if len(xs) == 4 and node.args[3].shape[-2:] != (node.shape[2], node.args[1].shape[2]):
+        # ONNX would take a short last axis for a mask that hides the other keys.
+        scores = write.integers([node.shape[2], node.args[1].shape[2]])
+        operands[3] = write("Expand", xs[3], scores)
+    return write("Attention", *operands, is_causal=causal, scale=scale)
+
+
+def _rotary(write: Writer, node: Node, x: str, cos: str, sin: str, interleaved: bool) -> str:
+    """Each row becomes a position in one sequence with one head."""
+    length = node.shape[-1]
+    halves = write.integers([*node.shape[:-1], length // 2])
+    rows = node.size // max(length, 1)
+    angles = [write.reshape(write("Expand", y, halves), [1, rows, length // 2]) for y in (cos, sin)]
+    x = write.reshape(x, [1, 1, rows, length])
+    return write.reshape(write("RotaryEmbedding", x, *angles, interleaved=interleaved), node.shape)
+
+
+def _scatter(reduction: str) -> Rule:
+    return lambda write, node, *xs, axis: write(
+        "ScatterElements", *xs, axis=axis, reduction=reduction
+    )
+
+
+def _topk(output: int) -> Rule:
+    def rule(write: Writer, node: Node, x: str, k: int, axis: int, largest: bool) -> str:
+        found = write.several(2, "TopK", x, write.integers([k]), axis=axis, largest=largest)
+        return write.cast(found[1], node.dtype) if output else found[0]
+
+    return rule
+
+
+def _sort(output: int) -> Rule:
+    def rule(write: Writer, node: Node, x: str, axis: int, descending: bool) -> str:
+        length = write("Shape", x, start=axis, end=axis + 1)
+        found = write.several(2, "TopK", x, length, axis=axis, largest=descending)
+        return write.cast(found[1], node.dtype) if output else found[0]
+
+    return rule
+
+
+def _quantization(name: str) -> Rule:
+    def rule(write: Writer, node: Node, x: str, *parameters: str) -> str:
+        shape, blocks = node.shape, node.args[1].shape
+        varying = [axis for axis, count in enumerate(blocks) if count > 1]
+        if not varying:
+            return write(name, x, *(write.reshape(each, []) for each in parameters))
+        if len(varying) == 1 and blocks[varying[0]] == shape[varying[0]]:
+            vectors = (write.reshape(each, [shape[varying[0]]]) for each in parameters)
+            return write(name, x, *vectors, axis=varying[0])
+        axis, *others = [axis for axis, count in enumerate(blocks) if count != shape[axis]] or [0]
+        if others:
+            raise Unsupported("ONNX's blocks lie along one axis")
+        return write(name, x, *parameters, axis=axis, block_size=shape[axis] // blocks[axis])
+
+    return rule
+
+
+def _group_norm(write: Writer, node: Node, *xs: str, groups: int, eps: float) -> str:
+    stash = stash_type(node)
+    return write(
+        "GroupNormalization", *xs, num_groups=groups, epsilon=epsilon(node), stash_type=stash
+    )
+
+
+def epsilon(node: Node) -> float:
+    eps = float(node.attrs["eps"])
+    if node.dtype == "float64" and float(np.float32(eps)) != eps:
+        raise Unsupported("ONNX stores epsilon as a float32, which is another number")
+    return eps
+
+
+def stash_type(node: Node) -> int:
+    """The dtype in which a normalisation computes its mean and variance."""
+    return element_type("float64" if node.dtype == "float64" else "float32")
+
+
+LAYERS: dict[str, Rule] = {
+    "conv": _windowed("Conv"),
+    "conv_transpose": _windowed("ConvTranspose"),
+    "max_pool": _windowed("MaxPool"),
+    "avg_pool": _windowed("AveragePool"),
+    "resize_nearest": _resize_nearest,
+    "resize_linear": lambda write, node, x, size, align_corners: _resize(
+        write, node, x, "align_corners" if align_corners else "half_pixel", mode="linear"
+    ),
+    "batch_norm": lambda write, node, x, mean, variance, scale, bias, eps: write(
+        "BatchNormalization", x, scale, bias, mean, variance, epsilon=epsilon(node)
+    ),
+    "group_norm": _group_norm,
+    "attention": _attention,
+    "rotary": _rotary,
+    "gather": lambda write, node, x, indices, axis: write("GatherElements", x, indices, axis=axis),
+    "embedding": lambda write, node, table, indices: write("Gather", table, indices),
+    "scatter": _scatter("none"),
+    "scatter_add": _scatter("add"),
+    "scatter_max": _scatter("max"),
+    "sort": _sort(0),
+    "argsort": _sort(1),
+    "topk": _topk(0),
+    "argtopk": _topk(1),
+    "quantize": _quantization("QuantizeLinear"),
+    "dequantize": _quantization("DequantizeLinear"),
+}

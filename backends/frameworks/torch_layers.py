@@ -1,0 +1,104 @@
+"""Convolutions, pooling, attention and indexing as PyTorch's own functions."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from conformance import Unsupported
+
+from ..composites import Table
+
+Padding = Sequence[tuple[int, int]]
+
+
+def pad(x: Any, pad_width: Padding, value: float) -> Any:
+    """Of the last axes. A negative width cuts."""
+    widths = [width for pair in reversed(pad_width) for width in pair]
+    return torch.constant_pad_nd(x, widths, value)
+
+
+def _function(name: str, x: Any) -> Any:
+    return getattr(functional, f"{name}{x.ndim - 2}d")
+
+
+def _evened(padding: Padding, most: Sequence[float] = ()) -> tuple[list[int], Padding]:
+    """PyTorch pads both ends alike. Returns what it can do itself, and what is left."""
+    even = [int(min(*pair, n)) for pair, n in zip(padding, most or [math.inf] * 3, strict=False)]
+    return even, [(a - n, b - n) for (a, b), n in zip(padding, even, strict=True)]
+
+
+def _padded(x: Any, widths: Padding, value: float) -> Any:
+    return pad(x, widths, value) if any(a or b for a, b in widths) else x
+
+
+def _conv(x: Any, *weights: Any, padding: Padding, **attrs: Any) -> Any:
+    even, rest = _evened(padding)
+    return _function("conv", x)(_padded(x, rest, 0), *weights, padding=even, **attrs)
+
+
+def _conv_transpose(x: Any, *weights: Any, padding: Padding, **attrs: Any) -> Any:
+    even, rest = _evened(padding)
+    y = _function("conv_transpose", x)(x, *weights, padding=even, **attrs)
+    return _padded(y, [(-before, -after) for before, after in rest], 0)
+
+
+def _max_pool(x: Any, window: Sequence[int], padding: Padding, **attrs: Any) -> Any:
+    even, rest = _evened(padding, [n // 2 for n in window])
+    least = -math.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
+    return _function("max_pool", x)(_padded(x, rest, least), window, padding=even, **attrs)
+
+
+def _avg_pool(
+    x: Any, window: Sequence[int], stride: Sequence[int], padding: Padding, count_padding: bool
+) -> Any:
+    even, rest = _evened(padding, [n // 2 for n in window])
+    if not count_padding and any(a or b for a, b in rest):
+        raise Unsupported("PyTorch pads a pool evenly, and by at most half a window")
+    pool = _function("avg_pool", x)
+    return pool(_padded(x, rest, 0), window, stride, even, count_include_pad=count_padding)
+
+
+def _resize_linear(x: Any, size: Sequence[int], align_corners: bool) -> Any:
+    mode = ("linear", "bilinear", "trilinear")[x.ndim - 3]
+    return functional.interpolate(x, size, mode=mode, align_corners=align_corners)
+
+
+def _attention(q: Any, k: Any, v: Any, mask: Any = None, *, causal: bool, scale: float) -> Any:
+    if mask is not None:
+        mask = mask.broadcast_to((*q.shape[:3], k.shape[2]))
+    return functional.scaled_dot_product_attention(
+        q, k, v, mask, is_causal=causal, scale=scale, enable_gqa=q.shape[1] != k.shape[1]
+    )
+
+
+def _topk(x: Any, k: int, axis: int, largest: bool) -> Any:
+    return torch.topk(x, k, axis, largest)
+
+
+LAYERS: Table = {
+    "conv": _conv,
+    "conv_transpose": _conv_transpose,
+    "max_pool": _max_pool,
+    "avg_pool": _avg_pool,
+    "resize_nearest": lambda x, size, half_pixel: functional.interpolate(
+        x, size, mode="nearest-exact" if half_pixel else "nearest"
+    ),
+    "resize_linear": _resize_linear,
+    "batch_norm": functional.batch_norm,
+    "group_norm": lambda x, scale, bias, groups, eps: torch.group_norm(x, groups, scale, bias, eps),
+    "attention": _attention,
+    "gather": lambda x, indices, axis: torch.gather(x, axis, indices.long()),
+    "embedding": lambda table, indices: functional.embedding(indices, table),
+    "scatter": lambda x, indices, updates, axis: x.scatter(axis, indices.long(), updates),
+    "scatter_add": lambda x, indices, updates, axis: x.scatter_add(axis, indices.long(), updates),
+    "scatter_max": lambda x, indices, updates, axis: x.scatter_reduce(
+        axis, indices.long(), updates, "amax"
+    ),
+    "sort": lambda x, axis, descending: torch.sort(x, axis, descending).values,
+    "argsort": lambda x, axis, descending: torch.argsort(x, axis, descending),
+    "topk": lambda x, **attrs: _topk(x, **attrs).values,
+    "argtopk": lambda x, **attrs: _topk(x, **attrs).indices,
+}
