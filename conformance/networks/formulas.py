@@ -1,0 +1,69 @@
+"""Graphs whose inputs are a model's named values, and how to join them into larger ones."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ..model.graph import Graph
+from ..model.node import Node, constant, evaluate, tensor
+from ..ops import op
+
+
+@dataclass(frozen=True)
+class Formula:
+    graph: Graph
+    reads: tuple[str, ...]  # the name of the value for each of the graph's inputs
+
+
+class _Builder:
+    """Numbers inputs as they are first read, so that graphs of one structure come out equal."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, Node] = {}
+        self.reads: list[str] = []
+
+    def copy(self, output: Node, reads: Sequence[str]) -> Node:
+        def step(node: Node, args: list[Node]) -> Node:
+            if node.op != "input":
+                return node if node.is_leaf else op(node.op, *args, **node.attrs)
+            name = reads[node.attrs["index"]]
+            if name not in self.values:
+                self.values[name] = tensor(len(self.reads), node.shape, node.dtype)
+                self.reads.append(name)
+            return self.values[name]
+
+        return evaluate([output], step)[0]
+
+
+def formula(output: Node, reads: Sequence[str]) -> Formula:
+    """From a node whose input number i is the value `reads[i]`. Some may go unused."""
+    builder = _Builder()
+    copied = builder.copy(op("contiguous", output) if output.is_leaf else output, reads)
+    return Formula(Graph(copied), tuple(builder.reads))
+
+
+def with_squares(part: Formula) -> Formula:
+    """With `square` for each power of 2, as runtimes compute it.
+
+    The relaxed profile leaves a power of a negative number undefined, and in a whole model one
+    undefined value soon spreads to all.
+    """
+
+    def step(node: Node, args: list[Node]) -> Node:
+        if node.op == "power" and args[1] == constant(2, node.dtype):
+            return op("square", args[0])
+        return node if node.is_leaf else op(node.op, *args, **node.attrs)
+
+    return Formula(Graph(evaluate(part.graph.outputs, step)), part.reads)
+
+
+def join(formulas: Mapping[str, Formula], outputs: Sequence[str]) -> Formula:
+    """One graph for the outputs. `formulas` computes values by name, each after those it reads."""
+    needed = set(outputs)
+    for name in reversed(list(formulas)):
+        if name in needed:
+            needed.update(formulas[name].reads)
+    builder = _Builder()
+    for name, part in formulas.items():
+        if name in needed:
+            builder.values[name] = builder.copy(part.graph.output, part.reads)
+    return Formula(Graph([builder.values[name] for name in outputs]), tuple(builder.reads))

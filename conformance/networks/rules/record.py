@@ -1,0 +1,101 @@
+"""What a rule is: a function that writes one ONNX operator in this project's ops.
+
+A rule's parameters are the operator's inputs, in order, and its attributes, under ONNX's names.
+So `axes` is found whether the model's opset has it as an input or as an attribute. A parameter's
+annotation says in what form it comes:
+
+- `Node`: a tensor that the backend will be given;
+- `Known`: the same, with the values that it has in this run;
+- `Context`: not an input, but what else a rule may need to know;
+- anything else: plain Python values, such as a shape, which become part of the graph.
+
+A rule returns a node, or one for each output. It raises `Declined` for a use that it cannot
+express, and ValueError for operands that do not fit.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from numpy.lib.array_utils import normalize_axis_index
+
+from ...model.dtypes import Array
+from ...model.node import Node, constant
+from ...ops import op
+
+Ints = Sequence[int]
+Rule = Callable[..., Node | Sequence[Node]]
+_Rule = TypeVar("_Rule", bound=Rule)
+
+RULES: dict[str, Rule] = {}
+
+
+class Declined(Exception):
+    """The node is valid ONNX, but cannot be written in this project's ops."""
+
+
+@dataclass(frozen=True)
+class Known:
+    node: Node
+    array: Array
+
+
+@dataclass(frozen=True)
+class Context:
+    opset: int
+    outputs: int  # how many the node has
+    data: Callable[[Array], Node]  # makes an array of the rule's own one more input of the graph
+
+
+def rule(*operators: str) -> Callable[[_Rule], _Rule]:
+    def register(function: _Rule) -> _Rule:
+        RULES.update(dict.fromkeys(operators, function))
+        return function
+
+    return register
+
+
+def apply(name: str, *operands: Node | float, **attrs: Any) -> Node:
+    """Like `op`, but a Python number becomes a constant of the last tensor's dtype."""
+    dtype = [x.dtype for x in operands if isinstance(x, Node)][-1]
+    return op(name, *(x if isinstance(x, Node) else constant(x, dtype) for x in operands), **attrs)
+
+
+def cast(x: Node, dtype: str) -> Node:
+    return x if x.dtype == dtype else op("cast", x, dtype=dtype)
+
+
+def reshape(x: Node, shape: Ints) -> Node:
+    return x if x.shape == tuple(shape) else op("reshape", x, shape=shape)
+
+
+def transpose(x: Node, axes: Ints) -> Node:
+    return x if list(axes) == sorted(axes) else op("transpose", x, axes=axes)
+
+
+def axis_of(x: Node, axis: int) -> int:
+    return normalize_axis_index(axis, len(x.shape))
+
+
+def along(x: Node, axis: int, like: Node) -> Node:
+    """A vector, shaped so that it broadcasts along one axis of `like`."""
+    return reshape(x, (x.size, *[1] * (len(like.shape) - axis_of(like, axis) - 1)))
+
+
+def part(x: Node, axis: int, start: int, stop: int, step: int = 1) -> Node:
+    """A slice of one axis."""
+    starts, stops, steps = [0] * len(x.shape), list(x.shape), [1] * len(x.shape)
+    starts[axis], stops[axis], steps[axis] = start, stop, step
+    if (start, stop, step) == (0, x.shape[axis], 1):
+        return x
+    return op("slice", x, start=starts, stop=stops, step=steps)
+
+
+def positions(indices: Known, length: int) -> Node:
+    """ONNX's indices, which may count from the end, as int32 from 0."""
+    array, node = indices.array, cast(indices.node, "int32")
+    if array.size and not -length <= array.min() <= array.max() < length:
+        raise ValueError(f"indices from {array.min()} to {array.max()}, for an axis of {length}")
+    if (array < 0).any():
+        return op("where", apply("less", node, 0), apply("add", node, length), node)
+    return node
