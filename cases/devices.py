@@ -6,7 +6,7 @@ from functools import partial
 from conformance import Call, Case, Graph, Level, Node, Result, Update, op, tensor
 
 from .building import standard_if
-from .dynamic import ANY, sweep
+from .dynamic import FILLED, sweep
 from .programs import (
     Data,
     add,
@@ -55,7 +55,7 @@ _OPS: dict[tuple[str, str], tuple[Callable[[Node], Node], Data]] = {
     ("reshape", "flatten-"): (lambda x: reshape(x, _SIDE * _SIDE), distinct),
     ("reshape", "unit-axes-"): (lambda x: reshape(x, 1, _SIDE, 1, _SIDE), distinct),
     ("broadcast_to", ""): (lambda x: spread(x, 2, _SIDE, _SIDE), distinct),
-    ("slice", "half-"): (lambda x: part(x, (6, 12)), distinct),
+    ("tile", ""): (partial(op, "tile", reps=(2, 1)), distinct),
     ("slice", ""): (lambda x: part(x, (1, 8)), distinct),
     ("flip", ""): (partial(op, "flip", axis=0), distinct),
     ("pad", ""): (partial(op, "pad", pad_width=((1, 2), (0, 0)), value=-1), distinct),
@@ -133,6 +133,7 @@ def _two_operands() -> Iterator[Case]:
 def _collectives() -> Iterator[Case]:
     (a,) = inputs("float32", (_SIDE, _SIDE))
     split = add(_shard(a, 0, 3), 1)
+    yield case("devices/slice/float32/one-shard", Graph(part(split, (4, 8))))
     yield case("devices/shard/float32/gathered-to-all", Graph(_shard(split, None, 3)))
     yield case("devices/shard/float32/split-another-way", Graph(_shard(split, 1, 4)))
     yield case("devices/shard/float32/of-a-view", Graph(_shard(flipped(transposed(a)), 0, 2)))
@@ -169,12 +170,13 @@ def _with_other_features() -> Iterator[Case]:
     graph = Graph(_to(add(flipped(_to(a, 1)), 1), 0), replay=True)
     yield case("devices/transfer/float32/fed-back-replayed", graph, calls=fed_back)
 
-    x = _shard(tensor(0, (4, ANY, 2), "float32"), 0, 2)
+    x = _shard(tensor(0, (4, FILLED, 2), "float32"), 0, 2)
     for name, node in {
         "add": add(x, 1),
-        "reshape": reshape(x, 4, 2 * ANY),
+        "reshape": reshape(x, 4, 2 * FILLED),
         "sum": total(x, 0),
-        "transfer": _to(add(tensor(0, (ANY, 2), "float32"), 1), 1),
+        "max": op("max", _shard(tensor(0, (4, FILLED), "float32"), 0, 2), axis=0),
+        "transfer": _to(add(tensor(0, (FILLED, 2), "float32"), 1), 1),
     }.items():
         calls = [Call(sizes) for sizes in sweep(Graph(node))[:6]]
         yield case(f"devices/{name}/float32/dynamic", Graph(node), calls=calls)

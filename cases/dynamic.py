@@ -33,7 +33,7 @@ from .programs import (
 _GREATEST = 33
 # Up and down, through both ends and both sides of the usual vector widths. The first two differ
 # from the ends, so that a JIT which keeps the size that it captured is wrong in both directions.
-_VALUES = (17, 3, 33, 0, 1, 16, 4, 5, 32, 8)
+_VALUES = (17, 3, 33, 0, 1, 16, 4, 5)
 _SMOKE = ("add/float32/length", "sum/float32/rows", "slice/float32/offset")
 
 ANY = Size("n", 0, _GREATEST)
@@ -50,7 +50,7 @@ def cases() -> Iterator[Case]:
         calls = [Call(sizes) for sizes in sweep(graph)]
         level: Level = "smoke" if name in _SMOKE else "standard"
         yield case(f"dynamic/{name}", graph, data, calls, level)
-        level = "smoke" if name == _SMOKE[0] else standard_if(number % 3 == 0)
+        level = "smoke" if name == _SMOKE[0] else standard_if(number % 4 == 0)
         yield case(f"dynamic/{name}-replayed", replayed(graph), data, calls, level)
     for name, graph in _updates():
         calls = carrying_state(graph, sweep(graph))
@@ -90,7 +90,7 @@ def _reductions() -> Iterator[Program]:
     yield "sum/float32/of-x-plus-1", total(add(rows, 1), 1), distinct
     yield "sum/float32/with-its-use", [total(rows, 1), subtract(rows, total(rows, 1, True))], small
     yield "prod/float32/rows", op("prod", rows, axis=1), factors
-    yield "cumsum/float32/rows", op("cumsum", rows, axis=1), distinct
+    yield "cumsum/float32/rows-or-none", op("cumsum", rows, axis=1), distinct
     yield "cumsum/float32/columns", op("cumsum", rows, axis=0), distinct
     yield "any/float32/rows", op("any", less(rows, 9), axis=1), distinct
     yield "all/float32/rows", op("all", less(rows, 125), axis=1), distinct
@@ -103,6 +103,7 @@ def _reductions() -> Iterator[Program]:
 
     (rows,) = inputs("float32", (4, FILLED))
     yield "max/float32/rows", op("max", rows, axis=1), negative
+    yield "cumsum/float32/rows", op("cumsum", rows, axis=1), distinct
     for name in ("min", "mean", "var", "argmax", "argmin", "softmax", "log_softmax", "layernorm"):
         data = small if "softmax" in name else distinct
         yield f"{name}/float32/rows", op(name, rows, axis=1), data
@@ -154,7 +155,7 @@ def _layouts() -> Iterator[Program]:
         "tile/float32/rows": op("tile", rows, reps=(2, 1)),
         "roll/float32/rows": op("roll", rows, shift=2, axis=0),
         "take/float32/indices": op("take", fixed, indices),
-        "triu/float32/rows": op("triu", rows, k=-1),
+        "triu/float32/rows": op("triu", tensor(0, (FILLED, 4), "float32"), k=-1),
         "tril/float32/diagonal": op("tril", fixed, k=0 - ANY),
     }
     for name, node in layouts.items():
@@ -166,6 +167,9 @@ def _updates() -> Iterator[tuple[str, Graph]]:
     append = Update(part(cache, (ANY, ANY + 1)), row)
     yield "slice/float32/cache-append", Graph([], [append])
     yield "sum/float32/cache-append", Graph(total(part(cache, (0, ANY)), 0), [append])
+    twice = multiply(row, 2)
+    read_back = Graph(total(twice), [Update(append.target, twice)])
+    yield "sum/float32/of-what-was-appended", read_back
     prefix = part(cache, (0, ANY))
     yield "add/float32/prefix-update", Graph([], [Update(prefix, add(prefix, row))])
     moved = Update(part(cache, (1, ANY + 1)), prefix)

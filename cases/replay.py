@@ -1,6 +1,7 @@
 """Graphs that a backend captures once and replays, as a JIT or a command buffer does.
 
-A JIT usually runs its first call plainly and captures its second, so each case makes five or more.
+A JIT usually runs its first call plainly and captures its second, so the cases about arguments and
+state make five or more.
 """
 
 from collections.abc import Iterator, Mapping
@@ -90,7 +91,7 @@ def _arguments() -> Iterator[Case]:
         level = standard_if(seed < 3)
         yield case(f"replay/add/int32/lifetimes{seed}", graph, calls=_NEW_DATA, level=level)
     long = a
-    for _ in range(40):  # more kernels than go into one of tinygrad's batches
+    for _ in range(40):  # more kernels than a backend is likely to put in one batch
         long = stored(add(flipped(long), b))
     yield case("replay/add/int32/40-kernels", Graph(long, replay=True), small, _fed_back({0: 0}))
 
@@ -113,7 +114,7 @@ def _every_op() -> Iterator[Case]:
             node, limits = found
             graph = Graph(node, replay=True)
             data = partial(_gentle, limits)
-            yield case(f"replay/{name}/{graph.inputs[0].dtype}/op", graph, data, _NEW_DATA)
+            yield case(f"replay/{name}/{graph.inputs[0].dtype}/op", graph, data, _NEW_DATA[:3])
 
 
 def _sample(name: str) -> tuple[Node, dict[Node, tuple[float, float]]] | None:

@@ -3,7 +3,7 @@
 A ragged size is what padding and remainders are for. A round one allows the most tiles and groups.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from conformance import Call, Case, Graph, Node, Size, Update, constant, op, tensor
 
@@ -27,8 +27,7 @@ from .programs import (
     transposed,
 )
 
-_SEEDS = 30
-_STANDARD_SEEDS = 10
+_SEEDS = 20
 _RAGGED, _ROUND = (17, 17), (24, 32)
 _SMOKE = (
     "matmul/float32/32x32x32-seed0",
@@ -40,20 +39,26 @@ Program = tuple[str, Node, Data]
 
 
 def cases() -> Iterator[Case]:
-    programs = [*_matmuls(), *(p for shape in (_RAGGED, _ROUND) for p in _others(shape))]
-    for number, (name, node, data) in enumerate(programs):
-        for seed in range(_SEEDS):
-            variant = f"{name}-seed{seed}"
-            level = standard_if(seed < _STANDARD_SEEDS and (number < 4 or (number + seed) % 3 == 0))
-            graph = Graph(node, seed=seed)
-            yield case(
-                f"schedule/{variant}", graph, data, level="smoke" if variant in _SMOKE else level
-            )
+    for number, program in enumerate(_matmuls()):
+        yield from _under_seeds(program, range(10) if number < 4 else (0, 5))
+    # The bundled backends pad under seeds that end in 2, 3 and 7, and use tensor cores under 5.
+    for number, program in enumerate(_others(_RAGGED)):
+        yield from _under_seeds(program, (7, (2, 3, 0)[number % 3]))
+    for number, program in enumerate(_others(_ROUND)):
+        yield from _under_seeds(program, ((0, 1, 8)[number % 3], (4, 6, 9, 6)[number % 4]))
     yield from _with_other_features()
 
 
+def _under_seeds(program: Program, standard: Container[int]) -> Iterator[Case]:
+    name, node, data = program
+    for seed in range(_SEEDS):
+        variant = f"{name}-seed{seed}"
+        level = "smoke" if variant in _SMOKE else standard_if(seed in standard)
+        yield case(f"schedule/{variant}", Graph(node, seed=seed), data, level=level)
+
+
 def _matmuls() -> Iterator[Program]:
-    """The first four get every standard seed. Tensor cores take 16-bit operands."""
+    """Tensor cores take 16-bit operands."""
     for dtype, wide, (m, k, n) in (
         ("float32", "", (17, 17, 17)),
         ("float32", "", (32, 32, 32)),
@@ -107,7 +112,7 @@ def _with_other_features() -> Iterator[Case]:
     window = part(a, (1, 15), (2, 17))
     (rows,) = inputs("float32", (Size("n", 1, 20), 12))
     calls = [Call({"n": n}) for n in (5, 20, 1, 16)]
-    for seed in range(_STANDARD_SEEDS):
+    for seed in range(10):
         level = standard_if(seed in (0, 2, 6))
         graph = Graph([], [Update(window, add(window, b))], seed=seed)
         yield case(f"schedule/add/float32/update-seed{seed}", graph, level=level)

@@ -128,6 +128,12 @@ def _targets() -> Iterator[Case]:
             level = standard_if(how != "filled" or place in ("whole", "window"))
             graph = Graph([], [Update(target, value)])
             yield case(f"state/{name}/float32/{place}-{how}", graph, level=level)
+    bits = op("bitcast", tensor(0, (12, 20), "int32"), dtype="float32")
+    for place, target in {"whole": bits, "then-slice": part(bits, (2, 7), (1, 9))}.items():
+        update = Update(target, add(tensor(1, target.shape, "float32"), 1))
+        yield case(f"state/bitcast/int32/{place}-copied", Graph([], [update]))
+    bits = op("bitcast", part(tensor(0, (67,), "float32"), (8, 40)), dtype="int32")
+    yield case("state/bitcast/float32/of-a-span", Graph([], [Update(bits, add(bits, 5))]))
     for dtype in ("bool", "int8", "float16", "bfloat16", "int64"):
         a, b = inputs(dtype, (67,), (29,))  # a wide store would reach the neighbours
         yield case(f"state/slice/{dtype}/odd-offset", Graph([], [Update(part(a, (3, 32)), b)]))

@@ -3,21 +3,20 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
+from itertools import filterfalse
 
-from conformance import Capabilities, Graph, Kind
+from conformance import Capabilities, Graph
 from conformance.dtypes import Array
 
 from ..tinygrad import guards
 from ..tinygrad.base import SMALL_GRAPH, PlanKernel, TinygradBackend
 from ..tinygrad.plan import Plan
+from ..tinygrad.programs import needs_tensors
 from .checks import checks, counters, opcodes
 from .code_object import Descriptor, sections
 from .emulator import APPROXIMATE, Buffer, Program
 from .instruction import Listing
 from .targets import Family, family_of
-
-_DEVIATIONS = [Path(__file__).with_name("deviations.toml")]
 
 
 class CheckedKernel(PlanKernel):
@@ -72,12 +71,9 @@ class AmdBackend(TinygradBackend):
             self._round_trips = RoundTrips(self.arch)
             self.machine_code(SMALL_GRAPH)
 
-    def describe(self, device: str, kind: Kind, driver: str = "") -> Capabilities:
-        return self.capabilities(device, kind, driver, _DEVIATIONS)
-
     def prepare(self, graphs: Sequence[Graph]) -> None:
         plans = {}
-        for graph in graphs:
+        for graph in filterfalse(needs_tensors, graphs):
             with contextlib.suppress(Exception):  # `compile` meets it again, and reports it
                 plans[graph] = self.plan(graph)
         code = self.read(list(plans.values()))
@@ -90,6 +86,9 @@ class AmdBackend(TinygradBackend):
         plan = self.plan(graph)
         return plan, self.read([plan])[0]
 
+    def examine(self, plan: Plan) -> CheckedKernel:
+        return CheckedKernel(plan, self.read([plan])[0])
+
     def read(self, plans: Sequence[Plan]) -> list[list[Listing]]:
         """Put the steps of some Plans through the round trips together."""
         steps = [step for plan in plans for step in plan.steps]
@@ -101,10 +100,19 @@ class AmdBackend(TinygradBackend):
 class _EmulatedBackend(AmdBackend):
     def probe(self) -> Capabilities:
         self.start()
-        return self.describe(f"AMD {self.arch} (emulated in NumPy)", "emulated")
+        return self.capabilities(f"AMD {self.arch} (emulated)", "emulated")
 
-    def compile(self, graph: Graph) -> EmulatedKernel:
+    def compile_plan(self, graph: Graph) -> EmulatedKernel:
         return EmulatedKernel(*self.machine_code(graph), self.family)
+
+    def examine(self, plan: Plan) -> EmulatedKernel:
+        return EmulatedKernel(plan, self.read([plan])[0], self.family)
+
+    def tensor_dev(self) -> str:
+        from ..tinygrad import ops_hosted
+        from .hosting import EmulatedGpu
+
+        return ops_hosted.host(self.renderer, EmulatedGpu(self._round_trips, self.family))
 
 
 class Rdna3Backend(_EmulatedBackend):
@@ -123,7 +131,7 @@ class CdnaBackend(AmdBackend):
 
     def probe(self) -> Capabilities:
         self.start()
-        return self.describe(f"AMD {self.arch} (no GPU)", "compile-only")
+        return self.capabilities(f"AMD {self.arch} (no GPU)", "compile-only")
 
-    def compile(self, graph: Graph) -> CheckedKernel:
+    def compile_plan(self, graph: Graph) -> CheckedKernel:
         return CheckedKernel(*self.machine_code(graph))

@@ -90,7 +90,7 @@ class HardwareBackend(AmdBackend):
     def probe(self) -> Capabilities:
         find_gpu(number=self._number)
         self.start()
-        return self.describe(f"AMD {self.arch}", "hardware", driver="amdgpu (KFD)")
+        return self.capabilities(f"AMD {self.arch}", "hardware", driver="amdgpu (KFD)")
 
-    def compile(self, graph: Graph) -> HardwareKernel:
+    def compile_plan(self, graph: Graph) -> HardwareKernel:
         return HardwareKernel(*self.machine_code(graph))

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from conformance import Capabilities, Check, Graph, Kind, Unavailable, op, tensor
+from conformance import Capabilities, Check, Graph, Kernel, Kind, Unavailable, op, tensor
 from conformance.support import cache
 
-from . import compilers, environment, spellings, translate
+from . import compilers, environment, programs, spellings, translate
 from .plan import Plan
 from .script import script
 
@@ -26,8 +26,9 @@ _HERE = Path(__file__).parent
 class TinygradBackend:
     """A backend that runs the Plans which tinygrad makes for one `DEV` string.
 
-    A subclass's `probe` calls `start` and returns `capabilities(...)`. Its `compile` builds a
-    kernel from `plan(graph)`.
+    A subclass's `probe` calls `start` and returns `capabilities(...)`. Its `compile_plan` builds a
+    kernel from `plan(graph)`. A graph with features is more than a Plan can hold, and goes through
+    Tensors on `tensor_dev()`.
     """
 
     remedy = environment.SETUP_REMEDY  # for a device that does not open
@@ -36,6 +37,7 @@ class TinygradBackend:
     renderer: Any
     compiler: compilers.Compiler
     store: cache.Store | None = None
+    kind: Kind
 
     def __init__(self, dev: str, script_dev: str | None = None) -> None:
         self.dev = dev
@@ -109,6 +111,7 @@ class TinygradBackend:
         self, device: str, kind: Kind, driver: str = "", deviations: Sequence[Path] = ()
     ) -> Capabilities:
         """`deviations` are the backend's own, in addition to the front end's and the renderer's."""
+        self.kind = kind
         versions = environment.versions()
         if settings := environment.user_settings():
             versions["tinygrad settings"] = settings
@@ -123,7 +126,41 @@ class TinygradBackend:
             deviations=[*compilers.deviation_files(self.renderer), *deviations],
             ops=spellings.SPELLINGS.keys(),
             dtypes=spellings.DTYPES.keys(),
+            features=self.features(),
         )
+
+    def features(self) -> list[str]:
+        from tinygrad import UOp, codegen
+
+        hooks = [(UOp, "to_elf"), (codegen, "do_to_program"), (codegen, "apply_opts")]
+        if not all(hasattr(*hook) for hook in hooks):
+            return []
+        features = ["outputs", "updates", "dynamic", "schedules", "gradients"]
+        if self.kind != "compile-only":
+            features.append("replay")
+            if self.kind != "hardware" or self.device.count() > 1:
+                features.append("devices")
+        return features
+
+    def compile(self, graph: Graph) -> Kernel:
+        if not programs.needs_tensors(graph):
+            return self.compile_plan(graph)
+        from .tensors import TensorKernel
+
+        kernel = TensorKernel(graph, self.tensor_dev(), self.store, self.examine)
+        if self.kind == "compile-only":
+            kernel.compile_only()
+        return kernel
+
+    def compile_plan(self, graph: Graph) -> Kernel:
+        return self.examine(self.plan(graph))
+
+    def examine(self, plan: Plan) -> "PlanKernel":
+        """A kernel that cannot be called, with the listings and static checks of the steps."""
+        return PlanKernel(plan)
+
+    def tensor_dev(self) -> str:
+        return self.dev
 
     @property
     def runs_on_this_cpu(self) -> bool:

@@ -5,15 +5,17 @@ import ctypes
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 
 from conformance import Capabilities, Graph, Unavailable
-from conformance.support import cache
+from conformance.support import cache, machine
 
 from . import compilers, environment, libraries
 from .base import TinygradBackend, plan_key
 from .host import HostKernel, Launch
 from .plan import Plan, Step
+from .programs import needs_tensors
 
 _BATCH_SIZE = 64  # graphs; by then, starting clang is a small part of the call
 
@@ -32,7 +34,7 @@ class CtypesBackend(TinygradBackend):
         if environment.clang() is None:
             raise Unavailable("clang was not found", environment.SETUP_REMEDY)
         self.start()
-        return self.capabilities(environment.cpu_name(), "software")
+        return self.capabilities(machine.cpu_name(), "software")
 
     def register_device(self) -> None:
         with self.relying_on_internals():
@@ -47,7 +49,7 @@ class CtypesBackend(TinygradBackend):
         """Compile graphs together. Whatever goes wrong with one is left for `compile` to raise."""
         earlier, self._prepared = self._prepared, {}
         missing: dict[Graph, Plan] = {}
-        for graph in dict.fromkeys(graphs):
+        for graph in dict.fromkeys(filterfalse(needs_tensors, graphs)):
             with contextlib.suppress(Exception):
                 if plan := earlier.get(graph) or self._restore(graph):
                     self._prepared[graph] = plan
@@ -57,7 +59,7 @@ class CtypesBackend(TinygradBackend):
         for start in range(0, len(waiting), _BATCH_SIZE):
             self._build_what_builds(waiting[start : start + _BATCH_SIZE])
 
-    def compile(self, graph: Graph) -> HostKernel:
+    def compile_plan(self, graph: Graph) -> HostKernel:
         return HostKernel(self.plan(graph), load)
 
     def plan(self, graph: Graph) -> Plan:

@@ -12,9 +12,11 @@ import numpy as np
 
 from conformance import Capabilities, Graph, Kernel, Kind, Unavailable
 from conformance.dtypes import Array
+from conformance.support import machine
 
-from . import environment, translate
+from . import environment, spellings, translate
 from .base import INTERNALS_DIFFER, SMALL_GRAPH, PlanKernel, TinygradBackend, explain
+from .plan import Plan
 from .script import script, tensor_program
 
 # [interface[:gpus]+]device[:renderer[:arch]]
@@ -76,14 +78,20 @@ class DeviceBackend(TinygradBackend):
         sys.modules[inside] = importlib.import_module(module)
         self._outside_module = module
 
-    def compile(self, graph: Graph) -> Kernel:
+    def features(self) -> list[str]:
+        return [] if self._mismatch else super().features()
+
+    def compile_plan(self, graph: Graph) -> Kernel:
         if self._mismatch:
             return _through_tensors(graph, run_now=self.kind == "compile-only")
         if self.kind == "compile-only":
-            return self._with_nir(PlanKernel(self.plan(graph)))
+            return self.examine(self.plan(graph))
         from .runtime import DeviceKernel
 
         return self._with_nir(DeviceKernel(self.plan(graph)))
+
+    def examine(self, plan: Plan) -> PlanKernel:
+        return self._with_nir(PlanKernel(plan))
 
     def script(self, graph: Graph) -> str:
         return script(graph, self.dev, self._outside_module)
@@ -127,7 +135,7 @@ class DeviceBackend(TinygradBackend):
 
     def _describe(self, device: Any) -> str:
         if self._name == "CPU":
-            return environment.cpu_name()
+            return machine.cpu_name()
         model = getattr(device, "device_name", None) or getattr(device, "arch", None)
         return f"{self._name} ({model})" if model else self._name
 
@@ -136,13 +144,13 @@ def _through_tensors(graph: Graph, run_now: bool) -> Kernel:
     """A kernel that uses only the public API, where code is generated when it first runs."""
     function = translate.define(tensor_program(graph), "compute" if run_now else "kernel")
     if run_now:  # a compile-only kernel is never called, and nothing would have been compiled
-        from tinygrad import Tensor, dtypes
+        from tinygrad import Tensor
 
-        inputs = [Tensor.empty(x.shape, dtype=getattr(dtypes, x.dtype)) for x in graph.inputs]
+        inputs = [Tensor.empty(x.shape, dtype=spellings.DTYPES[x.dtype]) for x in graph.inputs]
         function(*inputs).realize()
 
     def kernel(*inputs: Array) -> Array:
         output: Array = function(*inputs)
-        return output.view("bfloat16") if graph.output.dtype == "bfloat16" else output
+        return output.view(graph.output.dtype)
 
     return kernel

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from conformance import Unavailable
 from conformance.support import cache as user_cache
-from conformance.support import toolchain
+from conformance.support import machine, toolchain
 from conformance.support.toolchain import tinymesa
 
 SETUP_REMEDY = "run `conformance setup`, or install clang and LLVM 20"
@@ -83,14 +83,9 @@ def preload_llvm() -> None:
         ctypes.CDLL(os.environ["LLVM_PATH"], ctypes.RTLD_GLOBAL)
 
 
-def cpu_name() -> str:
-    model = re.search(r"^model name\s*: (.+)", user_cache.cpu_features(), re.MULTILINE)
-    return model[1] if model else f"{platform.machine()} CPU"
-
-
 def cpu_features() -> str:
     """Such as "+avx2 -f16c". Absent ones are listed too, so that a deviation can name either."""
-    listed = re.search(r"^(?:flags|Features)\s*:(.+)", user_cache.cpu_features(), re.MULTILINE)
+    listed = re.search(r"^(?:flags|Features)\s*:(.+)", machine.cpu_identity(), re.MULTILINE)
     if not listed:
         return ""
     names = _CPU_FEATURES.get(platform.machine(), ())

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from tinygrad import Context, Tensor, codegen, dtypes
+from tinygrad import Context, Tensor, codegen
 from tinygrad.engine.realize import compile_linear, run_linear
 
 from conformance import Graph
 from conformance.dtypes import ITEMSIZE
 
-from . import translate
+from . import spellings, translate
 from .plan import Argument, Plan, Step
 
 
@@ -17,7 +17,7 @@ def make_plan(graph: Graph, dev: str) -> Plan:
     compute = translate.define(f"{translate.IMPORTS}\n{translate.source(graph)}", "compute")
     # Without the memory planner, each intermediate has a buffer to itself whose end can be guarded.
     with Context(DEV=dev, NO_MEMORY_PLANNER=1, SCACHE=0, TRACEMETA=0):
-        inputs = [Tensor.empty(x.shape, dtype=getattr(dtypes, x.dtype)) for x in graph.inputs]
+        inputs = empty_inputs(graph)
         result = compute(*inputs)
         try:
             steps: list[Step] = []
@@ -31,6 +31,10 @@ def make_plan(graph: Graph, dev: str) -> Plan:
     dtype = graph.output.dtype  # the translation ends in a cast to it
     assert buffers.sizes[output] == result.numel() * ITEMSIZE[dtype]
     return Plan(tuple(buffers.sizes), input_buffers, output, result.shape, dtype, tuple(steps))
+
+
+def empty_inputs(graph: Graph) -> list[Any]:
+    return [Tensor.empty(x.shape, dtype=spellings.DTYPES[x.dtype]) for x in graph.inputs]
 
 
 class _Buffers:

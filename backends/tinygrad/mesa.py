@@ -5,10 +5,11 @@ import platform
 from pathlib import Path
 
 from conformance import Capabilities, Graph, Unavailable
+from conformance.support import machine
 
-from . import environment
 from .base import SMALL_GRAPH, PlanKernel, TinygradBackend
 from .host import HostKernel
+from .plan import Plan
 
 
 class _MesaBackend(TinygradBackend):
@@ -20,6 +21,9 @@ class _MesaBackend(TinygradBackend):
 
         if not hasattr(mesa.dll, "nir_serialize"):
             raise Unavailable(f"tinymesa cannot be loaded: {mesa.dll.emsg}", self.remedy)
+
+    def examine(self, plan: Plan) -> PlanKernel:
+        return self.check_nir(PlanKernel(plan))
 
     def check_nir(self, kernel: PlanKernel) -> PlanKernel:
         """Give a kernel the round-trip check, and readable NIR as its listing."""
@@ -42,9 +46,14 @@ class LvpBackend(_MesaBackend):
         self.start()
         with self.relying_on_internals():
             self.compile(SMALL_GRAPH)
-        return self.capabilities(environment.cpu_name(), "software", driver="lavapipe (gallivm)")
+        return self.capabilities(machine.cpu_name(), "software", driver="lavapipe (gallivm)")
 
-    def compile(self, graph: Graph) -> PlanKernel:
+    def tensor_dev(self) -> str:
+        from . import ops_hosted
+
+        return ops_hosted.host(self.renderer, ops_hosted.ThisCpu())
+
+    def compile_plan(self, graph: Graph) -> PlanKernel:
         from .runtime import load_on_host
 
         return self.check_nir(HostKernel(self.plan(graph), load_on_host))
@@ -60,6 +69,3 @@ class NakBackend(_MesaBackend):
         self.start()
         deviations = [Path(__file__).with_name("deviations") / "nak.toml"]
         return self.capabilities("NVIDIA sm_89 (no GPU)", "compile-only", deviations=deviations)
-
-    def compile(self, graph: Graph) -> PlanKernel:
-        return self.check_nir(PlanKernel(self.plan(graph)))

@@ -6,7 +6,8 @@ from conformance import Graph
 from conformance.support import toolchain
 from conformance.support.toolchain import tinymesa
 
-from . import environment, translate
+from . import environment, programs, spellings, translate
+from .programs import needs_tensors
 
 _SETTINGS = """\
 import os
@@ -54,9 +55,13 @@ def kernel({parameters}):
     return output{bits}.numpy()
 """
 
+_SEEDED = """\
+kernel = seeded_opts({seed})(kernel.__call__)  # DEBUG=3 prints the opts that it chooses
+"""
+
 
 def script(graph: Graph, dev: str, outside_module: str = "") -> str:
-    """Source that defines `kernel(*inputs)`. bfloat16 goes in and out as uint16 bit patterns."""
+    """Source that defines `kernel(*inputs)`. A dtype that NumPy lacks goes by its bits."""
     settings = _SETTINGS.format(dev=dev)
     if dev.upper().startswith("NULL"):
         settings += 'os.environ["NULL_ALLOW_COPYOUT"] = "1"  # compiles, runs nothing\n'
@@ -69,15 +74,29 @@ def script(graph: Graph, dev: str, outside_module: str = "") -> str:
         settings += _MESA.format(folder=_without_home(mesa))
     if outside_module:
         settings += "\n" + _OUTSIDE_DEVICE.format(module=outside_module)
-    return f"{settings}\n{tensor_program(graph)}"
+    return f"{settings}\n{_with_features(graph) if needs_tensors(graph) else tensor_program(graph)}"
+
+
+def _with_features(graph: Graph) -> str:
+    parts = [translate.IMPORTS + "\n", _module_body("calling.py"), programs.source(graph)]
+    parts.append(programs.caller(graph, by_bits=True))
+    if graph.seed is not None:
+        parts += [_module_body("schedules.py"), _SEEDED.format(seed=graph.seed)]
+    return "\n\n".join(parts)
+
+
+def _module_body(name: str) -> str:
+    """A module of this package, without its docstring."""
+    return Path(__file__).with_name(name).read_text(encoding="utf-8").partition('"""\n\n')[2]
 
 
 def tensor_program(graph: Graph) -> str:
     """The script without its settings. It uses only tinygrad's public API."""
+    stand_in = programs.numpy_stand_in(graph.output.dtype)
     kernel = _KERNEL.format(
         parameters=", ".join(map(str, graph.inputs)),
-        tensors=", ".join(f"load({node}, dtypes.{node.dtype})" for node in graph.inputs),
-        bits=".bitcast(dtypes.uint16)" if graph.output.dtype == "bfloat16" else "",
+        tensors=", ".join(f"load({node}, {spellings.dtype(node.dtype)})" for node in graph.inputs),
+        bits="" if stand_in == graph.output.dtype else f".bitcast(dtypes.{stand_in})",
     )
     return f"{translate.IMPORTS}\n\n\n{translate.source(graph)}\n\n{kernel}"
 

@@ -3,7 +3,7 @@
 It produces Python source, so the code that a backend runs is the code that a bug report shows.
 """
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import Any
 
 from conformance import Graph, Unsupported
@@ -37,8 +37,8 @@ def source(graph: Graph) -> str:
     return "\n    ".join(lines) + "\n"
 
 
-def define(text: str, name: str) -> Callable[..., Any]:
-    """Run generated source, and return the function of that name."""
-    namespace: dict[str, Callable[..., Any]] = {}
+def define(text: str, name: str, given: Mapping[str, Any] | None = None) -> Any:
+    """Run generated source, which may use what is `given`, and return the value of that name."""
+    namespace = dict(given or {})
     exec(compile(text, "<translated graph>", "exec"), namespace)
     return namespace[name]

@@ -54,7 +54,7 @@ class HandwrittenBackend(ctypes_backend.CtypesBackend):
         step = replace(plan.steps[0], name=self._function, source="", binary=binary, program=None)
         return replace(plan, steps=(step,))
 
-    def compile(self, graph: Graph) -> Kernel:  # type: ignore[override]
+    def compile(self, graph: Graph) -> Kernel:
         guarded = self._load(graph)
 
         def kernel(*inputs: Array) -> Array:

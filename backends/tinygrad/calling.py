@@ -1,0 +1,171 @@
+"""Calls a function of Tensors on NumPy arrays, and keeps its results on the device between calls.
+
+It uses only tinygrad's public API and nothing of this project, because stand-alone scripts
+include it.
+"""
+
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from tinygrad import Device, Tensor, TinyJit, Variable
+
+PADDING = 0x7B  # fills the part of a buffer that lies beyond this call's sizes
+
+
+class ClobberedError(Exception):
+    """A call changed a buffer that it had no reason to write."""
+
+
+class Parameter(NamedTuple):
+    dtype: Any
+    shape: tuple[int, ...]  # at the greatest sizes
+    updated: bool = False
+    shards: tuple[int, int | None] | None = None  # how many devices, and the axis
+
+
+class Held(NamedTuple):
+    """A buffer on the device, and what it should still hold."""
+
+    name: str
+    tensor: Any
+    values: NDArray[Any]
+
+
+def device(number: int) -> str:
+    return f"{Device.DEFAULT}:{number}" if number else str(Device.DEFAULT)
+
+
+def devices(count: int) -> tuple[str, ...]:
+    return tuple(map(device, range(count)))
+
+
+def load(array: NDArray[Any], parameter: Parameter) -> Any:
+    if 0 in parameter.shape:
+        return Tensor.empty(parameter.shape, dtype=parameter.dtype)
+    image = np.empty(parameter.shape, array.dtype)
+    image.reshape(-1).view(np.uint8)[:] = PADDING
+    image[tuple(map(slice, array.shape))] = array
+    tensor = Tensor(image.tobytes(), dtype=parameter.dtype).realize().reshape(parameter.shape)
+    if parameter.shards:
+        count, axis = parameter.shards
+        tensor = tensor.shard(devices(count), axis).contiguous().realize()
+    return tensor
+
+
+def read(tensor: Any, shape: Sequence[int], dtype: Any) -> NDArray[Any]:
+    """The leading part of a tensor."""
+    if 0 in shape:
+        return np.empty(shape, dtype)
+    if not isinstance(tensor.device, str):  # or tinygrad would gather it on the CPU
+        tensor = tensor.to(device(0)) if tensor.device else tensor.clone(device(0))
+    if tensor.dtype.fmt is None:  # NumPy lacks it, so it goes by its bits
+        tensor = tensor.contiguous().bitcast(f"uint{8 * np.dtype(dtype).itemsize}")
+    values: NDArray[Any] = tensor.numpy()[(*map(slice, shape), ...)].copy().view(dtype)
+    return values
+
+
+def length_at(length: Any, sizes: Mapping[str, int]) -> int:
+    values = {f"size_{name}": value for name, value in sizes.items()}
+    return length if isinstance(length, int) else int(length.unbind_all()[0].sym_infer(values))
+
+
+@dataclass
+class Caller:
+    """A kernel. `compute` takes Tensors and Variables, makes its updates and returns its outputs.
+
+    An argument that is an array which an earlier call returned stands for that call's buffer.
+    """
+
+    compute: Callable[..., Sequence[Any]]
+    parameters: Sequence[Parameter]
+    output_dtypes: Sequence[str]  # NumPy's
+    sizes: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # the least and greatest
+    replay: bool = False
+
+    def __post_init__(self) -> None:
+        self._jit = TinyJit(self._realize) if self.replay else None
+        self._held: dict[int, Held] = {}  # by the id of the array that was returned
+        self._latest_outputs: list[int] = []
+        self._shapes: list[Any] = []
+        self._calls = 0
+
+    def __call__(self, *arrays: NDArray[Any], **sizes: int) -> Any:
+        self._calls += 1
+        arguments = self._arguments(arrays)
+        tensors = [arguments[id(array)].tensor for array in arrays]
+        outputs = self.run(tensors, sizes)
+
+        updated = [i for i, parameter in enumerate(self.parameters) if parameter.updated]
+        # A replay is entitled to overwrite the outputs of the call before it.
+        overwritten = self._latest_outputs if self.replay else []
+        for key in [*overwritten, *(id(arrays[i]) for i in updated)]:
+            arguments.pop(key, None)
+            self._held.pop(key, None)
+        for name, tensor, values in list((self._held | arguments).values()):
+            if read(tensor, values.shape, values.dtype).tobytes() != values.tobytes():
+                raise ClobberedError(f"call {self._calls} changed {name}")
+
+        results = [
+            self._hold(f"output {i}", outputs[i], [length_at(n, sizes) for n in shape], dtype)
+            for i, (shape, dtype) in enumerate(zip(self._shapes, self.output_dtypes, strict=True))
+        ]
+        self._latest_outputs = [id(result) for result in results]
+        results += [
+            self._hold(f"updated input {i}", tensors[i], arrays[i].shape, arrays[i].dtype)
+            for i in updated
+        ]
+        return results[0] if len(results) == 1 and not updated else tuple(results)
+
+    def run(self, tensors: Sequence[Any], sizes: Mapping[str, int]) -> Sequence[Any]:
+        """Compute on the device. The outputs have the shapes of the greatest sizes."""
+        variables = {
+            f"size_{name}": Variable(f"size_{name}", *limits).bind(sizes[name])
+            for name, limits in self.sizes.items()
+        }
+        # A JIT has to find its arguments inside containers too.
+        outputs: Sequence[Any] = (self._jit or self._realize)(
+            *tensors[:2],
+            in_list=list(tensors[2:3]),
+            in_dict=dict(enumerate(tensors[3:])),
+            **variables,
+        )
+        return outputs
+
+    def _realize(
+        self, *first: Any, in_list: list[Any], in_dict: dict[int, Any], **variables: Any
+    ) -> list[Any]:
+        outputs = self.compute(*first, *in_list, *in_dict.values(), **variables)
+        self._shapes = [output.shape for output in outputs]
+        return [
+            output.pad_to(output.max_shape).contiguous().realize()
+            if any(not isinstance(length, int) for length in output.shape)
+            else output
+            for output in outputs
+        ]
+
+    def _arguments(self, arrays: Sequence[NDArray[Any]]) -> dict[int, Held]:
+        """One buffer for each distinct array, which is loaded unless it is there already."""
+        arguments: dict[int, Held] = {}
+        for index, (array, parameter) in enumerate(zip(arrays, self.parameters, strict=True)):
+            held = self._held.get(id(array))
+            if held is None or not fits(held.tensor, parameter):
+                held = Held(f"input {index}", load(array, parameter), array)
+            arguments.setdefault(id(array), held)
+        return arguments
+
+    def _hold(self, name: str, tensor: Any, shape: Sequence[int], dtype: Any) -> NDArray[Any]:
+        array = read(tensor, shape, dtype)
+        self._held[id(array)] = Held(f"{name} of call {self._calls}", tensor, array.copy())
+        weakref.finalize(array, self._held.pop, id(array), None)  # which frees the buffer
+        return array
+
+
+def fits(tensor: Any, parameter: Parameter) -> bool:
+    """Whether a result is laid out as the parameter is, so that its buffer can be passed."""
+    count, axis = parameter.shards or (0, None)
+    place = devices(count) if count else device(0)
+    return bool((tensor.shape, tensor.device, tensor.uop.axis) == (parameter.shape, place, axis))

@@ -1,0 +1,259 @@
+"""Translates a graph with features into the source that a user of tinygrad would write.
+
+In a graph, every read sees the values from before the call. In tinygrad that holds for a lazy read
+only if it is realized together with a later `assign`, and not at all if that `assign` is to a view.
+So each read is written before the update that would change it, and realized first where need be.
+Otherwise as much as possible stays lazy, since putting it in order is tinygrad's job.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from conformance import Graph, Node, Size, Unsupported, Update
+from conformance.dtypes import ITEMSIZE
+from conformance.ops import Attributes, walk, with_sizes
+
+from . import spellings
+
+PLACEMENT_OPS = ("shard", "transfer")
+_HOME = "device(0)"
+
+
+def needs_tensors(graph: Graph) -> bool:
+    """Whether the graph is more than a Plan can hold. A gradient is only more kernels."""
+    return bool(graph.features - {"gradients"}) or "tensor_constant" in graph.ops
+
+
+def source(graph: Graph) -> str:
+    """The source of `compute`, which makes the updates and returns the outputs, all realized."""
+    return _Writer(graph).write()
+
+
+def caller(graph: Graph, by_bits: bool = False) -> str:
+    """The source that makes `kernel` of `compute`. `by_bits` is for a script, with no ml_dtypes."""
+    sharded = shardings(graph)
+    lines = ["parameters = ["]
+    for node in graph.inputs:
+        options = ", updated=True" if node in graph.updated else ""
+        if shard := sharded.get(node):
+            options += f", shards={shard.attrs['devices'], shard.attrs['axis']}"
+        lines.append(f"    Parameter({spellings.dtype(node.dtype)}, {node.shape}{options}),")
+    dtypes = [numpy_stand_in(x.dtype) if by_bits else x.dtype for x in graph.outputs]
+    sizes = {size.name: (size.least, size.greatest) for size in graph.sizes}
+    lines += ["]", f"kernel = Caller(compute, parameters, {dtypes}, {sizes}, {graph.replay})"]
+    return "\n".join(lines) + "\n"
+
+
+def numpy_stand_in(dtype: str) -> str:
+    """The dtype itself if plain NumPy has it, or else the unsigned integer that holds its bits."""
+    return dtype if hasattr(np, dtype) else f"uint{8 * ITEMSIZE[dtype]}"
+
+
+def shardings(graph: Graph) -> dict[Node, Node]:
+    """The inputs that live in shards between calls, each with the one `shard` that reads it."""
+    lasting = graph.inputs if graph.replay else graph.updated
+    roots = [*graph.outputs, *(node for update in graph.updates for node in _operands(update))]
+    found = {}
+    for node in set(lasting).difference(roots):
+        readers = [reader for reader in walk(roots) if node in reader.args]
+        if len(readers) == 1 and readers[0].op == "shard":
+            found[node] = readers[0]
+    return found
+
+
+def _operands(update: Update) -> list[Node]:
+    """What an update reads: its value, and its indices if it has any."""
+    return [update.value, *update.indices]
+
+
+class _Writer:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.lines: list[str] = []
+        self.sharded = shardings(graph)
+        self.sizes = {s.name: replace(s, name=f"size_{s.name}") for s in graph.sizes}
+        self.places: dict[Node, str] = {}  # the source of the devices that a node is on
+        self.names: dict[Node, str] = {}  # of what has been computed since the latest update
+        self.temporaries: list[str] = []
+        self.outputs: dict[int, str] = {}
+        self.early: dict[Node, str] = {}  # operands of later updates, read before they change
+        self.written: dict[Node, tuple[str, Node]] = {}  # a value's name, and the input it is in
+        self.lazy: dict[str, set[Node]] = {}  # what is yet to be realized, with the inputs it reads
+
+    def write(self) -> str:
+        graph = self.graph
+        for number, update in enumerate(graph.updates):
+            self.update(update, graph.updates[number + 1 :])
+        for position in range(len(graph.outputs)):
+            self.output(position)
+        self.realize()
+        parameters = [*map(str, graph.inputs), *map(repr, self.sizes.values())]
+        returned = ", ".join(name for _, name in sorted(self.outputs.items()))
+        lines = [f"def compute({', '.join(parameters)}):", *self.lines, f"return [{returned}]"]
+        return "\n    ".join(lines) + "\n"
+
+    def update(self, update: Update, later: Iterable[Update]) -> None:
+        state, views, later = update.input, update.views, list(later)
+        indexed = [view for view in views if len(view.args) > 1]
+        if indexed and indexed != [update.target]:
+            raise Unsupported("tinygrad cannot write to a view of indexed positions")
+        # What needs only the new value reads it back from the buffer, after the update.
+        is_special = (
+            update.value.is_leaf or update.value in self.early or "devices" in self.graph.features
+        )
+        can_read_back = not (indexed or is_special)
+        skipped = [update.value] if can_read_back else []
+        for position, node in enumerate(self.graph.outputs):
+            if position not in self.outputs and state in self.reads(node, skipped):
+                self.output(position)
+        for node in (node for other in later for node in _operands(other)):
+            if node not in self.early and state in self.reads(node, skipped):
+                self.read_early(node)
+
+        is_view = bool(views) or "shape" in state.attrs
+        if is_view and any(state in reads for reads in self.lazy.values()):
+            self.realize()
+        name = self.assign_at_indices(update) if indexed else self.assign(update)
+        self.lazy[name] = (self.reads(update.value) | self.lazy.get(name, set())) - {state}
+        if not any(update.value in _operands(other) for other in later):
+            self.lazy.pop(self.early.get(update.value, ""), None)  # the write computes it
+        self.names.clear()
+        self.written = {node: at for node, at in self.written.items() if at[1] != state}
+        if can_read_back:
+            self.written[update.value] = name, state
+        # tinygrad does not tell an input of a write to a reshape of it.
+        if is_view and update.target.size == state.size and any(u.input == state for u in later):
+            self.realize()
+
+    def assign(self, update: Update) -> str:
+        value, target = self.name(update.value), self.target(update.target)
+        if update.input in self.sharded:
+            value += f".shard_like({target})"
+        elif self.places.get(update.value, _HOME) != _HOME:
+            value += f".to({_HOME})"
+        self.lines.append(f"{target}.assign({value})")
+        return target
+
+    def assign_at_indices(self, update: Update) -> str:
+        view, indices = update.target.args
+        value, positions = self.on(update.value, _HOME), self.on(indices, _HOME)
+        target = self.target(view)
+        if self.lazy:
+            self.realize()
+        self.lines.append(f"value, positions, target = {value}, {positions}, {target}")
+        if self.temporaries:  # tinygrad refuses while any other lazy tensor reads the buffer
+            self.lines.append(f"del {', '.join(self.temporaries)}")
+            self.temporaries.clear()
+        self.lines.append(f"target[{':, ' * update.target.attrs['axis']}positions] = value")
+        return self.define("target", keep=True)
+
+    def target(self, node: Node) -> str:
+        """A view of its own, on the input as it is now."""
+        if node.op == "input":
+            return self.whole_input(node, keep=True)
+        return self.define(self.spell(node, {node.args[0]: self.target(node.args[0])}), keep=True)
+
+    def output(self, position: int) -> None:
+        if position not in self.outputs:
+            node = self.graph.outputs[position]
+            text = f"{self.name(node)}.{'clone' if self.may_alias(node) else 'contiguous'}()"
+            self.outputs[position] = self.define(text, keep=True)
+            self.lazy[self.outputs[position]] = self.reads(node)
+
+    def may_alias(self, node: Node) -> bool:
+        """Whether `contiguous` could give a view of a buffer that this or a later call changes."""
+        values = [update.value for update in self.graph.updates]
+        if node.op == "contiguous" and node not in values:
+            source = node.args[0]
+            if len(source.args) > 1 and source not in values:
+                return False
+        return bool(values or self.graph.replay)
+
+    def read_early(self, node: Node) -> None:
+        # `assign` changes the input's own Tensor, which a name for the same object would follow.
+        text = self.name(node) + (".clone()" if self.may_alias_input(node) else "")
+        name, reads = self.define(text, keep=True), self.reads(node)
+        self.early[node], self.lazy[name] = name, reads
+
+    def may_alias_input(self, node: Node) -> bool:
+        return node.op == "input" or node in self.sharded.values() or node in self.written
+
+    def realize(self) -> None:
+        for name in self.early.values():
+            if name in self.lazy:  # realizing a view would not copy it
+                self.lines.append(f"{name} = {name}.clone()")
+        if self.lazy:
+            self.lines.append(f"Tensor.realize({', '.join(self.lazy)})")
+        self.lazy.clear()
+        self.names.clear()
+
+    def reads(self, root: Node, skipped: Iterable[Node] = ()) -> set[Node]:
+        """The inputs whose buffers a node would read if it were computed now."""
+        nodes = set(walk([root], {*skipped, *self.early, *self.written})).difference(skipped)
+        found: set[Node] = set()
+        for node in nodes:
+            if node in self.early:
+                found |= self.lazy.get(self.early[node], set())
+            elif node in self.written:
+                found.add(self.written[node][1])
+            elif node.op == "input":
+                found.add(node)
+        return found
+
+    def name(self, root: Node) -> str:
+        """Write whatever a node needs that has no name yet."""
+        self.names |= {node: name for node, (name, _) in self.written.items()} | self.early
+        for node in walk([root], self.names):
+            if node in self.names or (node.op == "constant" and node != root):
+                continue
+            if node.op == "input":
+                self.names[node], self.places[node] = self.whole_input(node), _HOME
+            else:
+                self.names[node] = self.define(self.placed(node))
+        return self.names[root]
+
+    def whole_input(self, node: Node, keep: bool = False) -> str:
+        """The buffer has the greatest sizes, so a call's input is its leading part."""
+        if "shape" not in node.attrs:
+            return str(node)
+        return self.define(f"{node}.shrink_to({with_sizes(node.attrs['shape'], self.sizes)})", keep)
+
+    def placed(self, node: Node) -> str:
+        """A node's expression, with its operands brought to the devices of the first that moved."""
+        if node.op == "transfer":
+            self.places[node] = f"device({node.attrs['device']})"
+            return f"{self.name(node.args[0])}.to({self.places[node]})"
+        if node.op == "shard":
+            place = self.places[node] = f"devices({node.attrs['devices']})"
+            if node in self.sharded.values():
+                return self.name(node.args[0])
+            if node.attrs["axis"] is None:
+                return f"{self.name(node.args[0])}.to({place})"
+            return f"{self.on(node.args[0], _HOME)}.shard({place}, {node.attrs['axis']})"
+        operands = [arg for arg in node.args if arg.op != "constant"]
+        moved = (self.places[arg] for arg in operands if self.places[arg] != _HOME)
+        place = self.places[node] = next(moved, _HOME)
+        return self.spell(node, {arg: self.on(arg, place) for arg in operands})
+
+    def on(self, node: Node, place: str) -> str:
+        name = self.names.get(node) or self.name(node)
+        return name if self.places[node] == place else f"{name}.to({place})"
+
+    def spell(self, node: Node, names: dict[Node, str]) -> str:
+        if node.sizes:
+            attrs = {key: self.with_variables(value) for key, value in node.attrs.items()}
+            node = replace(node, attrs=Attributes(**attrs), shape=attrs.get("shape", node.shape))
+        return spellings.expression(node, names)
+
+    def with_variables(self, value: object) -> Any:
+        return with_sizes(value, self.sizes) if isinstance(value, Size | tuple) else value
+
+    def define(self, text: str, keep: bool = False) -> str:
+        name = f"t{len(self.lines) + 1}"
+        self.lines.append(f"{name} = {text}")
+        if not keep:
+            self.temporaries.append(name)
+        return name
