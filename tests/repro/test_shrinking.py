@@ -23,8 +23,8 @@ def worker():
         yield worker
 
 
-def shrunk(worker, graph, inputs):
-    first = attempt(worker, Example(graph, [inputs]))
+def shrunk(worker, example):
+    first = attempt(worker, example)
     fault = Fault(first, first.findings[0], "", [])
     shrinker = Shrinker(worker, fault, first)
     shrinker.shrink(600)
@@ -34,7 +34,7 @@ def shrunk(worker, graph, inputs):
 def smallest(worker, output):
     graph = Graph(output)
     inputs = [Random(str(x)).uniform(1, 9, x.shape).astype(x.dtype) for x in graph.inputs]
-    return shrunk(worker, graph, inputs)[0].example
+    return shrunk(worker, Example(graph, [inputs]))[0].example
 
 
 def test_a_chain_shrinks_to_the_op_at_fault(worker, monkeypatch):
@@ -58,7 +58,8 @@ def test_a_fault_in_one_of_many_terms_keeps_that_term(worker, monkeypatch):
     monkeypatch.setitem(TABLE, "max", lambda x, axis, keepdims: np.fmax.reduce(x))
     values = np.arange(5000, dtype="float32")
     values[1234] = np.nan
-    best, _ = shrunk(worker, Graph(op("max", tensor(0, (5000,), "float32"))), [values])
+    graph = Graph(op("max", tensor(0, (5000,), "float32")))
+    best, _ = shrunk(worker, Example(graph, [[values]]))
     assert sorted(map(str, best.example.calls[0][0])) == ["1.0", "nan"]
 
 
@@ -76,30 +77,32 @@ def test_a_crash_on_unaligned_views_keeps_its_offset(worker, monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:invalid value")  # flipped bits make signalling NaNs
 def test_any_graph_shrinks_to_a_script_that_fails_until_the_fix(worker, monkeypatch, tmp_path):
-    by_op = {}
+    by_kind = {}
     for case in catalogue.select().cases:
         if case.graph.output.size > 0 and sum(x.size for x in case.graph.inputs) < 5000:
-            by_op.setdefault(case.graph.output.op, []).append(case)
+            kind = " ".join(sorted(case.graph.features)) or case.graph.output.op
+            by_kind.setdefault(kind, []).append(case)
     right = NumpyBackend.compile
 
     def compile_wrongly(self, graph):
-        """Every output has the top bit of each byte flipped."""
+        """The last result has the top bit of each byte flipped."""
 
-        def kernel(*inputs):
-            output = right(self, graph)(*inputs)
-            output.reshape(-1).view("uint8")[:] ^= 0x80
-            return output
+        def kernel(*inputs, **sizes):
+            returned = right(self, graph)(*inputs, **sizes)
+            last = returned[-1] if graph.returns_tuple else returned
+            last.reshape(-1).view("uint8")[:] ^= 0x80
+            return returned
 
         return kernel
 
     tried = 0
-    for name, cases in by_op.items():
+    for name, cases in by_kind.items():
         for case in random.Random(name).sample(cases, min(2, len(cases))):
             with monkeypatch.context() as patch:
                 patch.setattr(NumpyBackend, "compile", compile_wrongly)
-                if not attempt(worker, Example(case.graph, [case.arrays()])).findings:
+                if not attempt(worker, Example.of(case)).findings:
                     continue  # the answer is NaN, whatever its sign
-                best, finding = shrunk(worker, case.graph, case.arrays())
+                best, finding = shrunk(worker, Example.of(case))
                 assert max(x.size for x in best.example.graph.nodes) <= 4, case.id
                 source = script.adapter_source("numpy", best.example.graph, None)
                 options = {"standalone": False, "calls": True, "timeout": 60}
@@ -110,4 +113,4 @@ def test_any_graph_shrinks_to_a_script_that_fails_until_the_fix(worker, monkeypa
             if not attempt(worker, best.example).findings:
                 runpy.run_path(path)
                 tried += 1
-    assert tried > len(by_op)
+    assert tried > len(by_kind)
