@@ -1,0 +1,172 @@
+"""The course of `conformance fuzz`: sharing out the graphs, and reporting what they showed."""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..numerics.display import counted
+from ..results import Results, Status
+from ..session.arguments import cores
+from ..session.backend import OpenBackend
+from ..session.ending import Conclusion, interrupts_ignored
+from ..session.options import Options
+from ..session.running import Session
+from ..support.console import Console, near
+from ..support.errors import ExitStatus
+from ..support.privacy import public_path
+from .finds import Failure, Finds
+from .generating import Generator
+from .pool import Submit, searchers
+from .searching import Batch, Searcher
+
+ROWS_KEPT = 2_000  # of the graphs that did not fail; later ones are only counted
+_BATCH = 16
+_PROGRESS_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Which graphs to try, and for how long."""
+
+    seed: int
+    start: int
+    count: int | None
+    seconds: float
+    shard: tuple[int, int]
+    shrink_seconds: float
+
+    def batches(self) -> Iterator[list[int]]:
+        part, parts = self.shard
+        indices = itertools.islice(itertools.count(self.start), part - 1, self.count, parts)
+        while batch := list(itertools.islice(indices, _BATCH)):
+            yield batch
+
+
+def fuzz(options: Options, plan: Plan) -> ExitStatus:
+    """Raises UsageError."""
+    with Session(options) as session:
+        (backend,) = session.backends.values()
+        session.begin(0)
+        session.terminal.stop()
+        if not backend.checker:
+            return session.finish(session.results(), conclusion=_without_start(backend))
+        campaign, interrupted = _Campaign(session, plan), False
+        try:
+            jobs = _jobs(session, backend, plan)
+            with searchers(session, plan.seed, jobs) as submit:
+                campaign.search(submit, jobs)
+        except KeyboardInterrupt:
+            interrupted = True
+        with interrupts_ignored():
+            results = campaign.results()
+        return session.finish(results, interrupted, campaign.conclusion())
+
+
+def _without_start(backend: OpenBackend) -> Conclusion:
+    if backend.status_without_start == Status.UNAVAILABLE:
+        return Conclusion(ExitStatus.NOT_CHECKED, f"Not checked: {backend.name} is unavailable.")
+    return Conclusion(ExitStatus.DOES_NOT_CONFORM, f"{backend.name} broke as it started.")
+
+
+def _jobs(session: Session, backend: OpenBackend, plan: Plan) -> int:
+    assert backend.checker
+    wanted = 1 if session.options.in_process else session.options.jobs or cores()
+    wanted = len(list(itertools.islice(plan.batches(), wanted))) or 1
+    trial = Generator(backend.checker.capabilities, plan.seed).trial(plan.start)
+    return session.processes_allowed(wanted, [trial.case()] if trial else [])[0]
+
+
+class _Campaign:
+    def __init__(self, session: Session, plan: Plan) -> None:
+        assert session.options.out
+        self._session, self._plan = session, plan
+        self._console = Console()
+        self._finds = Finds(Path(session.options.out))
+        self._statuses: Counter[str] = Counter()
+        self._unshrunk: dict[int, Failure] = {}  # by index, until it is among the finds
+        self._rows = 0
+        self._console.say((f"Fuzzing with --seed {plan.seed}", "bold"))
+
+    def search(self, submit: Submit, jobs: int) -> None:
+        began = shown = time.time()
+        deadline, batches = began + self._plan.seconds, self._plan.batches()
+        running: set[Future[Any]] = set()
+        waiting: list[Failure] = []
+        while True:
+            while len(running) < jobs and (task := self._next_task(waiting, batches, deadline)):
+                running.add(submit(*task))
+            if not running:
+                return
+            done, running = wait(running, _PROGRESS_SECONDS, FIRST_COMPLETED)
+            for result in (future.result() for future in done):
+                if isinstance(result, Batch):
+                    self._count(result)
+                    waiting += result.failures
+                else:
+                    self._found(result)
+            if time.time() > shown + _PROGRESS_SECONDS:
+                shown = time.time()
+                finds = counted(len(self._finds.first), "find")
+                self._console.say(f"{shown - began:.0f} s: {self._summary()}; {finds}")
+
+    def _next_task(
+        self, waiting: list[Failure], batches: Iterator[list[int]], deadline: float
+    ) -> tuple[Any, ...] | None:
+        """Failures come first. Those that are left when the time is well past stay as they are."""
+        seconds = self._plan.shrink_seconds
+        while waiting and time.time() < deadline + seconds:
+            failure = waiting.pop(0)
+            if not self._finds.absorb(failure):
+                return Searcher.shrink, failure, seconds, set(self._finds.first), self._finds.folder
+            del self._unshrunk[failure.index]
+        if time.time() < deadline and (indices := next(batches, None)):
+            return Searcher.check, indices, deadline, self._rows < ROWS_KEPT
+        return None
+
+    def _count(self, batch: Batch) -> None:
+        self._statuses += batch.statuses
+        self._unshrunk |= {failure.index: failure for failure in batch.failures}
+        for trial, outcome in batch.others[: ROWS_KEPT - self._rows]:
+            self._session.keep(trial.case(), outcome)
+            self._rows += 1
+
+    def _found(self, failure: Failure) -> None:
+        if self._finds.add(failure):
+            self._console.say((f"Found {failure.trial.id}: ", "red"), str(failure.trial.graph))
+        del self._unshrunk[failure.index]
+
+    def results(self) -> Results:
+        for failure in list(self._unshrunk.values()):
+            if not self._finds.absorb(failure):
+                self._found(failure)
+        for failure in self._finds.noted():
+            self._session.keep(failure.trial.case(), failure.outcome)
+        results = self._session.results()
+        results["run"]["seed"] = self._plan.seed
+        if self._finds.first:
+            results["run"]["case_files"] = [public_path(self._finds.file)]
+            self._console.say(f"The finds and their scripts are in {near(self._finds.folder)}")
+        (record,) = results["backends"].values()
+        record["counters"] = {f"graphs {status}": n for status, n in sorted(self._statuses.items())}
+        # Random graphs can pass by every entry without showing that it is stale.
+        entries = results["deviations"].items()
+        results["deviations"] = {key: entry for key, entry in entries if not entry.get("stale")}
+        return results
+
+    def _summary(self) -> str:
+        counts = ", ".join(f"{count:,} {status}" for status, count in self._statuses.most_common())
+        return counted(self._statuses.total(), "graph") + (f" ({counts})" if counts else "")
+
+    def conclusion(self) -> Conclusion:
+        after = f"{self._summary()} of seed {self._plan.seed}"
+        if self._finds.first:
+            sentence = f"Does not conform: {counted(len(self._finds.first), 'find')} in {after}."
+            return Conclusion(ExitStatus.DOES_NOT_CONFORM, sentence)
+        if any(self._statuses[each] for each in (Status.PASS, Status.KNOWN, Status.COMPILED)):
+            return Conclusion(ExitStatus.CONFORMS, f"No new fault in {after}.")
+        return Conclusion(ExitStatus.NOT_CHECKED, f"Not checked: no value was compared in {after}.")

@@ -1,0 +1,92 @@
+"""The failures of a run, grouped with their like and kept in a folder as they come."""
+
+import itertools
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ..judging.causes.evidence import gist
+from ..model.dtypes import RECORDS
+from ..ops import OPS, Movement
+from ..session.checking import Outcome
+from ..support.textfiles import write_text
+from .trial import Trial, cases_file
+
+# After this many failures have shrunk to one signature, others that contain it are not shrunk.
+_CONVINCING = 3
+
+
+class Signature(NamedTuple):
+    """What failures of one fault have in common, once they are shrunk."""
+
+    check: str
+    message: str  # without its numbers; empty for wrong values
+    ops: frozenset[str] = frozenset()
+    kinds: frozenset[str] = frozenset()  # of dtype, as in "float"
+
+    def is_within(self, other: "Signature") -> bool:
+        return self[:2] == other[:2] and self.ops <= other.ops and self.kinds <= other.kinds
+
+
+@dataclass(frozen=True)
+class Failure:
+    index: int
+    trial: Trial
+    outcome: Outcome
+    script: Path | None = None
+
+    @property
+    def signature(self) -> Signature:
+        finding = self.outcome.row["findings"][0]
+        if finding["check"] == "error":
+            return Signature("error", gist(finding["message"]))
+        graph = self.trial.graph
+        computing = frozenset(name for name in graph.ops if not isinstance(OPS[name], Movement))
+        kinds = frozenset(RECORDS[node.dtype].kind for node in graph.nodes)
+        return Signature(finding["check"], "", computing or graph.ops, kinds)
+
+
+class Finds:
+    """The first failure of each signature, and how many graphs showed it."""
+
+    def __init__(self, out: Path) -> None:
+        names = itertools.chain(["finds"], (f"finds-{number}" for number in itertools.count(2)))
+        self.folder = next(out / name for name in names if not (out / name).exists())
+        self.file = self.folder / "cases.py"
+        self.first: dict[Signature, Failure] = {}
+        self.counts: dict[Signature, int] = {}
+
+    def absorb(self, failure: Failure) -> bool:
+        """Count a failure that is not shrunk yet under an earlier find, if that is safe enough."""
+        own = failure.signature
+        for signature, count in self.counts.items():
+            if signature.is_within(own) and (own.message or count >= _CONVINCING):
+                self.counts[signature] += 1
+                return True
+        return False
+
+    def add(self, failure: Failure) -> bool:
+        """Whether it is the first of its kind."""
+        signature = failure.signature
+        self.counts[signature] = self.counts.get(signature, 0) + 1
+        if signature in self.first:
+            if failure.script:  # two processes met the fault at once
+                failure.script.unlink()
+            return False
+        self.first[signature] = failure
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_text(self.file, cases_file([each.trial for each in self.first.values()]))
+        return True
+
+    def noted(self) -> list[Failure]:
+        """Each find, with its count in its row."""
+        finds = []
+        for signature, failure in self.first.items():
+            row = failure.outcome.row.copy()
+            if more := self.counts[signature] - 1:
+                row["notes"] = [
+                    *row.get("notes", ()),
+                    f"Other graphs that failed like it: {more:,}.",
+                ]
+            finds.append(replace(failure, outcome=replace(failure.outcome, row=row)))
+        return finds

@@ -1,0 +1,188 @@
+"""From a seed and an index to a case.
+
+Each graph has a theme and draws on only a few ops, so that the same ones meet again and again, as
+a rewrite needs. Every third graph begins with the next pair of ops, in a seeded order.
+"""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..model.dtypes import INTEGERS, Array, Shape
+from ..model.graph import Graph, Update
+from ..model.node import Node, evaluate, tensor, walk
+from ..model.protocol import Capabilities
+from ..model.random import Random
+from ..ops import OPS, Movement, Op, op
+from .growing import MOST_OPS, Growth
+from .trial import Trial
+from .values import Data
+from .vocabulary import Vocabulary
+
+
+class _Theme(NamedTuple):
+    kinds: str  # an op is drawn of each
+    integers: bool = False
+    constant_odds: int = 2
+
+
+_INTEGERS = _Theme("arithmetic " * 5 + "comparison", integers=True, constant_odds=5)
+_THEMES = [
+    _INTEGERS,
+    _INTEGERS,
+    _INTEGERS,
+    _Theme("arithmetic arithmetic piecewise comparison cast", integers=True, constant_odds=4),
+    _Theme("arithmetic arithmetic piecewise comparison selection cast", constant_odds=3),
+    _Theme("reduction reduction arithmetic arithmetic arithmetic", constant_odds=4),
+    _Theme("reduction reduction arithmetic arithmetic piecewise layout", constant_odds=3),
+    _Theme("reduction reduction layout layout layout arithmetic selection"),
+    _Theme("layout layout layout layout layout arithmetic"),
+    _Theme("contraction layout layout arithmetic reduction cast"),
+    _Theme("other other function layout arithmetic reduction"),
+]
+_DATA_ODDS: dict[Data, int] = {"exact": 12, "ordinary": 2, "edges": 1}
+_DATA = [data for data, odds in _DATA_ODDS.items() for _ in range(odds)]
+_LENGTHS = (2, 3, 4, 5, 6, 8, 8, 10, 10, 12, 12, 16, 16, 20, 26)
+_SIDES = (1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 12, 16, 17, 31, 32, 33)
+_LONG_SIDES = (64, 127, 255, 256, 257, 513, 1_024, 2_053)
+_COMMON_DTYPES = ("float32", "float32", "float32", "int32", "int32", "int32")
+_ATTEMPTS = 40
+_MOST_OUTPUTS = 4
+_REPLAYS = 4  # a JIT captures on its second call
+
+
+class Generator:
+    """The same claims, seed and index give the same case, whatever was generated before."""
+
+    def __init__(self, claims: Capabilities, seed: int) -> None:
+        self._vocabulary, self._seed = Vocabulary(claims), seed
+        self._pairs = Random(f"pairs {seed}").permutation(len(self._vocabulary.ops) ** 2)
+
+    def trial(self, index: int) -> Trial | None:
+        """None if the claims are too few to make a graph of two ops."""
+        random = Random(f"fuzz {self._seed} {index}")
+        with np.errstate(all="ignore"):
+            for attempt in range(_ATTEMPTS if self._vocabulary.ops else 0):
+                pair = self._pair(index // 3) if index % 3 == 2 and attempt < 2 else []
+                data = random.pick(_DATA)
+                with suppress(ValueError):
+                    growth = self._grown(pair, data, random)
+                    graph, datasets = self._program(growth, index, random)
+                    calls = _REPLAYS if graph.replay else 1
+                    return Trial(f"seed{self._seed}-{index}", graph, datasets, calls)
+        return None
+
+    def _pair(self, number: int) -> list[Op]:
+        ops = self._vocabulary.ops
+        return [ops[at] for at in divmod(int(self._pairs[number % len(self._pairs)]), len(ops))]
+
+    def _grown(self, pair: Sequence[Op], data: Data, random: Random) -> Growth:
+        """Raises ValueError if nothing came of it."""
+        theme, growth = random.pick(_THEMES), Growth(self._vocabulary, data, random)
+        dtype = self._dtype(theme, pair, random)
+        growth.constant_odds = theme.constant_odds
+        growth.start(_shape(dtype, random), dtype)
+        for record in pair:
+            if not any(growth.apply(record, growth.nodes[-1]) for _ in range(2)):
+                raise ValueError("the pair does not suit this input")
+
+        palette = [self._op(kind, dtype, random) for kind in theme.kinds.split()]
+        length, last = random.pick(_LENGTHS), palette[0]
+        for _ in range(3 * length):
+            if growth.count(*growth.nodes) >= length:
+                break
+            x = growth.nodes[-1]
+            if not random.pick(range(2 if x.dtype == "bool" or x.size == 1 else 5)):
+                x = random.pick(growth.nodes)
+            options = [record for record in (*palette, last) if x.dtype in record.dtypes]
+            if x.dtype == "bool" or not options:  # or the graph would stay among the bools
+                options += [self._op(kind, x.dtype, random) for kind in ("selection", "cast") * 2]
+            if growth.apply(record := random.pick(options), x):
+                last = record
+        if max(map(growth.count, growth.nodes)) < 2:
+            raise ValueError("no op suited")
+        return growth
+
+    def _dtype(self, theme: _Theme, pair: Sequence[Op], random: Random) -> str:
+        claimed = self._vocabulary.dtypes
+        dtypes = [dtype for dtype in (*_COMMON_DTYPES, *claimed) if dtype in claimed]
+        for record in pair:
+            dtypes = [dtype for dtype in dtypes if dtype in record.dtypes] or dtypes
+        if theme.integers:
+            dtypes = [dtype for dtype in dtypes if dtype in INTEGERS] or dtypes
+        return random.pick(dtypes)
+
+    def _op(self, kind: str, dtype: str, random: Random) -> Op:
+        suited = [each for each in self._vocabulary.kinds.get(kind, ()) if dtype in each.dtypes]
+        return random.pick(suited or self._vocabulary.ops)
+
+    def _program(
+        self, growth: Growth, index: int, random: Random
+    ) -> tuple[Graph, list[list[Array]]]:
+        """The graph, with some of the features that are claimed, and the data that it may get."""
+        claimed = sorted(self._vocabulary.features)
+        features = {feature for feature in claimed if not random.pick(range(8))}
+        if "outputs" not in claimed or random.pick([False, True]):
+            growth.stack_ends()
+            outputs = growth.ends()[:1]
+        else:
+            outputs = growth.ends()[:_MOST_OUTPUTS]
+        if "outputs" in features:  # one that another op reads as well
+            outputs = list(dict.fromkeys([*outputs, random.pick(growth.nodes[1:])]))
+        written = _update(growth, random) if "updates" in features else []
+        if not 2 <= growth.count(*outputs, *written) <= MOST_OPS:
+            raise ValueError("it has too few ops, or too many")
+
+        nodes = walk([*outputs, *written])
+        numbers = [node.attrs["index"] for node in nodes if node.op == "input"]
+        datasets = [growth.arrays]
+        if "replay" in features:
+            datasets += filter(None, (growth.other_arrays(nodes) for _ in range(3)))
+        is_roomy = growth.count(*outputs) + len(numbers) <= MOST_OPS
+        moves = "devices" in features and is_roomy and not written
+        roots = evaluate([*outputs, *written], partial(_rebuilt, numbers, moves))
+        updates = [Update(*roots[len(outputs) :])] if written else []
+        seed = index if "schedules" in features else None
+        graph = Graph(roots[: len(outputs)], updates, "replay" in features, seed)
+        return graph, [[arrays[number] for number in numbers] for arrays in datasets]
+
+
+def _shape(dtype: str, random: Random) -> Shape:
+    """Small, and often with an awkward side."""
+    sides = [random.pick(_SIDES) for _ in range(random.pick([1, 2, 2, 2, 3, 3, 4]))]
+    most = 48 if dtype == "float64" else 600
+    if dtype != "float64" and not random.pick(range(10)):
+        sides[random.pick(range(len(sides)))], most = random.pick(_LONG_SIDES), 5_000
+    while math.prod(sides) > most:
+        shortened = random.pick(range(len(sides)))
+        sides[shortened] = -(-sides[shortened] // 2) if sides[shortened] < 64 else sides[shortened]
+    return tuple(sides) if math.prod(sides) > 3 else (*sides[:-1], 40)
+
+
+def _update(growth: Growth, random: Random) -> list[Node]:
+    """The target and the value of an update, if some value fits over an input or a view of one."""
+
+    def is_target(node: Node) -> bool:
+        while node.writable and isinstance(record := OPS[node.op], Movement) and record.is_view:
+            node = node.args[0]
+        return node.op == "input"
+
+    pairs = [
+        [target, value]
+        for target in filter(is_target, growth.nodes)
+        for value in growth.nodes
+        if value != target and (value.shape, value.dtype) == (target.shape, target.dtype)
+    ]
+    return random.pick(pairs) if pairs else []
+
+
+def _rebuilt(numbers: Sequence[int], moves: bool, node: Node, args: list[Node]) -> Node:
+    """With the inputs that are used numbered from 0, and with `moves`, on a second device."""
+    if node.op != "input":
+        return node if node.is_leaf else op(node.op, *args, **node.attrs)
+    renumbered = tensor(numbers.index(node.attrs["index"]), node.shape, node.dtype)
+    return op("transfer", renumbered, device=1) if moves else renumbered

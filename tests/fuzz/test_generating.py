@@ -1,0 +1,52 @@
+"""The graphs are valid, use only what is claimed, and depend on nothing but a seed and an index."""
+
+from functools import cache
+
+import numpy as np
+
+from conformance import Capabilities
+from conformance.backends.numpy import NumpyBackend
+from conformance.fuzz.generating import Generator
+from conformance.judging.oracle import Oracle
+from conformance.worker.claims import unclaimed
+
+CLAIMS = NumpyBackend().probe()
+
+
+@cache
+def trials():
+    generator = Generator(CLAIMS, 5)
+    return [generator.trial(index) for index in range(80)]
+
+
+def test_graphs_have_2_to_30_ops_and_every_feature_that_needs_no_sizes():
+    lengths = [sum(not node.is_leaf for node in trial.graph.nodes) for trial in trials()]
+    assert 2 <= min(lengths) < 4
+    assert 20 < max(lengths) <= 30
+    features = set().union(*(trial.graph.features for trial in trials()))
+    assert features >= {"outputs", "updates", "replay", "schedules", "devices"}
+
+
+def test_no_result_is_undefined_on_any_call():
+    for trial in trials():
+        for arrays in trial.datasets:
+            free = Oracle(trial.graph, arrays).expected("strict").free
+            assert free is None or not free.any(), trial.id
+
+
+def test_a_seed_and_an_index_give_one_graph_whatever_came_before():
+    earlier, again = trials()[41], Generator(CLAIMS, 5).trial(41)
+    assert again.graph == earlier.graph
+    assert all(map(np.array_equal, again.case().arrays(), earlier.case().arrays()))
+    assert Generator(CLAIMS, 6).trial(41).graph != earlier.graph
+
+
+def test_a_backend_is_given_only_what_it_claims():
+    claims = Capabilities("small", ops=["add", "sum", "where"], dtypes=["int16", "bool"])
+    graphs = [Generator(claims, 1).trial(index).graph for index in range(20)]
+    assert [unclaimed(claims, graph) for graph in graphs] == [None] * 20
+    assert set().union(*(graph.ops for graph in graphs)) == {"add", "sum", "where"}
+
+
+def test_claims_that_make_no_graph_give_none():
+    assert Generator(Capabilities("idle", ops=[]), 1).trial(0) is None
