@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from conformance import Capabilities, Graph, Unavailable, Unsupported
-from conformance.ops import FIRST_OPS
 
 from .buffers import BufferPool
 from .context import check_errors, open_context
@@ -50,7 +49,7 @@ class GLBackend:
             profile="relaxed",
             kind="software" if _SOFTWARE.search(device) else "hardware",
             deviations=[Path(__file__).with_name("deviations.toml")],
-            ops=OPS & FIRST_OPS,
+            ops=OPS,
             dtypes=tuple(REPRESENTATIONS),
             features=FEATURES,
             may_decline=True,  # a driver may lack 64-bit integers, or large buffers
