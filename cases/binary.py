@@ -7,7 +7,7 @@ from conformance import Case, Graph, Level, Node, Random, op, tensor
 from conformance.dtypes import ITEMSIZE, Array, Shape
 from conformance.ops import ELEMENTWISE, Elementwise
 
-from . import constants, forms, pairs
+from . import constants, forms, middle_sizes, of_views, pairs
 from .building import on_graph, shape_name, standard_if
 from .pairs import Pairs
 
@@ -37,6 +37,11 @@ def cases() -> Iterator[Case]:
                     yield from _repeated_cases(record, dtype, classes)
                 if record.name in _VARIED:
                     yield from _varied_cases(record, dtype, {"ordinary": classes["ordinary"]})
+    for output, form, level in (*of_views.binary(), *middle_sizes.binary()):
+        record = ELEMENTWISE[output.op]
+        classes = {"ordinary": pairs.classes(record, output.args[-1].dtype)["ordinary"]}
+        classes = {"few": pairs.few} if output.dtype == "bool" else classes
+        yield from _cases(record, form, output.args, classes, level)
 
 
 def _dtypes(record: Elementwise, dtype: str) -> list[str]:

@@ -2,12 +2,21 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from conformance import Case, Graph, Level, Node, Random
 from conformance.dtypes import Array
 
 Inputs = Callable[[Random], Sequence[Array]]
 Values = Callable[[Random, str, int], Array]  # (random, dtype, count) to a flat array
+
+
+class Variant(NamedTuple):
+    """A graph that still needs its input classes."""
+
+    output: Node
+    form: str
+    level: Level
 
 
 def standard_if(condition: bool) -> Level:

@@ -18,7 +18,7 @@ from conformance.dtypes import (
     integer_range,
 )
 
-from . import floats, forms, integers
+from . import floats, forms, integers, of_views
 from .building import Values, independent, on_graph, standard_if
 
 _SMOKE = {
@@ -37,6 +37,9 @@ def cases() -> Iterator[Case]:
         for target in NUMBERS:
             if source != target and ITEMSIZE[source] == ITEMSIZE[target]:
                 yield from _bitcasts(source, target)
+    for output, form, level in of_views.casts():
+        values = floats.uniform if output.args[0].dtype in FLOATS else integers.ordinary
+        yield from _cases(output, form, {"ordinary": values}, level)
 
 
 def _cases(output: Node, form: str, classes: dict[str, Values], level: Level) -> Iterator[Case]:

@@ -1,7 +1,7 @@
 """Chains of ops, which a compiler may fuse, reorder or simplify into something else.
 
 A chain's name is its ops in order. The chains here are the ones that tempt a particular mistake;
-`chains` adds seeded random ones.
+`chains` adds seeded random ones, and the other modules that `cases` names add pairs of ops.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -10,7 +10,7 @@ from functools import partial
 from conformance import Case, Graph, Level, Node, Random, constant, op, tensor
 from conformance.dtypes import FLOATS, INTEGERS, ITEMSIZE, NUMBERS, Array
 
-from . import chains, floats, forms, integers
+from . import around_reductions, chains, floats, forms, integer_chains, integers, inverses, op_pairs
 from .building import Values, independent, on_graph, standard_if
 
 _LENGTH = 4_096
@@ -24,6 +24,10 @@ def cases() -> Iterator[Case]:
     yield from _exact_steps()
     yield from _layers()
     yield from chains.cases()
+    yield from op_pairs.cases()
+    yield from around_reductions.cases()
+    yield from integer_chains.cases()
+    yield from inverses.cases()
 
 
 def _cases(

@@ -21,6 +21,16 @@ def ordinary(random: Random, dtype: str, count: int) -> Array:
     return between(random, dtype, count, -100, 100)
 
 
+def few(random: Random, dtype: str, count: int) -> Array:
+    """0, 1 and 2, in any dtype: a comparison or a test for zero often goes either way."""
+    return random.integers(0, 2, count).astype(dtype)
+
+
+def past_float64(random: Random, dtype: str, count: int) -> Array:
+    """Odd 64-bit integers just above 2^53, which float64 cannot tell from their neighbours."""
+    return random.integers(2**53, 2**53 + 2**8, count, dtype) | 1
+
+
 def anything(random: Random, dtype: str, count: int) -> Array:
     return random.integers(*integer_range(dtype), count, dtype)
 

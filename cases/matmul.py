@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from conformance import Case, Graph, Level, Node, Random, op, tensor
-from conformance.dtypes import FLOATS, ITEMSIZE, NUMBERS, Array, Shape
+from conformance.dtypes import FLOATS, FORMATS, ITEMSIZE, NUMBERS, Array, Shape
 
-from . import floats, forms, integers
+from . import floats, forms, integers, middle_sizes, of_views
 from .building import Inputs, Values, independent, on_graph, standard_if
 
 _SHAPES: dict[str, tuple[Shape, Shape]] = {
@@ -83,6 +83,8 @@ def cases() -> Iterator[Case]:
             usual = form == "17x33x19" or dtype in ("float16", "bfloat16", "int8")
             level = "smoke" if (dtype, form) == ("float16", "32x32x32") else standard_if(usual)
             yield from _cases(output, f"to-{wider}-{form}", level)
+    for output, form, level in (*of_views.matmul(), *middle_sizes.matmul()):
+        yield from _cases(output, form, level, few=True)
 
 
 def _of_views(dtype: str) -> Iterator[Case]:
@@ -109,6 +111,11 @@ def _cases(output: Node, form: str, level: Level, few: bool = False) -> Iterator
             "wrapping": integers.anything,
         }
         inputs = independent(output, classes if few else classes | {"extremes": integers.extremes})
+    if all(arg.op == "input" for arg in output.args) and output.size * terms:
+        if dtype in ("float16", "bfloat16", "float32") and output.size * terms >= _MANY_TERMS:
+            inputs |= {f"full-width-{'ab'[n]}": partial(_one_wide, output, n) for n in (0, 1)}
+        elif dtype in ("int64", "uint64"):
+            inputs["past-float64"] = partial(_one_wide, output, 0)
     return on_graph(f"matmul/{output.op}/{dtype}", form, output, inputs, level)
 
 
@@ -159,3 +166,18 @@ def _selecting(nodes: Sequence[Node], random: Random) -> list[Array]:
     ones = random.integers(0, terms - 1, a.size // terms)[:, None] == np.arange(terms)
     picked = floats.uniform(random, b.dtype, b.size, 1, 2)
     return [floats.rounded(ones, a.dtype).reshape(a.shape), picked.reshape(b.shape)]
+
+
+def _one_wide(output: Node, wide: int, random: Random) -> list[Array]:
+    """One operand has odd integers that use every bit, and the other picks one term of each sum."""
+    node, other = output.args[wide], output.args[1 - wide]
+    if node.dtype in FLOATS:
+        half = 2 ** (FORMATS[node.dtype].precision - 1)
+        odd = floats.rounded(random.integers(half, 2 * half - 1, node.size) | 1, node.dtype)
+    else:
+        odd = integers.past_float64(random, node.dtype, node.size)
+    axis = max(len(other.shape) - 2, 0) if wide == 0 else len(other.shape) - 1
+    terms, rest = other.shape[axis], other.shape[:axis] + other.shape[axis + 1 :]
+    ones = np.moveaxis(random.integers(0, terms - 1, (*rest, 1)) == np.arange(terms), -1, axis)
+    arrays = [odd.reshape(node.shape), ones.astype(node.dtype)]
+    return arrays[::-1] if wide else arrays

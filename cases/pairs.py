@@ -22,7 +22,16 @@ def classes(record: Elementwise, dtype: str) -> dict[str, Pairs]:
         return _float_classes(record, dtype)
     if dtype == "bool":
         return {"ordinary": partial(_both, integers.ordinary)}
-    return {name: partial(_defined, record, made) for name, made in _integer_classes(dtype).items()}
+    result = {
+        name: partial(_defined, record, each) for name, each in _integer_classes(dtype).items()
+    }
+    if ITEMSIZE[dtype] == 8 and record.wraps:
+        return {**result, "past-float64": partial(_past_float64, record.name)}
+    return {**result}
+
+
+def few(random: Random, dtype: str, count: int) -> Pair:
+    return _both(integers.few, random, dtype, count)
 
 
 def _float_classes(record: Elementwise, dtype: str) -> dict[str, Pairs]:
@@ -144,6 +153,15 @@ def _close_integers(random: Random, dtype: str, count: int) -> Pair:
     x = integers.anything(random, dtype, count)
     bit = random.integers(0, 3, count, "bool").astype(dtype)
     return x, x ^ (bit << random.integers(0, 8 * x.itemsize - 1, count, dtype))
+
+
+def _past_float64(name: str, random: Random, dtype: str, count: int) -> Pair:
+    """The answer does not overflow, and has more bits than float64 can hold."""
+    if name != "power":
+        return integers.past_float64(random, dtype, count), random.integers(1, 100, count, dtype)
+    powers = [(x, y) for x in range(3, 64, 2) for y in range(40) if 2**53 < x**y < 2**63]
+    x, y = floats.shuffled(random, np.array(powers, dtype), count).T
+    return x, y
 
 
 def _extremes(random: Random, dtype: str, count: int) -> Pair:

@@ -1,7 +1,7 @@
 """Reductions: every op on every dtype, then over each axis, at awkward lengths, and of views."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,8 +12,8 @@ from conformance import Case, Level, Node, Random, op, tensor
 from conformance.dtypes import FLOATS, FORMATS, ITEMSIZE, UNSIGNED, Array, integer_range
 from conformance.ops import FIRST_OPS, OPS
 
-from . import floats, forms, integers, rows
-from .building import on_graph, shape_name, standard_if
+from . import floats, forms, integers, middle_sizes, of_views, rows
+from .building import Inputs, on_graph, shape_name, standard_if
 from .rows import Rows
 
 _ONE_AXIS = ("argmin", "argmax", "cumsum")
@@ -38,16 +38,25 @@ def cases() -> Iterator[Case]:
                 yield from _at_lengths(name, dtype)
                 yield from _of_views(name, dtype)
     yield from _large_sums()
+    yield from _combinations()
 
 
-def _cases(output: Node, form: str, level: Level, only: int | None = None) -> Iterator[Case]:
+def _cases(
+    output: Node,
+    form: str,
+    level: Level,
+    only: int | None = None,
+    lay_out: Callable[[Node, dict[str, Rows]], dict[str, Inputs]] = rows.laid_out,
+) -> Iterator[Case]:
     """`only` keeps the first few classes. The first three find a misplaced element."""
     operand = output.args[0]
     length = operand.size // output.size if output.size else 0
     if output.op == "cumsum":
         length = operand.shape[output.attrs["axis"]]
     classes = dict(list(_classes(output.op, operand.dtype, length).items())[:only])
-    prefix, inputs = f"reduce/{output.op}/{operand.dtype}", rows.laid_out(output, classes)
+    if output.op == "sum" and operand.dtype in FLOATS and operand.size > 1_000 and length:
+        classes["full-width"] = rows.full_width
+    prefix, inputs = f"reduce/{output.op}/{operand.dtype}", lay_out(output, classes)
     for position, case in enumerate(on_graph(prefix, form, output, inputs, level)):
         # A long odd row is often one thread's work, which is slow on a GPU and slower emulated.
         slow = length > 2**15 and length % 2 and position >= 3
@@ -120,13 +129,20 @@ def _large_sums() -> Iterator[Case]:
         yield from on_graph("reduce/sum/float32", form, output, inputs, standard_if(axis is None))
 
 
+def _combinations() -> Iterator[Case]:
+    for output, form, level in of_views.along_axes(of_views.REDUCE):
+        yield from _cases(output, form, level, only=2, lay_out=rows.through_view)
+    for output, form, level in middle_sizes.along_axes(middle_sizes.REDUCE):
+        yield from _cases(output, form, level, only=2 if output.op in _BY_FORMULA else 3)
+
+
 def _classes(name: str, dtype: str, length: int) -> dict[str, Rows]:
     if name in ("any", "all"):
         return _truth_classes(name, dtype)
     if name in ("min", "max", "argmin", "argmax"):
         return _order_classes(name.endswith("max"), dtype)
     if dtype not in FLOATS:
-        return _wrapping_classes(name)
+        return _wrapping_classes(name, dtype)
     if name == "prod":
         return _product_classes()
     if name in _BY_FORMULA:
@@ -158,19 +174,27 @@ def _sum_classes(dtype: str, length: int) -> dict[str, Rows]:
     return classes
 
 
-def _wrapping_classes(name: str) -> dict[str, Rows]:
+def _wrapping_classes(name: str, dtype: str) -> dict[str, Rows]:
     def odd(random: Random, dtype: str, count: int) -> Array:
         """A product of enough even numbers wraps to zero, whatever else is wrong."""
         return integers.anything(random, dtype, count) | 1
 
     if name == "prod":
-        return {"ordinary": _few_factors, "wrapping": rows.of(odd)}
+        classes = {"ordinary": _few_factors, "wrapping": rows.of(odd)}
+        return classes | _past_float64(_few_factors, dtype)
     return {
         "ordinary": rows.within(-3, 3),
         "positive": rows.within(1, 3),
         "wrapping": rows.of(integers.anything),
         "extremes": rows.of(integers.extremes),
+        **_past_float64(rows.within(-3, 3), dtype),
     }
+
+
+def _past_float64(background: Rows, dtype: str) -> dict[str, Rows]:
+    """Nothing overflows, so a detour through float64 has no excuse."""
+    planted = rows.planted(background, integers.past_float64)
+    return {"past-float64": planted} if ITEMSIZE[dtype] == 8 else {}
 
 
 def _few_factors(random: Random, dtype: str, count: int, length: int) -> Array:
@@ -231,7 +255,15 @@ def _order_classes(greatest: bool, dtype: str) -> dict[str, Rows]:
         classes["negative"] = rows.within(-100, -1)
     if dtype in FLOATS:
         extra = {"subnormal": rows.of(floats.subnormal), "huge": rows.of(floats.huge)}
-        return classes | extra | _non_finite(background)
+        # Read as an integer, -0 is the least of all values.
+        losers = rows.within(-100, -1) if greatest else rows.within(1, 100)
+        zeros = {
+            "minus-zero": rows.planted(losers, rows.one_of(-0.0)),
+            "both-zeros": rows.of(rows.one_of(0.0, -0.0, -1 if greatest else 1)),
+        }
+        return classes | extra | _non_finite(background) | zeros
+    if ITEMSIZE[dtype] == 8:
+        classes["past-float64"] = rows.of(integers.past_float64)
     return classes | {"wide": rows.of(integers.anything), "extremes": rows.of(integers.extremes)}
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from conformance import Graph, Node, Random
 from conformance.dtypes import FLOATS, FORMATS, Array, Shape
 
-from . import floats, integers
+from . import floats, integers, views
 from .building import Inputs, Values
 
 Rows = Callable[[Random, str, int, int], Array]
@@ -30,6 +30,21 @@ def laid_out(output: Node, classes: Mapping[str, Rows]) -> dict[str, Inputs]:
         name: partial(_lay_out, rows, stored.shape, axes, stored.dtype)
         for name, rows in classes.items()
     }
+
+
+def through_view(output: Node, classes: Mapping[str, Rows]) -> dict[str, Inputs]:
+    """As `laid_out`, but the rows are those that the op sees through its view."""
+    return {name: partial(_store, output, rows) for name, rows in classes.items()}
+
+
+def _store(output: Node, rows: Rows, random: Random) -> list[Array]:
+    view, (stored,), axis = output.args[0], Graph(output).inputs, output.attrs["axis"]
+    axes = axis if isinstance(axis, tuple) else (axis,)
+    (seen,) = _lay_out(rows, view.shape, axes, view.dtype, random)
+    array = floats.shuffled(random, seen.ravel(), stored.size)  # the gaps hold like values
+    places, first = np.unique(views.places(view), return_index=True)
+    array[places] = seen.ravel()[first]
+    return [array.reshape(stored.shape)]
 
 
 def _lay_out(rows: Rows, shape: Shape, axes: Shape, dtype: str, random: Random) -> list[Array]:
@@ -94,3 +109,14 @@ def whole(random: Random, dtype: str, count: int, length: int, signs: bool) -> A
     magnitudes = ((noise >> 1) % most + 1).astype(np.int8)
     values = np.where(noise & 1, magnitudes, -magnitudes) if signs else magnitudes
     return values.astype(dtype).reshape(count, length)
+
+
+def full_width(random: Random, dtype: str, count: int, length: int) -> Array:
+    """One odd integer that fills the significand, and a few ones: the sum is still exact."""
+    half = 2 ** (FORMATS[dtype].precision - 1)
+    data = np.zeros((count, length), np.int64)
+    row = np.arange(count)[:, None]
+    data[row, random.integers(0, length - 1, (count, 8))] = 1
+    wide = random.integers(half, 2 * half - 10, (count, 1)) | 1
+    data[row, random.integers(0, length - 1, (count, 1))] = wide
+    return floats.rounded(data, dtype)

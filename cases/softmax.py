@@ -10,7 +10,7 @@ from conformance import Case, Level, Node, Random, op, tensor
 from conformance.dtypes import FLOATS, ITEMSIZE, Array, Shape
 from conformance.ops import FIRST_OPS, OPS
 
-from . import floats, forms, rows
+from . import floats, forms, middle_sizes, of_views, rows
 from .building import on_graph, standard_if
 from .rows import Rows
 
@@ -41,6 +41,10 @@ def cases() -> Iterator[Case]:
     for name in ("layernorm", "rms_norm"):
         output = op(name, tensor(0, (40, 33), "float32"), eps=0.25)
         yield from _cases(output, "large-eps", "standard", only=1)
+    for output, form, level in of_views.along_axes(of_views.SOFTMAX):
+        yield from _cases(output, form, level, only=1)
+    for output, form, level in middle_sizes.along_axes(middle_sizes.SOFTMAX):
+        yield from _cases(output, form, level, only=3)
 
 
 def _of_shapes(name: str, dtype: str) -> Iterator[Case]:

@@ -7,7 +7,7 @@ from conformance import Case, Level, Node, op, tensor
 from conformance.dtypes import FLOATS, FORMATS, ITEMSIZE
 from conformance.ops import ELEMENTWISE, Elementwise
 
-from . import floats, forms, integers
+from . import floats, forms, integers, middle_sizes, of_views
 from .building import Values, independent, on_graph, shape_name, standard_if
 
 # Views and lengths matter to the kernel around an op, so a few ops stand for the rest.
@@ -26,6 +26,17 @@ def cases() -> Iterator[Case]:
                     yield from _integer_cases(record, dtype)
                 if record.name in _VARIED:
                     yield from _varied_cases(record, dtype)
+    for output, form, level in (*of_views.unary(), *middle_sizes.unary()):
+        record, (x,) = ELEMENTWISE[output.op], output.args
+        yield from _cases(record, form, x, _telling_class(record, x.dtype, output.dtype), level)
+
+
+def _telling_class(record: Elementwise, dtype: str, result: str) -> dict[str, Values]:
+    """Inputs whose answers differ, so that one from the wrong place shows."""
+    if dtype not in FLOATS:
+        return {"few": integers.few} if result == "bool" else {"ordinary": integers.ordinary}
+    name = "special" if result == "bool" else "ordinary"
+    return {name: _float_classes(record, dtype)[name]}
 
 
 def _cases(

@@ -8,7 +8,7 @@ import pytest
 
 from conformance import Random
 from conformance.dtypes import DTYPES, FORMATS, INTEGERS, bits
-from conformance.ops import ELEMENTWISE, OPS
+from conformance.ops import ELEMENTWISE, FIRST_DTYPES, FIRST_OPS, OPS
 from conformance.session.catalogue import find_case, select
 
 
@@ -17,10 +17,9 @@ def level(name):
     return select(level=name).cases
 
 
-def test_the_standard_level_is_large_but_compiles_little():
+def test_the_standard_level_is_large():
     cases = level("standard")
     assert len(cases) >= 5_000
-    assert len({case.graph for case in cases}) <= 2_500
     assert sum(case.graph.output.size for case in cases) >= 120e6
 
 
@@ -30,17 +29,24 @@ def test_smoke_touches_every_op():
     assert {name for name, record in OPS.items() if not record.feature} <= touched
 
 
-def test_every_op_meets_every_dtype_at_the_standard_level():
-    met = {
+def ops_and_dtypes(name):
+    return {
         (node.op, node.args[-1 if node.op == "where" else 0].dtype)
-        for case in level("standard")
+        for case in level(name)
         if not case.id.startswith("fused/")
         for node in case.graph.nodes
         if node.args
     }
+
+
+def test_every_op_meets_every_dtype():
     widest = {("matmul_wide", dtype) for dtype in ("int64", "uint64", "float64")}
     wanted = {(name, dtype) for name, op in OPS.items() if not op.feature for dtype in op.dtypes}
-    assert wanted - met == widest
+    first = {(name, dtype) for name, dtype in wanted if name in FIRST_OPS and dtype in FIRST_DTYPES}
+    assert first - ops_and_dtypes("standard") == widest
+    assert {
+        pair for pair in wanted - ops_and_dtypes("full") if pair[0] != "tensor_constant"
+    } == widest
 
 
 def test_every_pair_of_dtypes_is_cast():

@@ -1,0 +1,100 @@
+"""Two integer ops with constants, where a compiler merges them or reasons about a value's range.
+
+A wrong rewrite often needs both ops and the signs of both constants. So one graph stacks the two
+ops with each choice of constants, among them the ends of the first op's range and their neighbours.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from conformance import Case, Node, Random, constant, op
+from conformance.dtypes import UNSIGNED, Array, integer_range
+
+from . import floats, integers
+from .building import Values
+from .compound import Operands
+from .covering import Grid
+
+_DIVISIONS = ("floor_divide", "remainder", "fmod")
+_OVERFLOWING = ("add", "multiply")
+CHAINS = Grid(
+    {
+        "dtype": ("int32", "int8", "uint32", "int64", "uint8"),
+        "first": (*_DIVISIONS, "maximum", "minimum", "cast", *_OVERFLOWING, "bitwise_and"),
+        "second": (
+            *_DIVISIONS[:2],
+            "less",
+            "maximum",
+            "cast",
+            "fmod",
+            "minimum",
+            "greater",
+            "equal",
+        ),
+    },
+    usual=[
+        {
+            "dtype": ["int32"],
+            "first": (*_DIVISIONS, "maximum", "minimum", "cast", *_OVERFLOWING),
+            "second": (*_DIVISIONS[:2], "less", "maximum"),
+        },
+        {"dtype": ["int32"], "first": _DIVISIONS[:2], "second": ("cast", "minimum", "greater")},
+    ],
+)
+
+
+def cases() -> Iterator[Case]:
+    for row, level in CHAINS.rows():
+        operands, dtype, first, second = Operands(), row["dtype"], row["first"], row["second"]
+        x = operands.new((256,), dtype)
+        chains = [
+            chain
+            for middle, ends in _first_steps(first, x)
+            for chain in _second_steps(second, middle, ends)
+        ]
+        # Overflow has cases of its own, in `fused`.
+        classes: dict[str, Values] = {"small": _small}
+        classes |= {} if first in _OVERFLOWING else {"extremes": integers.extremes}
+        output = op("stack", *chains, axis=0)
+        yield from operands.cases(output, "edges", classes, level, name=f"{first}-{second}")
+
+
+def _small(random: Random, dtype: str, count: int) -> Array:
+    """Every value around zero that neither a sum nor a product here takes out of the dtype."""
+    least, greatest = integer_range(dtype)
+    values = np.arange(max(least // 8 + 1, -127) if least else 0, min(greatest // 8, 127) + 1)
+    return floats.shuffled(random, values.astype(dtype), count)
+
+
+def _narrow_trips(x: Node) -> list[tuple[Node, tuple[int, int]]]:
+    """To a byte of each sign and to bool, and back."""
+    others = [other for other in ("int8", "uint8", "bool") if other != x.dtype]
+    return [(op("cast", op("cast", x, dtype=o), dtype=x.dtype), integer_range(o)) for o in others]
+
+
+def _first_steps(name: str, x: Node) -> list[tuple[Node, tuple[int, int]]]:
+    """Each with the least and the greatest value that it can give."""
+    if name == "cast":
+        return _narrow_trips(x)
+    steps = []
+    for value in (3, 8) if x.dtype in UNSIGNED else (3, -7, 8):
+        probes = np.concatenate(
+            [integers.extreme_values(x.dtype), np.arange(-16, 17).astype(x.dtype)]
+        )
+        results = getattr(np, name)(probes, np.array(value, x.dtype))
+        ends = int(results.min()), int(results.max())
+        steps.append((op(name, x, constant(value, x.dtype)), ends))
+    return steps
+
+
+def _second_steps(name: str, x: Node, ends: tuple[int, int]) -> list[Node]:
+    if name == "cast":
+        return [trip for trip, _ in _narrow_trips(x)]
+    (low, high), (least, greatest) = ends, integer_range(x.dtype)
+    if name in _DIVISIONS:
+        values = [value for value in (-5, 4, 6, low, high) if value not in (0, -1, least, greatest)]
+    else:
+        values = [-5, 4, low, low + 1, high - 1, high]
+    fitting = dict.fromkeys(value for value in values if least <= value <= greatest)
+    return [op(name, x, constant(value, x.dtype)) for value in fitting]
