@@ -1,6 +1,7 @@
 """The project's tasks. `nox --list` shows them, and arguments after `--` are passed on."""
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import nox
@@ -9,13 +10,14 @@ nox.options.sessions = ["lint", "tests"]
 nox.options.reuse_venv = "yes"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
+EXTRAS = PROJECT["project"]["optional-dependencies"]
 
 
-def install(session: nox.Session, *groups: str, extra: tuple[str, ...] = ()) -> None:
+def install(session: nox.Session, *groups: str, extra: Sequence[str] = ()) -> None:
     session.install("-e", ".", *nox.project.dependency_groups(PROJECT, *groups), *extra)
 
 
-def install_with_toolchain(session: nox.Session, *groups: str, extra: tuple[str, ...] = ()) -> None:
+def install_with_toolchain(session: nox.Session, *groups: str, extra: Sequence[str] = ()) -> None:
     install(session, *groups, extra=extra)
     session.run("conformance", "setup")
 
@@ -108,8 +110,46 @@ def faults(session: nox.Session) -> None:
 @nox.session
 def torch(session: nox.Session) -> None:
     """A control: PyTorch on the CPU must conform. Takes the arguments of `conformance run`."""
-    install(session, extra=("torch",))
-    session.run("conformance", "run", "-b", "array-api:torch", *session.posargs)
+    install(session, extra=EXTRAS["torch"])
+    session.run("conformance", "run", "-b", "torch", "-b", "array-api:torch", *session.posargs)
+
+
+@nox.session(name="torch-compile")
+def torch_compile(session: nox.Session) -> None:
+    """Run the suite on torch.compile, which needs a C++ compiler and takes hours."""
+    install(session, extra=EXTRAS["torch"])
+    session.run("conformance", "run", "-b", "torch-compile", "--timeout", "300", *session.posargs)
+
+
+@nox.session
+def jax(session: nox.Session) -> None:
+    """Run the suite on JAX. Takes the arguments of `conformance run`."""
+    install(session, extra=EXTRAS["jax"])
+    session.run("conformance", "run", "-b", "jax", *session.posargs)
+
+
+@nox.session
+def onnxruntime(session: nox.Session) -> None:
+    """Run the suite on ONNX Runtime. Takes the arguments of `conformance run`."""
+    install(session, extra=EXTRAS["onnxruntime"])
+    session.run("conformance", "run", "-b", "onnxruntime", *session.posargs)
+
+
+@nox.session(name="onnx-operators")
+def onnx_operators(session: nox.Session) -> None:
+    """Check the importer and the oracle against the onnx package's own operator tests."""
+    install(session, extra=EXTRAS["onnx"])
+    session.run("python", "tests/networks/onnx_operators.py", *session.posargs)
+
+
+@nox.session(name="tinygrad-settings")
+def tinygrad_settings(session: nox.Session) -> None:
+    """Run the smoke level under settings of tinygrad's that switch on other code."""
+    install_with_toolchain(session)
+    settings = {"EMULATED_DTYPES": "long", "DISABLE_FAST_IDIV": "0", "NOOPT": "1", "BEAM": "1"}
+    for name, value in settings.items():
+        arguments = ["--level", "smoke", "-b", "tinygrad:CPU", *session.posargs]
+        session.run("conformance", "run", *arguments, env={name: value})
 
 
 @nox.session

@@ -100,6 +100,8 @@ class ErrorModel:
         sums: Sums = "worst",
     ) -> None:
         self._sums = sums
+        # A statistical trial is noisier than float64, so it has no use for mpmath.
+        self.is_precise = sums == "worst"
         self.profile, self.dtype, self._primitives = profile, dtype, primitives
         self.relaxed = profile.base == "relaxed"  # then either neighbour is a correct rounding
         self.flushes = profile.subnormals == "optional"

@@ -90,9 +90,7 @@ def main(seed="1"):
         case = smallest_find(name, seed)
         print(f"{name:<30}{f'{case.id}: {case.graph}' if case else 'NOT FOUND'}", flush=True)
         found += [name] if case and count_ops(case) <= MOST_OPS else []
-    print(
-        f"\nOf {len(FAULTS)} faults, {len(found)} were shrunk to {MOST_OPS} ops or fewer."
-    )
+    print(f"\nOf {len(FAULTS)} faults, {len(found)} were shrunk to {MOST_OPS} ops or fewer.")
     return int(FAULTS[0] not in found or len(found) < len(FAULTS) - 1)
 
 

@@ -105,13 +105,13 @@ class Elementwise(Op):
             unknown.append(overflows(true, true, dtype))
         return Expected.exactly(self.evaluate(DOUBLE, *operands)).freed(*unknown)
 
-    def _answer(self, dtype: str, operands: Sequence[Array]) -> tuple[Array, Array | None]:
+    def _answer(self, model: ErrorModel, operands: Sequence[Array]) -> tuple[Array, Array | None]:
         """The true answer, as a float64 value and the residual that it leaves."""
         value = np.asarray(self.evaluate(DOUBLE, *operands))
         # Even narrow operands can be too far apart for float64 to hold their sum.
-        if self.residual and (dtype == "float64" or self.adds):
+        if self.residual and (model.dtype == "float64" or self.adds):
             return value, np.where(np.isfinite(value), self.residual(*operands), 0.0)
-        if not self.needs_mpmath(dtype):
+        if not (self.needs_mpmath(model.dtype) and model.is_precise):
             return value, None
         # mpmath has no signed zero and raises at poles; there float64's answer stands.
         plain = np.all([np.isfinite(x) & (x != 0) for x in (value, *operands)], axis=0)
@@ -123,7 +123,7 @@ class Elementwise(Op):
         self, model: ErrorModel, operands: Sequence[Array], may_fuse: bool, may_widen: bool
     ) -> Expected:
         """The expectation for exactly these float operands."""
-        value, residual = self._answer(model.dtype, operands)
+        value, residual = self._answer(model, operands)
         bound = self.bound(model.profile, model.dtype)
         if value.dtype == bool:
             result = Expected(value, value, value)

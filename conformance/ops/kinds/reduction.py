@@ -125,7 +125,7 @@ def by_formula(
     def rule(rows: Expected, model: ErrorModel, **attrs: Any) -> Expected:
         x, steps = rows.centre, partial(formula, **attrs)
         value, residual = steps(DOUBLE, x), None
-        if model.dtype == "float64":
+        if model.dtype == "float64" and model.is_precise:
             plain, residual = ~np.isnan(value).any(axis=-1), np.zeros(value.shape)
             value[plain], residual[plain] = precisely(steps, x[plain])
         tolerance = model.tolerance(steps, value, [rows.estimate(model)], may_overflow=False)
