@@ -108,6 +108,13 @@ def faults(session: nox.Session) -> None:
 
 
 @nox.session
+def rewrites(session: nox.Session) -> None:
+    """Plant wrong rewrite rules in tinygrad, and say which of them the fuzzer finds."""
+    install_with_toolchain(session)
+    session.run("python", "tests/faults/wrong_rewrites.py", *session.posargs)
+
+
+@nox.session
 def torch(session: nox.Session) -> None:
     """A control: PyTorch on the CPU must conform. Takes the arguments of `conformance run`."""
     install(session, extra=EXTRAS["torch"])
