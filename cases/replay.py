@@ -66,6 +66,7 @@ def _arguments() -> Iterator[Case]:
         "fed-back-late": _fed_back({0: 0}, first=3),
         "fed-back-older": _fed_back({0: 0}, first=2, age=2),
         "one-buffer-twice": [twice] * 5,
+        "one-buffer-twice-early": [twice, twice, *_NEW_DATA[:3]],
         "one-buffer-twice-late": [*_NEW_DATA[:3], twice, Call()],
     }
     for name, outputs in programs.items():
