@@ -1,5 +1,6 @@
 """What a command prints of its progress and its results."""
 
+import textwrap
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -35,6 +36,7 @@ CASES_SHOWN = 40  # up to this many failures, each gets a line
 ENTRIES_SHOWN = 15
 OPS_NAMED = 8
 MESSAGE_SHOWN = 160  # characters
+LINE_WIDTH = 100
 LOG_INTERVAL = 15  # seconds between lines of progress, where there is no terminal to redraw
 
 _STYLES = {Status.PASS: "green", Status.KNOWN: "yellow", UNCHECKED: "yellow"}
@@ -93,7 +95,8 @@ class Terminal:
                 versions = (" ".join(pair) for pair in record["versions"].items())
                 details = "; ".join(filter(None, [record["driver"], record["compiler"], *versions]))
                 lines += [details] if detailed else []
-                lines += record.get("notes", [])
+                for note in record.get("notes", ()):
+                    lines += textwrap.wrap(note, max(40, LINE_WIDTH - width - 2))
             else:
                 lines = [f"unavailable: {record['reason']}", record.get("remedy", "")]
             for number, line in enumerate(filter(None, lines)):
@@ -190,7 +193,8 @@ class Terminal:
         """The plainest case with its worst value, and a short line for each of the others."""
         self._line(f"\n{cause.backend}: {cause.headline}", "bold red")
         if cause.more_ops:
-            self._line(f"  also in {', '.join(cause.more_ops)}")
+            ops = f"  also in {', '.join(cause.more_ops)}"
+            self._line(textwrap.fill(ops, LINE_WIDTH, subsequent_indent="  "))
         width = max(len(row["case"]) for row in (cause.lead, *others))
         for row in (cause.lead, *others):
             summary, detail = _in_brief(row)
