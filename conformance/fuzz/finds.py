@@ -21,7 +21,7 @@ class Signature(NamedTuple):
 
     check: str
     message: str  # without its numbers; empty for wrong values
-    ops: frozenset[str] = frozenset()
+    ops: frozenset[str] = frozenset()  # and features
     kinds: frozenset[str] = frozenset()  # of dtype, as in "float"
 
     def is_within(self, other: "Signature") -> bool:
@@ -43,7 +43,7 @@ class Failure:
         graph = self.trial.graph
         computing = frozenset(name for name in graph.ops if not isinstance(OPS[name], Movement))
         kinds = frozenset(RECORDS[node.dtype].kind for node in graph.nodes)
-        return Signature(finding["check"], "", computing or graph.ops, kinds)
+        return Signature(finding["check"], "", (computing or graph.ops) | graph.features, kinds)
 
 
 class Finds:

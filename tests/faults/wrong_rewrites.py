@@ -15,7 +15,7 @@ from rewriting import rewrites, scalar, with_constant
 from conformance import op
 from conformance.dtypes import SIGNED
 
-GRAPHS = 1_000  # about what a compiling backend gets through in two minutes on one core
+GRAPHS, ROUND = 1_000, 250
 MOST_OPS = 5
 
 two_divisions = planted_combinations.two_divisions_merge_whatever_the_signs
@@ -68,28 +68,31 @@ FAULTS = [
 ]
 
 
-def smallest_find(name, seed):
-    """The case of the fewest ops that fuzzing saved, or None."""
-    with tempfile.TemporaryDirectory() as out:
-        options = ["--seed", seed, "--count", str(GRAPHS), "--out", out, "-j", "1"]
-        command = [sys.executable, "-m", "conformance", "fuzz", "-b", f"{__file__}:{name}"]
-        run = subprocess.run([*command, *options], capture_output=True, text=True)
-        if run.returncode not in (0, 1):
-            sys.exit(f"fuzzing ended with {run.returncode}:\n{run.stdout}{run.stderr}")
-        saved = Path(out, "finds", "cases.py")
-        return min(runpy.run_path(saved)["cases"](), key=count_ops) if saved.exists() else None
+def finds(name, seed):
+    """The cases that fuzzing saves. It goes in rounds, so that the caller can stop early."""
+    for start in range(0, GRAPHS, ROUND):
+        with tempfile.TemporaryDirectory() as out:
+            options = f"--seed {seed} --start {start} --count {ROUND} -j 1".split()
+            command = [sys.executable, "-m", "conformance", "fuzz", "-b", f"{__file__}:{name}"]
+            run = subprocess.run([*command, *options, "--out", out], capture_output=True, text=True)
+            if run.returncode not in (0, 1):
+                sys.exit(f"fuzzing ended with {run.returncode}:\n{run.stdout}{run.stderr}")
+            if (saved := Path(out, "finds", "cases.py")).exists():
+                yield from runpy.run_path(saved)["cases"]()
 
 
-def count_ops(case):
-    return sum(not node.is_leaf for node in case.graph.nodes)
+def shows(name, case):
+    """Whether the case is small, and the planted rule applies to it."""
+    ops = [node for node in case.graph.nodes if not node.is_leaf]
+    return len(ops) <= MOST_OPS and any(map(globals()[name].rule, ops))
 
 
 def main(seed="1"):
     found = []
     for name in FAULTS:
-        case = smallest_find(name, seed)
+        case = next((case for case in finds(name, seed) if shows(name, case)), None)
         print(f"{name:<30}{f'{case.id}: {case.graph}' if case else 'NOT FOUND'}", flush=True)
-        found += [name] if case and count_ops(case) <= MOST_OPS else []
+        found += [name] if case else []
     print(f"\nOf {len(FAULTS)} faults, {len(found)} were shrunk to {MOST_OPS} ops or fewer.")
     return int(FAULTS[0] not in found or len(found) < len(FAULTS) - 1)
 
