@@ -49,6 +49,7 @@ _DATA = [data for data, odds in _DATA_ODDS.items() for _ in range(odds)]
 _LENGTHS = (2, 3, 4, 5, 6, 8, 8, 10, 10, 12, 12, 16, 16, 20, 26)
 _SIDES = (1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 12, 16, 17, 31, 32, 33)
 _LONG_SIDES = (64, 127, 255, 256, 257, 513, 1_024, 2_053)
+_FLAT = (127,)  # enough values for every remainder, in a kernel that is quick to compile
 _COMMON_DTYPES = ("float32", "float32", "float32", "int32", "int32", "int32")
 _ATTEMPTS = 40
 _MOST_OUTPUTS = 4
@@ -85,7 +86,8 @@ class Generator:
         theme, growth = random.pick(_THEMES), Growth(self._vocabulary, data, random)
         dtype = self._dtype(theme, pair, random)
         growth.constant_odds = theme.constant_odds
-        growth.start(_shape(dtype, random), dtype)
+        is_flat = theme.integers and not pair and random.pick([False, True, True])
+        growth.start(_FLAT if is_flat else _shape(dtype, random), dtype)
         for record in pair:
             if not any(growth.apply(record, growth.nodes[-1]) for _ in range(2)):
                 raise ValueError("the pair does not suit this input")
@@ -126,7 +128,7 @@ class Generator:
         """The graph, with some of the features that are claimed, and the data that it may get."""
         claimed = sorted(self._vocabulary.features)
         features = {feature for feature in claimed if not random.pick(range(8))}
-        if "outputs" not in claimed or random.pick([False, True]):
+        if "outputs" not in claimed or random.pick(range(4)):
             growth.stack_ends()
             outputs = growth.ends()[:1]
         else:

@@ -13,7 +13,8 @@ from ..ops import Operand
 # exact: small whole numbers; ordinary: every bit in use; edges: the ends of each dtype as well.
 Data = Literal["exact", "ordinary", "edges"]
 
-_EXACT_RANGES = [(-4, 4), (-4, 4), (1, 4), (-4, -1), (1, 2), (-40, 40), (0, 63)]
+_WHOLE_FLOATS = [(-4, 4), (-4, 4), (1, 4), (-4, -1), (1, 2), (-40, 40)]
+_SMALL_INTEGERS = [(-4, 4), (1, 4), (-40, 40), (-40, 40), (-120, 120), (0, 63)]
 
 
 def draw(operand: Operand, data: Data, random: Random) -> Array:
@@ -28,10 +29,11 @@ def draw(operand: Operand, data: Data, random: Random) -> Array:
     if dtype in FORMATS and (limits or data == "ordinary"):
         low, high = limits or random.pick([(-4, 4), (-1, 1), (0.1, 4)])
         return random.uniform(low, high, shape).astype(dtype)
-    low, high = limits or ((-30_000, 30_000) if data == "ordinary" else random.pick(_EXACT_RANGES))
+    small = random.pick(_WHOLE_FLOATS if dtype in FORMATS else _SMALL_INTEGERS)
+    low, high = limits or (small if data == "exact" else (-30_000, 30_000))
     if dtype not in FORMATS:
         least, greatest = integer_range(dtype)
-        low, high = (1, -low) if high < least else (max(low, least), min(high, greatest))
+        low, high = max(low, least), min(high, greatest)
     values = random.integers(int(low), int(high), shape)
     if not limits and random.pick([False, True, True]):  # so that it can be a divisor
         values = np.where(values == 0, int(high), values)
