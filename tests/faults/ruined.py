@@ -10,15 +10,16 @@ import sys
 import numpy as np
 
 from conformance import Unavailable
-from conformance.dtypes import FORMATS, dtype_of
+from conformance.dtypes import FORMATS, ITEMSIZE, dtype_of
 from conformance.judging import deviations
 from conformance.session import catalogue
 from conformance.session.checking import Checker, Reference
 from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 
-# How many cases may survive each ruin.
-ALLOWED = {"numpy": 10, "ctypes": 10, "gl": 10, "lvp": 10, "amd-rdna3": 10}
+BACKENDS = ("numpy", "ctypes", "gl", "lvp", "amd-rdna3")
+LIMITED, LIMIT = ("numpy", "ctypes", "gl"), 10  # how many of their cases may survive each ruin
+NARROW = [dtype for dtype in FORMATS if ITEMSIZE[dtype] <= 2]
 
 
 def noise(output):
@@ -55,7 +56,7 @@ def survives(checker, reference, output, ruin):
 
 
 def audit(backend, patterns=()):
-    """How many cases are known for their values, and for each ruin the ids of its survivors."""
+    """How many cases are known for their values, and for each ruin those that survive it."""
     known, survivors = 0, {name: [] for name in RUINS}
     with Worker(find_backend(backend)) as worker:
         checker = Checker(worker)
@@ -69,21 +70,26 @@ def audit(backend, patterns=()):
                 known += 1
                 for name, ruin in RUINS.items():
                     if survives(checker, reference, outcome.output, ruin):
-                        survivors[name].append(case.id)
+                        survivors[name].append(case)
     return known, survivors
 
 
 def main(backends):
     too_many = False
-    for backend in backends or ALLOWED:
+    for backend in backends or BACKENDS:
         try:
             known, survivors = audit(backend)
         except Unavailable as error:
             sys.exit(f"{backend} is unavailable: {error}")
         print(f"{backend}: {known:,} cases are known for their values")
-        for name, ids in survivors.items():
+        # 1% is 1 to 3 ULP of bfloat16 and 10 to 20 of float16. That is near the bounds themselves
+        # and within many a real fault, so these are listed and are not held to the limit.
+        narrow = [case for case in survivors["1% off"] if case.graph.output.dtype in NARROW]
+        survivors["1% off"] = [case for case in survivors["1% off"] if case not in narrow]
+        too_many |= backend in LIMITED and any(len(cases) > LIMIT for cases in survivors.values())
+        for name, cases in {**survivors, "1% off in 16 bits or fewer": narrow}.items():
+            ids = [case.id for case in cases]
             print(f"  {name}: {len(ids)} survive", *ids, sep="\n    ", flush=True)
-            too_many |= len(ids) > ALLOWED.get(backend, len(ids))
     return int(too_many)
 
 

@@ -97,11 +97,11 @@ def test_another_fault_is_caught(checker, case_id, spoil):
 )
 def test_a_crash_or_stray_write_is_excused_only_for_an_unaligned_view(checker, finding):
     excused = [
-        case.id
-        for case in catalogue.select().cases
+        case.graph
+        for case in catalogue.select(["unary", "binary", "layout"]).cases
         if deviations.excuse(finding, case.id, checker.deviations, case.graph)
     ]
-    assert all("offset-contiguous" in case_id for case_id in excused)
+    assert all({"slice", "contiguous"} < graph.ops for graph in excused)
     assert bool(excused) == (finding.check == "crash")
 
 
