@@ -59,9 +59,9 @@ def children_cpu_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-def measure(arguments, **environment):
+def measure(arguments, python=sys.executable, **environment):
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "conformance", "run", "--out", out, *arguments]
+        command = [python, "-P", "-m", "conformance", "run", "--out", out, *arguments]
         cpu, start, peak = children_cpu_seconds(), time.monotonic(), 0
         run = psutil.Popen(command, env=os.environ | environment, stdout=subprocess.DEVNULL)
         while run.poll() is None:

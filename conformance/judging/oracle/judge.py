@@ -1,5 +1,6 @@
 """The oracle for one graph on one set of inputs."""
 
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
@@ -35,6 +36,7 @@ class Oracle:
         self.graph, self._inputs = bind(graph, sizes or {}), inputs
         self._expected: dict[Profile, list[Expected]] = {}
         self._operands: dict[int, list[Array]] = {}
+        self._judged: deque[tuple[object, Verdict]] = deque(maxlen=3)
 
     def expected(
         self, profile: ProfileSource, adjust: Adjust | None = None, position: int = 0
@@ -70,9 +72,16 @@ class Oracle:
     ) -> Verdict:
         """Check each result's dtype, then its shape, then its values."""
         arrays = returned if isinstance(returned, tuple | list) else [np.asarray(returned)]
+        profile = find_profile(profile)
+        # Backends often return the same bits, and those need judging only once.
+        answer = profile, focus, [(x.dtype, x.shape, x.tobytes()) for x in arrays]
+        if earlier := next((verdict for seen, verdict in self._judged if seen == answer), None):
+            return earlier
         with np.errstate(all="ignore"):
-            each = [self._judge(x, find_profile(profile), n, focus) for n, x in enumerate(arrays)]
-        return self._combined(each) if self.graph.returns_tuple else each[0]
+            each = [self._judge(x, profile, n, focus) for n, x in enumerate(arrays)]
+        verdict = self._combined(each) if self.graph.returns_tuple else each[0]
+        self._judged.append((answer, verdict))
+        return verdict
 
     def errors(self, comparison: Comparison, profile: ProfileSource) -> Array:
         return verdicts.errors(comparison, self._operands_of(0), find_profile(profile))
