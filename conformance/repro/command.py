@@ -28,7 +28,7 @@ from .example import Example
 from .shrinking import Shrinker
 
 LISTING_LINES = 120
-VALUES_SHOWN = 8
+VALUES_SHOWN = 16
 HANG_SECONDS = 5  # while shrinking; the script is then tried with the whole timeout
 
 _PASSED_ALONE = """
