@@ -1,5 +1,6 @@
 """A graph as a PyTorch module, run eagerly or through `torch.compile`."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from conformance.dtypes import Array
 from . import features
 from .torch_module import as_module, as_tensor
 
+_NO_DERIVATIVE = re.compile(r"derivative for \S+ is not implemented|is not differentiable with")
 # What a schedule's seed chooses among. No choice may change a result by more than its bound.
 _INDUCTOR_CHOICES: dict[str, Sequence[Any]] = {
     "cpp.simdlen": (None, 1, 256),
@@ -49,8 +51,10 @@ class Program:
                 self._untried(*(x.clone() for x in tensors), *lengths)
                 self._untried = None
             results = self._run(*tensors, *lengths)
-        except NotImplementedError as error:  # how PyTorch declines a dtype
-            raise Unsupported(str(error).partition("\n")[0]) from error
+        except RuntimeError as error:
+            if isinstance(error, NotImplementedError) or _NO_DERIVATIVE.search(str(error)):
+                raise Unsupported(str(error).partition("\n")[0]) from error
+            raise
         return self._buffers.results(graph, results)
 
 
