@@ -1,7 +1,8 @@
 """From a seed and an index to a case.
 
-Each graph has a theme and draws on only a few ops, so that the same ones meet again and again, as
-a rewrite needs. Every third graph begins with the next pair of ops, in a seeded order.
+Each graph has a theme. A deep one draws on only a few ops, so that the same ones meet again and
+again, as a rewrite needs. A wide one holds many pairs of ops side by side.
+Every third graph begins with the next pair of ops, in a seeded order.
 """
 
 import math
@@ -28,16 +29,16 @@ class _Theme(NamedTuple):
     kinds: str  # an op is drawn of each
     integers: bool = False
     constant_odds: int = 2
+    wide: bool = False  # many short branches, in which no later op can hide a wrong value
 
 
-_INTEGERS = _Theme("arithmetic " * 5 + "comparison", integers=True, constant_odds=5)
+_ARITHMETIC = "arithmetic " * 4 + "comparison"
 _THEMES = [
-    _INTEGERS,
-    _INTEGERS,
-    _INTEGERS,
-    _Theme("arithmetic arithmetic piecewise comparison cast", integers=True, constant_odds=4),
+    *[_Theme(_ARITHMETIC, integers=True, constant_odds=5, wide=True)] * 4,
+    _Theme("reduction arithmetic", constant_odds=5, wide=True),
+    _Theme("reduction layout layout", wide=True),
+    _Theme(f"{_ARITHMETIC} piecewise cast", integers=True, constant_odds=4),
     _Theme("arithmetic arithmetic piecewise comparison selection cast", constant_odds=3),
-    _Theme("reduction reduction arithmetic arithmetic arithmetic", constant_odds=4),
     _Theme("reduction reduction arithmetic arithmetic piecewise layout", constant_odds=3),
     _Theme("reduction reduction layout layout layout arithmetic selection"),
     _Theme("layout layout layout layout layout arithmetic"),
@@ -46,13 +47,14 @@ _THEMES = [
 ]
 _DATA_ODDS: dict[Data, int] = {"exact": 12, "ordinary": 2, "edges": 1}
 _DATA = [data for data, odds in _DATA_ODDS.items() for _ in range(odds)]
-_LENGTHS = (2, 3, 4, 5, 6, 8, 8, 10, 10, 12, 12, 16, 16, 20, 26)
+_LENGTHS = (2, 3, 4, 4, 5, 6, 6, 8, 8, 10, 12, 16, 26)
 _SIDES = (1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 12, 16, 17, 31, 32, 33)
 _LONG_SIDES = (64, 127, 255, 256, 257, 513, 1_024, 2_053)
 _FLAT = (127,)  # enough values for every remainder, in a kernel that is quick to compile
 _COMMON_DTYPES = ("float32", "float32", "float32", "int32", "int32", "int32")
 _ATTEMPTS = 40
-_MOST_OUTPUTS = 4
+_MOST_OUTPUTS = 3
+_BRANCHES = 4
 _REPLAYS = 4  # a JIT captures on its second call
 
 
@@ -92,7 +94,13 @@ class Generator:
             if not any(growth.apply(record, growth.nodes[-1]) for _ in range(2)):
                 raise ValueError("the pair does not suit this input")
 
-        palette = [self._op(kind, dtype, random) for kind in theme.kinds.split()]
+        (self._widen if theme.wide else self._deepen)(growth, theme.kinds.split(), random)
+        if max(map(growth.count, growth.nodes)) < 2:
+            raise ValueError("no op suited")
+        return growth
+
+    def _deepen(self, growth: Growth, kinds: Sequence[str], random: Random) -> None:
+        palette = [self._op(kind, growth.nodes[0].dtype, random) for kind in kinds]
         length, last = random.pick(_LENGTHS), palette[0]
         for _ in range(3 * length):
             if growth.count(*growth.nodes) >= length:
@@ -105,9 +113,17 @@ class Generator:
                 options += [self._op(kind, x.dtype, random) for kind in ("selection", "cast") * 2]
             if growth.apply(record := random.pick(options), x):
                 last = record
-        if max(map(growth.count, growth.nodes)) < 2:
-            raise ValueError("no op suited")
-        return growth
+
+    def _widen(self, growth: Growth, kinds: Sequence[str], random: Random) -> None:
+        """A few ops on the first node, and a few on each of those. An op often follows itself."""
+        root = growth.nodes[-1]
+        for _ in range(_BRANCHES):
+            first = self._op(random.pick(kinds), root.dtype, random)
+            if growth.count(*growth.nodes) < _LENGTHS[-1] - _BRANCHES and growth.apply(first, root):
+                x = growth.nodes[-1]
+                others = [self._op(random.pick(kinds), x.dtype, random) for _ in range(_BRANCHES)]
+                for second in (first, *others) if x.dtype != "bool" else ():
+                    growth.apply(second, x)
 
     def _dtype(self, theme: _Theme, pair: Sequence[Op], random: Random) -> str:
         claimed = self._vocabulary.dtypes
@@ -128,11 +144,9 @@ class Generator:
         """The graph, with some of the features that are claimed, and the data that it may get."""
         claimed = sorted(self._vocabulary.features)
         features = {feature for feature in claimed if not random.pick(range(8))}
-        if "outputs" not in claimed or random.pick(range(4)):
+        if "outputs" not in features:
             growth.stack_ends()
-            outputs = growth.ends()[:1]
-        else:
-            outputs = growth.ends()[:_MOST_OUTPUTS]
+        outputs = growth.ends()[: _MOST_OUTPUTS if "outputs" in claimed else 1]
         if "outputs" in features:  # one that another op reads as well
             outputs = list(dict.fromkeys([*outputs, random.pick(growth.nodes[1:])]))
         written = _update(growth, random) if "updates" in features else []

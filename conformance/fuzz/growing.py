@@ -51,7 +51,7 @@ class Growth:
                 each if isinstance(each, Node) else self._operand(each, x, record)
                 for each in sample.operands
             ]
-            if isinstance(record, Elementwise) and len(args) == 2 and self._one_in(6):
+            if isinstance(record, Elementwise) and len(args) == 2 and self._one_in(10):
                 args.reverse()
             node = self._checked(op(record.name, *args, **sample.attrs))
         except ValueError:
@@ -74,16 +74,22 @@ class Growth:
         return sorted(ends, key=self.count, reverse=True)
 
     def stack_ends(self) -> None:
-        """Join the branches that have the shape of the largest, so that one output shows all."""
-        first, *others = self.ends()
-        joined = [first]
-        for node in others:
+        """Join the branches that have one shape, so that one output shows them all."""
+        groups: dict[Shape, list[Node]] = {}
+        for node in self.ends():
+            groups.setdefault(node.shape, []).append(node)
+        for group in groups.values():
+            dtype = next((node.dtype for node in group if node.dtype != "bool"), "bool")
+            parts = []
+            for node in group:
+                with suppress(ValueError):
+                    is_cast = node.dtype == "bool" and dtype != "bool"
+                    parts.append(self._checked(op("cast", node, dtype=dtype)) if is_cast else node)
+            parts = [part for part in parts if part.dtype == dtype]
+            while len(parts) > 1 and self.count(*parts) >= MOST_OPS:
+                parts.pop()
             with suppress(ValueError):
-                if node.dtype == "bool" != first.dtype:
-                    node = self._checked(op("cast", node, dtype=first.dtype))
-                self.nodes.append(self._checked(op("stack", *joined, node)))
-                joined.append(node)
-        del self.nodes[len(self.nodes) - len(joined) + 1 : -1]  # the smaller stacks on the way
+                self.nodes += [self._checked(op("stack", *parts))] if len(parts) > 1 else []
 
     def other_arrays(self, nodes: list[Node]) -> list[Array] | None:
         """New data for the inputs, unless one of these nodes, given in order, cannot take it."""
