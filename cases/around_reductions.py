@@ -17,6 +17,7 @@ def cases() -> Iterator[Case]:
     yield from _epilogues()
     yield from _layouts()
     yield from _comparisons()
+    yield from _repeats()
     yield from _two_reductions()
 
 
@@ -163,6 +164,19 @@ def _comparisons() -> Iterator[Case]:
         output = op(row["reduction"], x, axis=None if whole else -1)
         classes = {"exact": compound.exact, "equal": _twos, "one-differs": _one_differs}
         yield from operands.cases(output, row["axes"], classes | {"ties": compound.ties}, level)
+
+
+def _repeats() -> Iterator[Case]:
+    """A loop over one repeated value is folded into a closed form, which the next op then reads."""
+    for name in ("all", "any", "sum", "prod", "max", "argmax"):
+        operands = Operands()
+        x = operands.new((12,), "bool" if name in ("all", "any") else "int32")
+        folded = op(name, op("broadcast_to", x, shape=(3, 12)), axis=0)
+        if folded.dtype == "bool":
+            output = op("where", folded, *(operands.new((12,), "int32") for _ in range(2)))
+        else:
+            output = op("subtract", folded, operands.new((12,), "int32"))
+        yield from operands.cases(output, "repeated", {"exact": compound.exact}, "standard")
 
 
 def _arranged(arrangement: str, first: str, second: str, dtype: str, operands: Operands) -> Node:
