@@ -90,10 +90,12 @@ class Oracle:
         self, comparison: Comparison, profile: ProfileSource = STRICT, position: int = 0
     ) -> Mismatches:
         wrong = comparison.wrong
+        # Not `self`, which keeps its verdicts: a reference cycle would keep its arrays alive.
+        oracle = Oracle(self.graph, self._inputs)
 
         def rejudge(adjust: Adjust) -> tuple[Array, Array]:
             with np.errstate(all="ignore"):
-                again = self.compare(comparison.output, profile, adjust, position)
+                again = oracle.compare(comparison.output, profile, adjust, position)
                 return again.right[wrong], again.unchecked[wrong]
 
         operands = self._operands_of(position)
