@@ -4,11 +4,14 @@ A run meets only the instructions that its inputs reach. This looks at all of th
 """
 
 import argparse
+import contextlib
 import sys
 from collections import Counter
+from unittest import mock
 
-from conformance.backends.amd import Rdna3Backend, Rdna4Backend
+from conformance.backends.amd import Rdna3Backend, Rdna4Backend, checks
 from conformance.backends.amd.emulator import Unimplemented, bind
+from conformance.backends.tinygrad.programs import needs_tensors
 from conformance.model.case import LEVELS
 from conformance.session import catalogue
 
@@ -25,6 +28,24 @@ def lacking(instruction):
     return None
 
 
+def machine_code(backend, graph):
+    """The listings of a graph's kernels. One with features has none until it has run."""
+    listings, read = [], backend.read
+
+    def recording(plans):
+        found = read(plans)
+        listings.extend(listing for code in found for listing in code)
+        return found
+
+    with mock.patch.object(backend, "read", recording):
+        kernel = backend.compile(graph)
+        if needs_tensors(graph):
+            with contextlib.suppress(Unimplemented):  # the listings show it
+                kernel.compile_only()
+            assert kernel.checks  # asking for them reads the code
+    return listings
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("backend", choices=BACKENDS)
@@ -37,14 +58,13 @@ def main():
     seen, opcodes, missing, counts = set(), set(), {}, Counter()
     for graph, cases in catalogue.select(args.patterns, args.level).by_graph().items():
         try:
-            backend.plan(graph)
+            listings = machine_code(backend, graph)
         except Exception:  # tinygrad's fault, which a run reports
             counts["graphs that do not compile"] += 1
             continue
-        kernel = backend.compile(graph)
-        counts["kernels"] += len(kernel.code)
-        opcodes |= kernel.counters["opcodes"]
-        for listing in kernel.code:
+        counts["kernels"] += len(listings)
+        opcodes |= checks.opcodes(listings)
+        for listing in listings:
             for instruction in listing.instructions.values():
                 if instruction.data not in seen and (what := lacking(instruction)):
                     missing.setdefault(what, cases[0].id)
