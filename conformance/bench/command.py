@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..results import FAILURES, Benchmark
 from ..session import timing
@@ -34,7 +34,9 @@ def bench(options: Options, workloads: Sequence[str], seconds: float) -> ExitSta
         print(_LEGEND, flush=True)
         try:
             for name in workloads:
-                benchmarks += _measure(name, checkers, seconds)
+                for records, text in _measure(name, checkers, seconds):
+                    benchmarks += records  # first, so that whatever was printed outlives a Ctrl-C
+                    print(f"\n{text}", flush=True)
         except KeyboardInterrupt:
             interrupted = True
         results = session.results()
@@ -53,18 +55,18 @@ def _to_be_timed(session: Session) -> list[Checker]:
     return checkers
 
 
-def _measure(name: str, checkers: Sequence[Checker], seconds: float) -> list[Benchmark]:
+def _measure(
+    name: str, checkers: Sequence[Checker], seconds: float
+) -> Iterator[tuple[list[Benchmark], str]]:
+    """Records, with the text that shows them."""
     reference = Reference(WORKLOADS[name])
     if name != PROGRAM_CACHE:
         records = measure(name, reference, checkers, seconds)
-        print(f"\n{_table(name, records)}", flush=True)
-        return records
-    records = []
+        yield records, _table(name, records)
+        return
     for checker in checkers:
-        if own := measure_program_cache(reference, checker):
-            records += own
-            print(f"\n{_program_cache_text(own)}", flush=True)
-    return records
+        if records := measure_program_cache(reference, checker):
+            yield records, _program_cache_text(records)
 
 
 def _conclude(
