@@ -5,6 +5,7 @@ ops with each choice of constants, among them the ends of the first op's range a
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from conformance import Case, Node, Random, constant, op
 from conformance.dtypes import UNSIGNED, Array, integer_range
 
 from . import floats, integers
-from .building import Values
+from .building import Values, standard_if
 from .compound import Operands
 from .covering import Grid
 
@@ -58,6 +59,25 @@ def cases() -> Iterator[Case]:
         classes |= {} if first in _OVERFLOWING else {"extremes": integers.extremes}
         output = op("stack", *chains, axis=0)
         yield from operands.cases(output, "edges", classes, level, name=f"{first}-{second}")
+    yield from _far_offsets()
+
+
+def _far_offsets() -> Iterator[Case]:
+    """No step overflows, but the two constants do if a compiler merges them."""
+    for dtype in ("int32", "int8", "int64"):
+        least, greatest = integer_range(dtype)
+        for second in ("less", "greater", "maximum"):
+            operands = Operands()
+            # The range of an input would decide the comparison, and that of a sum does not.
+            small = partial(integers.between, low=-4, high=4)
+            x = op("add", *(operands.new((64,), dtype, small) for _ in range(2)))
+            chains = [
+                op(second, op("add", x, constant(offset, dtype)), constant(other, dtype))
+                for offset, other in ((least + 8, 16), (greatest - 8, -16))
+            ]
+            output, level = op("stack", *chains, axis=0), standard_if(dtype == "int64")
+            classes = {"ordinary": integers.ordinary}
+            yield from operands.cases(output, "far-offset", classes, level, name=f"add-{second}")
 
 
 def _small(random: Random, dtype: str, count: int) -> Array:
