@@ -140,6 +140,12 @@ def matches(pattern: Term, node: Node, named: Mapping[str, Node]) -> Iterator[Ma
             yield from ways
 
 
+def operand_dtype(node: Node) -> str:
+    """The dtype that the op works on, which is not that of a condition or of an index."""
+    dtypes = [arg.dtype for arg in node.args] or [node.dtype]
+    return next((dtype for dtype in dtypes if dtype != "bool"), "bool")
+
+
 def build(formula: Term, named: Mapping[str, Node], replaced: Node) -> Node:
     """The formula as a node of `replaced`'s dtype and shape. Raises ValueError if it has none."""
 
@@ -159,7 +165,7 @@ def build(formula: Term, named: Mapping[str, Node], replaced: Node) -> Node:
             return named[str(term)]
         source = replaced if term.op in (SELECTED_OP, replaced.op) else named.get(term.op)
         attrs = {**(source.attrs if source else {}), **dict(term.attrs)}
-        args = operands(term.args, replaced.args[-1].dtype)
+        args = operands(term.args, operand_dtype(replaced))
         if term.op == "cast" and args[0].dtype == attrs.get("dtype"):
             return args[0]
         return op(source.op if source else term.op, *args, **attrs)

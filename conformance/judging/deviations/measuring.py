@@ -15,6 +15,7 @@ from ..findings import SYMPTOMS, Finding, Mismatches
 from . import behaviours, inheritance
 from .entry import MEASURABLE, Deviation, Range
 from .excusing import account
+from .expressions import operand_dtype
 from .selection import Selector, only_moves_data, stands_alone
 
 _GAP = 16  # wrong inputs more than this factor apart get ranges of their own
@@ -50,7 +51,7 @@ class Site(TypedDict):
     """An op on a dtype."""
 
     op: str
-    dtype: str  # of its last operand
+    dtype: str  # of its operands
     result_dtype: str
 
 
@@ -90,8 +91,8 @@ def measure(
         "extents": [],
     }
     if graph:
-        nodes = [node for node in graph.nodes if node.args and not only_moves_data(node)]
-        nodes = nodes or [node for node in graph.results if node.args]
+        nodes = [node for node in graph.nodes if not (node.is_leaf or only_moves_data(node))]
+        nodes = nodes or [node for node in graph.results if not node.is_leaf]
         measurement["sites"] = _sites(nodes)
         measurement["alone"] = nodes == list(graph.results) and stands_alone(nodes[0])
         measurement["alone"] &= len(nodes) == 1 and not graph.features
@@ -110,7 +111,7 @@ def measure(
 
 
 def _sites(nodes: Iterable[Node]) -> list[Site]:
-    found = dict.fromkeys((node.op, node.args[-1].dtype, node.dtype) for node in nodes)
+    found = dict.fromkeys((node.op, operand_dtype(node), node.dtype) for node in nodes)
     return [{"op": name, "dtype": dtype, "result_dtype": to} for name, dtype, to in found]
 
 

@@ -195,7 +195,7 @@ class Scenario:
 
 
 def _kind(node: Node) -> tuple[str, ...]:
-    return node.op, node.args[-1].dtype, node.dtype
+    return node.op, expressions.operand_dtype(node), node.dtype
 
 
 def _formula(rule: Deviation, node: Node, named: Mapping[str, Node]) -> Node | None:

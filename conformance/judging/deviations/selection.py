@@ -54,10 +54,10 @@ class Selector:
     def operands(self, rule: Deviation, node: Node) -> Mapping[str, Node] | None:
         """What the names in the rule's formula stand for at this node. None: it is not selected."""
         if not (
-            node.args
+            not node.is_leaf
             and is_named(node.op, rule.ops)
             and is_named(node.dtype, rule.result_dtypes)
-            and any(is_named(arg.dtype, rule.dtypes) for arg in node.args)
+            and any(is_named(arg.dtype, rule.dtypes) for arg in node.args or [node])
             and _has_neighbour(node, rule.after, lambda each: each.args)
             and _has_neighbour(node, rule.before, lambda each: self._users[each])
         ):
