@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..numerics.display import counted
-from ..results import ModelRecord, Results
+from ..results import ModelRecord, Results, Run
 from ..session.ending import Conclusion, conclude
 from ..session.options import Options
 from ..session.running import Session
@@ -44,7 +44,9 @@ def examine(
     options: Options,
 ) -> ExitStatus:
     console, out = Console(), Path(options.out or ".")
-    recorded = options.recorded | {"case_files": [public_path(out / CASES_FILE)]}
+    recorded = options.recorded | Run(
+        patterns=["model"], case_files=[public_path(out / CASES_FILE)]
+    )
     with Session(replace(options, recorded=recorded)) as session:
         network, lengths = read_network(path, inputs_file, sizes, _progress(console))
         cases = plan(network)

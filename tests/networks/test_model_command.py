@@ -136,6 +136,7 @@ def test_a_node_that_is_not_imported_is_named_and_the_rest_checked(project, buil
     done = project.conformance("model", "m.onnx", "-b", "numpy", "--inputs", "in.npz")
     assert done.status == 0, done.out + done.err
     assert "Not imported: hard (Det)" in done.out
+    assert "Stale" not in done.out  # a model has too few cases to tell
     assert "Not imported, and so not checked: 1 node." in done.out
     passed = {
         case.split("/")[1] for case, row in project.rows("numpy", OUT).items() if row["values"]
