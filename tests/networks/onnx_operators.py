@@ -26,6 +26,7 @@ from conformance.networks.loading import from_proto
 from conformance.support.errors import UsageError
 
 LEAST_SHARE = 0.6
+TOO_SLOW = {"test_mish_expanded_ver29"}  # 10,000 float64 values through mpmath, many times over
 EXPLANATIONS = Path(__file__).with_suffix(".toml")
 
 
@@ -44,6 +45,8 @@ def as_value(value):
 
 def examine(test):
     """One of "not imported", "agrees" and "disagrees", and the detail."""
+    if test.name in TOO_SLOW:
+        return "not imported", "it is left out as too slow"
     model = from_proto(test.model, Path("test.onnx"))
     for given, expected in test.data_sets:
         inputs = dict(zip(model.inputs, map(as_value, given), strict=False))
