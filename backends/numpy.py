@@ -36,6 +36,10 @@ def _in_float32(function: Callable[..., Any]) -> Callable[..., Any]:
     return in_float32(function, lambda x: x.dtype in ("float16", "bfloat16"), _cast)
 
 
+def _pad(x: Any, pad_width: Any, value: float) -> Any:
+    return np.pad(x, pad_width, constant_values=_cast(value, x.dtype)) if x.ndim else x
+
+
 def _erf(x: Any) -> Any:
     """NumPy has none, so this is the C library's."""
     return np.vectorize(math.erf, otypes=[np.float64])(_cast(x, "float64"))
@@ -57,7 +61,7 @@ TABLE: Table = {
     "contiguous": lambda x: x.copy(order="C"),
     "reshape": lambda x, shape: x.reshape(shape),
     "slice": lambda x, start, stop, step: x[tuple(map(slice, start, stop, step))],
-    "pad": lambda x, pad_width, value: np.pad(x, pad_width, constant_values=_cast(value, x.dtype)),
+    "pad": _pad,
     "concatenate": lambda *xs, axis: np.concatenate(xs, axis),
     "stack": lambda *xs, axis: np.stack(xs, axis),
     "shard": lambda x, axis, devices: x.copy(),

@@ -133,7 +133,8 @@ def rotary(x: Array, cos: Array, sin: Array, interleaved: bool) -> Any:
 
 def _scatter(write: Callable[[Array, Any, Array], None]) -> Callable[..., Array]:
     def scatter(x: Array, indices: Array, updates: Array, axis: int) -> Array:
-        result, places = x.copy(), list(np.indices(indices.shape, sparse=True))
+        result = x.copy()
+        places: list[Any] = list(np.indices(indices.shape, sparse=True))
         places[axis] = indices
         write(result, tuple(places), updates)
         return result

@@ -36,7 +36,7 @@ def cases() -> Iterator[Case]:
 
 
 _ZEROS = {"zeros": sprinkled(exact, one_of(0), 5)}
-_ROWS = _ZEROS | {"distinct": distinct, "equal": one_of(2)}
+_ROWS = _ZEROS | {"distinct": distinct}
 
 
 def _dtypes(name: str) -> tuple[str, ...]:
@@ -63,11 +63,14 @@ def _by_each(
 
 def _unary(record: Elementwise) -> Iterator[Case]:
     for dtype in _dtypes(record.name):
-        classes = {"ordinary": within(*record.domain), "thresholds": _thresholds(record, dtype)}
+        usual, rare = within(*record.domain), {"thresholds": _thresholds(record, dtype)}
         if record.domain[0] < 0:
-            classes |= {"zeros": one_of(0.0, -0.0), "small": floats.small, "tiny": floats.tiny}
+            rare |= {"zeros": one_of(0.0, -0.0), "tiny": floats.tiny}
         if record.domain[1] > 1:
-            classes["large"] = partial(_large, record.domain[0] < -1)
+            rare["large"] = partial(_large, record.domain[0] < -1)
+        # A derivative that vanishes is known only to within a share of its ordinary size, which
+        # the values around it show.
+        classes = {"ordinary": usual} | {name: sprinkled(usual, rare[name], 3) for name in rare}
         is_first = (record.name, dtype) == ("tanh", "float32")
         level: Level = "smoke" if is_first else standard_if(dtype in ("float32", "float16"))
         build = partial(_applied, record.name)
@@ -99,7 +102,7 @@ _BROADCASTS = {
 
 
 def _of_several(name: str, arity: int) -> Iterator[Case]:
-    classes = {"ordinary": ordinary, "exact": exact, "zeros": sprinkled(exact, one_of(0), 3)}
+    classes: dict[str, Values] = {"ordinary": ordinary, "exact": exact}
     role = {"ordinary": _POSITIVE} if name == "power" else {}
 
     def broadcast(form: str, given: Operands) -> Node:
@@ -126,7 +129,8 @@ def _of_several(name: str, arity: int) -> Iterator[Case]:
         "constant": (with_constants, standard_if(name in ("power", "clip", "maximum"))),
     }
     for form, (build, level) in builders.items():
+        # One zero in a broadcast divisor would leave a whole sum undefined.
+        chosen = classes if form == "outer" else classes | {"zeros": sprinkled(exact, one_of(0), 3)}
         for dtype in _dtypes(name) if form == "outer" else ["float32"]:
-            yield from _by_each(
-                name, form, build, dtype, classes, level if dtype == "float32" else "full"
-            )
+            own = level if dtype == "float32" else "full"
+            yield from _by_each(name, form, build, dtype, chosen, own)

@@ -66,7 +66,7 @@ REDUCTIONS: dict[str, Builder] = {
         for form, attrs in (("middle", {"axis": 1}), ("ends", {"axis": (0, 2), "keepdims": True}))
     },
     **{name: _of(name, _CUBE, axis=1) for name in ("min", "var", "logsumexp")},
-    "std": lambda given: op("std", given.new(_CUBE, {"equal": distinct}), axis=(0, 1), ddof=1),
+    "std": _of("std", _CUBE, axis=(0, 1), ddof=1),
     **{name: _of(name, _CUBE, axis=1) for name in ("cumsum", "cumprod", "cummax", "log_softmax")},
     **{name: _of(name, (5, 12)) for name in ("softmax", "layernorm", "rms_norm")},
     "max_pool": _of("max_pool", _IMAGE, window=2),
@@ -98,7 +98,7 @@ MOVEMENTS: dict[str, Builder] = {
         name: _at_indices(name, _CUBE, (3, 3, 4), "int32", axis=1)
         for name in ("scatter", "scatter_add", "scatter_max")
     },
-    "sort": _ordered("sort", descending=True),
+    "sort": _ordered("sort", axis=0, descending=True),
     "topk": _ordered("topk", k=2, axis=0),
     "resize_nearest": _of("resize_nearest", (2, 3, 5, 4), size=(8, 2)),
 }

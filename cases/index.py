@@ -10,7 +10,7 @@ from conformance.dtypes import FLOATS, FORMATS, Array, Shape
 from conformance.ops import OPS
 
 from . import floats, forms, integers
-from .building import Values
+from .building import Values, standard_if
 from .covering import Row, pairwise
 from .operands import Operands, distinct, exact, one_of, ordinary, sprinkled, within, words
 
@@ -36,13 +36,11 @@ def cases() -> Iterator[Case]:
             factors["axes"] = ["rows"]
         first = {factor: values[0] for factor, values in factors.items()}
         yield from build(name, first | {"dtype": "float32"}, "", "smoke")
-        # A sort compiles to many kernels, and the first k of one add little.
+        # A sort compiles to many kernels, so few are standard.
         dtypes = _STANDARD[::2] if name in _SORTS else _STANDARD
         for row in pairwise({**factors, "dtype": dtypes}):
-            is_extra = name.endswith("topk") and row["axes"] in ("vector", "middle")
-            yield from build(
-                name, row, words(*map(row.get, factors)), "full" if is_extra else "standard"
-            )
+            is_extra = name in _SORTS and row["axes"] != ("middle" if "top" in name else "columns")
+            yield from build(name, row, words(*map(row.get, factors)), standard_if(not is_extra))
         for dtype in OPS[name].dtypes:
             if dtype not in dtypes:
                 axes = "columns" if name in _SORTS else "rows"

@@ -85,8 +85,8 @@ def cases() -> Iterator[Case]:
         level: Level = standard_if(dtype in ("float16", "int64", "bool"))
         yield from given.cases(name, "", chosen, classes, "smoke" if dtype == "float32" else level)
     for form, build in _USES.items():
+        # Folding a norm into the weights rounds them, so that sums are no longer exact.
+        suitable = {"ordinary": ordinary} if form == "conv-norm" else classes
         for dtype in ("float32", "float16"):
-            given = Operands(dtype)
-            yield from given.cases(
-                name, form, build(given), classes, standard_if(dtype == "float32")
-            )
+            given, level = Operands(dtype), standard_if(dtype == "float32")
+            yield from given.cases(name, form, build(given), suitable, level)

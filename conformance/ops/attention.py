@@ -58,10 +58,13 @@ def _attention(
             scores = op("add", scores, as_dtype(mask, scores.dtype))
         return op("matmul", as_dtype(op("softmax", scores), v.dtype), v)
 
-    wide_scores = with_scalar("multiply", op("matmul", widened(q), swapped(widened(k))), scale)
-    # Scaling both operands first has the most roundings, so its bound covers the other orders.
-    q, k = (with_scalar("multiply", x, math.sqrt(scale)) for x in (q, k))
-    return [weighted(wide_scores), weighted(op("matmul", q, swapped(k)))]
+    def scaled_first(q: Node, k: Node) -> Node:
+        """This has the most roundings, so its bound covers the other places for the scale."""
+        q, k = (with_scalar("multiply", x, math.sqrt(scale)) for x in (q, k))
+        return op("matmul", q, swapped(k))
+
+    plain = with_scalar("multiply", op("matmul", widened(q), swapped(widened(k))), scale)
+    return [weighted(x) for x in (plain, scaled_first(widened(q), widened(k)), scaled_first(q, k))]
 
 
 def _undefined_rows(node: Node, q: Array, k: Array, v: Array, mask: Array | None = None) -> Array:

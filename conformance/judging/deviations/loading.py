@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from ...model.dtypes import DTYPES
+from ...model.dtypes import RECORDS
 from ...model.graph import FEATURES
 from ...ops import OPS
 from ...support import globs
@@ -312,8 +312,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "max_abs": _ceiling,
     "max_share": _share,
     "ops": _names(OPS, "op"),
-    "dtypes": _names(DTYPES, "dtype"),
-    "result_dtypes": _names(DTYPES, "dtype"),
+    "dtypes": _names(RECORDS, "dtype"),
+    "result_dtypes": _names(RECORDS, "dtype"),
     "pattern": _patterns,
     "after": _names([*OPS, "input", "constant"], "op"),
     "before": _names(OPS, "op"),

@@ -127,6 +127,9 @@ class Gradient(Op):
             raise ValueError("every element of y may add to the window")
         return [box] * 3, {}
 
+    def align(self, node: Node, array: Array) -> Array | None:
+        return array if node.args[0].shape == node.shape else None
+
     def cost(self, node: Node) -> int:
         steps = _downstream(walk(node.args[:1]), node.args[1:2])
         return 2 * sum(OPS[step.op].cost(step) for step in steps if not step.is_leaf)

@@ -5,6 +5,7 @@ still be broadcast.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -37,8 +38,14 @@ def summed_to(cotangent: Node, shape: Shape) -> Node:
 def by_slope(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
     if node.args.index(node.args[position]) != position:  # its first place has the whole slope
         return zeros(node.shape, node.dtype)
-    factor = slope(node, node.args[position], tape.values, tape.context.model(node.dtype))
-    return op("multiply", cotangent, tape.hold(factor, node.dtype))
+    model = tape.context.model(node.dtype)
+    factor = slope(node, node.args[position], tape.values, model)
+    # A constant factor, such as exp2's log(2), may come last, after a product that overflows.
+    tape.run([cotangent])
+    nearly_overflows = (
+        np.abs(factor.value * tape.values[cotangent].value) > model.format.largest / 4
+    )
+    return op("multiply", cotangent, tape.hold(factor.freed(nearly_overflows), node.dtype))
 
 
 def by_movement(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
@@ -118,7 +125,10 @@ def _scatter(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
     if position == 0:
         shares = Expected.exactly((counts == 0).astype(float).reshape(node.shape))
     else:
+        order, last = np.arange(targets.size).reshape(targets.shape), np.zeros(node.size, int)
+        np.maximum.at(last, targets, order)
         shares = _shares(np.ones(targets.shape, bool), counts[targets])
+        shares = replace(shares, value=(last[targets] == order).astype(float))
     unknown = indices.freed(indices.uncertain()).free
     shares = shares.freed(None if unknown is None else np.ones((), bool))
     read = _scatter_add(tape, node, position, cotangent)

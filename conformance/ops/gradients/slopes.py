@@ -14,6 +14,7 @@ from ...numerics.expected import Expected
 from ...numerics.precision import DOUBLE
 
 _OPERAND_ULPS = 2  # that a derivative may see its operand off by, as exp2(x log2(e)) does
+_STEEP = 16  # a steeper slope that changes by half within those ULP is beside a pole, not a kink
 
 
 class Slope(NamedTuple):
@@ -48,8 +49,8 @@ def slope(
     value = low = high = at(*(values[each].centre for each in operands))
     # A constant is not moved, or x ** 2 would have no derivative below zero.
     sides = [
-        [values[each].low] if each.op == "constant" else _around(values[each], spread)
-        for each in operands
+        [values[each].low] if each.op == "constant" else _around(values[each], spread, steps)
+        for steps, each in enumerate(operands, 1)
     ]
     for corner in itertools.product(*sides):
         low, high = np.minimum(low, there := at(*corner)), np.maximum(high, there)
@@ -59,15 +60,19 @@ def slope(
         low, high = low - error, high + error
     # Nothing is demanded at a pole, or where the op itself overflows or has no answer.
     regular = (np.maximum(-low, high) <= model.format.largest) & np.isfinite(values[node].low)
+    regular &= (np.abs(value) < _STEEP) | (high - low < np.abs(value) / 2)
     for each in operands:
-        regular &= np.isfinite(values[each].low)
+        regular &= ~np.isnan(values[each].low) if rule.exact else np.isfinite(values[each].low)
     value, low, high = (np.where(regular, each, 0.0) for each in (value, low, high))
     return Expected(value, low, high, signed_zero=False).freed(~regular, values[node].free)
 
 
-def _around(x: Expected, spread: float) -> list[Array]:
-    low, high = x.low - spread * np.abs(x.low), x.high + spread * np.abs(x.high)
-    return [np.nextafter(low, -np.inf), np.nextafter(high, np.inf)]
+def _around(x: Expected, spread: float, steps: int) -> list[Array]:
+    """Each operand moves by another number of steps, so that no tie is left."""
+    low, high = x.low * (1 - spread * np.sign(x.low)), x.high * (1 + spread * np.sign(x.high))
+    for _ in range(steps):
+        low, high = np.nextafter(low, -np.inf), np.nextafter(high, np.inf)
+    return [low, high]
 
 
 def _smooth(*partials: Callable[..., Any], scale: float = 0) -> Slope:

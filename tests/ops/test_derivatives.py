@@ -1,0 +1,132 @@
+"""The oracle's derivatives, against mpmath and against differences of its own forward values."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from conformance import Graph, Random, op, tensor
+from conformance.cases import gradient, gradient_graphs
+from conformance.cases.operands import Operands, ordinary
+from conformance.dtypes import FLOATS
+from conformance.judging.oracle import Oracle
+from conformance.ops import ELEMENTWISE, OPS
+from conformance.ops.gradients import is_differentiable
+
+REFERENCES = runpy.run_path(str(Path(__file__).parents[1] / "oracle" / "test_against_mpmath.py"))
+mp = REFERENCES["mp"]
+TRUTH = REFERENCES["TRUTH"] | {
+    "negative": lambda x: -x,
+    "abs": abs,
+    "sign": mp.sign,
+    "floor": mp.floor,
+    "ceil": mp.ceil,
+    "trunc": lambda x: mp.mpf(int(x)),
+    "rint": mp.nint,
+    "relu": lambda x: max(x, 0),
+    "relu6": lambda x: min(max(x, 0), 6),
+    "copysign": lambda x, y: abs(x) * mp.sign(y),
+    "maximum": max,
+    "minimum": min,
+    "clip": lambda x, low, high: min(max(x, low), high),
+}
+GRAPHS = {
+    **gradient_graphs.REDUCTIONS,
+    **gradient_graphs.MOVEMENTS,
+    **gradient_graphs.LAYERS,
+    **gradient_graphs.COMPOUND,
+}
+# These take no float64.
+NARROW = ("cast", "matmul_wide", "dequantize", "quantized_matmul")
+
+
+def oracle_of(y, x, inputs, cotangent):
+    node = op("gradient", y, x, tensor(len(inputs), y.shape, y.dtype))
+    return Oracle(Graph(node), [*inputs, np.asarray(cotangent, y.dtype)])
+
+
+@pytest.mark.parametrize("name", TRUTH)
+def test_an_elementwise_derivative_is_within_a_quarter_of_its_bound(name):
+    record, random = ELEMENTWISE[name], Random(name)
+    low, high = (0.1, 4) if name == "power" else record.domain
+    arity = record.signature.__code__.co_argcount
+    inputs = [random.uniform(low, high, 12) for _ in range(arity)]
+    operands = [tensor(index, (12,), "float64") for index in range(arity)]
+    for position, x in enumerate(operands):
+        expected = oracle_of(op(name, *operands), x, inputs, np.ones(12)).expected("strict")
+        order = [int(each == position) for each in range(arity)]
+        points = zip(*(each.tolist() for each in inputs), strict=True)
+        truth = [float(mp.diff(TRUTH[name], point, order)) for point in points]
+        assert expected.free is None
+        assert (abs(expected.value - truth) <= (expected.high - expected.low) / 8).all()
+        assert (expected.high - expected.low < 1e-12 * (1 + np.abs(truth))).all()
+
+
+@pytest.mark.parametrize("label", GRAPHS)
+def test_any_other_gradient_predicts_a_small_step(label):
+    dtype, step, tolerance = ("float32", 0.25, 0.02) if label in NARROW else ("float64", 1e-6, 1e-6)
+    given, random = Operands(dtype), Random(label)
+    y = GRAPHS[label](given)
+    (case,) = given.cases("gradient/step", "", y, {"ordinary": ordinary})
+    inputs, cotangent = case.arrays(), random.uniform(-1, 1, y.shape).astype(y.dtype)
+    for index, x in enumerate(case.graph.inputs):
+        if x.dtype not in FLOATS:
+            continue
+        direction, ends = random.uniform(-1, 1, x.shape), []
+        for sign in (1, -1):
+            moved = (inputs[index] + sign * step * direction).astype(x.dtype)
+            oracle = Oracle(case.graph, [*inputs[:index], moved, *inputs[index + 1 :]])
+            ends.append(oracle.answers()[0].astype(float).ravel() @ cotangent.astype(float).ravel())
+        (slopes,) = oracle_of(y, x, inputs, cotangent).answers()
+        predicted = slopes.astype(float).ravel() @ direction.ravel()
+        assert (ends[0] - ends[1]) / (2 * step) == pytest.approx(predicted, tolerance, tolerance)
+
+
+def test_every_differentiable_op_is_checked_here_and_has_standard_cases():
+    wanted = {
+        name for name, record in OPS.items() if is_differentiable(record) and not record.feature
+    } - {"tensor_constant", "quantize"}  # no float goes through these
+    assert wanted - TRUTH.keys() - {label.partition("/")[0] for label in GRAPHS} == set()
+    covered = {case.id.split("/")[1] for case in gradient.cases() if case.level != "full"}
+    assert wanted - covered == set()
+
+
+def accepts(name, values, answer, **attrs):
+    x = tensor(0, np.shape(values), "float32")
+    y = op(name, *[x] * {"maximum": 2, "clip": 3}.get(name, 1), **attrs)
+    oracle = oracle_of(y, x, [np.float32(values)], np.ones(y.shape))
+    return not oracle.judge(np.float32(answer), "strict").findings
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "right", "wrong"),
+    [
+        ("relu", [0], [[0], [0.5], [1]], [[-0.1], [1.1], [np.nan]]),
+        ("abs", [0], [[-1], [0], [1]], [[2]]),
+        ("maximum", [3], [[1]], [[0], [2]]),
+        (
+            "max",
+            [2, 1, 2],
+            [[1, 0, 0], [0, 0, 1], [0.5, 0, 0.5]],
+            [[1, 0, 1], [0, 0, 0], [0, 1, 0]],
+        ),
+        ("prod", [2, 0, 3], [[0, 6, 0]], [[0, 0, 0], [0, np.nan, 0]]),
+        ("clip", [3], [[1]], [[0], [2]]),
+        ("asin", [0], [[1]], [[0]]),
+        ("elu", [100], [[1]], [[np.nan]]),
+    ],
+)
+def test_each_subgradient_is_accepted_and_nothing_else(name, values, right, wrong):
+    assert all(accepts(name, values, answer) for answer in right)
+    assert not any(accepts(name, values, answer) for answer in wrong)
+
+
+def test_a_gradient_that_means_nothing_is_refused():
+    x, other = tensor(0, (3,), "float32"), tensor(1, (3,), "float32")
+    with pytest.raises(ValueError, match="does not depend on"):
+        op("gradient", op("exp", other), x, other)
+    with pytest.raises(ValueError, match="no derivative of gradient"):
+        op("gradient", op("gradient", op("exp", x), x, other), x, other)
+    with pytest.raises(ValueError, match="one of the graph's inputs"):
+        op("gradient", op("exp", op("abs", x)), op("abs", x), other)
