@@ -6,7 +6,7 @@ So each read is written before the update that would change it, and realized fir
 Otherwise as much as possible stays lazy, since putting it in order is tinygrad's job.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -70,6 +70,8 @@ def _operands(update: Update) -> list[Node]:
 
 
 class _Writer:
+    """Writes the lines of `compute`, one update after another."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.lines: list[str] = []
@@ -95,25 +97,13 @@ class _Writer:
         lines = [f"def compute({', '.join(parameters)}):", *self.lines, f"return [{returned}]"]
         return "\n    ".join(lines) + "\n"
 
-    def update(self, update: Update, later: Iterable[Update]) -> None:
-        state, views, later = update.input, update.views, list(later)
-        indexed = [view for view in views if len(view.args) > 1]
-        if indexed and indexed != [update.target]:
+    def update(self, update: Update, later: Sequence[Update]) -> None:
+        state, indexed = update.input, bool(update.indices)
+        if any(len(view.args) > 1 for view in update.views[:-1]):
             raise Unsupported("tinygrad cannot write to a view of indexed positions")
-        # What needs only the new value reads it back from the buffer, after the update.
-        is_special = (
-            update.value.is_leaf or update.value in self.early or "devices" in self.graph.features
-        )
-        can_read_back = not (indexed or is_special)
-        skipped = [update.value] if can_read_back else []
-        for position, node in enumerate(self.graph.outputs):
-            if position not in self.outputs and state in self.reads(node, skipped):
-                self.output(position)
-        for node in (node for other in later for node in _operands(other)):
-            if node not in self.early and state in self.reads(node, skipped):
-                self.read_early(node)
-
-        is_view = bool(views) or "shape" in state.attrs
+        can_read_back = self.can_read_back(update)
+        self.read_before_writing(state, later, [update.value] if can_read_back else [])
+        is_view = bool(update.views) or "shape" in state.attrs
         if is_view and any(state in reads for reads in self.lazy.values()):
             self.realize()
         name = self.assign_at_indices(update) if indexed else self.assign(update)
@@ -127,6 +117,23 @@ class _Writer:
         # tinygrad does not tell an input of a write to a reshape of it.
         if is_view and update.target.size == state.size and any(u.input == state for u in later):
             self.realize()
+
+    def can_read_back(self, update: Update) -> bool:
+        """Whether later uses of the value can read it from the buffer, as a user's would."""
+        if update.indices or "devices" in self.graph.features:
+            return False
+        return not update.value.is_leaf and update.value not in self.early
+
+    def read_before_writing(
+        self, state: Node, later: Sequence[Update], skipped: list[Node]
+    ) -> None:
+        """Write the outputs and later operands that read an input, other than through `skipped`."""
+        for position, node in enumerate(self.graph.outputs):
+            if state in self.reads(node, skipped):
+                self.output(position)
+        for node in (node for update in later for node in _operands(update)):
+            if node not in self.early and state in self.reads(node, skipped):
+                self.read_early(node)
 
     def assign(self, update: Update) -> str:
         value, target = self.name(update.value), self.target(update.target)
@@ -168,18 +175,16 @@ class _Writer:
         values = [update.value for update in self.graph.updates]
         if node.op == "contiguous" and node not in values:
             source = node.args[0]
-            if len(source.args) > 1 and source not in values:
+            if len(source.args) > 1 and source not in values:  # no view has two operands
                 return False
         return bool(values or self.graph.replay)
 
     def read_early(self, node: Node) -> None:
-        # `assign` changes the input's own Tensor, which a name for the same object would follow.
-        text = self.name(node) + (".clone()" if self.may_alias_input(node) else "")
+        # `assign` changes an input's own Tensor, and an op that does nothing returns that Tensor.
+        is_a_buffer = node.op == "input" or node in self.sharded.values() or node in self.written
+        text = f"{self.name(node)}.{'clone' if is_a_buffer else 'detach'}()"
         name, reads = self.define(text, keep=True), self.reads(node)
         self.early[node], self.lazy[name] = name, reads
-
-    def may_alias_input(self, node: Node) -> bool:
-        return node.op == "input" or node in self.sharded.values() or node in self.written
 
     def realize(self) -> None:
         for name in self.early.values():

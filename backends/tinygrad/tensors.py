@@ -98,9 +98,8 @@ class TensorKernel:
     def _report(self) -> Any:
         if self._examined is None or len(self._examined.plan.steps) != len(self._programs):
             steps = tuple(map(_step, self._programs.values()))
-            self._examined = self._examine(
-                Plan((), (), 0, (), "", steps)
-            )  # its buffers are tinygrad's
+            without_buffers = Plan((), (), 0, (), "", steps)
+            self._examined = self._examine(without_buffers)
         return self._examined
 
     @contextmanager
