@@ -91,10 +91,8 @@ class Caller:
         self._held: dict[int, Held] = {}  # by the id of the array that was returned
         self._latest_outputs: list[int] = []
         self._shapes: list[Any] = []
-        self._calls = 0
 
     def __call__(self, *arrays: NDArray[Any], **sizes: int) -> Any:
-        self._calls += 1
         arguments = self._arguments(arrays)
         tensors = [arguments[id(array)].tensor for array in arrays]
         outputs = self.run(tensors, sizes)
@@ -107,7 +105,7 @@ class Caller:
             self._held.pop(key, None)
         for name, tensor, values in list((self._held | arguments).values()):
             if read(tensor, values.shape, values.dtype).tobytes() != values.tobytes():
-                raise ClobberedError(f"call {self._calls} changed {name}")
+                raise ClobberedError(f"the call changed {name}")
 
         results = [
             self._hold(f"output {i}", outputs[i], [length_at(n, sizes) for n in shape], dtype)
@@ -159,7 +157,7 @@ class Caller:
 
     def _hold(self, name: str, tensor: Any, shape: Sequence[int], dtype: Any) -> NDArray[Any]:
         array = read(tensor, shape, dtype)
-        self._held[id(array)] = Held(f"{name} of call {self._calls}", tensor, array.copy())
+        self._held[id(array)] = Held(f"an earlier call's {name}", tensor, array.copy())
         weakref.finalize(array, self._held.pop, id(array), None)  # which frees the buffer
         return array
 

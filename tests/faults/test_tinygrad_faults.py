@@ -14,6 +14,5 @@ def test_each_fault_is_an_edit_to_one_place():
 
 def test_a_dropped_write_after_read_edge_is_caught():
     fault = HUNT["FAULTS"]["write_after_read_edge_dropped"]
-    cases = ["state/update/int32/read-late", "state/update/int32/two-slices"]
-    cause = HUNT["first_cause"](fault, [*cases, "-j", "1"])
-    assert [row["case"] for row in cause.rows] == cases[:1]
+    row = HUNT["first_failure"](fault._replace(cases="state/update/int32/read-late"))
+    assert "values are wrong" in row["findings"][0]["message"]
