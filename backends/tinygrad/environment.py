@@ -85,11 +85,9 @@ def preload_llvm() -> None:
 
 def cpu_features() -> str:
     """Such as "+avx2 -f16c". Absent ones are listed too, so that a deviation can name either."""
-    listed = re.search(r"^(?:flags|Features)\s*:(.+)", machine.cpu_identity(), re.MULTILINE)
-    if not listed:
-        return ""
-    names = _CPU_FEATURES.get(platform.machine(), ())
-    return " ".join(("+" if name in listed[1].split() else "-") + name for name in names)
+    flags = machine.cpu_flags()
+    names = _CPU_FEATURES.get(platform.machine(), ()) if flags else ()
+    return " ".join(("+" if name in flags else "-") + name for name in names)
 
 
 def package_folder() -> Path:

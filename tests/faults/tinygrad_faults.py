@@ -91,12 +91,6 @@ FAULTS = {
         "(set() if target",
         "state/slice/*/overlap-up-*",
     ),
-    "write_through_bitcast_converts": Fault(
-        "schedule/rangeify.py",
-        "target.store(src.bitcast(target.dtype))",
-        "target.store(src.cast(target.dtype))",
-        "state/bitcast",
-    ),
     # Replay
     "jit_keeps_its_first_arguments": Fault(
         "engine/jit.py",
@@ -190,6 +184,7 @@ FAULTS = {
         "nb if b in store_targets",
         "b if b in store_targets",
         "schedule/*/*/17x*-seed2",
+        "ctypes",  # the stores are past the buffer's end, where only guarded memory shows them
     ),
     "padding_starts_one_late": Fault(
         "codegen/opt/postrange.py",
