@@ -108,6 +108,13 @@ def faults(session: nox.Session) -> None:
 
 
 @nox.session
+def ruined(session: nox.Session) -> None:
+    """Ruin the outputs of the known cases, and say how many the deviations still excuse."""
+    install_with_toolchain(session)
+    session.run("python", "tests/faults/ruined.py", *session.posargs)
+
+
+@nox.session
 def rewrites(session: nox.Session) -> None:
     """Plant wrong rewrite rules in tinygrad, and say which of them the fuzzer finds."""
     install_with_toolchain(session)
