@@ -18,6 +18,7 @@ def cases() -> Iterator[Case]:
     yield from _layouts()
     yield from _comparisons()
     yield from _repeats()
+    yield from _hoists()
     yield from _two_reductions()
 
 
@@ -104,7 +105,9 @@ LAYOUTS = Grid(
             "dtype": ["float32", "int8", "uint8"],
             "reduction": ["sum", "max", "prod"],
             "layout": _MOVES,
-        }
+        },
+        # Zero is not the identity of these, and a narrow dtype has an identity of its own.
+        {"dtype": ["int8"], "reduction": ["max", "min"], "side": ["before"], "layout": ["pad"]},
     ],
 )
 
@@ -164,6 +167,16 @@ def _comparisons() -> Iterator[Case]:
         output = op(row["reduction"], x, axis=None if whole else -1)
         classes = {"exact": compound.exact, "equal": _twos, "one-differs": _one_differs}
         yield from operands.cases(output, row["axes"], classes | {"ties": compound.ties}, level)
+
+
+def _hoists() -> Iterator[Case]:
+    """A constant may leave the loop, but a negative factor turns a maximum into a minimum."""
+    for first, value in (("multiply", -2), ("add", 3)):
+        for name in ("max", "min", "sum", "argmax"):
+            operands = Operands()
+            x = op(first, operands.new((6, 5), "float32"), constant(value, "float32"))
+            output = op(name, x, axis=1)
+            yield from operands.cases(output, "hoisted", {"exact": compound.exact}, "standard")
 
 
 def _repeats() -> Iterator[Case]:

@@ -141,14 +141,17 @@ class _Campaign:
         del self._unshrunk[failure.index]
 
     def results(self) -> Results:
+        # Ctrl-C may have come while a find was being recorded.
+        recorded = {failure.index for failure in self._finds.first.values()}
         for failure in list(self._unshrunk.values()):
-            if not self._finds.absorb(failure):
+            if failure.index not in recorded and not self._finds.absorb(failure):
                 self._found(failure)
         for failure in self._finds.noted():
             self._session.keep(failure.trial.case(), failure.outcome)
         results = self._session.results()
         results["run"]["seed"] = self._plan.seed
         if self._finds.first:
+            self._finds.save()
             results["run"]["case_files"] = [public_path(self._finds.file)]
             self._console.say(f"The finds and their scripts are in {near(self._finds.folder)}")
         (record,) = results["backends"].values()

@@ -59,8 +59,8 @@ class Finds:
     def absorb(self, failure: Failure) -> bool:
         """Count a failure that is not shrunk yet under an earlier find, if that is safe enough."""
         own = failure.signature
-        for signature, count in self.counts.items():
-            if signature.is_within(own) and (own.message or count >= _CONVINCING):
+        for signature in self.first:
+            if signature.is_within(own) and (own.message or self.counts[signature] >= _CONVINCING):
                 self.counts[signature] += 1
                 return True
         return False
@@ -74,9 +74,12 @@ class Finds:
                 failure.script.unlink()
             return False
         self.first[signature] = failure
+        self.save()
+        return True
+
+    def save(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         write_text(self.file, cases_file([each.trial for each in self.first.values()]))
-        return True
 
     def noted(self) -> list[Failure]:
         """Each find, with its count in its row."""
