@@ -29,6 +29,8 @@ def needs_tensors(graph: Graph) -> bool:
 
 def source(graph: Graph) -> str:
     """The source of `compute`, which makes the updates and returns the outputs, all realized."""
+    if missing := graph.ops.difference(spellings.SPELLINGS, PLACEMENT_OPS):
+        raise Unsupported(f"tinygrad has no {', '.join(sorted(missing))}")
     return _Writer(graph).write()
 
 
