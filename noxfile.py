@@ -107,6 +107,13 @@ def faults(session: nox.Session) -> None:
     session.run("python", "tests/faults/hunt.py", *session.posargs)
 
 
+@nox.session(name="tinygrad-faults")
+def tinygrad_faults(session: nox.Session) -> None:
+    """Plant faults in tinygrad's runtime, JIT and scheduler, and say which the suite catches."""
+    install_with_toolchain(session)
+    session.run("python", "tests/faults/hunt_tinygrad.py", *session.posargs)
+
+
 @nox.session
 def ruined(session: nox.Session) -> None:
     """Ruin the outputs of the known cases, and say how many the deviations still excuse."""
