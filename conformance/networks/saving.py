@@ -30,7 +30,7 @@ _SIGNATURES = '''\
 
 Each input is uniform over the range that it had in the model. Run them with
 
-    conformance run --cases THIS_FILE model -b BACKEND
+    conformance run --cases THIS_FILE signature -b BACKEND
 """
 
 from math import inf, nan  # noqa: F401
@@ -87,8 +87,10 @@ def _source(case: Case) -> str:
             attrs = [f"{key}={value!r}" for key, value in node.attrs.items()]
             call = f"op({', '.join([repr(node.op), *(names[x] for x in node.args), *attrs])})"
         lines.append(f"{name} = {call}")
+    # A family of their own lets a pattern select them without the bundled `model` cases.
+    case_id = f"signature/{case.id.partition('/')[2]}"
     ranges = [repr(_range(array)) for array in case.arrays()]
-    lines.append(f"yield case({', '.join([repr(case.id), names[case.graph.output], *ranges])})")
+    lines.append(f"yield case({', '.join([repr(case_id), names[case.graph.output], *ranges])})")
     return "".join(f"    {line}\n" for line in lines)
 
 

@@ -121,9 +121,12 @@ def test_saved_signatures_find_the_fault_without_the_model(checked, shared_proje
     project.write("gate.py", (shared_project.path / "gate.py").read_text())
     project.write("planted.py", PLANTED)
     backends = ["-b", "numpy", "-b", "planted.py:Tanh"]
-    assert project.conformance("run", "-j", 1, "--cases", "gate.py", "model", *backends).status == 1
+    assert (
+        project.conformance("run", "-j", 1, "--cases", "gate.py", "signature", *backends).status
+        == 1
+    )
     assert {row["status"] for row in project.rows("numpy").values()} == {"pass"}
-    assert project.rows("Tanh")["model/Tanh/float32/9-act1"]["status"] == "fail"
+    assert project.rows("Tanh")["signature/Tanh/float32/9-act1"]["status"] == "fail"
 
 
 def test_a_node_that_is_not_imported_is_named_and_the_rest_checked(project, build_model):
