@@ -189,8 +189,13 @@ REDUCE = Grid(
             "axes": list(_AXES)[:7],
         },
         {"op": ["sum"], "dtype": ["float16", "int8"], "view": _VIEWS[:4], "axes": ["rank3-axis1"]},
-        # Only these can tell that the axis which they reduce is flipped.
-        {"op": _TAKE_ONE_AXIS, "dtype": ["float32"], "view": ["flipped"], "axes": ["rank3-axis2"]},
+        # Such ops can tell that the axis which they reduce is flipped.
+        {
+            "op": ["argmax", "cumsum"],
+            "dtype": ["float32"],
+            "view": ["flipped"],
+            "axes": ["rank3-axis2"],
+        },
     ],
     allowed=lambda row: (
         _is_defined(row) and (row["axes"] in _ONE_AXIS or row["op"] not in _TAKE_ONE_AXIS)
