@@ -107,7 +107,8 @@ def _of_several(name: str, arity: int) -> Iterator[Case]:
 
     def broadcast(form: str, given: Operands) -> Node:
         first, *others = _BROADCASTS[form][:arity]
-        return op(name, given.new(first, role), *map(given.new, others))
+        base = _POSITIVE if role and form == "outer" else role  # or an exponent's sum is undefined
+        return op(name, given.new(first, base), *map(given.new, others))
 
     def reused(given: Operands) -> Node:
         return op(name, *[given.new((8, 33), role)] * arity)

@@ -87,6 +87,7 @@ def _quantized_matmul(node: Node) -> str:
 
 
 MODEL_SPELLINGS: dict[str, str | Callable[[Node], str]] = {
+    "tensor_constant": "Tensor({data}, dtype={dtype}).reshape({shape})",
     "cumprod": "{0}.cumprod({axis})",
     "cummax": "{0}.cummax({axis})[0]",
     "conv": _conv,

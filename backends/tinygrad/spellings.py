@@ -6,13 +6,20 @@ from collections.abc import Callable, Mapping
 from conformance import Node
 from conformance.dtypes import FLOATS
 
+from .model_spellings import MODEL_SPELLINGS
+
 IMPORTS = "from tinygrad import Tensor, dtypes, nn"
 
 _SAME_DTYPE = """
     bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64
 """
 # From our name to tinygrad's.
-DTYPES = {name: name for name in _SAME_DTYPE.split()}
+DTYPES = {name: name for name in _SAME_DTYPE.split()} | {
+    "float8_e4m3fn": "fp8e4m3",
+    "float8_e5m2": "fp8e5m2",
+    "float8_e4m3fnuz": "fp8e4m3fnuz",
+    "float8_e5m2fnuz": "fp8e5m2fnuz",
+}
 
 _SAME_NAME = """
     abs sign square relu bitwise_not floor ceil trunc reciprocal sqrt rsqrt exp exp2 log log2 log10
@@ -112,6 +119,7 @@ SPELLINGS: dict[str, str | Callable[[Node], str]] = {
     "take": lambda node: "{0}[" + ":, " * node.attrs["axis"] + "{1}]",
     "triu": "{0}.triu({k})",
     "tril": "{0}.tril({k})",
+    "gradient": MODEL_SPELLINGS["gradient"],
 }
 
 
