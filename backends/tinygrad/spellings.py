@@ -119,7 +119,7 @@ SPELLINGS: dict[str, str | Callable[[Node], str]] = {
     "take": lambda node: "{0}[" + ":, " * node.attrs["axis"] + "{1}]",
     "triu": "{0}.triu({k})",
     "tril": "{0}.tril({k})",
-    "gradient": MODEL_SPELLINGS["gradient"],
+    **MODEL_SPELLINGS,
 }
 
 
