@@ -16,6 +16,8 @@ def pytest_configure():
     """Set up what every child process inherits."""
     # In a shell's background job SIGINT is ignored, and tests could not press Ctrl-C.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP"):  # and under nohup, so is a hang-up
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
     # Tests start hundreds of processes, each of which would compile the project anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin

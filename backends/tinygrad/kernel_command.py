@@ -73,7 +73,8 @@ def run(args: argparse.Namespace) -> int:
             if args.show:
                 print(listing)
                 return ExitStatus.CONFORMS
-            cases = catalogue.select([], "full", args.cases).by_graph()[case.graph]
+            family = case.id.partition("/")[0]
+            cases = catalogue.select([family], "full", args.cases).by_graph()[case.graph]
             catalogue.check_inputs(args.cases, catalogue.Selection(cases, frozenset()))
             return session.check_and_time(
                 backend.checker, args.file, case, cases, args.seconds, args.timeout

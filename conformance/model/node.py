@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .dtypes import Shape, known_dtype
-from .size import Size, sizes_in, with_sizes
+from .size import Size, sizes_in
 
 T = TypeVar("T")
 
@@ -49,6 +49,7 @@ class Node:
     dtype: str
     feature: str = ""  # that a backend must claim to be given this op
     writable: bool = False  # whether an update can be written through this op
+    sizes: tuple[Size, ...] = field(init=False)  # those in its own attributes
     digest: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -56,6 +57,7 @@ class Node:
         attrs = {
             k: np.float64(v).tobytes() if type(v) is float else v for k, v in self.attrs.items()
         }
+        object.__setattr__(self, "sizes", tuple(sizes_in(list(attrs.values()))))
         text = repr((self.op, [arg.digest for arg in self.args], attrs, self.shape, self.dtype))
         text += "".join(f" {size.least} {size.greatest}" for size in self.sizes)
         digest = hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
@@ -91,11 +93,6 @@ class Node:
     def is_leaf(self) -> bool:
         return self.op in ("input", "constant")
 
-    @property
-    def sizes(self) -> list[Size]:
-        """The sizes in this node's own attributes."""
-        return [size for value in self.attrs.values() for size in sizes_in(value)]
-
 
 def _from_table(table: Sequence[tuple[Any, ...]]) -> Node:
     nodes: list[Node] = []
@@ -106,10 +103,10 @@ def _from_table(table: Sequence[tuple[Any, ...]]) -> Node:
 
 def tensor(index: int, shape: Sequence[int | Size], dtype: str) -> Node:
     """The graph's input number `index`, counted from 0."""
-    greatest = tuple(map(int, with_sizes(tuple(shape), {})))
+    varying = {"shape": tuple(shape)} if Size in map(type, shape) else {}
+    greatest = tuple(int(n.at(n.greatest) if isinstance(n, Size) else n) for n in shape)
     if any(length < 0 for length in greatest):
         raise ValueError(f"the shape {tuple(shape)} has a negative length")
-    varying = {"shape": tuple(shape)} if any(sizes_in(shape)) else {}
     return Node("input", (), Attributes(index=index, **varying), greatest, known_dtype(dtype))
 
 

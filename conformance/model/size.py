@@ -55,7 +55,8 @@ def sizes_in(value: object) -> Iterator[Size]:
         yield value
     elif isinstance(value, tuple | list):
         for item in value:
-            yield from sizes_in(item)
+            if type(item) is not int:  # as nearly all are
+                yield from sizes_in(item)
 
 
 def with_sizes(value: Any, sizes: Mapping[str, Any]) -> Any:

@@ -131,7 +131,7 @@ class Shrinker:
 
 def _smaller_graphs(example: Example) -> Iterator[Candidate]:
     graph = example.graph
-    steps = [n for n in graph.nodes if n.args and (graph.returns_tuple or n != graph.output)]
+    steps = [n for n in graph.nodes if not n.is_leaf and (graph.returns_tuple or n != graph.output)]
     for node in steps:
         yield partial(rewrite, example, output=node)
     for node in reversed(steps) if not graph.sizes else ():

@@ -97,4 +97,4 @@ def notes(claims: Capabilities) -> Iterator[str]:
     }
     for field, names in newer.items():
         if names and getattr(claims, field) is None:
-            yield f"It lists no `{field}`, so it is not offered the newer ones: {', '.join(names)}."
+            yield f"It lists no `{field}`, and misses {len(names)} newer ones such as {names[-1]}."

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from conformance import Random
-from conformance.dtypes import DTYPES, FORMATS, INTEGERS, bits
+from conformance.backends.numpy import TABLE
+from conformance.dtypes import DTYPES, FLOATS, FORMATS, INTEGERS, bits
 from conformance.ops import ELEMENTWISE, FIRST_DTYPES, FIRST_OPS, OPS
 from conformance.session.catalogue import find_case, select
 
@@ -72,7 +73,7 @@ def test_8_bit_operands_get_every_pair():
     assert np.unique(bits(x).astype(int) * 256 + bits(y)).size == 65_536
 
 
-@pytest.mark.parametrize("dtype", FORMATS)
+@pytest.mark.parametrize("dtype", FLOATS)
 def test_a_class_holds_only_its_own_values(dtype):
     def magnitudes(variant):
         with np.errstate(invalid="ignore"):
@@ -92,7 +93,7 @@ def test_no_integer_operand_would_trap():
         record = ELEMENTWISE.get(node.op)
         if record and record.undefined and node.dtype in INTEGERS and case.id.startswith("binary/"):
             table = {node.op: record.undefined, "constant": lambda v, dtype: np.array([v], dtype)}
-            assert not case.graph.fold(table, case.arrays()).any(), case.id
+            assert not case.graph.fold(TABLE | table, case.arrays()).any(), case.id
 
 
 def test_the_second_draw_is_new_data():

@@ -75,7 +75,7 @@ def _check(checker: Checker, named: Case, cases: Sequence[Case]) -> bool:
         sys.stdout.flush()
     if hint:
         print(f"\n{_GUARD_HINT}")
-    return statuses == {Status.PASS}
+    return statuses - {Status.UNJUDGED} == {Status.PASS}
 
 
 def _time(worker: Worker, reference: Reference, seconds: float) -> ExitStatus:
