@@ -85,7 +85,9 @@ def assertions(attempt: Attempt, finding: Finding, standalone: bool, ran: bool) 
     elif finding.mismatches and (wrong := finding.mismatches.node):
         position = attempt.position_of(finding)
         yield from [f"got = got[{position}]"] * graph.returns_tuple
-        expected = attempt.oracle.expected(attempt.profile, position=position)
+        # Where ties allow several answers, the script asks for the one nearest to what it got.
+        output = attempt.execution.outputs[position]
+        expected = attempt.oracle.compare(output, attempt.profile, position=position).expected
         yield from _value_assertions(expected, wrong.dtype, standalone)
 
 
@@ -116,6 +118,8 @@ def _value_assertions(expected: Expected, dtype: str, standalone: bool) -> Itera
             yield "right = (low <= got) & (got <= high)"
         if expected.is_float and np.isnan(low).any():
             yield "right |= np.isnan(got) & np.isnan(wanted)"
+        if expected.or_nan is not None and expected.or_nan.any():
+            yield f"right |= np.isnan(got) & {array_source(expected.or_nan)}"
         if expected.is_float and expected.signed_zero and (value == 0).any():
             yield "right &= (got != 0) | (wanted != 0) | (np.signbit(got) == np.signbit(wanted))"
     if expected.free is not None and expected.free.any():
