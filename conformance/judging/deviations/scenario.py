@@ -119,6 +119,8 @@ class Scenario:
                 and (formula := _formula(rule, node, named))
                 and (computed := self._by_formula(formula, node, args, usual))
             ):
+                # Where the op leaves the sign of a zero open, so does its formula.
+                computed = replace(computed, signed_zero=computed.signed_zero and plain.signed_zero)
                 other = limits.around(rule, node, args, computed, plain)
             if other and not _is_within(other, plain) and self._chosen(rule, node, "whole"):
                 return other
