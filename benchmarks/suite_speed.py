@@ -88,7 +88,9 @@ def main() -> None:
     if args.plainly:
         check_plainly(args.plainly)
         return
-    every = [case.id for case in catalogue.select(args.patterns, args.level).cases]
+    # The plain way has one call and one output.
+    cases = catalogue.select(args.patterns, args.level).cases
+    every = [case.id for case in cases if not case.graph.features and not case.calls]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "cache").mkdir()
