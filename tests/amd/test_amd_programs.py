@@ -314,13 +314,15 @@ def test_a_lane_that_is_off_may_hold_any_address(machine):
 def test_the_registers_survive_an_instruction_that_only_numpy_has(machine):
     body = """
         s_mov_b32 s4, 0
-        again: v_add_nc_u32 v1, s4, v1
+        v_mov_b32 v255, v1
+        again: v_add_nc_u32 v255, s4, v255
         s_cmp_lg_u32 s4, 200
         s_cbranch_scc1 on
-        v_bfrev_b32 v1, v1
+        v_bfrev_b32 v255, v255
         on: s_add_i32 s4, s4, 1
         s_cmp_lt_u32 s4, 400
         s_cbranch_scc1 again
+        v_mov_b32 v1, v255
     """
     x = np.arange(128)
     reversed_ = np.array([int(f"{n:032b}"[::-1], 2) for n in x + sum(range(201))])

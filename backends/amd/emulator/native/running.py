@@ -82,7 +82,9 @@ class NativeKernel:
         if waves.running is not None or (places != ENDED).any():
             changed = (scalars != UNWRITTEN).any(axis=0).nonzero()[0].tolist()
             waves.registers[:VGPR] = [UNWRITTEN] * VGPR
-            for code in (*changed, *range(VGPR, VGPR + self._vgprs)):
+            # The pair that begins at the last register ends past it.
+            end = min(VGPR + self._vgprs, len(waves.registers))
+            for code in (*changed, *range(VGPR, end)):
                 waves.registers[code] = register(code)
             waves.registers[SCC] = register(SCC) != 0
         return places, done
