@@ -10,6 +10,7 @@ from importlib.metadata import version
 import pytest
 
 from conformance.model.case import FAMILIES
+from conformance.session.catalogue import select
 
 ADD = "binary/add/float32/3-ordinary"
 OLD = version("tinygrad").startswith("0.13.")
@@ -51,17 +52,10 @@ def probe(project, *backends):
 
 
 def test_the_cpu_device_passes_a_case_of_each_family(project):
-    cases = [
-        "unary/negative/float32/ordinary",
-        ADD,
-        "reduce/sum/float32/65537-exact",
-        "matmul/matmul/float32/offset-contiguous-a-exact",
-        "softmax/softmax/float32/4x1-ordinary",
-        "cast/to_float16/float32/ordinary",
-        "layout/transpose/float32/*ordinary",
-    ]
+    firsts = {case.id.split("/")[0]: case.id for case in reversed(select(level="smoke").cases)}
+    cases = [*firsts.values(), "reduce/sum/float32/65537-exact", "model/residual_block"]
     rows = run(project, "tinygrad:CPU", *cases)
-    assert {case.split("/")[0] for case in rows} == set(FAMILIES) - {"fused"}
+    assert {case.split("/")[0] for case in rows} == set(FAMILIES)
     assert {row["status"] for row in rows.values()} == {"pass"}
     record = project.results()["backends"]["tinygrad:CPU"]
     assert record["versions"]["tinygrad"] == version("tinygrad")
