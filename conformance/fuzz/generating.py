@@ -8,18 +8,16 @@ Every third graph begins with the next pair of ops, in a seeded order.
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..model.dtypes import INTEGERS, Array, Shape
-from ..model.graph import Graph, Update
-from ..model.node import Node, evaluate, tensor, walk
+from ..model.dtypes import INTEGERS, Shape
 from ..model.protocol import Capabilities
 from ..model.random import Random
-from ..ops import OPS, Movement, Op, op
-from .growing import MOST_OPS, Growth
+from ..ops import Op
+from .growing import Growth
+from .programs import program
 from .trial import Trial
 from .values import Data
 from .vocabulary import Vocabulary
@@ -53,9 +51,7 @@ _LONG_SIDES = (64, 127, 255, 256, 257, 513, 1_024, 2_053)
 _FLAT = (127,)  # enough values for every remainder, in a kernel that is quick to compile
 _COMMON_DTYPES = ("float32", "float32", "float32", "int32", "int32", "int32")
 _ATTEMPTS = 40
-_MOST_OUTPUTS = 3
 _BRANCHES = 4
-_REPLAYS = 4  # a JIT captures on its second call
 
 
 class Generator:
@@ -74,9 +70,8 @@ class Generator:
                 data = random.pick(_DATA)
                 with suppress(ValueError):
                     growth = self._grown(pair, data, random)
-                    graph, datasets = self._program(growth, index, random)
-                    calls = _REPLAYS if graph.replay else 1
-                    return Trial(f"seed{self._seed}-{index}", graph, datasets, calls)
+                    name = f"seed{self._seed}-{index}"
+                    return program(growth, self._vocabulary.features, name, random)
         return None
 
     def _pair(self, number: int) -> list[Op]:
@@ -138,34 +133,6 @@ class Generator:
         suited = [each for each in self._vocabulary.kinds.get(kind, ()) if dtype in each.dtypes]
         return random.pick(suited or self._vocabulary.ops)
 
-    def _program(
-        self, growth: Growth, index: int, random: Random
-    ) -> tuple[Graph, list[list[Array]]]:
-        """The graph, with some of the features that are claimed, and the data that it may get."""
-        claimed = sorted(self._vocabulary.features)
-        features = {feature for feature in claimed if not random.pick(range(8))}
-        if "outputs" not in features:
-            growth.stack_ends()
-        outputs = growth.ends()[: _MOST_OUTPUTS if "outputs" in claimed else 1]
-        if "outputs" in features:  # one that another op reads as well
-            outputs = list(dict.fromkeys([*outputs, random.pick(growth.nodes[1:])]))
-        written = _update(growth, random) if "updates" in features else []
-        if not 2 <= growth.count(*outputs, *written) <= MOST_OPS:
-            raise ValueError("it has too few ops, or too many")
-
-        nodes = walk([*outputs, *written])
-        numbers = [node.attrs["index"] for node in nodes if node.op == "input"]
-        datasets = [growth.arrays]
-        if "replay" in features:
-            datasets += filter(None, (growth.other_arrays(nodes) for _ in range(3)))
-        is_roomy = growth.count(*outputs) + len(numbers) <= MOST_OPS
-        moves = "devices" in features and is_roomy and not written
-        roots = evaluate([*outputs, *written], partial(_rebuilt, numbers, moves))
-        updates = [Update(*roots[len(outputs) :])] if written else []
-        seed = index if "schedules" in features else None
-        graph = Graph(roots[: len(outputs)], updates, "replay" in features, seed)
-        return graph, [[arrays[number] for number in numbers] for arrays in datasets]
-
 
 def _shape(dtype: str, random: Random) -> Shape:
     """Small, and often with an awkward side."""
@@ -177,28 +144,3 @@ def _shape(dtype: str, random: Random) -> Shape:
         shortened = random.pick(range(len(sides)))
         sides[shortened] = -(-sides[shortened] // 2) if sides[shortened] < 64 else sides[shortened]
     return tuple(sides) if math.prod(sides) > 3 else (*sides[:-1], 40)
-
-
-def _update(growth: Growth, random: Random) -> list[Node]:
-    """The target and the value of an update, if some value fits over an input or a view of one."""
-
-    def is_target(node: Node) -> bool:
-        while node.writable and isinstance(record := OPS[node.op], Movement) and record.is_view:
-            node = node.args[0]
-        return node.op == "input"
-
-    pairs = [
-        [target, value]
-        for target in filter(is_target, growth.nodes)
-        for value in growth.nodes
-        if value != target and (value.shape, value.dtype) == (target.shape, target.dtype)
-    ]
-    return random.pick(pairs) if pairs else []
-
-
-def _rebuilt(numbers: Sequence[int], moves: bool, node: Node, args: list[Node]) -> Node:
-    """With the inputs that are used numbered from 0, and with `moves`, on a second device."""
-    if node.op != "input":
-        return node if node.is_leaf else op(node.op, *args, **node.attrs)
-    renumbered = tensor(numbers.index(node.attrs["index"]), node.shape, node.dtype)
-    return op("transfer", renumbered, device=1) if moves else renumbered

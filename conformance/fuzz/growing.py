@@ -5,6 +5,7 @@ it is undefined, and a step whose result could no longer be checked is taken bac
 """
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -34,7 +35,7 @@ class Growth:
         self.operands: list[Operand] = []  # what each input may hold, by its number
         self.arrays: list[Array] = []
         self.constant_odds = 2  # in 6, that an elementwise op's other operand is a constant
-        self._vocabulary, self._data, self._random = vocabulary, data, random
+        self.data, self._vocabulary, self._random = data, vocabulary, random
         self._oracle = _stepwise_oracle(self.arrays, data)
         self._expected: dict[Node, Expected] = {}
         self._ops_under: dict[Node, frozenset[Node]] = {}
@@ -93,13 +94,8 @@ class Growth:
 
     def other_arrays(self, nodes: list[Node]) -> list[Array] | None:
         """New data for the inputs, unless one of these nodes, given in order, cannot take it."""
-        arrays = [values.draw(operand, self._data, self._random) for operand in self.operands]
-        oracle, expected = _stepwise_oracle(arrays, self._data), dict[Node, Expected]()
-        for node in nodes:
-            expected[node] = oracle.step(node, [expected[arg] for arg in node.args])
-            if not _can_be_checked(node, expected[node], self._data):
-                return None
-        return arrays
+        arrays = [values.draw(operand, self.data, self._random) for operand in self.operands]
+        return arrays if can_be_checked(nodes, arrays, self.data) else None
 
     def _one_in(self, count: int) -> bool:
         return not self._random.pick(range(count))
@@ -112,7 +108,7 @@ class Growth:
         if not self._vocabulary.has(node) or len(below) >= MOST_OPS or _is_too_large(node):
             raise ValueError("it is not claimed, or too large")
         expected = self._oracle.step(node, [self._expected[arg] for arg in node.args])
-        if not _can_be_checked(node, expected, self._data):
+        if not _is_narrow(node, expected, self.data):
             raise ValueError("its values are open")
         self._expected[node] = expected
         self._ops_under[node] = below if node.is_leaf else below | {node}
@@ -144,7 +140,7 @@ class Growth:
     def _constant(self, beside: Node, dtype: str) -> Node:
         array = self._expected[beside].value
         self._constants.append(
-            values.scalar(array, dtype, self._constants, self._data, self._random)
+            values.scalar(array, dtype, self._constants, self.data, self._random)
         )
         return constant(self._constants[-1], dtype)
 
@@ -187,8 +183,18 @@ class Growth:
         if math.prod(wanted.shape) > _MOST_ELEMENTS:
             raise ValueError("it is too large")
         self.operands.append(wanted)
-        self.arrays.append(values.draw(wanted, self._data, self._random))
+        self.arrays.append(values.draw(wanted, self.data, self._random))
         return self._checked(tensor(len(self.arrays) - 1, wanted.shape, wanted.dtype))
+
+
+def can_be_checked(nodes: Sequence[Node], arrays: list[Array], data: values.Data) -> bool:
+    """Whether each of these nodes, given in order, has a narrow enough answer on these inputs."""
+    oracle, expected = _stepwise_oracle(arrays, data), dict[Node, Expected]()
+    for node in nodes:
+        expected[node] = oracle.step(node, [expected[arg] for arg in node.args])
+        if not _is_narrow(node, expected[node], data):
+            return False
+    return True
 
 
 def _stepwise_oracle(arrays: list[Array], data: values.Data) -> Propagation:
@@ -208,7 +214,7 @@ def _is_too_large(node: Node) -> bool:
     return OPS[node.op].cost(node) > (_MOST_PRECISE_ELEMENTS if precise else _MOST_COST)
 
 
-def _can_be_checked(node: Node, expected: Expected, data: values.Data) -> bool:
+def _is_narrow(node: Node, expected: Expected, data: values.Data) -> bool:
     if expected.free is not None and expected.free.any():
         return False
     if node.dtype not in FORMATS:

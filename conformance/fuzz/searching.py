@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ..model.case import Call
 from ..repro import script
 from ..repro.attempt import first_failure
 from ..repro.command import HANG_SECONDS
@@ -70,7 +71,8 @@ class Searcher:
             with suppress(TimeoutError):
                 shrinker.shrink(seconds)
             example = shrinker.best.example
-            calls = _CALLS if len(example.calls) > 1 else 1
+            links = list(example.links) or [Call()] * len(example.calls)
+            calls = (links * _CALLS)[:_CALLS] if len(links) > 1 else example.links
             trial = Trial(failure.trial.name, example.graph, example.calls, calls)
             outcome = self._outcome(trial)
         finally:

@@ -16,7 +16,7 @@ class Trial:
     name: str  # the seed and the index, as in seed7-120
     graph: Graph
     datasets: Sequence[Sequence[Array]]  # each call takes one of them
-    calls: int = 1
+    calls: Sequence[Call] = ()
 
     @property
     def id(self) -> str:
@@ -24,11 +24,7 @@ class Trial:
         return f"fuzz/{'-'.join(last) or 'input'}/{self.graph.nodes[0].dtype}/{self.name}"
 
     def case(self) -> Case:
-        return Case(self.id, self.graph, self._inputs, calls=[Call()] * self._plain_calls)
-
-    @property
-    def _plain_calls(self) -> int:
-        return self.calls if self.calls > 1 else 0
+        return Case(self.id, self.graph, self._inputs, calls=self.calls)
 
     def _inputs(self, random: Random) -> Sequence[Array]:
         return random.pick(self.datasets)
@@ -37,7 +33,8 @@ class Trial:
         """A function that returns what `case` does."""
         lines = [*graph_source(self.graph).splitlines(), "datasets = ["]
         lines += (f"    [{', '.join(map(array_source, arrays))}]," for arrays in self.datasets)
-        calls = f", calls=[Call()] * {self.calls}" if self._plain_calls else ""
+        listed = ", ".join(f"Call({dict(call.sizes) or ''})" for call in self.calls)
+        calls = f", calls=[{listed}]" if listed else ""
         lines += [
             "]",
             f"return Case({self.id!r}, graph, lambda random: random.pick(datasets){calls})",

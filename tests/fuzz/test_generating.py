@@ -7,7 +7,7 @@ import numpy as np
 from conformance import Capabilities
 from conformance.backends.numpy import NumpyBackend
 from conformance.fuzz.generating import Generator
-from conformance.judging.oracle import Oracle
+from conformance.session.reference import Reference
 from conformance.worker.claims import unclaimed
 
 CLAIMS = NumpyBackend().probe()
@@ -16,21 +16,23 @@ CLAIMS = NumpyBackend().probe()
 @cache
 def trials():
     generator = Generator(CLAIMS, 5)
-    return [generator.trial(index) for index in range(80)]
+    return [generator.trial(index) for index in range(150)]
 
 
-def test_graphs_have_2_to_30_ops_and_every_feature_that_needs_no_sizes():
+def test_graphs_have_2_to_30_ops_and_every_feature():
     lengths = [sum(not node.is_leaf for node in trial.graph.nodes) for trial in trials()]
     assert 2 <= min(lengths) < 4
     assert 20 < max(lengths) <= 30
     features = set().union(*(trial.graph.features for trial in trials()))
-    assert features >= {"outputs", "updates", "replay", "schedules", "devices"}
+    assert features >= {"outputs", "updates", "replay", "schedules", "devices", "dynamic"}
+    assert {"shard", "transfer"} <= set().union(*(trial.graph.ops for trial in trials()))
 
 
 def test_no_result_is_undefined_on_any_call():
     for trial in trials():
-        for arrays in trial.datasets:
-            free = Oracle(trial.graph, arrays).expected("strict").free
+        reference = Reference(trial.case())
+        for call in range(len(trial.calls) or 1):
+            free = reference.oracle(call).expected("strict").free
             assert free is None or not free.any(), trial.id
 
 
