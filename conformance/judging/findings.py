@@ -57,6 +57,7 @@ class Finding:
     kind: Kind | None = None
     symptom: str = ""  # of the wrong value that the message describes
     when: str = ""  # which call it is from, if that is not the first
+    notes: Sequence[str] = ()  # what the kernel said of itself, such as the schedule that it chose
 
 
 @dataclass(frozen=True)

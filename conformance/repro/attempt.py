@@ -31,7 +31,7 @@ class Attempt:
 
     @property
     def findings(self) -> list[Finding]:
-        return [*self.verdict.findings, *self.execution.findings]
+        return self.execution.with_notes([*self.verdict.findings, *self.execution.findings])
 
     def position_of(self, finding: Finding) -> int:
         """Which of the graph's results a finding of wrong values is about."""

@@ -119,7 +119,7 @@ class Checker:
         reported = [replace(f, message=tidy(f.message)) for f in execution.findings]
         accounts = [
             (finding, deviations.account(finding, case.id, self.deviations, case.graph))
-            for finding in [*verdict.findings, *reported]
+            for finding in execution.with_notes([*verdict.findings, *reported])
         ]
         left = {f.mismatches.node: each.left for f, each in accounts if f.mismatches}
         if any(each.entries and not each.excused for _, each in accounts):
@@ -127,7 +127,7 @@ class Checker:
             verdict = oracle.judge(
                 execution.outputs, self.profile, lambda w: np.asarray(left[w.node])
             )
-            pairs = zip([*verdict.findings, *reported], accounts, strict=True)
+            pairs = zip(execution.with_notes([*verdict.findings, *reported]), accounts, strict=True)
             accounts = [(finding, account) for finding, (_, account) in pairs]
         findings = [(f, each.entries if each.excused else None) for f, each in accounts]
         return Draw(execution, verdict, findings, any(each.unchecked for _, each in accounts))

@@ -10,7 +10,7 @@ import sysconfig
 import time
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -52,6 +52,9 @@ class Execution:
     @property
     def output(self) -> Array | None:
         return self.outputs[0] if self.outputs else None
+
+    def with_notes(self, findings: Sequence[Finding]) -> list[Finding]:
+        return [replace(finding, notes=tuple(self.notes)) for finding in findings]
 
 
 class BackendError(Exception):

@@ -1,6 +1,6 @@
 """Entries that select ops: the fault's own answer is excused in any graph, and no other is."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from math import inf, nan
 
 import numpy as np
@@ -211,6 +211,33 @@ def test_an_update_inherits_the_faults_of_its_value(faults):
     for answer, excused in [([450 % 256, 153], True), ([0, 153], False)]:
         (finding,) = oracle.judge([np.array(answer, "uint8")], "strict").findings
         assert bool(excuse(finding, CASE, loaded)) == excused
+
+
+ROLLED = op("roll", A, shift=1, axis=0)
+
+
+@pytest.mark.parametrize(
+    ("keys", "target", "value", "selected"),
+    [
+        ("reads_through = 'roll'", A, op("negative", ROLLED), True),
+        ("reads_through = 'flip'", A, ROLLED, False),
+        ("reads_through = 'roll'", tensor(1, A.shape, A.dtype), ROLLED, False),
+        ("writes_through = 'flip'", op("flip", A, axis=0), A, True),
+        ("writes_through = 'flip'", A, op("flip", A, axis=0), False),
+        ("writes_through = 'flip'", op("flip", A, axis=0), tensor(1, A.shape, A.dtype), False),
+    ],
+)
+def test_selection_by_an_updates_overlap(faults, keys, target, value, selected):
+    loaded = faults(f"check = 'crash'\nmessage = 'SIGSEGV'\n{keys}")
+    graph = Graph([], [Update(target, value)])
+    assert bool(excuse(Finding("crash", "SIGSEGV"), CASE, loaded, graph)) == selected
+
+
+def test_selection_by_a_kernels_notes(faults, judged):
+    loaded = faults("ops = 'negative'\nnotes = '*PADTO*'\nmax_abs = 1")
+    finding = judged(op("negative", A), [[1, 2]], [-1, -3])
+    assert excuse(replace(finding, notes=["opts: PADTO(0, 4)"]), CASE, loaded)
+    assert not excuse(replace(finding, notes=["opts: UNROLL(0, 4)"]), CASE, loaded)
 
 
 def test_selection_by_feature(faults):

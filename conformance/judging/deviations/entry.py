@@ -52,6 +52,9 @@ class Deviation:
     after: tuple[str, ...] = ()
     before: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
+    reads_through: tuple[str, ...] = ()
+    writes_through: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
     behaviour: str = ""
     becomes: str = ""
     chaotic: bool = False  # values within its limits count as unchecked
@@ -77,6 +80,11 @@ class Deviation:
     def selects_ops(self) -> bool:
         """Whether it is about ops, wherever they stand, rather than about a case's result."""
         return self.behaves or any(getattr(self, name) for name in SELECTORS)
+
+    @property
+    def selects_graphs(self) -> bool:
+        """Whether it has a condition on the graph as a whole."""
+        return bool(self.features or self.reads_through or self.writes_through)
 
     @property
     def behaves(self) -> bool:
@@ -147,6 +155,9 @@ def _selection_in_words(rule: Deviation) -> Iterator[str]:
         ("after", rule.after),
         ("before", rule.before),
         ("in a graph with", rule.features),
+        ("in an update that reads its own input through", rule.reads_through),
+        ("in an update that reads its own input and writes through", rule.writes_through),
+        ("where the kernel notes", rule.notes),
     ]:
         if names:
             yield f"{word} {', '.join(names)}"

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...model.dtypes import FORMATS, Array
 from ...model.graph import Graph
+from ...support import globs
 from ..findings import Finding, Mismatches
 from . import inheritance, limits
 from .entry import Deviation
@@ -38,7 +39,8 @@ def account(
         for rule in entry.rules
         if rule.covers(case_id)
         and (not rule.message or any(text in finding.message for text in rule.message))
-        and (selector.fits(rule) if selector else not (rule.selects_ops or rule.features))
+        and (selector.fits(rule) if selector else not (rule.selects_ops or rule.selects_graphs))
+        and (not rule.notes or any(globs.matches(note, rule.notes) for note in finding.notes))
     }
     if finding.check != "value":
         for rule, entry in entry_of.items():
@@ -144,7 +146,7 @@ def for_other_data(deviations: Iterable[Deviation], case_ids: Sequence[str]) -> 
     """The rules for these cases' values, made fit for a sweep or for a case that is being shrunk.
 
     There a case's id and its share of wrong values say nothing, so neither is asked for. A rule
-    that has no other limit is left out.
+    that has no other limit is left out, as is one that asks for a kernel's notes.
     """
     return [
         replace(rule, cases=(), max_share=None)
@@ -152,6 +154,7 @@ def for_other_data(deviations: Iterable[Deviation], case_ids: Sequence[str]) -> 
         for rule in entry.rules
         if rule.check == "value"
         and any(map(rule.covers, case_ids))
+        and not rule.notes
         and (rule.input_range or not rule.takes_any_value)
     ]
 

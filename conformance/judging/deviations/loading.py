@@ -108,7 +108,7 @@ def _fields(table: dict[str, Any]) -> dict[str, Any]:
 
 def _check_rule(rule: Deviation) -> None:
     """Refuse keys that contradict each other, or that together would hide too much."""
-    if not (rule.cases or rule.features or any(getattr(rule, key) for key in SELECTORS)):
+    if not (rule.cases or rule.selects_graphs or any(getattr(rule, key) for key in SELECTORS)):
         raise ValueError("nothing says where the fault is: add `ops`, `pattern` or `cases`")
     if rule.check in ("error", "crash") and not rule.message:
         raise ValueError(f'check = "{rule.check}" needs `message`, text that the failure shows')
@@ -318,6 +318,9 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "after": _names([*OPS, "input", "constant"], "op"),
     "before": _names(OPS, "op"),
     "features": _features,
+    "reads_through": _names(OPS, "op"),
+    "writes_through": _names(OPS, "op"),
+    "notes": _globs,
     "behaviour": _behaviour,
     "becomes": _formula,
     "chaotic": _flag,

@@ -45,8 +45,17 @@ class Selector:
         return nodes
 
     def fits(self, rule: Deviation) -> bool:
-        """Whether the graph has the features that the rule asks for."""
-        return all(feature in self._graph.features for feature in rule.features)
+        """Whether the graph has the features, and the kind of update, that the rule asks for."""
+        if not all(feature in self._graph.features for feature in rule.features):
+            return False
+        if not (rule.reads_through or rule.writes_through):
+            return True
+        return any(
+            (reads := _readers(update.input, update.value))
+            and _has_op(reads, rule.reads_through)
+            and _has_op(update.views, rule.writes_through)
+            for update in self._graph.updates
+        )
 
     def selects_any(self, rule: Deviation) -> bool:
         return any(self.operands(rule, node) is not None for node in self.nodes)
@@ -74,6 +83,19 @@ class Selector:
             for arg in node.args:
                 users[arg].append(node)
         return users
+
+
+def _readers(source: Node, root: Node) -> set[Node]:
+    """The nodes on every way from `source` to `root`, both included. Empty if there is no way."""
+    found: set[Node] = set()
+    for node in walk([root]):
+        if node == source or found.intersection(node.args):
+            found.add(node)
+    return found
+
+
+def _has_op(nodes: Iterable[Node], wanted: tuple[str, ...]) -> bool:
+    return not wanted or any(is_named(node.op, wanted) for node in nodes if node.args)
 
 
 def _has_neighbour(

@@ -43,7 +43,7 @@ def staleness(
     def matches(entry: Deviation, ids: Sequence[str]) -> bool:
         for rule in entry.rules:
             covered = list(filter(rule.covers, ids))
-            if covered and not (rule.selects_ops or rule.features):
+            if covered and not (rule.selects_ops or rule.selects_graphs):
                 return True
             selectors = map(Selector, {graphs[each] for each in covered if each in graphs})
             if any(each.fits(rule) and each.selects_any(rule) for each in selectors):
