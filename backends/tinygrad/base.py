@@ -3,7 +3,7 @@
 import gc
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ INTERNALS_DIFFER = (AttributeError, ImportError, KeyError, NotImplementedError, 
 
 _SERIES = "0.14."  # of the tinygrad whose private API that is
 _HERE = Path(__file__).parent
+_PLAN_SOURCES = ("plan.py", "lowering.py", "batching.py", "cpu_batches.py")
 
 
 class TinygradBackend:
@@ -101,7 +102,7 @@ class TinygradBackend:
                 type(self.renderer).__name__,
                 self.renderer.target,
                 environment.fingerprint(),
-                cache.digest_files([_HERE / "plan.py", _HERE / "lowering.py", *self.sources]),
+                cache.digest_files([*(_HERE / name for name in _PLAN_SOURCES), *self.sources]),
                 self.compiler.fingerprint,
                 cache.cpu_features(),
             )
@@ -177,10 +178,15 @@ class TinygradBackend:
         return plan
 
     def make_plan(self, graph: Graph) -> Plan:
-        from .lowering import make_plan
+        return self.generate(graph)
 
-        with _collector_paused():
-            return make_plan(graph, self.dev)
+    def generate(self, graph: Graph, compiled: bool = True) -> Plan:
+        """Unless `compiled`, the steps have sources but no binaries."""
+        from .lowering import make_plan, without_binaries
+
+        deferring = nullcontext() if compiled else without_binaries(self.renderer.compiler)
+        with _collector_paused(), deferring:
+            return make_plan(graph, self.dev, self.store, "compiled" if compiled else "source")
 
     def script(self, graph: Graph) -> str:
         return script(graph, self.script_dev)

@@ -5,6 +5,7 @@ import importlib.util
 import os
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,7 +15,7 @@ from conformance import Capabilities, Graph, Kernel, Kind, Unavailable
 from conformance.dtypes import Array
 from conformance.support import machine
 
-from . import environment, spellings, translate
+from . import cpu_batches, environment, spellings, translate
 from .base import INTERNALS_DIFFER, SMALL_GRAPH, PlanKernel, TinygradBackend, explain
 from .plan import Plan
 from .script import script, tensor_program
@@ -46,6 +47,7 @@ class DeviceBackend(TinygradBackend):
         super().__init__(dev)
         self._outside_module = ""
         self._mismatch = ""
+        self._batches: cpu_batches.CpuBatches | None = None
 
     def probe(self) -> Capabilities:
         if not self._name or self._name in _STORAGE:
@@ -56,6 +58,8 @@ class DeviceBackend(TinygradBackend):
         self.open_device()
         self.kind = self._kind(self.device)
         self._mismatch = self._try_internals()
+        if not self._mismatch and cpu_batches.suits(self.device):
+            self._batches = cpu_batches.CpuBatches(self)
         driver = f"DEV={self.dev}, {type(self.renderer).__name__}"
         if self._mismatch:
             driver += f"; through Tensor alone, with no memory checks, after {self._mismatch}"
@@ -80,6 +84,13 @@ class DeviceBackend(TinygradBackend):
 
     def features(self) -> list[str]:
         return [] if self._mismatch else super().features()
+
+    def prepare(self, graphs: Iterable[Graph]) -> None:
+        if self._batches:
+            self._batches.prepare(graphs)
+
+    def plan(self, graph: Graph) -> Plan:
+        return (self._batches and self._batches.find(graph)) or super().plan(graph)
 
     def compile_plan(self, graph: Graph) -> Kernel:
         if self._mismatch:

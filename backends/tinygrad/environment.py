@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import enum
 import os
 import platform
 import re
@@ -47,6 +48,9 @@ def start(dev: str) -> None:
         os.environ.setdefault("RT_PATH", str(library.with_name("libgcc_s.so.1")))
     if folder := tinymesa.locate():
         os.environ.setdefault("MESA_PATH", str(folder))
+    if "__getattr__" in vars(enum.EnumType):
+        # Only Python 3.11 has this spare hook. It slows each `Ops.ADD`, and so all code generation.
+        del enum.EnumType.__getattr__
     imported_already = "tinygrad" in sys.modules
     try:
         from tinygrad import helpers

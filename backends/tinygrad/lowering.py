@@ -1,5 +1,8 @@
 """Turns a graph into a Plan with tinygrad's scheduler and code generator, which are private API."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from tinygrad import Context, Tensor, codegen
@@ -7,13 +10,17 @@ from tinygrad.engine.realize import compile_linear, run_linear
 
 from conformance import Graph
 from conformance.dtypes import ITEMSIZE
+from conformance.support.cache import Store
 
 from . import spellings, translate
 from .plan import Argument, Plan, Step
 
 
-def make_plan(graph: Graph, dev: str) -> Plan:
-    """Schedule and compile a graph for a `DEV` string, with no cache of tinygrad's or ours."""
+def make_plan(graph: Graph, dev: str, store: Store | None, form: str) -> Plan:
+    """Schedule a graph for a `DEV` string, and generate its kernels, with no cache of tinygrad's.
+
+    Different graphs often have a kernel in common, so each is kept in `store`, under its `form`.
+    """
     compute = translate.define(f"{translate.IMPORTS}\n{translate.source(graph)}", "compute")
     # Without the memory planner, each intermediate has a buffer to itself whose end can be guarded.
     with Context(DEV=dev, NO_MEMORY_PLANNER=1, SCACHE=0, TRACEMETA=0):
@@ -24,13 +31,23 @@ def make_plan(graph: Graph, dev: str) -> Plan:
             buffers = _Buffers()
             input_buffers = tuple(buffers.of_tensor(tensor) for tensor in inputs)
             if result.numel():
-                steps = _steps(compile_linear(result.schedule_linear()), buffers)
+                steps = _steps(result.schedule_linear(), buffers, store, form)
             output = buffers.of_tensor(result)
         finally:
             codegen.to_program_cache.clear()  # it would keep every kernel of a run in memory
     dtype = graph.output.dtype  # the translation ends in a cast to it
     assert buffers.sizes[output] == result.numel() * ITEMSIZE[dtype]
     return Plan(tuple(buffers.sizes), input_buffers, output, result.shape, dtype, tuple(steps))
+
+
+@contextmanager
+def without_binaries(compiler: Any) -> Iterator[None]:
+    """For a caller who will compile many sources in one call."""
+    compiler.compile = lambda source: b""
+    try:
+        yield
+    finally:
+        del compiler.compile
 
 
 def empty_inputs(graph: Graph) -> list[Any]:
@@ -57,26 +74,38 @@ class _Buffers:
         return len(self.sizes) - 1
 
 
-def _steps(linear: Any, buffers: _Buffers) -> list[Step]:
+def _steps(linear: Any, buffers: _Buffers, store: Store | None, form: str) -> list[Step]:
     steps = []
     for call in linear.src:
-        program, *operands = call.src
-        if program.op.name == "BUFFER_VIEW":  # tinygrad 0.13 names its views in steps of their own
-            run_linear(linear.replace(src=(call,)))
+        alone, (kernel, *operands) = linear.replace(src=(call,)), call.src
+        if kernel.op.name == "BUFFER_VIEW":  # tinygrad 0.13 names its views in steps of their own
+            run_linear(alone)
             continue
-        if program.op.name != "PROGRAM":
-            raise NotImplementedError(f"tinygrad scheduled a {program.op.name}, not a kernel")
-        parts = {part.op.name: part.arg for part in program.src}
-        global_size, local_size = program.arg.launch_dims({})
-        step = Step(
-            name=program.arg.function_name,
-            source=parts["SOURCE"],
-            binary=parts["BINARY"],
-            global_size=global_size,
-            local_size=local_size,
-            arguments=tuple(buffers.argument(operands[i].buffer) for i in program.arg.globals),
-            values=program.arg.vals({}),
-            program=program.to_elf() if hasattr(program, "to_elf") else program,
-        )
-        steps.append(step)
+        key = f"{form} kernel {kernel.key.hex()}"
+        if not (generated := store and store.get(key)):
+            generated = _generated(compile_linear(alone).src[0].src[0])
+            if store:
+                store.put(key, generated)
+        step, used = generated
+        arguments = tuple(buffers.argument(operands[position].buffer) for position in used)
+        steps.append(replace(step, arguments=arguments))
     return steps
+
+
+def _generated(program: Any) -> tuple[Step, tuple[int, ...]]:
+    """The step without its arguments, and which of the call's operands those are."""
+    if program.op.name != "PROGRAM":
+        raise NotImplementedError(f"tinygrad scheduled a {program.op.name}, not a kernel")
+    parts = {part.op.name: part.arg for part in program.src}
+    global_size, local_size = program.arg.launch_dims({})
+    step = Step(
+        name=program.arg.function_name,
+        source=parts["SOURCE"],
+        binary=parts["BINARY"],
+        global_size=global_size,
+        local_size=local_size,
+        arguments=(),
+        values=program.arg.vals({}),
+        program=program.to_elf() if hasattr(program, "to_elf") else program,
+    )
+    return step, tuple(program.arg.globals)

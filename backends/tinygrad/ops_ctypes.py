@@ -7,8 +7,6 @@ import ctypes
 import platform
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from tinygrad.device import Allocator, Compiled, Compiler, Program
@@ -51,19 +49,9 @@ class CtypesCompiler(Compiler):  # type: ignore[misc]
         if (clang := environment.clang()) is None:
             raise RuntimeError(f"clang was not found: {environment.SETUP_REMEDY}")
         self.clang = clang
-        self._deferring = False
 
     def compile(self, source: str) -> bytes:
-        return b"" if self._deferring else libraries.build(self.clang, source)
-
-    @contextmanager
-    def deferred(self) -> Iterator[None]:
-        """Give empty binaries, for a caller who will compile many sources in one call."""
-        self._deferring = True
-        try:
-            yield
-        finally:
-            self._deferring = False
+        return libraries.build(self.clang, source)
 
 
 class CtypesRenderer(ClangRenderer):  # type: ignore[misc]

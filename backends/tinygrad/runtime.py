@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -27,12 +28,7 @@ class DeviceKernel(PlanKernel):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self._device = Device[Device.DEFAULT]
-        self._programs = [self._load(step.program) for step in plan.steps]
-
-    def _load(self, program: Any) -> Any:
-        if isinstance(program, UOp):
-            return get_runtime(Device.DEFAULT, program, cache=False)
-        return self._device.runtime(program)
+        self._programs = [_load(step) for step in plan.steps]
 
     def __call__(self, *inputs: Array) -> Array:
         plan, allocator = self.plan, self._device.allocator
@@ -84,6 +80,21 @@ class DeviceKernel(PlanKernel):
         if (image[size:] != guards.CANARY).any():
             raise guards.stray_write(self.plan.describe(number), size, image[size:].tobytes(), size)
         return image[:size]
+
+
+def _load(step: Step) -> Any:
+    if isinstance(step.program, UOp):
+        return get_runtime(Device.DEFAULT, step.program, cache=False)
+    if step.program.lib:
+        return Device[Device.DEFAULT].runtime(step.program)
+    return _load_batch(step.binary, step.program.target, step.program.signature)
+
+
+@lru_cache(maxsize=2)
+def _load_batch(binary: bytes, *details: Any) -> Any:
+    from tinygrad.device import TinyELF
+
+    return Device[Device.DEFAULT].runtime(TinyELF(binary, "batch", *details))
 
 
 def _canary_size(size: int) -> int:

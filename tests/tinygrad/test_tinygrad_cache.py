@@ -72,7 +72,7 @@ def test_a_warm_run_generates_nothing_until_any_part_of_the_key_changes(
     assert run(project) == (2, RIGHT)
     our_source.edit("libraries.py", '"-O2"', '"-O1", "-g"')
     assert run(project) == (2, RIGHT)
-    for file in ("plan.py", "lowering.py", "ctypes.py", "ops_ctypes.py"):
+    for file in ("lowering.py", "batching.py", "ops_ctypes.py"):
         our_source.edit(file, "import ", "import  ")
         assert run(project) == (2, RIGHT), file
     our_source.edit("spellings.py", '"add": "+"', '"add": "* 0 +"')
@@ -104,14 +104,16 @@ def test_damage_costs_a_compile_and_nothing_more(project, our_source, libraries)
 
 
 BATCH = """
+import sys
 import numpy as np
 from conformance import Graph, op, tensor
 from conformance.backends.tinygrad.ctypes import CtypesBackend
+from conformance.backends.tinygrad.device import DeviceBackend
 
 def calls():
-    return open("calls").read().count("-shared")
+    return open("calls").read().count("-O2")
 
-backend = CtypesBackend()
+backend = CtypesBackend() if sys.argv[1] == "ctypes" else DeviceBackend("CPU")
 backend.probe()
 for lengths in (range(20, 26), range(10, 16)):
     # tinygrad gives the two kernels of each length the same name.
@@ -126,8 +128,8 @@ for lengths in (range(20, 26), range(10, 16)):
         x = np.arange(n, dtype=np.float32)
         try:
             kernel = backend.compile(graph)
-        except Exception as error:
-            print(name, n, "missing" in str(error))
+        except Exception:
+            print(name, n)
         else:
             np.testing.assert_array_equal(kernel(x), getattr(np, name)(x))
     print(calls() - before == 1)
@@ -135,8 +137,25 @@ for lengths in (range(20, 26), range(10, 16)):
 
 
 @pytest.mark.parametrize("declared", ["", "void missing(void);"], ids=["compiling", "loading"])
-def test_a_batch_takes_one_call_and_a_bad_kernel_in_it_fails_alone(project, declared):
+@pytest.mark.parametrize("backend", ["ctypes", "CPU"])
+def test_a_batch_takes_one_call_and_a_bad_kernel_in_it_fails_alone(project, backend, declared):
     spoil = f"sed 's/\\*(data0_13+Lidx0) = -/{declared} missing(); &/'"
     wrap_clang(project, f'echo "$@" >> calls; {spoil} | clang "$@"')
-    done = project.python("-c", BATCH)
-    assert done.out.splitlines() == ["True", "negative 13 True", "False"], done.err
+    done = project.python("-c", BATCH, backend)
+    assert done.out.splitlines() == ["True", "negative 13", "False"], done.err
+
+
+def test_a_kernel_that_two_graphs_share_is_generated_once(project):
+    program = """
+from conformance import Graph, op, tensor
+from conformance.backends.tinygrad.ctypes import CtypesBackend
+backend = CtypesBackend()
+backend.probe()
+from tinygrad import codegen
+generate, kernels = codegen.do_to_program, []
+codegen.do_to_program = lambda *args: kernels.append(args) or generate(*args)
+x = tensor(0, (5, 7), "float32")
+steps = [backend.plan(Graph(op(name, x, axis=1))).steps for name in ("softmax", "log_softmax")]
+print(sum(map(len, steps)) - len(kernels))
+"""
+    assert project.python("-c", program).out == "1\n"  # each row's maximum

@@ -1,0 +1,99 @@
+"""Compiling the C of many graphs in one call, since starting clang costs more than a kernel."""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import filterfalse
+
+from conformance import Graph
+from conformance.support import cache
+
+from .base import TinygradBackend, plan_key
+from .plan import Plan, Step
+from .programs import needs_tensors
+
+_BATCH_SIZE = 64  # graphs; by then, starting clang is a small part of the call
+
+
+class Batches(ABC):
+    """A backend's Plans that share binaries. A subclass says how their sources become one."""
+
+    def __init__(self, backend: TinygradBackend) -> None:
+        self.backend = backend
+        self._prepared: dict[Graph, Plan] = {}
+        self._last_binary = "", b""  # its key and bytes: neighbouring graphs share one
+
+    @abstractmethod
+    def draft(self, graph: Graph) -> Plan:
+        """A Plan that has sources but no binaries."""
+
+    @abstractmethod
+    def compile(self, steps: Sequence[Step]) -> tuple[bytes, Sequence[Step]]:
+        """One binary for these steps, and each step as it is to call that binary."""
+
+    def prepare(self, graphs: Iterable[Graph]) -> None:
+        """Whatever goes wrong with one graph is left for compiling it alone to raise."""
+        earlier, self._prepared = self._prepared, {}
+        missing: dict[Graph, Plan] = {}
+        for graph in dict.fromkeys(filterfalse(needs_tensors, graphs)):
+            with contextlib.suppress(Exception):
+                if plan := earlier.get(graph) or self.find(graph):
+                    self._prepared[graph] = plan
+                else:
+                    missing[graph] = self.draft(graph)
+        waiting = list(missing.items())
+        for start in range(0, len(waiting), _BATCH_SIZE):
+            self._build_what_builds(waiting[start : start + _BATCH_SIZE])
+
+    def find(self, graph: Graph) -> Plan | None:
+        """The graph's Plan, if it was prepared or is in the cache."""
+        if graph in self._prepared:
+            return self._prepared[graph]
+        store = self.backend.store
+        if not (store and (entry := store.get(_key(graph)))):
+            return None
+        plan, binary_key = entry
+        if self._last_binary[0] != binary_key:
+            if (binary := store.get(binary_key)) is None:
+                return None
+            self._last_binary = binary_key, binary
+        return _with_binary(plan, self._last_binary[1])
+
+    def build(self, batch: Sequence[tuple[Graph, Plan]]) -> dict[Graph, Plan]:
+        """Compile drafts into one binary, and store them."""
+        drafted = [_renamed(step) for _, plan in batch for step in plan.steps]
+        binary, steps = self.compile(drafted)
+        remaining = iter(steps)
+        plans = {
+            graph: replace(plan, steps=tuple(next(remaining) for _ in plan.steps))
+            for graph, plan in batch
+        }
+        if store := self.backend.store:
+            binary_key = cache.digest(*(step.source for step in drafted))
+            store.put(binary_key, binary)
+            for graph, plan in plans.items():
+                store.put(_key(graph), (plan, binary_key))
+        return {graph: _with_binary(plan, binary) for graph, plan in plans.items()}
+
+    def _build_what_builds(self, batch: Sequence[tuple[Graph, Plan]]) -> None:
+        try:
+            self._prepared |= self.build(batch)
+        except Exception:
+            if half := len(batch) // 2:
+                self._build_what_builds(batch[:half])
+                self._build_what_builds(batch[half:])
+
+
+def _key(graph: Graph) -> str:
+    return f"batched {plan_key(graph)}"
+
+
+def _renamed(step: Step) -> Step:
+    """tinygrad names kernels by their shapes, so different ones in a binary would collide."""
+    name = f"{step.name}_{cache.digest(step.source)[:12]}"
+    return replace(step, name=name, source=step.source.replace(f" {step.name}(", f" {name}(", 1))
+
+
+def _with_binary(plan: Plan, binary: bytes) -> Plan:
+    return replace(plan, steps=tuple(replace(step, binary=binary) for step in plan.steps))

@@ -1,0 +1,82 @@
+"""Batches for tinygrad's CPU device, through that device's own compiler and loader.
+
+The loader enters a binary at its first function. So that function is a switch, whose last argument
+says which kernel to call. The kernels are never inlined, and are compiled as they would be alone.
+"""
+
+import platform
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from conformance import Graph
+
+from .batching import Batches
+from .plan import Plan, Step
+
+# Static, because the loader cannot link a call to a function that is exported.
+_APART = "static __attribute__((noinline, used))"
+_HEADER = """
+static void choose({parameters});
+void batch({parameters}) {{ choose({arguments}); }}
+"""
+_FOOTER = """
+static void choose({parameters}) {{ switch (kernel) {{
+{calls}
+}} }}
+"""
+
+
+def suits(device: Any) -> bool:
+    """Only the bundled C device, where it has been tried. A search must time each kernel alone."""
+    from tinygrad import UOp, helpers
+
+    classes = type(device).__name__, type(device.renderer.compiler).__name__
+    is_usual = classes == ("CPUDevice", "ClangCompiler") and hasattr(UOp, "to_elf")
+    is_tried = (sys.platform, platform.machine()) == ("linux", "x86_64")
+    return is_usual and is_tried and not helpers.BEAM
+
+
+class CpuBatches(Batches):
+    def draft(self, graph: Graph) -> Plan:
+        return self.backend.generate(graph, compiled=False)
+
+    def compile(self, steps: Sequence[Step]) -> tuple[bytes, Sequence[Step]]:
+        from tinygrad import dtypes
+
+        kernels = {step.name: step for step in steps}
+        width = max((len(step.arguments) for step in steps), default=0)
+        buffers = [f"buffer{position}" for position in range(width)]
+        calls = [
+            f"case {number}: {name}("
+            + ", ".join([*buffers[: len(step.arguments)], *["core_id"] * len(step.values)])
+            + "); break;"
+            for number, (name, step) in enumerate(kernels.items())
+        ]
+        parts = {
+            "parameters": ", ".join([*(f"void *{b}" for b in buffers), "int core_id, int kernel"]),
+            "arguments": ", ".join([*buffers, "core_id, kernel"]),
+            "calls": "\n".join(calls),
+        }
+        sources = [
+            step.source.replace(f"void {name}(", f"{_APART} void {name}(")
+            for name, step in kernels.items()
+        ]
+        source = "\n".join([_HEADER.format(**parts), *sources, _FOOTER.format(**parts)])
+        binary = self.backend.renderer.compiler.compile(source)
+
+        signature = (("core_id", width, dtypes.int, ()),)
+        numbers = {name: number for number, name in enumerate(kernels)}
+        switched = [
+            replace(
+                step,
+                arguments=(step.arguments * width)[:width],  # the kernel gets only its own
+                values=(0, numbers[step.name]),
+                program=replace(step.program, name="batch", signature=signature, profile_key=None),
+            )
+            for step in steps
+        ]
+        if switched:  # one symbol that it cannot link would keep all the kernels from loading
+            self.backend.device.runtime(replace(switched[0].program, lib=binary))
+        return binary, switched
