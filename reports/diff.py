@@ -207,7 +207,7 @@ def _gone(backend: str, new: Results) -> Change:
 def selection(results: Results) -> tuple[object, ...]:
     """The same for two runs that asked for the same cases."""
     run = results.get("run", {})
-    return run.get("level"), sorted(run.get("patterns", [])), run.get("shard")
+    return run.get("level"), sorted(run.get("patterns", [])), run.get("small"), run.get("shard")
 
 
 def differences(old: Results, new: Results) -> Iterator[str]:

@@ -52,7 +52,8 @@ class Snapshot:
     def is_whole(self) -> bool:
         """Whether it asked for every case of a level."""
         run = self.results["run"]
-        return "level" in run and not run.get("patterns") and "model" not in self.results
+        is_narrowed = run.get("patterns") or run.get("small") or "model" in self.results
+        return "level" in run and not is_narrowed
 
     def supersedes(self, earlier: "Snapshot") -> bool:
         """Whether it asked for all that the earlier run did."""

@@ -195,7 +195,7 @@ def scope(results: Results) -> str:
     if patterns := run.get("patterns"):
         more = f" and {len(patterns) - 3} more" * (len(patterns) > 3)
         parts.append(f"only {' '.join(patterns[:3])}{more}")
-    return ", ".join(parts)
+    return ", ".join(parts + ["only small cases"] * run.get("small", False))
 
 
 def started(results: Results) -> datetime | None:

@@ -13,6 +13,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ..session.catalogue import select
 
-    for case in select(args.patterns, args.level, args.cases).cases:
+    for case in select(args.patterns, args.level, args.cases, args.small).cases:
         print(case.id)
     return ExitStatus.CONFORMS

@@ -121,6 +121,7 @@ class Run(TypedDict, total=False):
     catalogue: str  # a digest that changes when the catalogue does
     level: str
     patterns: list[str]
+    small: bool
     case_files: list[str]
     shard: list[int]  # [I, N]
     shard_problems: list[str]  # in a merged run: the shards that were missing or repeated

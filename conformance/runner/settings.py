@@ -22,6 +22,7 @@ class Settings:
     patterns: list[str]
     level: Level
     case_files: list[str]
+    small: bool
     source: CaseSource | None  # gives the cases, in the place of the catalogue
     shard: tuple[int, int] | None
     draft: str | None
@@ -45,6 +46,8 @@ class Settings:
             raise UsageError("--resume needs the --out of the run to go on with")
         if not source:
             options.recorded.update({"level": args.level, "patterns": args.patterns})
+            if args.small:
+                options.recorded["small"] = True
         if args.shard:
             options.recorded["shard"] = list(args.shard)
         return cls(
@@ -52,6 +55,7 @@ class Settings:
             patterns=[] if source else args.patterns,
             level="full" if source else args.level,
             case_files=list(dict.fromkeys(getattr(args, "cases", ()))),
+            small=not source and args.small,
             source=source,
             shard=args.shard,
             draft=args.draft_deviations and str(Path(args.draft_deviations).absolute()),
@@ -64,7 +68,7 @@ class Settings:
         if self.source:
             selection = catalogue.selection_of(self.source())
         else:
-            selection = catalogue.select(self.patterns, self.level, self.case_files)
+            selection = catalogue.select(self.patterns, self.level, self.case_files, self.small)
         if self.shard:
             selection = selection.shard(*self.shard)
         if not self.source:

@@ -68,7 +68,7 @@ def add_report(parser: argparse.ArgumentParser, folder: str) -> None:
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
-    """`patterns`, `level` and `cases`: the arguments of `catalogue.select`."""
+    """`patterns`, `level`, `cases` and `small`: the arguments of `catalogue.select`."""
     parser.add_argument(
         "patterns",
         nargs="*",
@@ -83,6 +83,11 @@ def add_selection(parser: argparse.ArgumentParser) -> None:
         help="each level includes those before it (default: standard)",
     )
     add_case_files(parser)
+    parser.add_argument(
+        "--small",
+        action="store_true",
+        help="for a slow device: one small case for each op and dtype that is selected",
+    )
 
 
 def add_case_files(parser: argparse.ArgumentParser) -> None:

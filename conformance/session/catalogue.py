@@ -13,11 +13,13 @@ from pathlib import Path
 
 from ..model.case import FAMILIES, LEVELS, Case, Level
 from ..model.graph import Graph
+from ..ops import OPS
 from ..support import globs
 from ..support.discovery import registered, suggestion
 from ..support.errors import UsageError
 from ..support.importing import describe_exception, import_file
 
+_FEWEST_VALUES = 100  # in some tensor of a case that stands for its op
 _WILDCARD = re.compile(r"[*?\[{]")
 
 
@@ -62,11 +64,15 @@ class Selection:
 
 
 def select(
-    patterns: Sequence[str] = (), level: Level = "standard", files: Sequence[str | Path] = ()
+    patterns: Sequence[str] = (),
+    level: Level = "standard",
+    files: Sequence[str | Path] = (),
+    small: bool = False,
 ) -> Selection:
     """The cases of a level that match any pattern. Raises UsageError if a pattern matches none.
 
-    A case that is named by its whole id is selected whatever its level.
+    A case that is named by its whole id is selected whatever its level. With `small`, one small
+    case stands for all that are selected of an op and dtype.
     """
     sources = [_registered_cases(entry) for entry in _entries() if _may_match(entry, patterns)]
     sources += [_file_cases(Path(file)) for file in dict.fromkeys(files)]
@@ -80,8 +86,25 @@ def select(
         if not matches:
             raise UsageError(_no_match(pattern, level, cases))
         chosen.update(matches)
+    if small:
+        chosen = _smallest_of_each(chosen, cases)
     redrawn = frozenset(case.id for source in sources for case in _first_of_each_graph(source))
     return Selection([case for case in cases.values() if case.id in chosen], redrawn & chosen)
+
+
+def _smallest_of_each(chosen: set[str], cases: dict[str, Case]) -> set[str]:
+    """For each op and dtype among the chosen, the least work that has enough values to tell."""
+
+    def rank(case: Case) -> tuple[bool, int]:
+        nodes = case.graph.nodes
+        work = sum(node.size if node.is_leaf else OPS[node.op].cost(node) for node in nodes)
+        return max(node.size for node in nodes) < _FEWEST_VALUES, work
+
+    groups: dict[str, list[Case]] = {case_id.rpartition("/")[0]: [] for case_id in chosen}
+    for case in cases.values():
+        if case.level != "full" or case.id in chosen:
+            groups.get(case.id.rpartition("/")[0], []).append(case)
+    return {min(group, key=rank).id for group in groups.values()}
 
 
 def selection_of(cases: Iterable[Case]) -> Selection:

@@ -85,7 +85,7 @@ def conclude(results: Results, named: bool) -> Conclusion:
         return Conclusion(ExitStatus.NOT_CHECKED, f"Not checked: {reason}.")
     others = {
         "within known deviations": total[Status.KNOWN],
-        "unchecked, under deviations that would excuse anything": total[UNCHECKED],
+        "unchecked, where any answer would be excused": total[UNCHECKED],
         "compiled but not executed": total[Status.COMPILED],
     }
     parts = [f"{total[Status.PASS]:,} passed", *_counted(others)]

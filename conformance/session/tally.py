@@ -122,7 +122,7 @@ class Tally:
             for entry in entries
             if entry.key in used
         }
-        partial = bool(run.get("patterns")) or run.get("level") == "smoke"
+        partial = bool(run.get("patterns") or run.get("small")) or run.get("level") == "smoke"
         reached = sum(row["status"] != Status.NOT_RUN for row in rows)
         partial |= reached < len(cases) * len(self.site["backends"])  # after -k, --lf, -x or Ctrl-C
         for entry, is_stale in staleness(in_force, rows, cases).items():

@@ -18,6 +18,16 @@ def test_a_prefix_ends_at_a_slash_and_a_glob_does_not():
     assert {case.split("/")[1] for case in ids(select(["unary/exp*"]))} == {"exp", "exp2", "expm1"}
 
 
+def test_small_keeps_every_op_and_dtype_on_far_fewer_values():
+    usual, small = (select(["unary", "reduce"], "smoke", small=each) for each in (False, True))
+    assert [each.rpartition("/")[0] for each in sorted(ids(small))] == [
+        each.rpartition("/")[0] for each in sorted(ids(usual))
+    ]
+    sizes = [case.graph.inputs[0].size for case in small.cases]
+    assert min(sizes) >= 30
+    assert max(sizes) < 5_000 < max(case.graph.inputs[0].size for case in usual.cases)
+
+
 def test_braces_work_as_in_deviations_files():
     assert ids(select(["unary/{exp, log}"])) == ids(select(["unary/exp", "unary/log"]))
     assert ids(select(["{unary,cast}/exp"])) == ids(select(["unary/exp"]))
