@@ -20,16 +20,8 @@ from .text import one_line
 # A results file does not name its run, so shards are matched by their settings and by time.
 _LONGEST_GAP = timedelta(hours=12)
 _NO_TIME = datetime.min.replace(tzinfo=UTC)
-_SETTINGS = (
-    "version",
-    "catalogue",
-    "level",
-    "patterns",
-    "small",
-    "case_files",
-    "deviations",
-    "profile",
-)
+_SELECTION = ("level", "patterns", "small", "case_files")
+_SETTINGS = ("version", "catalogue", *_SELECTION, "deviations", "profile")
 
 
 @dataclass(frozen=True)

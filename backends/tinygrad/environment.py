@@ -50,7 +50,7 @@ def start(dev: str) -> None:
         os.environ.setdefault("MESA_PATH", str(folder))
     if "__getattr__" in vars(enum.EnumType):
         # Only Python 3.11 has this spare hook. It slows each `Ops.ADD`, and so all code generation.
-        del enum.EnumType.__getattr__
+        del enum.EnumType.__getattr__  # type: ignore[attr-defined]
     imported_already = "tinygrad" in sys.modules
     try:
         from tinygrad import helpers

@@ -19,7 +19,7 @@ from ..support.discovery import registered, suggestion
 from ..support.errors import UsageError
 from ..support.importing import describe_exception, import_file
 
-_FEWEST_VALUES = 100  # in some tensor of a case that stands for its op
+_FEWEST_VALUES = 100  # in the inputs of a case that stands for its op
 _WILDCARD = re.compile(r"[*?\[{]")
 
 
@@ -98,7 +98,7 @@ def _smallest_of_each(chosen: set[str], cases: dict[str, Case]) -> set[str]:
     def rank(case: Case) -> tuple[bool, int]:
         nodes = case.graph.nodes
         work = sum(node.size if node.is_leaf else OPS[node.op].cost(node) for node in nodes)
-        return max(node.size for node in nodes) < _FEWEST_VALUES, work
+        return sum(node.size for node in case.graph.inputs) < _FEWEST_VALUES, work
 
     groups: dict[str, list[Case]] = {case_id.rpartition("/")[0]: [] for case_id in chosen}
     for case in cases.values():

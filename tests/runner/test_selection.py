@@ -24,7 +24,7 @@ def test_small_keeps_every_op_and_dtype_on_far_fewer_values():
         each.rpartition("/")[0] for each in sorted(ids(usual))
     ]
     sizes = [case.graph.inputs[0].size for case in small.cases]
-    assert min(sizes) >= 30
+    assert min(sizes) >= 100
     assert max(sizes) < 5_000 < max(case.graph.inputs[0].size for case in usual.cases)
 
 
