@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from conformance import Call, Case, Graph, Level, Node, Result, Update, op, tensor
+from conformance import Call, Case, Graph, Level, Node, Result, Update, constant, op, tensor
 
 from .building import standard_if
 from .dynamic import FILLED, sweep
@@ -162,6 +162,8 @@ def _with_other_features() -> Iterator[Case]:
     x, y = _shard(a, 1, 2), _shard(b, 1, 2)
     rows = Graph([], [Update(part(a, (4, 9)), add(part(x, (2, 7)), part(y, (0, 5))))])
     yield case("devices/slice/float32/update", rows, calls=carrying_state(rows, [{}] * 3))
+    ones = _shard(spread(constant(1, "float32"), _SIDE, _SIDE), None, 2)
+    yield case("devices/add/float32/constant-replicated", Graph(add(x, ones)))
     copied = Graph([], [Update(part(a, (3, 8)), _to(part(_to(b, 1), (1, 6)), 0))])
     yield case("devices/transfer/float32/into-a-slice", copied)
     fed_back = [Call(), *(Call(reuse={0: Result(number)}) for number in range(4))]

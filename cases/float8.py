@@ -25,7 +25,8 @@ def cases() -> Iterator[Case]:
             given = Operands(source)
             output = op("bitcast", given.new((256,)), dtype=target)
             classes = {"exhaustive": floats.exhaustive}
-            yield from given.cases(f"cast/bitcast_to_{target}", "", output, classes, "full")
+            level = standard_if(narrow in (FLOAT8[0], FLOAT8[-1]))
+            yield from given.cases(f"cast/bitcast_to_{target}", "", output, classes, level)
         yield from _product(narrow, "5x19x7", standard_if(narrow in FLOAT8[:2]))
         yield from _product(narrow, "32x64x32", standard_if(narrow == FLOAT8[0]))
 

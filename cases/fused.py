@@ -10,7 +10,17 @@ from functools import partial
 from conformance import Case, Graph, Level, Node, Random, constant, op, tensor
 from conformance.dtypes import FLOATS, INTEGERS, ITEMSIZE, NUMBERS, Array
 
-from . import around_reductions, chains, floats, forms, integer_chains, integers, inverses, op_pairs
+from . import (
+    around_reductions,
+    chains,
+    floats,
+    forms,
+    identities,
+    integer_chains,
+    integers,
+    inverses,
+    op_pairs,
+)
 from .building import Values, independent, on_graph, standard_if
 
 _LENGTH = 4_096
@@ -28,6 +38,7 @@ def cases() -> Iterator[Case]:
     yield from around_reductions.cases()
     yield from integer_chains.cases()
     yield from inverses.cases()
+    yield from identities.cases()
 
 
 def _cases(

@@ -216,6 +216,7 @@ def _orders() -> Iterator[Case]:
     low, middle, high = (part(a, (start, start + 20)) for start in (0, 10, 20))
     x, y, new = part(b, (0, 20)), part(b, (20, 40)), add(a, b)
     slow = stored(flipped(stored(multiply(flipped(stored(add(b, 1))), 2))))  # ready last
+    first_ten = op("pad", spread(constant(True, "bool"), 10), pad_width=((0, 30),))
     programs: dict[str, tuple[list[Node], list[tuple[Node, Node]]]] = {
         "read-before": ([multiply(a, 2)], [(a, new)]),
         "read-after": ([flipped(new)], [(a, new)]),
@@ -232,6 +233,9 @@ def _orders() -> Iterator[Case]:
         "overlapping-slices": ([], [(low, x), (middle, y)]),
         "slice-and-whole": ([], [(middle, x), (a, new)]),
         "one-place-twice": ([], [(a, b), (a, multiply(b, 3))]),
+        "one-write-twice": ([], [(a, b), (a, b)]),
+        "with-itself": ([], [(a, a), (x, x), (c, new)]),
+        "in-part-with-itself": ([], [(a, op("where", first_ten, b, a))]),
         "one-value-twice": ([], [(a, new), (c, new)]),
         "chained-slices": ([], [(low, add(x, 1)), (high, multiply(add(x, 1), 2))]),
         "halves-swapped": ([], [(low, high), (high, low)]),
