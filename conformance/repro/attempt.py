@@ -121,6 +121,13 @@ class Fault:
         self._gist = gist(finding.message) if self.check in ("error", "crash") else ""
         self._symptoms: Sequence[int] = ()
         self._known: list[Deviation] = []
+        # Entries that hold for any graph and data, and that a smaller example may come under.
+        self._general = [
+            rule
+            for entry in deviations
+            for rule in entry.rules
+            if not rule.cases and (rule.check != "value" or rule.max_share == 1)
+        ]
         self._may_be_undefined = not finding.mismatches and _is_undefined(first)
         if wrong := finding.mismatches:
             # A new fault must not shrink into a known one. A share means nothing once shrunk.
@@ -134,7 +141,8 @@ class Fault:
 
     def shown_by(self, attempt: Attempt) -> Finding | None:
         for finding in attempt.findings:
-            if finding.check != self.check:
+            graph = attempt.example.graph
+            if finding.check != self.check or excuse(finding, "", self._general, graph):
                 continue
             if self._symptoms:
                 if finding.mismatches and self._elements(finding.mismatches).any():
