@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 
 from conformance import Call, Case, Graph, Level, Node, Result, Update, constant, op, tensor
 
@@ -128,6 +129,14 @@ def _two_operands() -> Iterator[Case]:
     row = _shard(tensor(1, (_SIDE,), "float32"), None, 3)
     for axis in (0, 1):
         yield case(f"devices/add/float32/row-axis{axis}-of-3", Graph(add(_shard(a, axis, 3), row)))
+    # The vector's axis 0 meets the matrix's axis 1.
+    vector = _shard(tensor(1, (_SIDE,), "float32"), 0, 2)
+    for name, place in product(("subtract", "matmul"), _AXES):
+        graph = Graph(op(name, _shard(a, _AXES[place], 2), vector))
+        yield case(f"devices/{name}/float32/{place}-by-split-vector", graph, small)
+    square, pair = inputs("float32", (2, 2), (2,))
+    graph = Graph(add(_shard(square, 0, 2), _shard(pair, 0, 2)))
+    yield case("devices/add/float32/one-row-each-by-split-vector", graph)
 
 
 def _collectives() -> Iterator[Case]:

@@ -66,6 +66,18 @@ def shardings(graph: Graph) -> dict[Node, Node]:
     return found
 
 
+def notes(graph: Graph) -> list[str]:
+    """What a deviation needs to know of the shards, since no single op of the graph shows it."""
+    split: set[Node] = set()
+    for node in graph.nodes:
+        operands = [arg for arg in node.args if arg in split]
+        if len({len(arg.shape) for arg in operands}) > 1:
+            return [f"{node.op} has sharded operands of different ranks"]
+        if (node.attrs["axis"] is not None) if node.op == "shard" else operands:
+            split.add(node)
+    return []
+
+
 def _operands(update: Update) -> list[Node]:
     """What an update reads: its value, and its indices if it has any."""
     return [update.value, *update.indices]

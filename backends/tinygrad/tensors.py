@@ -81,10 +81,9 @@ class TensorKernel:
 
     @property
     def notes(self) -> list[str]:
-        if self._graph.seed is None:
-            return []
         kernels = [program.src[0].arg for program in self._programs.values()]
-        return [f"opts of {k.function_name}: {_describe(k.applied_opts)}" for k in kernels]
+        opts = [f"opts of {k.function_name}: {_describe(k.applied_opts)}" for k in kernels]
+        return [*(opts if self._graph.seed is not None else ()), *programs.notes(self._graph)]
 
     @property
     def checks(self) -> list[Check]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..model.dtypes import DTYPES, FLOATS, NUMBERS, Array
-from ..numerics import sums
+from ..numerics import rounding, sums
 from ..numerics.estimate import ErrorModel, Estimate
 from ..numerics.expected import Expected
 from ..numerics.intervals import over_intervals
@@ -131,6 +131,21 @@ def _rms_norm(lib: Any, x: Any, eps: float) -> Any:
     return x / lib.sqrt(_mean(lib, x * x) + eps)
 
 
+def _layernorm(lib: Any, x: Any, eps: float) -> Any:
+    return _rms_norm(lib, x - _mean(lib, x), eps)
+
+
+def _of_squares(rule: FloatRule) -> FloatRule:
+    """A row has no right answer if the sum of its squares overflows, as it does in any library."""
+
+    def checked(rows: Expected, model: ErrorModel, **attrs: Any) -> Expected:
+        x = rounding.finite_or_zero(rows.centre)
+        overflows = DOUBLE.sum(x * x) > model.accumulator.format.largest
+        return rule(rows, model, **attrs).freed(overflows)
+
+    return checked
+
+
 def _unit_variance(x: Array, answer: Array, tolerance: Array) -> tuple[Array, Array]:
     """However the mean of a nearly constant row rounds, the result's squares add up to n."""
     return answer, np.minimum(tolerance, np.abs(answer) + 2 * math.sqrt(x.shape[-1]))
@@ -178,7 +193,7 @@ REDUCTIONS = [
         "sum((x - mean)^2) / (n - ddof)",
         FLOATS,
         signatures.variance,
-        floats=by_formula(_variance),
+        floats=_of_squares(by_formula(_variance)),
         parts="mean subtract square",
     ),
     _summing(
@@ -187,7 +202,7 @@ REDUCTIONS = [
         "sqrt(var)",
         FLOATS,
         signatures.variance,
-        floats=by_formula(lambda lib, x, ddof: lib.sqrt(_variance(lib, x, ddof))),
+        floats=_of_squares(by_formula(lambda lib, x, ddof: lib.sqrt(_variance(lib, x, ddof)))),
         parts="var sqrt",
     ),
     _logical("any", "whether any element is not zero", parts="max logical_or"),
@@ -242,9 +257,7 @@ NORMALISATIONS = [
         "(x - mean) / sqrt(var + eps)",
         FLOATS,
         signatures.normalisation,
-        floats=by_formula(
-            lambda lib, x, eps: _rms_norm(lib, x - _mean(lib, x), eps), _unit_variance
-        ),
+        floats=_of_squares(by_formula(_layernorm, _unit_variance)),
         parts="var rsqrt",
     ),
     Reduction(
@@ -253,7 +266,7 @@ NORMALISATIONS = [
         "x / sqrt(mean(x^2) + eps)",
         FLOATS,
         signatures.normalisation,
-        floats=by_formula(_rms_norm),
+        floats=_of_squares(by_formula(_rms_norm)),
         parts="mean square rsqrt",
     ),
 ]

@@ -73,6 +73,13 @@ FAULTS = {
         [2049, 1],
         [2050, 1],
     ),
+    "overflow is open": (
+        "ops = 'add'\nbehaviour = 'assumes-no-overflow'",
+        chain(vector(dtype="int64"), ("add", 2**62), "negative"),
+        [[2**62 + 9, 1]],
+        [12345, -(2**62) - 1],
+        [12345, -(2**62)],
+    ),
     "regrouped": (
         "ops = 'subtract'\nbehaviour = 'regroups-constants'",
         op("subtract", chain(A, ("add", 0.25)), B),
@@ -222,6 +229,13 @@ ROLLED = op("roll", A, shift=1, axis=0)
         ("reads_through = 'roll'", A, op("negative", ROLLED), True),
         ("reads_through = 'flip'", A, ROLLED, False),
         ("reads_through = 'roll'", tensor(1, A.shape, A.dtype), ROLLED, False),
+        (
+            "reads_through = 'broadcast_to'",
+            A,
+            op("add", A, op("slice", A, start=[0], stop=[1])),
+            True,
+        ),
+        ("reads_through = 'broadcast_to'", A, op("add", A, op("sum", A)), False),
         ("writes_through = 'flip'", op("flip", A, axis=0), A, True),
         ("writes_through = 'flip'", A, op("flip", A, axis=0), False),
         ("writes_through = 'flip'", op("flip", A, axis=0), tensor(1, A.shape, A.dtype), False),

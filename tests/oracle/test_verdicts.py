@@ -203,3 +203,24 @@ def test_a_failure_reads_as_a_diagnosis():
     assert finding.message.startswith("1 of 3 values is wrong; at 3.0 (0x1.8p+1) got 1.7320746")
     assert "wanted 1.7320508 (0x1.bb67aep+0): 200 ULP against a bound of 3 ULP" in finding.message
     assert "OpenCL C" in finding.message
+
+
+@pytest.mark.parametrize("name", ["var", "std", "layernorm", "rms_norm"])
+def test_only_a_row_whose_squares_overflow_the_accumulator_is_left_open(name):
+    def compared(x):
+        graph = Graph(op(name, tensor(0, x.shape, x.dtype.name), axis=1))
+        verdict = Oracle(graph, [x]).judge(np.zeros(graph.output.shape, x.dtype), "strict")
+        return verdict.values / graph.output.size
+
+    assert compared(np.array([[3e38, -1e38], [3, 1]], np.float32)) == 0.5
+    assert compared(np.array([[3e18, -1e18], [3, 1]], np.float32)) == 1
+    assert compared(np.array([[300, 100], [3, 1]], np.float16)) == 1
+
+
+def test_a_16_bit_composite_inside_a_chain_may_overflow_or_stay_in_float32():
+    def halved_norm(*operands):
+        return op("multiply", op("batch_norm", *operands, eps=0), constant(0.5, "float16"))
+
+    inputs = [np.array(x, np.float16) for x in ([[40_000]], [0], [1], [2], [0])]
+    for answer, right in [(np.inf, True), (40_000, True), (39_000, False)]:
+        assert accepts(halved_norm, inputs, np.array([[answer]], np.float16)) == right

@@ -8,14 +8,16 @@ import numpy as np
 
 from ...model.dtypes import FORMATS, INTEGERS, ITEMSIZE, Array, Shape, integer_range
 from ...model.node import Node, tensor
+from ...model.profile import Profile
 from ...numerics.expected import Expected
 from ...ops import op
 from ..oracle import Usual
+from ..oracle.propagate import Propagation
 
 FLUSHES, SKIPS_NAN = "flushes-subnormals", "skips-nan"
 DOES_NOT_WRAP, DOES_NOT_ROUND = "does-not-wrap", "does-not-round"
-REGROUPS = "regroups-constants"
-BEHAVIOURS = (FLUSHES, SKIPS_NAN, DOES_NOT_WRAP, DOES_NOT_ROUND, REGROUPS)
+REGROUPS, NO_OVERFLOW = "regroups-constants", "assumes-no-overflow"
+BEHAVIOURS = (FLUSHES, SKIPS_NAN, DOES_NOT_WRAP, DOES_NOT_ROUND, REGROUPS, NO_OVERFLOW)
 
 # What a chain of these ops amounts to: the ops, the reduction, and how an operand is inverted.
 _CHAINS = [
@@ -23,6 +25,7 @@ _CHAINS = [
     (("multiply", "divide"), "prod", "reciprocal"),
 ]
 _MOST_TERMS = 8
+_WITHOUT_OVERFLOW = Profile(NO_OVERFLOW, integer_overflow="optional")
 
 
 def _changed(x: Expected, change: Callable[[Array], Array]) -> Expected:
@@ -62,6 +65,15 @@ def unrounded(node: Node, args: Sequence[Expected], usual: Usual) -> Expected | 
     if args[0].is_float:
         return replace(args[0], stored=None)
     return usual(args, op("cast", *node.args, dtype="float32"))
+
+
+def without_overflow(node: Node, args: Sequence[Expected], x: Expected) -> Expected | None:
+    """With each integer that overflows left open. None if there is none."""
+    if node.dtype not in INTEGERS:
+        return None
+    operands = [wrapped(each, arg.dtype) for each, arg in zip(args, node.args, strict=True)]
+    free = Propagation([], [], _WITHOUT_OVERFLOW).step(node, operands).free
+    return x.freed(free) if free is not None and free.any() else None
 
 
 def regrouped(node: Node) -> Node | None:

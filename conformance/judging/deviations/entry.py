@@ -149,6 +149,8 @@ def _selection_in_words(rule: Deviation) -> Iterator[str]:
     if rule.selects_ops:
         lists = [", ".join(each) for each in (rule.ops, rule.pattern) if each]
         yield " as in ".join(lists) or "any op"
+    elif rule.selects_graphs or rule.notes:
+        yield "any result"
     for word, names in [
         ("of", rule.dtypes),
         ("to", rule.result_dtypes),

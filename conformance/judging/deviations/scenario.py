@@ -77,6 +77,11 @@ class Scenario:
             if rule.behaviour == behaviours.FLUSHES:
                 changed = behaviours.flushed(result, node.dtype)
                 result = changed if changed and self._chosen(rule, node, "result") else result
+            elif rule.behaviour == behaviours.NO_OVERFLOW:
+                # It checks less than any other choice, so it waits until it is needed.
+                changed = behaviours.without_overflow(node, args, result)
+                if changed and self._chosen(rule, node, "open", likely=False):
+                    result = changed
             elif not rule.behaves:
                 result = self._limited(rule, node, args, result)
         if is_elementwise(node) or f"{node.op}(" in self._patterns:

@@ -51,9 +51,9 @@ class Selector:
         if not (rule.reads_through or rule.writes_through):
             return True
         return any(
-            (reads := _readers(update.input, update.value))
+            (reads := _ops_between(update.input, update.value))
             and _has_op(reads, rule.reads_through)
-            and _has_op(update.views, rule.writes_through)
+            and _has_op((view.op for view in update.views), rule.writes_through)
             for update in self._graph.updates
         )
 
@@ -85,17 +85,23 @@ class Selector:
         return users
 
 
-def _readers(source: Node, root: Node) -> set[Node]:
-    """The nodes on every way from `source` to `root`, both included. Empty if there is no way."""
-    found: set[Node] = set()
+def _ops_between(source: Node, root: Node) -> set[str]:
+    """The ops on every way from `source` to `root`, both included. Empty if there is no way."""
+    readers, views, names = set[Node](), {source}, set[str]()
     for node in walk([root]):
-        if node == source or found.intersection(node.args):
-            found.add(node)
-    return found
+        if node == source or readers.intersection(node.args):
+            readers.add(node)
+            names.add(node.op)
+        shapes = {arg.shape for arg in node.args if arg in views}
+        if shapes and only_moves_data(node):
+            views.add(node)
+        elif shapes - {node.shape} and is_elementwise(node):
+            names.add("broadcast_to")  # the op broadcasts a view by itself
+    return names
 
 
-def _has_op(nodes: Iterable[Node], wanted: tuple[str, ...]) -> bool:
-    return not wanted or any(is_named(node.op, wanted) for node in nodes if node.args)
+def _has_op(names: Iterable[str], wanted: tuple[str, ...]) -> bool:
+    return not wanted or any(is_named(name, wanted) for name in names if name != "input")
 
 
 def _has_neighbour(

@@ -54,6 +54,8 @@ class Composite(Op):
         # An op that reads a form passes on the leave to fuse with what reads the node.
         reader = "add" if context.feeds_an_addition(node) else "maximum"
         is_read = context.is_intermediate(node) and node.dtype in FLOATS
+        if is_read and forms[0].op == "cast" and forms[0].args[0].dtype == "float32":
+            forms.append(forms[0].args[0])  # inside a chain, a 16-bit result may stay in float32
         readers = [op(reader, form, form) for form in forms if is_read]
         each = context.expect([*forms, *readers], dict(zip(operands, args, strict=True)))
         result = reduce(_or, each[: len(forms)])
