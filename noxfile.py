@@ -129,6 +129,13 @@ def rewrites(session: nox.Session) -> None:
 
 
 @nox.session
+def mutants(session: nox.Session) -> None:
+    """Make small changes to a copy of tinygrad, and say which of them the suite notices."""
+    install_with_toolchain(session)
+    session.run("python", "tests/mutants/hunt.py", *session.posargs)
+
+
+@nox.session
 def torch(session: nox.Session) -> None:
     """A control: PyTorch on the CPU must conform. Takes the arguments of `conformance run`."""
     install(session, extra=EXTRAS["torch"])

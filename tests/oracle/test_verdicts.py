@@ -221,6 +221,6 @@ def test_a_16_bit_composite_inside_a_chain_may_overflow_or_stay_in_float32():
     def halved_norm(*operands):
         return op("multiply", op("batch_norm", *operands, eps=0), constant(0.5, "float16"))
 
-    inputs = [np.array(x, np.float16) for x in ([[40_000]], [0], [1], [2], [0])]
-    for answer, right in [(np.inf, True), (40_000, True), (39_000, False)]:
-        assert accepts(halved_norm, inputs, np.array([[answer]], np.float16)) == right
+    inputs = [np.array(x, np.float16) for x in ([[40_000], [3]], [0], [1], [2], [0])]
+    for answer, right in [([np.inf, 3], True), ([40_000, 3], True), ([40_000, 4], False)]:
+        assert accepts(halved_norm, inputs, np.array(answer, np.float16)[:, None]) == right
