@@ -108,6 +108,9 @@ def _reductions() -> Iterator[Program]:
         data = small if "softmax" in name else distinct
         yield f"{name}/float32/rows", op(name, rows, axis=1), data
     yield "argmax/float32/columns", op("argmax", rows, axis=0), distinct
+    for name in ("logsumexp", "cummax"):
+        yield f"{name}/float32/rows", op(name, rows, axis=1), small
+        yield f"{name}/float32/columns", op(name, rows, axis=0), small
     yield "softmax/float32/columns", op("softmax", rows, axis=0), small
 
 

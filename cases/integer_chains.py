@@ -60,6 +60,8 @@ def cases() -> Iterator[Case]:
         output = op("stack", *chains, axis=0)
         yield from operands.cases(output, "edges", classes, level, name=f"{first}-{second}")
     yield from _far_offsets()
+    yield from _far_constants()
+    yield from _padded_quotients()
 
 
 def _far_offsets() -> Iterator[Case]:
@@ -78,6 +80,40 @@ def _far_offsets() -> Iterator[Case]:
             output, level = op("stack", *chains, axis=0), standard_if(dtype == "int64")
             classes = {"ordinary": integers.ordinary}
             yield from operands.cases(output, "far-offset", classes, level, name=f"add-{second}")
+
+
+def _far_constants() -> Iterator[Case]:
+    """No step overflows, but a merged divisor does, or a limit cannot be written as a literal."""
+    for dtype in ("int8", "int32", "int64"):
+        least, greatest = integer_range(dtype)
+        steps = {
+            "floor_divide-floor_divide": [(greatest // 4, 9), (least + 1, 8), (greatest, 3)],
+            "multiply-minimum": [(3, greatest), (-3, greatest - 1)],
+            "multiply-maximum": [(3, least), (-3, least + 1)],
+            "multiply-greater": [(3, least), (3, greatest)],
+            **{f"multiply-{name}": [(3, least), (3, greatest)] for name in _DIVISIONS},
+        }
+        for name, constants in steps.items():
+            operands, (first, second) = Operands(), name.split("-")
+            x = operands.new((256,), dtype)
+            chains = [
+                op(second, op(first, x, constant(one, dtype)), constant(other, dtype))
+                for one, other in constants
+            ]
+            output = op("stack", *chains, axis=0)
+            level = standard_if(dtype == ("int8" if first == second else "int64"))
+            yield from operands.cases(output, "far", {"small": _small}, level, name=name)
+
+
+def _padded_quotients() -> Iterator[Case]:
+    """A kernel that masks only its loads divides by zero in the padding."""
+    for name in _DIVISIONS:
+        operands = Operands()
+        x, y = (operands.new((5, 31), "int32") for _ in range(2))
+        output = op("pad", op(name, x, y), pad_width=((2, 1), (1, 1)), value=1)
+        classes = {"positive": partial(integers.between, low=1, high=99)}
+        level = standard_if(name == "remainder")
+        yield from operands.cases(output, "divisor", classes, level, name=f"{name}-pad")
 
 
 def _small(random: Random, dtype: str, count: int) -> Array:

@@ -255,6 +255,7 @@ def _order_classes(greatest: bool, dtype: str) -> dict[str, Rows]:
         classes["negative"] = rows.within(-100, -1)
     if dtype in FLOATS:
         extra = {"subnormal": rows.of(floats.subnormal), "huge": rows.of(floats.huge)}
+        extra |= {"all-nan": rows.filled(lambda _: math.nan)}
         # Read as an integer, -0 is the least of all values.
         losers = rows.within(-100, -1) if greatest else rows.within(1, 100)
         zeros = {

@@ -57,6 +57,7 @@ def _arguments() -> Iterator[Case]:
         "contiguous": [add(stored(add(flipped(a), b)), a)],  # reads `a` again in its last kernel
         "transpose": [middle, subtract(flipped(middle), a)],
         "slice": [add(stored(part(a, (4, 5))), b)],  # a view into an argument
+        "bitcast": [add(op("cast", stored(op("bitcast", a, dtype="uint32")), dtype="int32"), b)],
     }
     twice = Call(reuse={1: 0})
     patterns = {

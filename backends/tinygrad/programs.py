@@ -73,6 +73,8 @@ def notes(graph: Graph) -> list[str]:
         operands = [arg for arg in node.args if arg in split]
         if len({len(arg.shape) for arg in operands}) > 1:
             return [f"{node.op} has sharded operands of different ranks"]
+        if node.op in ("stack", "concatenate") and 0 < len(operands) < len(node.args):
+            return [f"{node.op} has a whole operand beside a sharded one"]
         if (node.attrs["axis"] is not None) if node.op == "shard" else operands:
             split.add(node)
     return []

@@ -64,6 +64,12 @@ def _matmul_wide(node: Node) -> str:
     return "{0}.cast({dtype}) @ {1}.cast({dtype})"  # or each product would wrap
 
 
+def _logsumexp(node: Node) -> str:
+    """tinygrad's own squeezes just one axis."""
+    dropped = () if node.attrs["keepdims"] else sorted(node.attrs["axis"], reverse=True)
+    return "{0}.logsumexp({axis}, keepdim=True)" + "".join(f".squeeze({at})" for at in dropped)
+
+
 def _rms_norm(node: Node) -> str:
     layer = f"nn.RMSNorm({node.shape[node.attrs['axis']]}, {{eps}}, elementwise_affine=False)"
     return layer + "({0}.transpose({axis}, -1)).transpose({axis}, -1)"
@@ -96,8 +102,7 @@ SPELLINGS: dict[str, str | Callable[[Node], str]] = {
     "var": "{0}.var({axis}, keepdim={keepdims}, correction={ddof})",
     "std": "{0}.std({axis}, keepdim={keepdims}, correction={ddof})",
     "cumsum": "{0}.cumsum({axis})",
-    # tinygrad's own squeezes just one axis.
-    "logsumexp": "{0}.logsumexp({axis}, keepdim=True).reshape({shape})",
+    "logsumexp": _logsumexp,
     "matmul": "{0} @ {1}",
     "matmul_wide": _matmul_wide,
     "softmax": "{0}.softmax({axis})",

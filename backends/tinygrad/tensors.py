@@ -32,6 +32,7 @@ _REFUSALS = [
     _Refusal("shrinking not supported", {"slice", "roll"}, "slice across shards"),
     _Refusal("flipping not supported", {"flip"}, "flip across shards"),
     _Refusal("items between shards", {"reshape", "tile", "concatenate"}, "reshape across shards"),
+    _Refusal("items between shards", {"roll"}, "roll across shards"),
     _Refusal("multi axis mismatch", {"shard"}, "assign what is sharded in another way"),
     _Refusal("slice index=", {"slice"}, "step through a dynamic slice"),
     _Refusal("symbolic shape", {"slice", "take"}, "index a dynamic shape in this way"),

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...model.dtypes import DTYPES
 from ...model.node import Node, constant
-from ...ops import OPS, op
+from ...ops import OPS, Reduction, op
 
 SELECTED_OP = "op"  # in a formula, the op that the entry selected, with its attributes
 OPERANDS = ("x", "y", "z")  # what a formula calls the operands, where no pattern names them
@@ -164,7 +164,7 @@ def build(formula: Term, named: Mapping[str, Node], replaced: Node) -> Node:
                 raise ValueError(f"{replaced.op} has no operand {term}")
             return named[str(term)]
         source = replaced if term.op in (SELECTED_OP, replaced.op) else named.get(term.op)
-        attrs = {**(source.attrs if source else {}), **dict(term.attrs)}
+        attrs = {**(source.attrs if source else _axes(term, replaced)), **dict(term.attrs)}
         args = operands(term.args, operand_dtype(replaced))
         if term.op == "cast" and args[0].dtype == attrs.get("dtype"):
             return args[0]
@@ -176,6 +176,13 @@ def build(formula: Term, named: Mapping[str, Node], replaced: Node) -> Node:
     if result.shape != replaced.shape:
         result = op("broadcast_to", result, shape=replaced.shape)
     return result
+
+
+def _axes(term: Call, replaced: Node) -> Mapping[str, Any]:
+    """Another reduction in a reduction's formula runs over the same axes."""
+    if "keepdims" not in replaced.attrs or not isinstance(OPS[term.op], Reduction):
+        return {}
+    return {name: replaced.attrs[name] for name in ("axis", "keepdims")}
 
 
 def _number(value: Any, dtype: str) -> Node:

@@ -78,9 +78,10 @@ class Scenario:
                 changed = behaviours.flushed(result, node.dtype)
                 result = changed if changed and self._chosen(rule, node, "result") else result
             elif rule.behaviour == behaviours.NO_OVERFLOW:
-                # It checks less than any other choice, so it waits until it is needed.
+                # It checks less than any other choice, so it waits until it is needed. A formula's
+                # step cannot wait: the formula is dropped if it changes nothing.
                 changed = behaviours.without_overflow(node, args, result)
-                if changed and self._chosen(rule, node, "open", likely=False):
+                if changed and self._chosen(rule, node, "open", likely=bool(self._replacing)):
                     result = changed
             elif not rule.behaves:
                 result = self._limited(rule, node, args, result)
