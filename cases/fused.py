@@ -20,6 +20,7 @@ from . import (
     integers,
     inverses,
     op_pairs,
+    ranges,
 )
 from .building import Values, independent, on_graph, standard_if
 
@@ -39,6 +40,7 @@ def cases() -> Iterator[Case]:
     yield from integer_chains.cases()
     yield from inverses.cases()
     yield from identities.cases()
+    yield from ranges.cases()
 
 
 def _cases(
