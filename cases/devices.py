@@ -138,6 +138,7 @@ def _two_operands() -> Iterator[Case]:
         graph = Graph(op(name, _shard(a, first, 2), _shard(b, second, 2)))
         variant = "-".join("replicated" if axis is None else "axis1" for axis in (first, second))
         yield case(f"devices/{name}/float32/{variant}-of-2", graph)
+    yield case("devices/sort/float32/across-axis1-of-2", Graph(op("sort", _shard(a, 1, 2), axis=0)))
     square, pair = inputs("float32", (2, 2), (2,))
     graph = Graph(add(_shard(square, 0, 2), _shard(pair, 0, 2)))
     yield case("devices/add/float32/one-row-each-by-split-vector", graph)

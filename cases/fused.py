@@ -21,6 +21,7 @@ from . import (
     inverses,
     op_pairs,
     ranges,
+    view_chains,
 )
 from .building import Values, independent, on_graph, standard_if
 
@@ -41,6 +42,7 @@ def cases() -> Iterator[Case]:
     yield from inverses.cases()
     yield from identities.cases()
     yield from ranges.cases()
+    yield from view_chains.by_position()
 
 
 def _cases(

@@ -59,6 +59,7 @@ def _quotients(x: _Term, y: _Term) -> list[_Term]:
     return [
         *(x % 5 + (x // 5) * 5, x % 5 + (x // 5) * 4, x % 3 + ((x // 3) % 4) * 3, (x % y) % y),
         *((x * 6 + y) // 3, (x * 6 + y) % 3, (x * 6 + y) % 4, (x * 4) // 8, (x % 12) // 4, y // y),
+        *((x // 3 + 2) // 4, (x // 3 + 2) // -4, (x // -3 + 2) // 4, (x + 9) // 4, (x + 9) % -4),
     ]
 
 
@@ -109,6 +110,11 @@ def _fractions(x: _Term, y: _Term) -> list[_Term]:
     return [*powers, x * share, x * (share * y), x * (share + y), x * inverse(x + 2)]
 
 
+def _towers(x: _Term, y: _Term) -> list[_Term]:
+    """A rule for constant exponents may meet the constants inside another power's formula."""
+    return [x.apply("power", y.apply("power", x / 4)), x.apply("power", y).apply("power", x / 4)]
+
+
 def _known(x: _Term, y: _Term) -> list[_Term]:
     """Operands that are constants once an integer has been masked away, so that all of it folds."""
     seven, three = (x & 0) - 7, (y & 0) + 3
@@ -135,6 +141,7 @@ _GROUPS: dict[str, tuple[_Expressions, Sequence[str], dict[str, Values]]] = {
     "selections": (_selections, ("int32", "float32", "float16"), _SMALL),
     "comparisons": (_comparisons, ("int32", "int8", "float32"), _SMALL),
     "fractions": (_fractions, ("float32", "float64"), _POSITIVE),
+    "towers": (_towers, ("float32",), _POSITIVE),
     "known": (_known, ("int32", "int64"), _SMALL),
 }
 

@@ -8,7 +8,7 @@ from typing import Any
 from conformance import Case, Graph, Level, Node, Random, op, tensor
 from conformance.dtypes import DTYPES, FLOATS, Array, Shape, integer_range
 
-from . import floats, forms, integers
+from . import floats, forms, integers, view_chains
 from .building import Values, on_graph, standard_if
 
 Build = Callable[[str], Node]  # from the dtype
@@ -151,6 +151,7 @@ def cases() -> Iterator[Case]:
                     for kind, values in _classes(dtype).items()
                 }
                 yield from on_graph(f"layout/{name}/{dtype}", form, output, inputs, level)
+    yield from view_chains.cases()
 
 
 def _classes(dtype: str) -> dict[str, Values]:
