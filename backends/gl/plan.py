@@ -19,8 +19,9 @@ from .writers import WHOLE_SHADERS, write_body
 _MAX_LOADS = 7  # of one shader. OpenGL promises eight buffers, and the output takes one.
 
 _SCALARS = ("constant", "uniform")
+_FREE = (*_SCALARS, "iota")  # to compute
 _LOOP_FREE = {
-    *(*_SCALARS, "iota", "reshape", "view", "lookup", "concatenate", "cast", "bitcast"),
+    *(*_FREE, "reshape", "view", "lookup", "concatenate", "cast", "bitcast"),
     *("add", "subtract", "multiply", "square", "equal", "where"),
 }
 
@@ -132,7 +133,7 @@ def _choose_stored(nodes: Sequence[Node], schedule: Schedule) -> set[Node]:
             # A loop inside a fold's own loop would multiply the trips.
             or (node.op in ("fold", "scan") and inside.has_loop)
         ):
-            stored.update(x for x in map(without_reshape, node.args) if x.op not in _SCALARS)
+            stored.update(x for x in map(without_reshape, node.args) if x.op not in _FREE)
         inside = beneath(node)
         # A node that reads no buffer counts as a load too, since it may yet be stored.
         loads = max(inside.loads, node.op not in _SCALARS)

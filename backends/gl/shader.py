@@ -106,7 +106,9 @@ class Shader:
     def bits(self, node: Node, index: str) -> str:
         """A variable that holds the bits of the node's element at a flat index."""
         if (node, index) not in self._known:
-            bits = self._load(node, index) if node in self._stored else self.compute(node, index)
+            # A view of an iota may reach past its end, so a buffer could not stand for it.
+            is_loaded = node in self._stored and node.op != "iota"
+            bits = self._load(node, index) if is_loaded else self.compute(node, index)
             if not bits.isidentifier():
                 bits = self.let(bits_type(node.dtype), bits)
             self._known[node, index] = bits

@@ -103,3 +103,11 @@ def test_30_residual_steps_take_shaders_in_proportion(gl):
     kernel = gl.compile(Graph(node))
     assert sum(map(len, kernel.listings.values())) < 30 * 2000
     assert_array_equal(kernel(x), expected)
+
+
+def test_offsets_are_right_when_no_two_ops_share_a_shader():
+    x, indices = numbers(3, 8, 4), np.array([5, 2], "int32")
+    taken = op("take", tensor(0, x.shape, "int32"), tensor(1, (2,), "int32"), axis=1)
+    graph = Graph(taken, seed=7)
+    assert plan(graph).schedule.fused_ops == 1
+    assert_array_equal(GLBackend().compile(graph)(x, indices), x[:, indices])
