@@ -11,14 +11,15 @@ from itertools import product
 import numpy as np
 
 from conformance import Case, Node, Random, constant, op
-from conformance.dtypes import Array
+from conformance.dtypes import Array, integer_range
 
+from . import integers
 from .building import standard_if
 from .compound import Operands
 
 _Range = tuple[int, int]  # both ends included, and at most `_SIDE` values
 _SIDE = 8
-_ANY = [(-8, -3), (-4, 0), (-3, 4), (0, 5), (2, 7)]
+_ANY = [(-8, -3), (-4, 0), (-3, 4), (0, 5), (2, 4)]
 _FACTORS = [(-4, -1), (-1, 2), (1, 4)]
 _DIVISORS = [(-5, -2), (1, 4), (-4, -4), (4, 4)]
 _MASKS = [(-4, -1), (0, 5), (-1, -1), (6, 6)]
@@ -45,6 +46,20 @@ def cases() -> Iterator[Case]:
         output, level = op("stack", *expressions(x, y)), standard_if(dtype == "int32")
         classes = {"all-pairs": partial(_counting, 1)}
         yield from operands.cases(output, "ranges", classes, level, name=name)
+    yield from _wrapping_casts()
+
+
+def _wrapping_casts() -> Iterator[Case]:
+    """A cast that wraps takes a value out of the range that its own dtype gave it."""
+    pairs = [(f"uint{n}", f"int{n}") for n in (32, 8, 16, 64)] + [("uint32", "int8")]
+    for position, (source, target) in enumerate([*pairs, *(pair[::-1] for pair in pairs)]):
+        operands = Operands()
+        x = op("cast", operands.new((256,), source), dtype=target)
+        flags = [_with("less", x, 0), _with("greater", x, integer_range(target)[1] // 2)]
+        results = [_with("maximum", x, 0), _with("floor_divide", x, 3), _with("remainder", x, 3)]
+        output = op("stack", *(op("cast", flag, dtype=target) for flag in flags), *results)
+        classes, level = {"wide": integers.anything}, standard_if(position % len(pairs) == 0)
+        yield from operands.cases(output, f"to-{target}", classes, level, name="cast-less")
 
 
 def _counting(step: int, random: Random, dtype: str, count: int) -> Array:

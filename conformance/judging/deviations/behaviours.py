@@ -73,6 +73,9 @@ def without_overflow(node: Node, args: Sequence[Expected], x: Expected) -> Expec
         return None
     operands = [wrapped(each, arg.dtype) for each, arg in zip(args, node.args, strict=True)]
     free = Propagation([], [], _WITHOUT_OVERFLOW).step(node, operands).free
+    if node.op == "cast" and node.args[0].dtype in INTEGERS:
+        least, most = integer_range(node.dtype)
+        free = np.asarray((operands[0].low < least) | (operands[0].high > most))
     return x.freed(free) if free is not None and free.any() else None
 
 
