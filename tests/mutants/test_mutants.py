@@ -25,10 +25,8 @@ def test_every_mutant_that_is_called_harmless_exists(monkeypatch):
     ("mutant", "status"),
     [("uop/symbolic.py:296:shift1", "fail"), ("uop/symbolic.py:296:swap2", "pass")],
 )
-def test_a_range_that_is_off_by_one_fails_only_if_it_is_too_narrow(
-    project, monkeypatch, mutant, status
-):
-    monkeypatch.setenv("MUTANT", mutant)
+def test_a_range_that_is_off_by_one_fails_only_if_it_is_too_narrow(project, mutant, status):
+    project.env["MUTANT"] = mutant
     case, backend = "fused/cast/int32/ranges-all-pairs", f"{FOLDER / 'mutated.py'}:Mutant"
     project.conformance("run", case, "-b", backend, "-j", "1")
     assert [row["status"] for row in project.results()["results"]] == [status]
