@@ -301,3 +301,12 @@ def test_an_entry_is_stale_only_if_the_graphs_that_it_selects_passed(faults):
         {"backend": "mine", "case": "a/b/c/1", "status": "fail", "findings": [{"check": "value"}]},
     ]
     assert staleness({"mine": loaded}, rows, cases) == {loaded[0]: True, loaded[1]: False}
+
+
+def test_a_formula_is_not_undone_by_its_inverse(faults, judged):
+    loaded = faults(
+        "forms = [{ ops = 'divide', becomes = 'x * reciprocal(y)' },"
+        "{ pattern = 'x * reciprocal(y)', becomes = 'x / y' }]"
+    )
+    finding = judged(op("divide", A, B), [[1e-41, 1], [1e-45, 1]], [inf, 1])
+    assert excuse(finding, CASE, loaded)

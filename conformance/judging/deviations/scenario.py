@@ -123,6 +123,7 @@ class Scenario:
                 _kind(node) not in self._replacing
                 and limits.reach_of(rule, node, args).any()
                 and (formula := _formula(rule, node, named))
+                and _kind(formula) not in self._replacing  # or one formula would undo another
                 and (computed := self._by_formula(formula, node, args, usual))
             ):
                 # Where the op leaves the sign of a zero open, so does its formula.
