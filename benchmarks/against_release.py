@@ -1,6 +1,6 @@
 """What do whole runs cost, beside those of an earlier commit?
 
-    python benchmarks/against_release.py [--commit 7474c1f] [RUN...]
+    python benchmarks/against_release.py [--commit 7474c1f] [--shard I/N] [RUN...]
 
 The commit is installed in a virtual environment of its own. Each side runs its own catalogue, first
 with an empty cache of programs and then again. Run `conformance setup` first, and keep the machine
@@ -42,6 +42,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("runs", nargs="*", metavar="RUN", help=f"{', '.join(RUNS)} (default: all)")
     parser.add_argument("--commit", default="7474c1f", help="default: %(default)s")
+    parser.add_argument("--shard", default="1/1", metavar="I/N", help="measure a part of each run")
     args = parser.parse_args()
     if unknown := set(args.runs) - RUNS.keys():
         parser.error(f"there is no run {min(unknown)!r}")
@@ -49,9 +50,8 @@ def main():
         earlier = install(args.commit, Path(folder))
         for name in args.runs or RUNS:
             print(f"\n{name}: {args.commit} cold and warm, then this tree", flush=True)
-            before, now = (
-                cold_and_warm(python, RUNS[name]) for python in (earlier, sys.executable)
-            )
+            arguments = [*RUNS[name], "--shard", args.shard]
+            before, now = (cold_and_warm(python, arguments) for python in (earlier, sys.executable))
             for state, old, new in zip(("cold", "warm"), before, now, strict=True):
                 print(f"  {state}: {new.cpu_seconds / old.cpu_seconds:.2f} times the CPU time")
 
