@@ -134,9 +134,9 @@ def _two_operands() -> Iterator[Case]:
     for name, place in product(("subtract", "matmul"), _AXES):
         graph = Graph(op(name, _shard(a, _AXES[place], 2), vector))
         yield case(f"devices/{name}/float32/{place}-by-split-vector", graph, small)
-    for name, (first, second) in product(("stack", "concatenate"), [(None, 1), (1, None), (1, 1)]):
-        graph = Graph(op(name, _shard(a, first, 2), _shard(b, second, 2)))
-        variant = "-".join("replicated" if axis is None else "axis1" for axis in (first, second))
+    for name, axes in product(("stack", "concatenate"), [(None, 1), (1, None), (1, 1)]):
+        graph = Graph(op(name, _shard(a, axes[0], 2), _shard(b, axes[1], 2)))
+        variant = "-".join("replicated" if axis is None else "axis1" for axis in axes)
         yield case(f"devices/{name}/float32/{variant}-of-2", graph)
     yield case("devices/sort/float32/across-axis1-of-2", Graph(op("sort", _shard(a, 1, 2), axis=0)))
     square, pair = inputs("float32", (2, 2), (2,))
