@@ -56,8 +56,11 @@ def _narrowing(narrow: str) -> dict[str, Values]:
     beyond = format.largest + (values[-1] - values[-2]) * np.array([0.25, 0.5, 0.75])
     beyond = np.append(beyond, [65_000, 2 * format.largest if format.largest < 1e4 else 64_000])
     is_normal = values >= format.smallest_normal
+    # At a tie either neighbour is half a step away, so only these show a cast that truncates.
+    quarters = np.append((values[:-1] + ties) / 2, (ties + values[1:]) / 2)
     return {
         "exact": partial(_around, np.append(values[is_normal], 0), [0]),
+        "ordinary": partial(_around, quarters[quarters > format.smallest_normal], [0]),
         "ties": partial(_around, ties[is_normal[:-1]], [-1, 0, 1]),
         "subnormal": partial(_around, np.append(ties[~is_normal[:-1]], values[1:4]), [-1, 0, 1]),
         "overflow": partial(_around, beyond, [-1, 0, 1]),
