@@ -10,8 +10,8 @@ import numpy as np
 
 from ..judging.oracle import Oracle
 from ..model.dtypes import FLOATS, Array, bits
-from ..model.graph import Graph
 from ..model.node import Node, evaluate
+from ..ops import bind
 from ..ops.windows import narrowed, whole
 from ..worker import Worker
 from .attempt import Attempt, Fault, attempt
@@ -57,7 +57,7 @@ class Shrinker:
             raise TimeoutError
         try:
             example, best = candidate(), self.best.example
-            if _weight(example.graph) > _weight(best.graph) or _same(example, best):
+            if _weight(example) > _weight(best) or _same(example, best):
                 return False
             outcome = attempt(self._worker, example, self.best.profile)
         except ValueError:
@@ -181,8 +181,11 @@ def _plainer(scalar: Array, dtype: str) -> list[float]:
     return options[: options.index(value)]
 
 
-def _weight(graph: Graph) -> int:
+def _weight(example: Example) -> int:
     """Counts a shared node at each use, as cropping may have to give each use its own copy."""
+    graph = example.graph
+    if graph.sizes and example.links:  # a slice that starts at a size is shortest at its greatest
+        graph = bind(graph, example.links[-1].sizes)
     weights: list[int] = evaluate(graph.roots, lambda node, args: 1 + node.size + sum(args))
     return sum(weights)
 
