@@ -173,7 +173,7 @@ def caveats(results: Results) -> list[str]:
     run = results.get("run", {})
     if not results["complete"]:
         notes.append("The run is incomplete.")
-    if shard := run.get("shard"):
+    if (shard := run.get("shard")) and shard[1] > 1:
         notes.append(f"This is only shard {shard[0]}/{shard[1]} of a run.")
     notes += run.get("shard_problems", [])
     if not run.get("deviations", True):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from conformance.reports.overview import caveats
 from conformance.reports.shards import read_one_run
 
 # The first entry matches a pass and a failure that it does not excuse, so it is not stale,
@@ -52,6 +53,12 @@ def test_real_shards_merge_to_exactly_the_unsharded_results(tmp_path):
     assert [e["reason"] for e in whole["deviations"].values() if e.get("stale")] == ["Stale."]
     shards = [read_one_run(path) for path in tmp_path.glob("shards/*/results.json")]
     assert sum("stale" in e for shard in shards for e in shard["deviations"].values()) > 1
+
+
+@pytest.mark.parametrize(("count", "is_part"), [(1, False), (2, True)])
+def test_only_one_of_several_shards_is_called_a_part(results, count, is_part):
+    results["run"]["shard"] = [1, count]
+    assert any("only shard" in note for note in caveats(results)) == is_part
 
 
 @pytest.fixture
