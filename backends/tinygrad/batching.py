@@ -14,6 +14,8 @@ from .plan import Plan, Step
 from .programs import needs_tensors
 
 _BATCH_SIZE = 64  # graphs; by then, starting clang is a small part of the call
+# `optnone` keeps the function where it is written, and out of the section for cold code.
+_TRAP = "static __attribute__((used, optnone)) void trap{number}(void) {{ __builtin_trap(); }}"
 
 
 class Batches(ABC):
@@ -83,6 +85,15 @@ class Batches(ABC):
             if half := len(batch) // 2:
                 self._build_what_builds(batch[:half])
                 self._build_what_builds(batch[half:])
+
+
+def joined(sources: Iterable[str]) -> str:
+    """Kernels as one source, each followed by a trap.
+
+    clang writes no code for a path that it takes to be unreachable, such as a division by zero. A
+    kernel that takes that path would run on into the next one, which would decide the verdict.
+    """
+    return "\n".join(f"{source}\n{_TRAP.format(number=n)}" for n, source in enumerate(sources))
 
 
 def _key(graph: Graph) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 
 from conformance import Graph
 
-from .batching import Batches
+from .batching import Batches, joined
 from .plan import Plan, Step
 
 # Static, because the loader cannot link a call to a function that is exported.
@@ -21,6 +21,8 @@ _HEADER = """
 static void choose({parameters});
 void batch({parameters}) {{ choose({arguments}); }}
 """
+# Through a volatile pointer, or clang drops the call to a kernel that it takes to be unreachable.
+_CALL = "case {number}: {{ __typeof__({name}) *volatile call = {name}; call({values}); break; }}"
 _FOOTER = """
 static void choose({parameters}) {{ switch (kernel) {{
 {calls}
@@ -49,9 +51,11 @@ class CpuBatches(Batches):
         width = max((len(step.arguments) for step in steps), default=0)
         buffers = [f"buffer{position}" for position in range(width)]
         calls = [
-            f"case {number}: {name}("
-            + ", ".join([*buffers[: len(step.arguments)], *["core_id"] * len(step.values)])
-            + "); break;"
+            _CALL.format(
+                number=number,
+                name=name,
+                values=", ".join(buffers[: len(step.arguments)] + ["core_id"] * len(step.values)),
+            )
             for number, (name, step) in enumerate(kernels.items())
         ]
         parts = {
@@ -63,7 +67,7 @@ class CpuBatches(Batches):
             step.source.replace(f"void {name}(", f"{_APART} void {name}(")
             for name, step in kernels.items()
         ]
-        source = "\n".join([_HEADER.format(**parts), *sources, _FOOTER.format(**parts)])
+        source = "\n".join([_HEADER.format(**parts), joined(sources), _FOOTER.format(**parts)])
         binary = self.backend.renderer.compiler.compile(source)
 
         signature = (("core_id", width, dtypes.int, ()),)

@@ -11,7 +11,7 @@ from conformance.support import cache, machine
 
 from . import compilers, environment, libraries
 from .base import TinygradBackend
-from .batching import Batches
+from .batching import Batches, joined
 from .host import HostKernel, Launch
 from .plan import Plan, Step
 
@@ -61,7 +61,7 @@ class _Libraries(Batches):
 
     def compile(self, steps: Sequence[Step]) -> tuple[bytes, Sequence[Step]]:
         sources = dict.fromkeys(step.source for step in steps)
-        binary = libraries.build(self.backend.renderer.compiler.clang, "\n".join(sources))
+        binary = libraries.build(self.backend.renderer.compiler.clang, joined(sources))
         libraries.load(binary)  # one missing symbol would keep all the others from loading
         return binary, [replace(step, program=None) for step in steps]
 

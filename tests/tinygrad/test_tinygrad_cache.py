@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import signal
 
 import pytest
 
@@ -143,6 +144,14 @@ def test_a_batch_takes_one_call_and_a_bad_kernel_in_it_fails_alone(project, back
     wrap_clang(project, f'echo "$@" >> calls; {spoil} | clang "$@"')
     done = project.python("-c", BATCH, backend)
     assert done.out.splitlines() == ["True", "negative 13", "False"], done.err
+
+
+@pytest.mark.parametrize("backend", ["ctypes", "CPU"])
+def test_a_kernel_that_clang_takes_for_unreachable_traps_and_runs_no_neighbour(project, backend):
+    spoil = "sed 's/\\*(data0_13+Lidx0) = -/__builtin_unreachable(); &/'"
+    wrap_clang(project, f'echo "$@" >> calls; {spoil} | clang "$@"')
+    done = project.python("-c", BATCH, backend)
+    assert -done.status in (signal.SIGILL, signal.SIGTRAP), done.err
 
 
 def test_a_kernel_that_two_graphs_share_is_generated_once(project):
