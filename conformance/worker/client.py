@@ -44,6 +44,7 @@ class Worker(Connection):
         self._compiled_in: int | None = None  # by the number of restarts before it
         self._listings: dict[str, str] = {}
         self._has_answered = self._has_declined = False  # in any call for this graph
+        self._was_called = False  # since it was compiled
 
     def restart(self) -> None:
         """Forget everything that has been run. The next request gets a new process."""
@@ -72,7 +73,7 @@ class Worker(Connection):
             self._has_answered = self._has_declined = False
         elif self._has_kernel or not is_compiled(self._compiled):
             return self._compiled
-        self._compiled_in = None
+        self._compiled_in, self._was_called = None, False
         if reason := self.unclaimed(graph):
             self._compiled = Execution(unsupported=reason)
         else:
@@ -97,9 +98,13 @@ class Worker(Connection):
 
         With `call`, this is call `number` of a case that has several.
         """
+        # A replay captures its first calls, and those must be this case's and not an earlier one's.
+        if graph.replay and call and number == 0 and self._was_called:
+            self._compiled_in = None
         compiled = self.compile(graph)
         if not self.can_call:
             return compiled
+        self._was_called = True
         # A process gets copies anyway. Here too, the oracle's inputs must stay as they are.
         copies = [array.copy() for array in inputs] if self._host else inputs
         execution = self._execute(Host.call, copies, call, number)

@@ -16,3 +16,10 @@ def test_a_dropped_write_after_read_edge_is_caught():
     fault = HUNT["FAULTS"]["write_after_read_edge_dropped"]
     row = HUNT["first_failure"](fault._replace(cases="state/update/int32/read-late"))
     assert "values are wrong" in row["findings"][0]["message"]
+
+
+def test_a_fault_of_capturing_is_caught_after_another_case_of_the_same_graph():
+    fault = HUNT["FAULTS"]["jit_merges_arguments_that_it_saw_alike"]
+    cases = "replay/flip/int32/{new-data,one-buffer-twice-early}"
+    row = HUNT["first_failure"](fault._replace(cases=cases))
+    assert row["case"] == "replay/flip/int32/one-buffer-twice-early"
