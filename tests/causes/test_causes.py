@@ -24,6 +24,7 @@ class Entry:
     ops: tuple
     size: int = 1024
     target: str = ""
+    features: tuple = ()
 
     @property
     def id(self):
@@ -39,6 +40,7 @@ def catalogue():
             stem = op.family, op.name, dtype
             for variant in ("ordinary", "special", "subnormal"):
                 yield Entry(*stem, variant, (op.name,))
+            yield Entry("replay", *stem[1:], "op", (op.name,), features=("replay",))
             yield Entry(*stem, "tail", (op.name,), size=37)
             yield Entry(*stem, "transposed", (op.name, "transpose"))
             yield Entry(*stem, "offset", (op.name, "slice", "contiguous"))
@@ -63,6 +65,7 @@ def causes(fails, check="value", message="3 of 1,024 values are wrong", facts=la
             rows[-1] |= facts(entry)
         dtypes = [entry.dtype, entry.target or entry.dtype]
         cases[entry.id] = {"ops": list(entry.ops), "dtypes": dtypes, "size": entry.size}
+        cases[entry.id]["features"] = list(entry.features)
     found = group_failures({"backends": {"mine": {}}, "results": rows, "cases": cases})
     grouped = sorted(row["case"] for cause in found for row in cause.rows)
     assert grouped == sorted(row["case"] for row in rows if row["status"] == "fail")
@@ -80,8 +83,8 @@ def test_headline():
     (cause,) = causes(lambda e: e.dtype == "float32" and {"sqrt", "asinh"} & set(e.ops))
     assert (cause.backend, cause.dtypes) == ("mine", ("float32",))
     assert cause.headline == (
-        "sqrt on float32: wrong values in 6 cases, and 2 cases that use it; "
-        "also 6 cases of asinh, often built from it"
+        "sqrt on float32: wrong values in 7 cases, and 2 cases that use it; "
+        "also 7 cases of asinh, often built from it"
     )
 
 
@@ -149,6 +152,7 @@ def test_a_fault_seen_only_in_chains():
     ("fails", "words"),
     [
         (lambda e: e.dtype == "float16", "nearly every op on float16:"),
+        (lambda e: e.features, "on int32, float16, float32, with the feature `replay`:"),
         (lambda e: e.size % 4, "nearly every op on int32, float16, float32, with a size that"),
         (
             lambda e: e.variant == "subnormal" and e.op in "add multiply sqrt log trunc negative",
@@ -164,6 +168,14 @@ def test_a_fault_across_ops_is_one_cause(fails, words):
 def test_one_message_across_ops_is_one_cause():
     (cause,) = causes(lambda entry: entry.size == 37, "memory", "wrote past the output")
     assert "memory (wrote past the output)" in cause.headline
+
+
+def test_the_sizes_in_a_kernels_name_do_not_split_a_cause():
+    def facts(entry):
+        message = f"wrote past the output of r{'_17' * (1 + len(entry.op) % 3)}: bytes 68 to 79"
+        return {"findings": [{"check": "memory", "message": message}]}
+
+    assert len(causes(lambda entry: entry.size == 37, facts=facts)) == 1
 
 
 def test_results_with_only_the_required_keys():

@@ -11,7 +11,7 @@ from ...results import FAILURES, CaseRecord, FindingRecord, Row
 CARRIERS = frozenset(op.name for op in OPS.values() if op.family in ("layout", "cast", "devices"))
 
 # A backend's own messages are free text. Without their numbers, those of one fault are alike.
-_NUMBER = re.compile(r"0x[0-9a-f]+|\d+(?:, ?\d*)*|\b(?:b?float|u?int)\d+|\bbool\b")
+_NUMBER = re.compile(r"0x[0-9a-f]+|\d+(?:[,_] ?\d*)*|\b(?:b?float|u?int)\d+|\bbool\b")
 _SIZES = (32, 256, 1024, 65_535)
 
 SUBNORMAL = "subnormal values"
@@ -99,6 +99,8 @@ class Trial:
     def traits(self) -> frozenset[str]:
         """What the case has in common with cases of other ops, in words that follow "with"."""
         traits = {f"the variant `{word}`" for word in self.variant.split("-") if word}
+        if self.record:
+            traits |= {f"the feature `{name}`" for name in self.record.get("features", ())}
         if self.record and (size := self.record.get("size")) is not None:
             traits |= {f"more than {limit:,} elements" for limit in _SIZES if size > limit}
             traits |= {f"a size that is no multiple of {n}" for n in (2, 4, 8, 32) if size % n}
