@@ -1,7 +1,6 @@
 """Trying an example on a backend, and telling whether it still shows the same fault."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,11 +12,9 @@ from ..judging.oracle import Oracle
 from ..judging.profiles import find_profile
 from ..model.case import Case
 from ..model.dtypes import Array, dtype_of
-from ..model.exceptions import Unsupported
 from ..model.profile import Profile
 from ..session.checking import Checker, Outcome
-from ..worker import BackendError, Execution, Host, Worker
-from ..worker.client import is_compiled
+from ..worker import Execution, Worker
 from .example import Example
 
 
@@ -45,16 +42,13 @@ def attempt(worker: Worker, example: Example, profile: Profile | None = None) ->
     The attempt's own example has the values that reused buffers really held, and stops at any call
     that left nothing to go on with. Raises ValueError if the example's parts do not fit.
     """
-    claims = worker.probe()
-    profile = profile or find_profile(claims.profile)
+    profile = profile or find_profile(worker.probe().profile)
     if example.before:
         worker.restart()
         for earlier in example.before:
             _run(worker, earlier)
-    elif is_compiled(worker.compile(example.graph)):
-        # The worker may have kept this graph's kernel, with whatever state earlier calls left.
-        with suppress(BackendError, Unsupported):
-            worker.request(Host.compile, example.graph, claims.kind != "compile-only")
+    else:
+        worker.drop_used_kernel()
     example, execution, oracle = _run(worker, example)
     verdict = oracle.judge(execution.outputs, profile) if execution.outputs else Verdict()
     return Attempt(example, execution, oracle, profile, verdict)

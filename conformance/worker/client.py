@@ -82,6 +82,11 @@ class Worker(Connection):
         self._compiled = _with_static_findings(self._compiled)
         return self._compiled
 
+    def drop_used_kernel(self) -> None:
+        """Make the next run compile again if calls may have left state in the kernel."""
+        if self._was_called:
+            self._compiled_in = None
+
     @property
     def _has_kernel(self) -> bool:
         return self._compiled_in == self.restarts
@@ -99,8 +104,8 @@ class Worker(Connection):
         With `call`, this is call `number` of a case that has several.
         """
         # A replay captures its first calls, and those must be this case's and not an earlier one's.
-        if graph.replay and call and number == 0 and self._was_called:
-            self._compiled_in = None
+        if graph.replay and call and number == 0:
+            self.drop_used_kernel()
         compiled = self.compile(graph)
         if not self.can_call:
             return compiled
