@@ -37,9 +37,10 @@ class Program:
         if compiled:
             torch.compiler.reset()  # frees the last graph's code
             # With `fullgraph`, what cannot be compiled is an error and is not run eagerly.
+            # The module's own `__call__` would bury a kernel's exception under one of Dynamo's.
             options = _options(graph)
             self._run = torch.compile(
-                module, fullgraph=True, dynamic=bool(graph.sizes), options=options
+                module.forward, fullgraph=True, dynamic=bool(graph.sizes), options=options
             )
 
     def __call__(self, *inputs: Array, **sizes: int) -> Any:
