@@ -50,6 +50,8 @@ class TorchBackend:
 
 class TorchCompileBackend(TorchBackend):
     def probe(self) -> Capabilities:
+        # The suite has a process on each core already, and each would start a pool of compilers.
+        os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
         eager = super().probe()
         import torch
 
