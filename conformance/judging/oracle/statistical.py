@@ -103,7 +103,7 @@ def _perturbing(trial: _Trial, adjust: Adjust | None) -> Adjust:
         local = adjust(node, args, usual) if adjust else usual(args)
         if not local.is_float:
             return Expected.exactly(local.value).freed(local.free)
-        if local.stored is not None:
+        if local.stored is not None or (local.is_point and _only_moves(node)):
             return local
         reach = np.maximum(np.abs(local.high - local.value), np.abs(local.value - local.low))
         if local.residual is not None:
@@ -125,7 +125,7 @@ def _directions(trial: _Trial, node: Node, value: Array) -> Array:
     if trial.direction not in ("up", "outward"):
         random = Random(f"{node.digest} {trial.direction} {trial.seed}")
         shape = node.shape if trial.direction == "random" else ()
-        directions = random.integers(0, 1, shape) * 2.0 - 1
+        directions = (random.words(shape) & np.uint64(1)) * 2.0 - 1
     follows_sign = trial.direction in ("outward", "by op and sign")
     return directions * np.copysign(1, value) if follows_sign else directions
 

@@ -52,8 +52,9 @@ class Movement(Op):
             return Expected.exactly(move([arg.stored for arg in args]), free)
         low = move([arg.low for arg in args])
         high = low if all(arg.is_point for arg in args) else move([arg.high for arg in args])
+        is_low = all(arg.value is arg.low for arg in args)
         return Expected(
-            move([arg.value for arg in args]),
+            low if is_low else move([arg.value for arg in args]),
             low,
             high,
             free=free,
