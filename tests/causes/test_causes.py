@@ -190,3 +190,12 @@ def test_results_with_only_the_required_keys():
         ("b", "sqrt", 2),
         ("a", "", 1),
     ]
+
+
+def test_of_cases_that_are_alike_the_one_with_the_lowest_number_leads():
+    ids = [f"model/Softmax/float32/{number}-node" for number in (181, 80, 282)]
+    finding = {"check": "value", "message": "3 of 1,024 values are wrong"}
+    rows = [{"backend": "mine", "case": id, "status": "fail", "findings": [finding]} for id in ids]
+    cases = {id: {"ops": ["softmax"], "dtypes": ["float32"], "size": 1024} for id in ids}
+    (cause,) = group_failures({"backends": {"mine": {}}, "results": rows, "cases": cases})
+    assert [row["case"] for row in cause.rows] == [ids[1], ids[0], ids[2]]

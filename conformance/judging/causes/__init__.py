@@ -1,5 +1,6 @@
 """Failures grouped by likely cause, so that a broken sqrt is one line and not pages about asinh."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -39,11 +40,16 @@ def group_failures(results: Results) -> list[Cause]:
     records = results.get("cases", {})
     failing = {row["backend"] for row in results["results"] if row["status"] in FAILURES}
     trials = defaultdict(list)
-    for row in sorted(results["results"], key=lambda row: row["case"]):
+    for row in sorted(results["results"], key=_by_id):
         if row["backend"] in failing and row["status"] in ("pass", "known", "compiled", *FAILURES):
             trials[row["backend"]].append(Trial(row, records.get(row["case"])))
     backends = dict.fromkeys([*results["backends"], *sorted(trials)])
     return [cause for name in backends for cause in _causes(trials[name])]
+
+
+def _by_id(row: Row) -> tuple[str, str]:
+    """Numbers go by value, so that a model's node 80 comes before its node 181."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), row["case"]), row["case"]
 
 
 def _causes(trials: Sequence[Trial]) -> Iterator[Cause]:
