@@ -133,3 +133,14 @@ def test_a_link_to_a_regression_outlives_newer_runs(page, sample, build_site):
     page.goto(build_site(*runs[2:]) + links[1])
     expect(page.locator("#notices")).to_contain_text("no longer on the site")
     expect(page.locator("#case")).to_be_hidden()
+
+
+@pytest.mark.parametrize("path", ["index.html", "matrix.html"])
+def test_a_wide_window_shows_ten_backends_without_scrolling(page, sample, build_site, path):
+    results = sample()
+    rows = [row for row in results["results"] if row["backend"] == "numpy"]
+    results["backends"] = {f"b{n}": results["backends"]["numpy"] for n in range(10)}
+    results["results"] = [row | {"backend": name} for name in results["backends"] for row in rows]
+    page.set_viewport_size({"width": 1920, "height": 1080})
+    page.goto(f"{build_site(results)}/{path}")
+    expect(page.locator("thead th", has_text="b9").first).to_be_in_viewport(ratio=1)
