@@ -6,6 +6,7 @@ from functools import cached_property
 
 from conformance.results import (
     FAILURES,
+    UNCHECKED,
     BackendRecord,
     DeviationRecord,
     Results,
@@ -165,7 +166,16 @@ class Platform:
         regressions = sum(each.regressions for each in standings)
         parts = [plural(failures, "new failure")] * bool(failures)
         parts += [plural(regressions, "regression")] * bool(regressions)
-        return Headline(Status.FAIL, ", ".join(parts), "") if parts else self.newest.headline
+        if parts:
+            return Headline(Status.FAIL, ", ".join(parts), "")
+        if self.newest.headline.status not in (Status.PASS, UNCHECKED):
+            return self.newest.headline
+        if any(each.incomplete for each in standings):
+            return Headline(Status.NOT_RUN, "Incomplete", "")
+        unchecked = sum(each.counts.get(UNCHECKED, 0) for each in standings)
+        if unchecked and any(overview.total(each.counts, overview.JUDGED) for each in standings):
+            return Headline(UNCHECKED, f"No new failures, {unchecked:,} unchecked", "")
+        return self.newest.headline
 
     def add(self, results: Results, id: str, folder: str) -> Snapshot:
         """Record a run, which is later than all so far."""

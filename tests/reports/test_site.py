@@ -73,6 +73,26 @@ def test_a_later_run_of_one_backend_does_not_hide_another_s_failures(results, va
     assert "from 2026-03-01" in text
 
 
+@pytest.mark.parametrize(
+    ("complete", "headline"), [(True, "No new failures, 2 unchecked"), (False, "Incomplete")]
+)
+def test_a_later_clean_run_does_not_hide_what_another_left_unchecked(
+    results, variant, save, cli, tmp_path, complete, headline
+):
+    cases = [f"unary/{name}/float32/ordinary" for name in ("exp", "log", "sin")]
+    for day, backend in enumerate(("earlier", "later"), 1):
+        run = variant(results, "box", day)
+        run["backends"] = {backend: results["backends"]["numpy"]}
+        run["results"] = [{"backend": backend, "case": case, "status": "pass"} for case in cases]
+        if backend == "earlier":
+            run["complete"] = complete
+            for row in run["results"][:2]:
+                row |= {"status": "known", "unchecked": True}
+        save(run, f"runs/{backend}/results.json")
+    _, out, errors = cli("report", tmp_path / "runs", "--out", tmp_path / "site")
+    assert f"box: 2 runs; {headline}\n" in out, errors
+
+
 def test_unknown_keys_and_statuses_are_kept(results, variant, save, build):
     results["energy"] = {"joules": [1, 2]}
     results["results"][0] |= {"status": "flaky", "retries": 3}
