@@ -144,7 +144,7 @@ def torch(session: nox.Session) -> None:
 
 @nox.session(name="torch-compile")
 def torch_compile(session: nox.Session) -> None:
-    """Run the suite on torch.compile, which needs a C++ compiler and takes hours."""
+    """Run the suite on torch.compile, which needs a C++ compiler and over a CPU hour."""
     install(session, extra=EXTRAS["torch"])
     session.run("conformance", "run", "-b", "torch-compile", "--timeout", "300", *session.posargs)
 
