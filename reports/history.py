@@ -173,7 +173,7 @@ class Platform:
         if any(each.incomplete for each in standings):
             return Headline(Status.NOT_RUN, "Incomplete", "")
         unchecked = sum(each.counts.get(UNCHECKED, 0) for each in standings)
-        if unchecked and any(overview.total(each.counts, overview.JUDGED) for each in standings):
+        if unchecked and any(overview.total(each.counts, outcomes.JUDGED) for each in standings):
             return Headline(UNCHECKED, f"No new failures, {unchecked:,} unchecked", "")
         return self.newest.headline
 
