@@ -1,5 +1,7 @@
 """`jax[:PLATFORM]`: JAX, with every graph compiled by XLA under `jit`."""
 
+import os
+
 from conformance import Capabilities, Graph, Kernel, Unavailable
 from conformance.dtypes import DTYPES, FLOAT8
 
@@ -13,6 +15,8 @@ class JaxBackend:
         self._platform = platform.lower()
 
     def probe(self) -> Capabilities:
+        # The suite has a process on each core, and the first would take most of a GPU's memory.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         jax = require("jax", "jax")
         jax.config.update("jax_enable_x64", True)
         jax.config.update("jax_num_cpu_devices", _CPU_DEVICES)
