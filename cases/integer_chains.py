@@ -101,7 +101,7 @@ def _far_constants() -> Iterator[Case]:
                 for one, other in constants
             ]
             output = op("stack", *chains, axis=0)
-            level = standard_if(dtype == ("int8" if first == second else "int64"))
+            level = standard_if(dtype == "int64" or (dtype == "int8" and first == second))
             yield from operands.cases(output, "far", {"small": _small}, level, name=name)
 
 

@@ -91,7 +91,9 @@ def _of_views(dtype: str) -> Iterator[Case]:
     left, right = (16, 32), (32, 48)
     a, b = tensor(0, left, dtype), tensor(1, right, dtype)
     for name, view in forms.VIEWS.items():
-        level = standard_if(dtype == "float32" or (dtype, name) == ("float16", "transposed"))
+        # float16 goes to tensor cores, which have rules of their own for these two views.
+        on_cores = dtype == "float16" and name in ("transposed", "expanded")
+        level = standard_if(dtype == "float32" or on_cores)
         yield from _cases(op("matmul", view(0, left, dtype), b), f"{name}-a", level, few=True)
         yield from _cases(op("matmul", a, view(1, right, dtype)), f"{name}-b", level, few=True)
     level = standard_if(dtype == "float32")
