@@ -111,10 +111,17 @@ class ErrorModel:
         self.underflow = (
             self.format.smallest_normal if self.flushes else self.format.smallest_subnormal
         )
+        self.may_widen = False  # whether a result may stay in float32
         self._overflowed: Any = False
 
     def of(self, dtype: str) -> ErrorModel:
         return ErrorModel(self.profile, dtype, self._primitives, self._sums)
+
+    def for_result(self, is_intermediate: bool) -> ErrorModel:
+        """A 16-bit result that another op reads need never be stored."""
+        model = self.of(self.dtype)
+        model.may_widen = is_intermediate and ITEMSIZE[self.dtype] == 2
+        return model
 
     @property
     def accumulator(self) -> ErrorModel:

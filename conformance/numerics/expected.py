@@ -142,9 +142,13 @@ def _flushable(x: Expected, model: ErrorModel) -> Expected:
 def correctly_rounded(value: Array, residual: Array | None, model: ErrorModel) -> Expected:
     if model.relaxed:
         low, high = rounding.neighbours(value, model.format, residual)
-        return _as_result(Expected(value, low, high, residual), model)
-    result = rounding.nearest(value, model.format, residual)
-    return as_operand(Expected(value, result, result, residual), model)
+        result = _as_result(Expected(value, low, high, residual), model)
+    else:
+        nearest = rounding.nearest(value, model.format, residual)
+        result = as_operand(Expected(value, nearest, nearest, residual), model)
+    if model.may_widen:
+        return result.including(rounding.nearest(value, FORMATS["float32"], residual))
+    return result
 
 
 def within(value: Array, residual: Array | None, tolerance: Array, model: ErrorModel) -> Expected:
@@ -177,6 +181,7 @@ def _overflowing(x: Expected, model: ErrorModel) -> Expected:
     if not ((x.high > largest).any() or (x.low < -largest).any()):
         return x
     limit = largest + 2.0 ** (model.format.max_exponent - model.format.precision)
-    low = np.where(x.low > largest, np.inf, np.where(x.low <= -limit, -np.inf, x.low))
-    high = np.where(x.high < -largest, -np.inf, np.where(x.high >= limit, np.inf, x.high))
+    finite = FORMATS["float32"].largest if model.may_widen else largest
+    low = np.where(x.low > finite, np.inf, np.where(x.low <= -limit, -np.inf, x.low))
+    high = np.where(x.high < -finite, -np.inf, np.where(x.high >= limit, np.inf, x.high))
     return replace(x, low=low, high=high)

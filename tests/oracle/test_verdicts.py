@@ -224,3 +224,36 @@ def test_a_16_bit_composite_inside_a_chain_may_overflow_or_stay_in_float32():
     inputs = [np.array(x, np.float16) for x in ([[40_000], [3]], [0], [1], [2], [0])]
     for answer, right in [([np.inf, 3], True), ([40_000, 3], True), ([40_000, 4], False)]:
         assert accepts(halved_norm, inputs, np.array(answer, np.float16)[:, None]) == right
+
+
+@pytest.mark.parametrize(
+    ("step", "values", "answer"),
+    [
+        (lambda x: op("exp", x), [12], np.exp(12)),
+        (lambda x: op("sinh", x), [-12], np.sinh(-12)),
+        (lambda x: op("sum", x, axis=0), [60_000, 60_000], 120_000),
+        (lambda x: op("sum", x, axis=0), [60_000, 60_000, 0.5], 120_000.5),
+        (lambda x: op("var", x, axis=0), [-300, 300], 90_000),
+        (lambda x: op("matmul", x, x), [200.5, 200.5], 80_400.5),
+    ],
+)
+def test_any_16_bit_step_of_a_chain_may_overflow_or_stay_in_float32(step, values, answer):
+    def eighth(x):
+        return op("multiply", step(x), constant(1 / 8, "float16"))
+
+    def allowed(build, got):
+        shape = step(tensor(0, (len(values),), "float16")).shape
+        return not judge(build, [np.float16(values)], np.full(shape, got, np.float16)).findings
+
+    assert allowed(eighth, answer * np.inf)
+    assert allowed(eighth, answer / 8)
+    assert not allowed(eighth, answer / 8 * 0.98)
+    assert not allowed(step, np.copysign(65_504, answer))
+
+
+def test_an_exact_16_bit_sum_inside_a_chain_may_be_rounded_or_not():
+    def chain(x):
+        return op("subtract", op("sum", x, axis=0), constant(2_048, "float16"))
+
+    answers = [accepts(chain, [np.float16([2_048, 1])], np.float16(got)) for got in (-1, 0, 1, 2)]
+    assert answers == [False, True, True, False]

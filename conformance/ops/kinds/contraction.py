@@ -44,7 +44,8 @@ class Contraction(Op):
             x, y = as_operand(x, model), as_operand(y, model)
             if model.dtype in FLOAT8:  # nothing multiplies in 8 bits, so no product rounds to them
                 model = model.of(node.dtype)
-            result = sums.matrix_product(x.estimate(model), y.estimate(model), model.of(node.dtype))
+            own = model.of(node.dtype).for_result(context.is_intermediate(node))
+            result = sums.matrix_product(x.estimate(model), y.estimate(model), own)
         else:
             x, y = x.freed(x.uncertain()), y.freed(y.uncertain())
             result = Expected.exactly(x.value.astype(node.dtype) @ y.value.astype(node.dtype))

@@ -77,12 +77,11 @@ class Elementwise(Op):
         args, dtype = _broadcast(args, node), node.args[0].dtype
         if dtype not in FORMATS:
             return self._on_integers(args, dtype, context.profile)
-        model = context.model(dtype)
-        # A product may fuse with the addition after it, and 16-bit steps may stay in float32.
+        model = context.model(dtype).for_result(context.is_intermediate(node))
+        # A product may fuse with the addition after it.
         may_fuse = self.is_product and context.feeds_an_addition(node)
-        may_widen = ITEMSIZE[dtype] == 2 and context.is_intermediate(node)
         result = over_intervals(
-            lambda *operands: self._at(model, operands, may_fuse, may_widen),
+            lambda *operands: self._at(model, operands, may_fuse),
             [as_operand(arg, model) for arg in args],
             self.piece,
         )
@@ -119,9 +118,7 @@ class Elementwise(Op):
         value[plain], residual[plain] = precisely(self.evaluate, *(x[plain] for x in operands))
         return value, residual
 
-    def _at(
-        self, model: ErrorModel, operands: Sequence[Array], may_fuse: bool, may_widen: bool
-    ) -> Expected:
+    def _at(self, model: ErrorModel, operands: Sequence[Array], may_fuse: bool) -> Expected:
         """The expectation for exactly these float operands."""
         value, residual = self._answer(model, operands)
         bound = self.bound(model.profile, model.dtype)
@@ -135,8 +132,6 @@ class Elementwise(Op):
             result = as_operand(Expected(value, value, value), model)
         else:
             result = correctly_rounded(value, residual, model)
-            if may_widen:
-                result = result.including(rounding.nearest(value, FORMATS["float32"], residual))
             if may_fuse:
                 result = result.including(
                     value if residual is None else rounding.toward(value, residual)

@@ -73,7 +73,7 @@ class Reduction(Op):
 
         if rows.is_float:
             assert self.floats
-            model = context.model(operand.dtype)
+            model = context.model(operand.dtype).for_result(context.is_intermediate(node))
             rows = as_operand(rows, model)
             attrs = {k: v for k, v in node.attrs.items() if k not in ("axis", "keepdims")}
             result, unknown = self.floats(rows, model, **attrs), rows.free
