@@ -122,6 +122,14 @@ def test_each_subgradient_is_accepted_and_nothing_else(name, values, right, wron
     assert not any(accepts(name, values, answer) for answer in wrong)
 
 
+@pytest.mark.parametrize("name", ["divide", "atan2"])
+def test_derivatives_that_cancel_keep_their_own_errors(name):
+    x = tensor(0, (1,), "float32")
+    oracle = oracle_of(op(name, x, x), x, [np.float32([0.04])], np.ones(1))
+    wrong = [bool(oracle.judge(np.float32([got]), "strict").findings) for got in (0, 2e-6, 1e-3)]
+    assert wrong == [False, False, True]
+
+
 def test_a_gradient_that_means_nothing_is_refused():
     x, other = tensor(0, (3,), "float32"), tensor(1, (3,), "float32")
     with pytest.raises(ValueError, match="does not depend on"):

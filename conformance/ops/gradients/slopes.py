@@ -39,14 +39,17 @@ def slope(
     """
     rule, operands = SLOPES[node.op], list(dict.fromkeys(node.args))
 
-    def at(*points: Array) -> Array:
+    def terms(*points: Array) -> list[Array]:
         arrays = [points[operands.index(arg)] for arg in node.args]
         pairs = zip(rule.partials, node.args, strict=True)
-        total = sum(np.asarray(partial(*arrays), float) for partial, arg in pairs if arg == operand)
-        return np.broadcast_to(total, node.shape)
+        return [np.asarray(partial(*arrays), float) for partial, arg in pairs if arg == operand]
+
+    def at(*points: Array) -> Array:
+        return np.broadcast_to(sum(terms(*points)), node.shape)
 
     spread = 0 if rule.exact else _OPERAND_ULPS * model.format.epsilon
-    value = low = high = at(*(values[each].centre for each in operands))
+    centres = [values[each].centre for each in operands]
+    value = low = high = at(*centres)
     # A constant is not moved, or x ** 2 would have no derivative below zero.
     sides = [
         [values[each].low] if each.op == "constant" else _around(values[each], spread, steps)
@@ -55,8 +58,9 @@ def slope(
     for corner in itertools.product(*sides):
         low, high = np.minimum(low, there := at(*corner)), np.maximum(high, there)
     if not rule.exact:
-        error = relative_error(model) * (np.maximum(np.abs(low), np.abs(high)) + rule.scale)
-        error = error + model.format.smallest_normal
+        # The two terms of x / x cancel, and their errors do not.
+        size = np.maximum(np.maximum(-low, high), sum(map(np.abs, terms(*centres))))
+        error = relative_error(model) * (size + rule.scale) + model.format.smallest_normal
         low, high = low - error, high + error
     # Nothing is demanded at a pole, or where the op itself overflows or has no answer.
     regular = (np.maximum(-low, high) <= model.format.largest) & np.isfinite(values[node].low)
