@@ -48,7 +48,7 @@ def _attention(write: Writer, node: Node, *xs: str, causal: bool, scale: float) 
         # ONNX would take a short last axis for a mask that hides the other keys.
         scores = write.integers([node.shape[2], node.args[1].shape[2]])
         operands[3] = write("Expand", xs[3], scores)
-    return write("Attention", *operands, is_causal=causal, scale=scale)
+    return write("Attention", *operands, is_causal=causal, scale=float_attribute(node, "scale"))
 
 
 def _rotary(write: Writer, node: Node, x: str, cos: str, sin: str, interleaved: bool) -> str:
@@ -104,15 +104,19 @@ def _quantization(name: str) -> Rule:
 def _group_norm(write: Writer, node: Node, *xs: str, groups: int, eps: float) -> str:
     stash = stash_type(node)
     return write(
-        "GroupNormalization", *xs, num_groups=groups, epsilon=epsilon(node), stash_type=stash
+        "GroupNormalization",
+        *xs,
+        num_groups=groups,
+        epsilon=float_attribute(node, "eps"),
+        stash_type=stash,
     )
 
 
-def epsilon(node: Node) -> float:
-    eps = float(node.attrs["eps"])
-    if node.dtype == "float64" and float(np.float32(eps)) != eps:
-        raise Unsupported("ONNX stores epsilon as a float32, which is another number")
-    return eps
+def float_attribute(node: Node, name: str) -> float:
+    value = float(node.attrs[name])
+    if node.dtype == "float64" and float(np.float32(value)) != value:
+        raise Unsupported(f"ONNX stores {name} as a float32, which is another number")
+    return value
 
 
 def stash_type(node: Node) -> int:
@@ -130,7 +134,7 @@ LAYERS: dict[str, Rule] = {
         write, node, x, "align_corners" if align_corners else "half_pixel", mode="linear"
     ),
     "batch_norm": lambda write, node, x, mean, variance, scale, bias, eps: write(
-        "BatchNormalization", x, scale, bias, mean, variance, epsilon=epsilon(node)
+        "BatchNormalization", x, scale, bias, mean, variance, epsilon=float_attribute(node, "eps")
     ),
     "group_norm": _group_norm,
     "attention": _attention,

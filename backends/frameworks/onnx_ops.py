@@ -12,7 +12,7 @@ import numpy as np
 from conformance import Node, Unsupported
 from conformance.dtypes import FLOATS, UNSIGNED
 
-from .onnx_layers import LAYERS, epsilon, flat_pads, stash_type
+from .onnx_layers import LAYERS, flat_pads, float_attribute, stash_type
 from .onnx_writer import Rule, Writer, element_type
 
 _CAPITALISED = """
@@ -91,7 +91,9 @@ def _normalisation(name: str) -> Rule:
         x = write("Transpose", x, perm=order)
         scale = write("Expand", write.constant(1, node.dtype), write("Shape", x, start=-1))
         return write(
-            "Transpose", write(name, x, scale, epsilon=epsilon(node), stash_type=stash), perm=order
+            "Transpose",
+            write(name, x, scale, epsilon=float_attribute(node, "eps"), stash_type=stash),
+            perm=order,
         )
 
     return rule

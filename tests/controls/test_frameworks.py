@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from conformance import Graph, Size, op, tensor
+from conformance import Graph, Size, Unsupported, op, tensor
 from conformance.backends.frameworks.onnxruntime import OnnxRuntimeBackend
 
 
@@ -57,3 +57,9 @@ def test_one_session_serves_every_size(runtime):
     )
     x = np.arange(13, dtype=np.int32)
     assert [kernel(x, n=n).tolist() for n in (1, 3)] == [[1, 2], [3, 4, 5, 6]]
+
+
+def test_a_float64_attribute_that_onnx_would_round_is_declined(runtime):
+    x = tensor(0, (1, 1, 2, 4), "float64")
+    with pytest.raises(Unsupported, match="ONNX stores scale as a float32"):
+        runtime.compile(Graph(op("attention", x, x, x, scale=0.1)))
