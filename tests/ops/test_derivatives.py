@@ -122,6 +122,15 @@ def test_each_subgradient_is_accepted_and_nothing_else(name, values, right, wron
     assert not any(accepts(name, values, answer) for answer in wrong)
 
 
+def test_a_clip_between_equal_limits_may_break_each_tie_its_own_way():
+    x, limit = (tensor(index, (3,), "float32") for index in range(2))
+    inputs = [np.float32([1, 2, 3]), np.float32([2, 2, 2])]
+    oracle = oracle_of(op("clip", x, limit, limit), x, inputs, np.ones(3))
+    answers = [0, 0, 0], [0, 1, 0], [0, 2, 0], [1, 0, 0], [0, 0, 1]
+    wrong = [bool(oracle.judge(np.float32(got), "strict").findings) for got in answers]
+    assert wrong == [False, False, True, True, True]
+
+
 @pytest.mark.parametrize("name", ["divide", "atan2"])
 def test_derivatives_that_cancel_keep_their_own_errors(name):
     x = tensor(0, (1,), "float32")

@@ -167,9 +167,4 @@ SLOPES = {
     "hypot": _smooth(lambda x, y: x / np.hypot(x, y), lambda x, y: y / np.hypot(x, y)),
     "maximum": _stepped(_share, lambda x, y: _share(y, x)),
     "minimum": _stepped(lambda x, y: _share(y, x), _share),
-    "clip": _stepped(
-        lambda x, low, high: _share(x, low) * _share(high, np.maximum(x, low)),
-        lambda x, low, high: _share(low, x) * _share(high, np.maximum(x, low)),
-        lambda x, low, high: _share(np.maximum(x, low), high),
-    ),
 }
