@@ -51,7 +51,7 @@ def _largest_in_channel(x: Array) -> Array:
 
 
 def _weight_errors(node: Node, x: Array) -> Array:
-    """Coordinates are computed in float32 or better, and each of them may be 2 ULP off."""
+    """Coordinates are computed in the dtype, or float32 for 16 bits. Each may be 2 ULP off."""
     own = FORMATS[node.dtype].epsilon
     of_coordinates = min(own, FORMATS["float32"].epsilon)
     errors = sum(4 * length * of_coordinates + 2 * own for length in x.shape[2:])
@@ -96,7 +96,7 @@ RESIZES = [
         samples=_samples,
         crops=_crop,
         adds=True,
-        held_to="as matmul on each axis, with coordinates of float32's precision",
+        held_to="as matmul on each axis, with coordinates in the dtype and at least in float32",
         parts="gather multiply add",
     ),
 ]
