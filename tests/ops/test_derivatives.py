@@ -129,6 +129,11 @@ def test_a_clip_between_equal_limits_may_break_each_tie_its_own_way():
     answers = [0, 0, 0], [0, 1, 0], [0, 2, 0], [1, 0, 0], [0, 0, 1]
     wrong = [bool(oracle.judge(np.float32(got), "strict").findings) for got in answers]
     assert wrong == [False, False, True, True, True]
+    # Away from the tie the result is the limit, which so gets the whole cotangent.
+    oracle = oracle_of(op("clip", x, limit, limit), limit, inputs, np.ones(3))
+    answers = [1, 1, 1], [1, 0, 1], [0, 1, 1], [2, 1, 1], [1, 1, 0]
+    wrong = [bool(oracle.judge(np.float32(got), "strict").findings) for got in answers]
+    assert wrong == [False, False, True, True, True]
 
 
 @pytest.mark.parametrize("name", ["divide", "atan2"])

@@ -108,11 +108,6 @@ def _by_indices(name: str) -> Callable[..., Node]:
     return lambda tape, x, **attrs: op("gather", x, op(name, x, **attrs), axis=attrs["axis"])
 
 
-def _clip(tape: Tape, x: Node, low: Node, high: Node) -> Node:
-    """Libraries break the ties of the two steps one by one, even where both limits are one node."""
-    return op("minimum", x if x == low else op("maximum", x, low), high)
-
-
 # Libraries have formulas of their own for these, so each gets a derivative's error on top.
 ARITHMETIC: dict[str, Callable[..., Node]] = {
     "mean": _mean,
@@ -127,7 +122,6 @@ ARITHMETIC: dict[str, Callable[..., Node]] = {
     "cumprod": _cumprod,
 }
 SELECTIONS: dict[str, Callable[..., Node]] = {
-    "clip": _clip,
     "cummax": _cummax,
     "scatter_max": _scatter_max,
     "max_pool": _max_pool,

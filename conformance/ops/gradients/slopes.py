@@ -44,22 +44,19 @@ def slope(
         pairs = zip(rule.partials, node.args, strict=True)
         return [np.asarray(partial(*arrays), float) for partial, arg in pairs if arg == operand]
 
-    def at(*points: Array) -> Array:
-        return np.broadcast_to(sum(terms(*points)), node.shape)
-
     spread = 0 if rule.exact else _OPERAND_ULPS * model.format.epsilon
-    centres = [values[each].centre for each in operands]
-    value = low = high = at(*centres)
+    at_centre = terms(*(values[each].centre for each in operands))
+    value = low = high = np.broadcast_to(sum(at_centre), node.shape)
     # A constant is not moved, or x ** 2 would have no derivative below zero.
     sides = [
         [values[each].low] if each.op == "constant" else _around(values[each], spread, steps)
         for steps, each in enumerate(operands, 1)
     ]
     for corner in itertools.product(*sides):
-        low, high = np.minimum(low, there := at(*corner)), np.maximum(high, there)
+        low, high = np.minimum(low, there := sum(terms(*corner))), np.maximum(high, there)
     if not rule.exact:
         # The two terms of x / x cancel, and their errors do not.
-        size = np.maximum(np.maximum(-low, high), sum(map(np.abs, terms(*centres))))
+        size = np.maximum(np.maximum(-low, high), sum(map(np.abs, at_centre)))
         error = relative_error(model) * (size + rule.scale) + model.format.smallest_normal
         low, high = low - error, high + error
     # Nothing is demanded at a pole, or where the op itself overflows or has no answer.
@@ -167,4 +164,10 @@ SLOPES = {
     "hypot": _smooth(lambda x, y: x / np.hypot(x, y), lambda x, y: y / np.hypot(x, y)),
     "maximum": _stepped(_share, lambda x, y: _share(y, x)),
     "minimum": _stepped(lambda x, y: _share(y, x), _share),
+    # Every tie goes to x. The sides give the other shares, even where both limits are one node.
+    "clip": _stepped(
+        lambda x, low, high: (low <= x) & (x <= high),
+        lambda x, low, high: (x < low) & (low <= high),
+        lambda x, low, high: np.maximum(x, low) > high,
+    ),
 }
