@@ -62,7 +62,7 @@ def bench(session: nox.Session) -> None:
 def tinygrad_0_13(session: nox.Session) -> None:
     """Test `tinygrad:<DEV>` on the oldest tinygrad that it supports."""
     install_with_toolchain(session, "test", extra=("tinygrad==0.13.*",))
-    session.run("pytest", "tests/tinygrad/test_tinygrad_devices.py", *session.posargs)
+    session.run("pytest", "tests/backends/tinygrad/test_tinygrad_devices.py", *session.posargs)
 
 
 @nox.session
@@ -78,7 +78,7 @@ def browser(session: nox.Session) -> None:
     install(session, "browser")
     if not shutil.which("chromium"):
         session.run("playwright", "install", "--only-shell", "chromium")
-    session.run("pytest", "tests/browser", *session.posargs)
+    session.run("pytest", "tests/reports/browser", *session.posargs)
 
 
 @nox.session
@@ -97,42 +97,42 @@ def amd_opcodes(session: nox.Session) -> None:
     """Show that the AMD emulator lacks no opcode. Takes patterns and `--level`."""
     install_with_toolchain(session)
     for backend in ("amd-rdna3", "amd-rdna4"):
-        session.run("python", "tests/amd/missing_opcodes.py", backend, *session.posargs)
+        session.run("python", "tools/missing_opcodes.py", backend, *session.posargs)
 
 
 @nox.session
 def faults(session: nox.Session) -> None:
     """Run the standard level on backends with planted faults, and say which it catches."""
     install_with_toolchain(session)
-    session.run("python", "tests/faults/hunt.py", *session.posargs)
+    session.run("python", "tools/faults/hunt.py", *session.posargs)
 
 
 @nox.session(name="tinygrad-faults")
 def tinygrad_faults(session: nox.Session) -> None:
     """Plant faults in tinygrad's runtime, JIT and scheduler, and say which the suite catches."""
     install_with_toolchain(session)
-    session.run("python", "tests/faults/hunt_tinygrad.py", *session.posargs)
+    session.run("python", "tools/faults/hunt_tinygrad.py", *session.posargs)
 
 
 @nox.session
 def ruined(session: nox.Session) -> None:
     """Ruin the outputs of the known cases, and say how many the deviations still excuse."""
     install_with_toolchain(session)
-    session.run("python", "tests/faults/ruined.py", *session.posargs)
+    session.run("python", "tools/faults/ruined.py", *session.posargs)
 
 
 @nox.session
 def rewrites(session: nox.Session) -> None:
     """Plant wrong rewrite rules in tinygrad, and say which of them the fuzzer finds."""
     install_with_toolchain(session)
-    session.run("python", "tests/faults/wrong_rewrites.py", *session.posargs)
+    session.run("python", "tools/faults/wrong_rewrites.py", *session.posargs)
 
 
 @nox.session
 def mutants(session: nox.Session) -> None:
     """Make small changes to a copy of tinygrad, and say which of them the suite notices."""
     install_with_toolchain(session)
-    session.run("python", "tests/mutants/hunt.py", *session.posargs)
+    session.run("python", "tools/mutants/hunt.py", *session.posargs)
 
 
 @nox.session
@@ -167,7 +167,7 @@ def onnxruntime(session: nox.Session) -> None:
 def onnx_operators(session: nox.Session) -> None:
     """Check the importer and the oracle against the onnx package's own operator tests."""
     install(session, extra=EXTRAS["onnx"])
-    session.run("python", "tests/networks/onnx_operators.py", *session.posargs)
+    session.run("python", "tools/onnx_operators.py", *session.posargs)
 
 
 @nox.session(name="tinygrad-settings")
@@ -192,7 +192,7 @@ def opencl(session: nox.Session) -> None:
 def ssh(session: nox.Session) -> None:
     """Test ssh workers against an sshd on loopback. Needs OpenSSH's server and client."""
     install(session, "test")
-    session.run("pytest", "tests/runner/ssh_workers.py", *session.posargs)
+    session.run("pytest", "tests/run/ssh_workers.py", *session.posargs)
 
 
 @nox.session
@@ -202,4 +202,4 @@ def shaders(session: nox.Session) -> None:
     tools = session.cache_dir.absolute() / "glslang"
     session.run("python", ".ci/conda_install.py", tools, "glslang=16.6.0")
     validator = tools / "bin/glslang"
-    session.run("python", "tests/gl/validate_shaders.py", validator, *session.posargs)
+    session.run("python", "tools/validate_shaders.py", validator, *session.posargs)

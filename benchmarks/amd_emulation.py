@@ -16,8 +16,8 @@ import numpy as np
 
 from conformance.backends.amd import Rdna3Backend, Rdna4Backend
 from conformance.backends.amd.emulator import dispatch, native
-from conformance.model.case import LEVELS
-from conformance.session import catalogue
+from conformance.graph.case import LEVELS
+from conformance.run import catalogue
 
 BACKENDS = {"amd-rdna3": Rdna3Backend, "amd-rdna4": Rdna4Backend}
 WAYS = {"NumPy alone": 0, "with C": dispatch.NATIVE_WAVES}

@@ -20,7 +20,7 @@ from conformance.backends.tinygrad import environment
 from conformance.backends.tinygrad.script import tensor_program
 from conformance.backends.tinygrad.translate import define
 from conformance.dtypes import bits
-from conformance.session import arguments, catalogue
+from conformance.run import arguments, catalogue
 from conformance.support import cache
 
 

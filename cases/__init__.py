@@ -1,4 +1,4 @@
 """The catalogue: a module for each family, and the input generators that they share.
 
-docs/cases.md says what each input class and operand form is for.
+docs/reference/cases.md says what each input class and operand form is for.
 """

@@ -7,14 +7,14 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .model.case import Call, Case, Level, Result
-    from .model.exceptions import Unavailable, Unsupported, Violation
-    from .model.graph import Graph, Update
-    from .model.node import Node, constant, tensor
-    from .model.profile import Profile
-    from .model.protocol import Backend, Capabilities, Check, Kernel, Kind
-    from .model.random import Random
-    from .model.size import Size
+    from .graph.case import Call, Case, Level, Result
+    from .graph.exceptions import Unavailable, Unsupported, Violation
+    from .graph.graph import Graph, Update
+    from .graph.node import Node, constant, tensor
+    from .graph.profile import Profile
+    from .graph.protocol import Backend, Capabilities, Check, Kernel, Kind
+    from .graph.random import Random
+    from .graph.size import Size
     from .ops import bind, op
 
 __all__ = [
@@ -48,7 +48,7 @@ if not TYPE_CHECKING:
     def __getattr__(name):
         """The names are loaded on first use, so that `conformance --help` waits for no NumPy."""
         if name in __all__:
-            for module in (*(f".model.{module}" for module in _MODULES), ".ops"):
+            for module in (*(f".graph.{module}" for module in _MODULES), ".ops"):
                 if name in (found := vars(importlib.import_module(module, __name__))):
                     return found[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

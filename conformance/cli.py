@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from importlib.metadata import EntryPoint, version
 from pathlib import Path
 
-from .session.arguments import Parser
+from .run.arguments import Parser
 from .support.discovery import registered, suggestion
 from .support.errors import STOP_SIGNALS, ExitStatus, UsageError
 

@@ -1,6 +1,6 @@
 """The dtypes, for adapters and cases. A dtype is its NumPy name, such as "bfloat16"."""
 
-from .model.dtypes import (
+from .graph.dtypes import (
     BOOL,
     DTYPES,
     FLOAT8,

@@ -17,15 +17,15 @@ from typing import Any
 import pytest
 
 from .results.publishing import published
-from .runner import internals
-from .runner.executor import Executor
-from .runner.items import ROOT, Runner
-from .runner.recorder import RECORDER, Recorder
-from .runner.settings import Settings
-from .session.arguments import Parser, add_run
-from .session.catalogue import Selection
-from .session.running import Session
-from .session.terminal import Terminal
+from .run.arguments import Parser, add_run
+from .run.catalogue import Selection
+from .run.runner import internals
+from .run.runner.executor import Executor
+from .run.runner.items import ROOT, Runner
+from .run.runner.recorder import RECORDER, Recorder
+from .run.runner.settings import Settings
+from .run.running import Session
+from .run.terminal import Terminal
 from .support.errors import ExitStatus, UsageError
 from .support.heap import building_for_the_whole_run
 

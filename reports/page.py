@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from conformance.judging.causes import group_failures
+from conformance.causes import group_failures
 from conformance.results import Benchmark, Results, count_statuses, repro_options
 
 from . import model, outcomes, overview, packing, profiles

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from conformance.judging.causes import group_failures
+from conformance.causes import group_failures
 from conformance.results import (
     UNCHECKED,
     Results,

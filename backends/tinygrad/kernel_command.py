@@ -12,7 +12,7 @@ import math
 import sys
 from pathlib import Path
 
-from conformance.session import arguments
+from conformance.run import arguments
 from conformance.support.errors import ExitStatus, UsageError
 from conformance.support.limits import DEFAULT_TIMEOUT
 
@@ -54,8 +54,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from conformance import Unavailable
-    from conformance.session import catalogue
-    from conformance.session.backend import BackendError
+    from conformance.run import catalogue
+    from conformance.run.backend import BackendError
 
     from .handwritten import session
 

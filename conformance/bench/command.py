@@ -5,11 +5,11 @@ import os
 from collections.abc import Iterator, Sequence
 
 from ..results import FAILURES, Benchmark
-from ..session import timing
-from ..session.checking import Checker, Reference
-from ..session.ending import Conclusion
-from ..session.options import Options
-from ..session.running import Session
+from ..run import timing
+from ..run.checking import Checker, Reference
+from ..run.ending import Conclusion
+from ..run.options import Options
+from ..run.running import Session
 from ..support.errors import ExitStatus
 from .measuring import measure, measure_program_cache
 from .workloads import PROGRAM_CACHE, PROGRAM_CACHE_ROUNDS, WORKLOADS

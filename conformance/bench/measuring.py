@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from ..model.dtypes import Array
-from ..model.exceptions import Unsupported
-from ..model.graph import Graph
+from ..graph.dtypes import Array
+from ..graph.exceptions import Unsupported
+from ..graph.graph import Graph
 from ..results import Benchmark, Status
-from ..session import timing
-from ..session.checking import Checker, Reference, status_of
+from ..run import timing
+from ..run.checking import Checker, Reference, status_of
 from ..worker import BackendError, Host
 from .workloads import PROGRAM_CACHE, PROGRAM_CACHE_ROUNDS
 

@@ -3,11 +3,11 @@
 Their ids are in the catalogue's style, so that a backend's deviations apply to them too.
 """
 
-from ..model.case import Case
-from ..model.dtypes import Array, Shape
-from ..model.graph import Graph
-from ..model.node import tensor
-from ..model.random import Random
+from ..graph.case import Case
+from ..graph.dtypes import Array, Shape
+from ..graph.graph import Graph
+from ..graph.node import tensor
+from ..graph.random import Random
 from ..ops import OPS, op
 
 PROGRAM_CACHE = "program-cache"  # compiles and calls one matmul again and again

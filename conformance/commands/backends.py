@@ -20,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..session.backend import OpenBackend
-    from ..session.options import Options
-    from ..session.terminal import Terminal
+    from ..run.backend import OpenBackend
+    from ..run.options import Options
+    from ..run.terminal import Terminal
 
     named = [*args.names, *args.backend]
     specs = [find_backend(name) for name in named or registered("conformance.backends")]

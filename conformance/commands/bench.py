@@ -6,7 +6,7 @@ Exit status: 0 all were right; 1 an answer was wrong; 2 a wrong call; 3 a backen
 import argparse
 import math
 
-from ..session import arguments
+from ..run import arguments
 from ..support.discovery import suggestion
 from ..support.errors import UsageError
 
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ..bench.command import bench
-    from ..session.options import Options
+    from ..run.options import Options
 
     if math.isinf(args.seconds):
         raise UsageError("--seconds must be finite")

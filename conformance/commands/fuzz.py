@@ -7,7 +7,7 @@ import argparse
 import math
 import secrets
 
-from ..session import arguments
+from ..run import arguments
 from ..support.errors import UsageError
 
 _DEFAULT_SECONDS = 60.0
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--shard needs --seed, so that the shards are parts of one run")
     arguments.limit_threads()
     from ..fuzz.command import Plan, fuzz
-    from ..session.options import Options
+    from ..run.options import Options
 
     options = Options.from_arguments(args)
     if args.shard:

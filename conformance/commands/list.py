@@ -2,7 +2,7 @@
 
 import argparse
 
-from ..session.arguments import add_selection
+from ..run.arguments import add_selection
 from ..support.errors import ExitStatus
 
 
@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..session.catalogue import select
+    from ..run.catalogue import select
 
     for case in select(args.patterns, args.level, args.cases, args.small).cases:
         print(case.id)

@@ -8,7 +8,7 @@ import argparse
 import importlib.util
 from pathlib import Path
 
-from ..session import arguments
+from ..run import arguments
 from ..support.errors import UsageError
 
 
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     if args.save_cases and args.save_cases.exists():
         raise UsageError(f"{args.save_cases} exists already, and --save-cases does not overwrite")
     from ..networks.command import examine
-    from ..session.options import Options
+    from ..run.options import Options
 
     options = Options.from_arguments(args)
     return examine(args.file, args.inputs, dict(args.size), args.save_cases, options)

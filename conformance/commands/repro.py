@@ -6,7 +6,7 @@ Exit status: 0 the case passes, or fails within known deviations; 1 it fails; 2 
 
 import argparse
 
-from ..session import arguments
+from ..run import arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ Exit status: 0 conforms; 1 does not; 2 a wrong call; 3 not checked; 4 a fault in
 import argparse
 import sys
 
-from ..session.arguments import add_run, limit_threads
+from ..run.arguments import add_run, limit_threads
 from ..support.errors import ExitStatus, UsageError
 
 _CANNOT_TELL = 125  # `git bisect run` skips the commit
@@ -32,9 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     limit_threads()
-    from ..runner.settings import Settings
-    from ..runner.standalone import run_pytest
-    from ..session.ending import failures_in_cases
+    from ..run.ending import failures_in_cases
+    from ..run.runner.settings import Settings
+    from ..run.runner.standalone import run_pytest
 
     flags = {"-x": args.exitfirst, "--lf": args.lf, "-v": args.verbose}
     for_pytest = [flag for flag, given in flags.items() if given]

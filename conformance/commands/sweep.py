@@ -7,7 +7,7 @@ Exit status: 0 conforms; 1 does not; 2 a wrong call; 3 not checked; 130 interrup
 import argparse
 import re
 
-from ..session import arguments
+from ..run import arguments
 from ..support.discovery import suggestion
 from ..support.errors import UsageError
 
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ..ops import OPS
-    from ..session.options import Options
+    from ..run.options import Options
     from ..sweep.binade import spans
     from ..sweep.command import sweep
 

@@ -11,11 +11,11 @@ from typing import Any
 
 from ..numerics.display import counted
 from ..results import Results, Status
-from ..session.arguments import cores
-from ..session.backend import OpenBackend
-from ..session.ending import Conclusion, interrupts_ignored
-from ..session.options import Options
-from ..session.running import Session
+from ..run.arguments import cores
+from ..run.backend import OpenBackend
+from ..run.ending import Conclusion, interrupts_ignored
+from ..run.options import Options
+from ..run.running import Session
 from ..support.console import Console, near
 from ..support.errors import ExitStatus
 from ..support.privacy import public_path

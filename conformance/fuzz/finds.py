@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..judging.causes.evidence import gist
-from ..model.dtypes import RECORDS
+from ..causes.evidence import gist
+from ..graph.dtypes import RECORDS
 from ..ops import OPS, Movement
-from ..session.checking import Outcome
+from ..run.checking import Outcome
 from ..support.textfiles import write_text
 from .trial import Trial, cases_file
 

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..model.dtypes import INTEGERS, Shape
-from ..model.protocol import Capabilities
-from ..model.random import Random
+from ..graph.dtypes import INTEGERS, Shape
+from ..graph.protocol import Capabilities
+from ..graph.random import Random
 from ..ops import Op
 from .growing import Growth
 from .programs import program

@@ -10,13 +10,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..judging.oracle.propagate import Propagation
-from ..model.dtypes import FORMATS, INTEGERS, Array, Shape
-from ..model.node import Node, constant, tensor
-from ..model.profile import STRICT, Profile
-from ..model.random import Random
+from ..graph.dtypes import FORMATS, INTEGERS, Array, Shape
+from ..graph.node import Node, constant, tensor
+from ..graph.profile import STRICT, Profile
+from ..graph.random import Random
 from ..numerics.expected import Expected
 from ..ops import OPS, Elementwise, Movement, Op, Operand, op
+from ..oracle.propagate import Propagation
 from . import values
 from .vocabulary import Vocabulary
 

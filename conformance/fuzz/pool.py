@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from multiprocessing.util import Finalize
 from typing import Any
 
-from ..session.options import Options
-from ..session.running import Session
+from ..run.options import Options
+from ..run.running import Session
 from .searching import Searcher
 
 Submit = Callable[..., Future[Any]]  # takes a method of Searcher, and its arguments

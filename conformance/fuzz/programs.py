@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ..model.case import Call
-from ..model.graph import Graph, Update
-from ..model.node import Node, evaluate, tensor, walk
-from ..model.random import Random
-from ..model.size import Size
+from ..graph.case import Call
+from ..graph.graph import Graph, Update
+from ..graph.node import Node, evaluate, tensor, walk
+from ..graph.random import Random
+from ..graph.size import Size
 from ..ops import OPS, Composite, Movement, op
-from ..session.reference import Reference
+from ..run.reference import Reference
 from .growing import MOST_OPS, Growth, can_be_checked
 from .trial import Trial
 

@@ -7,14 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..model.case import Call
+from ..graph.case import Call
 from ..repro import script
 from ..repro.attempt import first_failure
 from ..repro.command import HANG_SECONDS
 from ..repro.shrinking import Shrinker
 from ..results import FAILURES, Status, shown_status
-from ..session.checking import Outcome, Reference
-from ..session.running import Session
+from ..run.checking import Outcome, Reference
+from ..run.running import Session
 from .finds import Failure, Signature
 from .generating import Generator
 from .trial import Trial

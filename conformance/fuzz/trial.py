@@ -4,10 +4,10 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..model.case import Call, Case
-from ..model.dtypes import Array
-from ..model.graph import Graph
-from ..model.random import Random
+from ..graph.case import Call, Case
+from ..graph.dtypes import Array
+from ..graph.graph import Graph
+from ..graph.random import Random
 from ..repro.literals import HELPERS, array_source, graph_source
 
 

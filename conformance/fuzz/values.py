@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from ..model.dtypes import FORMATS, Array, integer_range
-from ..model.random import Random
+from ..graph.dtypes import FORMATS, Array, integer_range
+from ..graph.random import Random
 from ..ops import Operand
 
 # exact: small whole numbers; ordinary: every bit in use; edges: the ends of each dtype as well.

@@ -1,8 +1,8 @@
 """What a backend claims, sorted by the kind of each op's record. A new op needs no entry here."""
 
-from ..model.dtypes import RECORDS
-from ..model.node import Node, tensor
-from ..model.protocol import Capabilities
+from ..graph.dtypes import RECORDS
+from ..graph.node import Node, tensor
+from ..graph.protocol import Capabilities
 from ..ops import FIRST_DTYPES, FIRST_OPS, OPS, Contraction, Elementwise, Movement, Op, Reduction
 from ..ops.casts import Conversion
 from ..ops.kinds.elementwise import Selection

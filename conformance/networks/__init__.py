@@ -8,7 +8,7 @@ the `rules`, and computes the reference activations. `plan` makes cases of those
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..model.case import Case
+from ..graph.case import Case
 
 __all__ = ["model_cases"]
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..model.dtypes import Array
-from ..model.graph import Graph
+from ..graph.dtypes import Array
+from ..graph.graph import Graph
 from ..numerics.display import counted
 from ..results import FAILURES, ModelNode, ModelVerdict, Row, Run, Status, repro_command
-from ..session.checking import Outcome, Reference
-from ..session.running import Session
+from ..run.checking import Outcome, Reference
+from ..run.running import Session
 from .importing import Network
 from .plan import Piece, Plan
 

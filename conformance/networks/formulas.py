@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..model.graph import Graph
-from ..model.node import Node, constant, evaluate, tensor
+from ..graph.graph import Graph
+from ..graph.node import Node, constant, evaluate, tensor
 from ..ops import op
 
 

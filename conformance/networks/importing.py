@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 import onnx
 
-from ..judging.oracle import Oracle
-from ..model.dtypes import Array
+from ..graph.dtypes import Array
+from ..oracle import Oracle
 from ..support.errors import UsageError
 from . import translating
 from .formulas import Formula, join

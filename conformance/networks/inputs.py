@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..model.dtypes import Array, Shape
-from ..model.random import Random
+from ..graph.dtypes import Array, Shape
+from ..graph.random import Random
 from ..support.discovery import suggestion
 from ..support.errors import UsageError
 from .loading import Declared, Model

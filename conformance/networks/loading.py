@@ -11,7 +11,7 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, helper, numpy_helper
 
-from ..model.dtypes import Array
+from ..graph.dtypes import Array
 from ..support.errors import UsageError
 
 _LFS_POINTER = b"version https://git-lfs"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..model.case import Case
-from ..model.graph import MAX_NODES
+from ..graph.case import Case
+from ..graph.graph import MAX_NODES
 from .formulas import Formula, join, with_squares
 from .importing import Network
 

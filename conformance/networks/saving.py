@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..model.case import Case
-from ..model.dtypes import Array
-from ..model.graph import Graph
+from ..graph.case import Case
+from ..graph.dtypes import Array
+from ..graph.graph import Graph
 from .plan import Plan
 
 _WITH_WEIGHTS = '''\

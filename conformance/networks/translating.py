@@ -11,8 +11,8 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from ..model.dtypes import DTYPES, FLOAT8, Array, dtype_of
-from ..model.node import Node, constant, tensor
+from ..graph.dtypes import DTYPES, FLOAT8, Array, dtype_of
+from ..graph.node import Node, constant, tensor
 from .formulas import Formula, formula
 from .loading import domain_of, opsets_of
 from .rules import RULES, Context, Declined, Known

@@ -1,4 +1,4 @@
-"""The ways to state how far off an elementwise op may be. docs/accuracy.md has the sources."""
+"""Ways to state the error bound of an elementwise op. docs/reference/accuracy.md has sources."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..model.dtypes import ITEMSIZE, Array
+from ..graph.dtypes import ITEMSIZE, Array
 
 OPENCL = "OpenCL C"
 VULKAN = "Vulkan and WGSL"

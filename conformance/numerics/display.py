@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.dtypes import FORMATS, bits, dtype_of
+from ..graph.dtypes import FORMATS, bits, dtype_of
 
 
 def describe(scalar: Any) -> str:

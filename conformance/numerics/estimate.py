@@ -13,8 +13,8 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from ..model.dtypes import FORMATS, ITEMSIZE, Array, Shape
-from ..model.profile import Profile
+from ..graph.dtypes import FORMATS, ITEMSIZE, Array, Shape
+from ..graph.profile import Profile
 from . import rounding
 from .bounds import Bound
 from .precision import DOUBLE

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from ..model.dtypes import FORMATS, Array, dtype_of
+from ..graph.dtypes import FORMATS, Array, dtype_of
 from . import rounding
 from .estimate import ErrorModel, Estimate
 

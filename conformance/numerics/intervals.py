@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model.dtypes import Array
+from ..graph.dtypes import Array
 from .expected import Expected
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.dtypes import Array
+from ..graph.dtypes import Array
 
 
 class _Functions:

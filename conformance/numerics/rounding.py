@@ -6,7 +6,7 @@ value leaves. Residuals below float64's smallest subnormal are lost.
 
 import numpy as np
 
-from ..model.dtypes import Array, FloatFormat
+from ..graph.dtypes import Array, FloatFormat
 
 _EXPONENT_BITS = np.int64(0x7FF << 52)
 

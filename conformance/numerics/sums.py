@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model.dtypes import Array
+from ..graph.dtypes import Array
 from . import rounding
 from .estimate import ErrorModel, Estimate
 from .expected import Expected, correctly_rounded, within

@@ -1,10 +1,10 @@
 """The ops, one record each. They take NumPy's names and meanings, where NumPy has them.
 
-A package can add ops with the names here: see docs/architecture.md.
+A package can add ops with the names here: see docs/reference/architecture.md.
 """
 
-from ..model.node import Attributes, evaluate, walk
-from ..model.size import with_sizes
+from ..graph.node import Attributes, evaluate, walk
+from ..graph.size import with_sizes
 from . import signatures
 from .activations import ACTIVATIONS
 from .attention import ATTENTION

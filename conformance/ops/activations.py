@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.dtypes import FLOATS, NUMBERS
+from ..graph.dtypes import FLOATS, NUMBERS
 from ..numerics.bounds import formula
 from .kinds.elementwise import Elementwise
 from .unary import at, exp_limits, unary

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..model.dtypes import FLOATS, FORMATS, Array
-from ..model.node import Node, constant
-from ..model.random import Random
+from ..graph.dtypes import FLOATS, FORMATS, Array
+from ..graph.node import Node, constant
+from ..graph.random import Random
 from .building import op
 from .constants import tensor_constant
 from .kinds.composite import Composite

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array
+from ..graph.dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array
 from ..numerics import rounding
 from ..numerics.bounds import (
     OWN,

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..model.dtypes import known_dtype
-from ..model.graph import Graph
-from ..model.node import Attributes, Node, evaluate, tensor
-from ..model.size import sizes_in, with_sizes
+from ..graph.dtypes import known_dtype
+from ..graph.graph import Graph
+from ..graph.node import Attributes, Node, evaluate, tensor
+from ..graph.size import sizes_in, with_sizes
 from ..support.discovery import suggestion
 from .registry import OPS
 

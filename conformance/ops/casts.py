@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model.dtypes import DTYPES, FLOAT8, FLOATS, FORMATS, ITEMSIZE, NUMBERS, Array, integer_range
-from ..model.node import Node
-from ..model.random import Random
+from ..graph.dtypes import DTYPES, FLOAT8, FLOATS, FORMATS, ITEMSIZE, NUMBERS, Array, integer_range
+from ..graph.node import Node
+from ..graph.random import Random
 from ..numerics import rounding
 from ..numerics.expected import Expected, as_operand, correctly_rounded
 from ..numerics.intervals import over_intervals

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..model.dtypes import DTYPES, ITEMSIZE, Array, Shape, dtype_of, known_dtype
-from ..model.node import Node
-from ..model.random import Random
+from ..graph.dtypes import DTYPES, ITEMSIZE, Array, Shape, dtype_of, known_dtype
+from ..graph.node import Node
+from ..graph.random import Random
 from .building import op
 from .kinds.movement import Movement
 from .record import Sample

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..model.dtypes import FLOATS, Array, Shape
-from ..model.node import Node
-from ..model.random import Random
+from ..graph.dtypes import FLOATS, Array, Shape
+from ..graph.node import Node
+from ..graph.random import Random
 from . import sliding
 from .building import op
 from .kinds.composite import Composite

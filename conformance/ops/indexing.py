@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model.dtypes import DTYPES, FORMATS, ITEMSIZE, NUMBERS, Array, bits
-from ..model.node import Node, tensor
-from ..model.random import Random
+from ..graph.dtypes import DTYPES, FORMATS, ITEMSIZE, NUMBERS, Array, bits
+from ..graph.node import Node, tensor
+from ..graph.random import Random
 from ..numerics.expected import Expected, as_operand
 from .building import op
 from .constants import tensor_constant

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..model.graph import Graph, Update
-from ..model.node import Node, constant, tensor
-from ..model.size import Size
+from ..graph.graph import Graph, Update
+from ..graph.node import Node, constant, tensor
+from ..graph.size import Size
 from .building import op
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..model.dtypes import DTYPES, Array
-from ..model.node import Node
-from ..model.random import Random
+from ..graph.dtypes import DTYPES, Array
+from ..graph.node import Node
+from ..graph.random import Random
 from . import layout_crops as crops
 from . import signatures
 from .kinds.movement import Indexed, Movement

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..model.node import Node
+from ..graph.node import Node
 from .windows import Box, Crop, Windows, broadcast_window, narrowed, shape_of
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..model.dtypes import FLOAT8, FORMATS, NUMBERS, UNSIGNED
-from ..model.node import Node
-from ..model.random import Random
+from ..graph.dtypes import FLOAT8, FORMATS, NUMBERS, UNSIGNED
+from ..graph.node import Node
+from ..graph.random import Random
 from ..numerics.expected import Expected
 from . import signatures
 from .kinds.contraction import Contraction

@@ -1,8 +1,8 @@
 """The normalisations that have a scale and a bias for each channel."""
 
-from ..model.dtypes import FLOATS
-from ..model.node import Node
-from ..model.random import Random
+from ..graph.dtypes import FLOATS
+from ..graph.node import Node
+from ..graph.random import Random
 from .building import op
 from .kinds.composite import Composite
 from .record import Operand, Sample

@@ -4,9 +4,9 @@ The scale has the data's rank, and each of its lengths divides the data's. So it
 whether it is for the whole tensor, for each channel or for each block.
 """
 
-from ..model.dtypes import Shape, integer_range
-from ..model.node import Node, constant
-from ..model.random import Random
+from ..graph.dtypes import Shape, integer_range
+from ..graph.node import Node, constant
+from ..graph.random import Random
 from .building import op
 from .kinds.composite import Composite
 from .record import Operand, Sample

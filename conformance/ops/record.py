@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Protocol
 
-from ..model.dtypes import Array, Shape
-from ..model.node import Node
-from ..model.profile import Profile
-from ..model.random import Random
+from ..graph.dtypes import Array, Shape
+from ..graph.node import Node
+from ..graph.profile import Profile
+from ..graph.random import Random
 from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
 from .signatures import Signature

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.dtypes import DTYPES, FLOATS, NUMBERS, Array
+from ..graph.dtypes import DTYPES, FLOATS, NUMBERS, Array
 from ..numerics import rounding, sums
 from ..numerics.estimate import ErrorModel, Estimate
 from ..numerics.expected import Expected

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
-from ..model.dtypes import known_dtype
+from ..graph.dtypes import known_dtype
 from ..support.discovery import registered
 from ..support.errors import UsageError
 from ..support.importing import describe_exception

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..model.dtypes import FLOATS, FORMATS, Array, Shape
-from ..model.node import Node
-from ..model.random import Random
+from ..graph.dtypes import FLOATS, FORMATS, Array, Shape
+from ..graph.node import Node
+from ..graph.random import Random
 from . import sliding
 from .building import op
 from .constants import tensor_constant

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..model.dtypes import NUMBERS
+from ..graph.dtypes import NUMBERS
 from ..numerics import rounding
 from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected, within

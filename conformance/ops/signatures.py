@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from ..model.dtypes import FLOAT8, FLOATS, FORMATS, ITEMSIZE, NUMBERS, Shape
-from ..model.node import Node
+from ..graph.dtypes import FLOAT8, FLOATS, FORMATS, ITEMSIZE, NUMBERS, Shape
+from ..graph.node import Node
 
 Signature = tuple[Shape, str, dict[str, Any]]
 Axes = int | Sequence[int] | None

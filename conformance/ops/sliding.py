@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..model.dtypes import Array, Shape
-from ..model.node import Node
-from ..model.random import Random
+from ..graph.dtypes import Array, Shape
+from ..graph.node import Node
+from ..graph.random import Random
 from .building import op
 from .constants import tensor_constant
 from .windows import Box

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model.dtypes import NUMBERS, Array
-from ..model.node import Node
-from ..model.random import Random
+from ..graph.dtypes import NUMBERS, Array
+from ..graph.node import Node
+from ..graph.random import Random
 from ..numerics.expected import Expected, as_operand
 from .record import Context, Op, Sample
 from .signatures import Signature, axis_of

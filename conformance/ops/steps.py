@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..model.dtypes import ITEMSIZE
-from ..model.node import Node, constant
+from ..graph.dtypes import ITEMSIZE
+from ..graph.node import Node, constant
 from .building import op
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array, FloatFormat
+from ..graph.dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array, FloatFormat
 from ..numerics import rounding
 from ..numerics.bounds import (
     OWN,

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..model.dtypes import Shape
-from ..model.node import Node
+from ..graph.dtypes import Shape
+from ..graph.node import Node
 
 Box = tuple[range, ...]  # a window on each axis
 Windows = Mapping[int, range]  # on some of the first operand's axes

@@ -1,6 +1,6 @@
 """`conformance repro`: shrinking a failure, and writing it as a script."""
 
-from ..model.protocol import Backend
+from ..graph.protocol import Backend
 from ..support.discovery import find_backend
 from ..worker import Host
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..judging.findings import Finding
-from ..model.case import Call, Result
-from ..model.dtypes import Array, bits
-from ..model.graph import Graph
+from ..graph.case import Call, Result
+from ..graph.dtypes import Array, bits
+from ..graph.graph import Graph
 from ..numerics.expected import Expected
+from ..oracle.findings import Finding
 from .attempt import Attempt
 from .example import Example
 from .literals import array_source, is_foreign

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..judging.causes.evidence import gist
-from ..judging.deviations import MEASURABLE, Deviation, excuse, for_other_data, left_over
-from ..judging.findings import SYMPTOMS, Finding, Mismatches, Verdict
-from ..judging.oracle import Oracle
-from ..judging.profiles import find_profile
-from ..model.case import Case
-from ..model.dtypes import Array, dtype_of
-from ..model.profile import Profile
-from ..session.checking import Checker, Outcome
+from ..causes.evidence import gist
+from ..deviations import MEASURABLE, Deviation, excuse, for_other_data, left_over
+from ..graph.case import Case
+from ..graph.dtypes import Array, dtype_of
+from ..graph.profile import Profile
+from ..oracle import Oracle
+from ..oracle.findings import SYMPTOMS, Finding, Mismatches, Verdict
+from ..oracle.profiles import find_profile
+from ..run.checking import Checker, Outcome
 from ..worker import Execution, Worker
 from .example import Example
 

@@ -7,19 +7,19 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..model.case import Call, Result
-from ..model.dtypes import Array
-from ..model.exceptions import Unavailable
-from ..model.graph import Graph
+from ..graph.case import Call, Result
+from ..graph.dtypes import Array
+from ..graph.exceptions import Unavailable
+from ..graph.graph import Graph
 from ..numerics.display import counted, describe
 from ..results import FAILURES, FindingRecord, Sample, Status
-from ..session import catalogue
-from ..session.checking import Checker, Outcome, Reference
-from ..session.options import Options
-from ..session.output import check_writable
-from ..session.rows import finding_record
-from ..session.running import Session
-from ..session.wording import describe_finding
+from ..run import catalogue
+from ..run.checking import Checker, Outcome, Reference
+from ..run.options import Options
+from ..run.output import check_writable
+from ..run.rows import finding_record
+from ..run.running import Session
+from ..run.wording import describe_finding
 from ..support.console import Console
 from ..support.errors import ExitStatus, UsageError
 from . import script

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..model.case import Call, Result
-from ..model.dtypes import Array
-from ..model.graph import Graph, Update
-from ..model.node import Node, tensor
+from ..graph.case import Call, Result
+from ..graph.dtypes import Array
+from ..graph.graph import Graph, Update
+from ..graph.node import Node, tensor
 from ..ops import OPS, op
 from ..ops.windows import Box, shape_of, whole
 from .example import Example

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..model.case import Call, Case
-from ..model.dtypes import Array
-from ..model.graph import Graph
-from ..session.reference import Reference
+from ..graph.case import Call, Case
+from ..graph.dtypes import Array
+from ..graph.graph import Graph
+from ..run.reference import Reference
 
 
 @dataclass(frozen=True)

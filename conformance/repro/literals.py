@@ -7,9 +7,9 @@ from dataclasses import astuple
 
 import numpy as np
 
-from ..model.dtypes import FORMATS, Array, bits, dtype_of
-from ..model.graph import Graph
-from ..model.size import Size
+from ..graph.dtypes import FORMATS, Array, bits, dtype_of
+from ..graph.graph import Graph
+from ..graph.size import Size
 
 _LISTED = 32  # elements that are still readable as a list
 

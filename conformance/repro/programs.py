@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..model.case import Call, Result
-from ..model.graph import Graph
-from ..model.node import Node, evaluate, tensor
-from ..model.size import Size
+from ..graph.case import Call, Result
+from ..graph.graph import Graph
+from ..graph.node import Node, evaluate, tensor
+from ..graph.size import Size
 from ..ops import OPS, bind, op
 from .cropping import rewrite
 from .example import Example

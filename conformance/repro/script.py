@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..judging.findings import Finding, Kind
-from ..model.graph import Graph
+from ..graph.graph import Graph
+from ..oracle.findings import Finding, Kind
 from ..support.privacy import scrub
 from ..support.textfiles import write_text
 from ..worker import Worker

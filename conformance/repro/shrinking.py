@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from ..judging.oracle import Oracle
-from ..model.dtypes import FLOATS, Array, bits
-from ..model.node import Node, evaluate
+from ..graph.dtypes import FLOATS, Array, bits
+from ..graph.node import Node, evaluate
 from ..ops import bind
 from ..ops.windows import narrowed, whole
+from ..oracle import Oracle
 from ..worker import Worker
 from .attempt import Attempt, Fault, attempt
 from .cropping import Inner, inner_axes, rewrite

@@ -1,4 +1,4 @@
-"""The shape of results.json, format 1. docs/results-format.md describes each key."""
+"""The shape of results.json, format 1. docs/reference/results-format.md describes each key."""
 
 from typing import Any, NotRequired, TypedDict
 

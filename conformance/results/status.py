@@ -1,4 +1,4 @@
-"""What can come of a case on a backend. docs/running.md has the table."""
+"""What can come of a case on a backend. docs/guide/running.md has the table."""
 
 from collections.abc import Iterable
 from enum import StrEnum

@@ -7,19 +7,19 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from ..judging.deviations import Deviation, left_over
-from ..judging.findings import Finding
-from ..judging.oracle import Oracle, diagnosis
-from ..judging.oracle.compare import Comparison
-from ..model.dtypes import FORMATS, Array, bits
-from ..model.graph import Graph
-from ..model.node import tensor
-from ..model.profile import Profile
+from ..deviations import Deviation, left_over
+from ..graph.dtypes import FORMATS, Array, bits
+from ..graph.graph import Graph
+from ..graph.node import tensor
+from ..graph.profile import Profile
 from ..numerics import rounding
 from ..numerics.precision import DOUBLE
 from ..ops import ELEMENTWISE, op
+from ..oracle import Oracle, diagnosis
+from ..oracle.compare import Comparison
+from ..oracle.findings import Finding
 from ..results import Sample, Status
-from ..session.checking import status_of
+from ..run.checking import status_of
 from ..worker import Worker
 
 CHUNK = 65_536

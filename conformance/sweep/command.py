@@ -9,17 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
-from ..judging.deviations import Deviation, for_other_data
-from ..model.case import Case
+from ..deviations import Deviation, for_other_data
+from ..graph.case import Case
 from ..results import FAILURES, Status, Sweep
-from ..session import catalogue
-from ..session.arguments import cores
-from ..session.backend import OpenBackend
-from ..session.checking import Checker
-from ..session.ending import Conclusion
-from ..session.options import Options
-from ..session.running import Session
-from ..session.sharing import processes_allowed
+from ..run import catalogue
+from ..run.arguments import cores
+from ..run.backend import OpenBackend
+from ..run.checking import Checker
+from ..run.ending import Conclusion
+from ..run.options import Options
+from ..run.running import Session
+from ..run.sharing import processes_allowed
 from ..support import cache
 from ..support.errors import ExitStatus
 from . import binade, pool, summary

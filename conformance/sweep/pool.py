@@ -8,9 +8,9 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 
-from ..judging.deviations import Deviation
-from ..model.profile import Profile
-from ..session.options import Options
+from ..deviations import Deviation
+from ..graph.profile import Profile
+from ..run.options import Options
 from ..support import heap
 from ..support.discovery import BackendSpec
 from ..worker import Worker

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from ..judging.oracle.diagnosis import finite_or_none
 from ..numerics.display import describe_error
+from ..oracle.diagnosis import finite_or_none
 from ..results import Sample, Status, Sweep
-from ..session.wording import describe_sample
+from ..run.wording import describe_sample
 from .binade import Binade
 
 

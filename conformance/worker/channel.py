@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.dtypes import Array, Shape
+from ..graph.dtypes import Array, Shape
 
 _HEADER = struct.Struct("<4sQQ")  # the mark, the pickle's length, the number of arrays
 _MARK = b"conf"

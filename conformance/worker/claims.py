@@ -7,12 +7,12 @@ from typing import get_args
 
 import numpy as np
 
-from ..judging.profiles import find_profile
-from ..model.dtypes import RECORDS
-from ..model.graph import FEATURES, Graph
-from ..model.profile import PROFILES, Profile
-from ..model.protocol import Capabilities, Kind
+from ..graph.dtypes import RECORDS
+from ..graph.graph import FEATURES, Graph
+from ..graph.profile import PROFILES, Profile
+from ..graph.protocol import Capabilities, Kind
 from ..ops import FIRST_DTYPES, FIRST_OPS, OPS
+from ..oracle.profiles import find_profile
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
 from .watching import kind_of

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..judging.findings import Finding, Kind
-from ..model.case import Call
-from ..model.dtypes import Array
-from ..model.exceptions import Unsupported
-from ..model.graph import Graph
+from ..graph.case import Call
+from ..graph.dtypes import Array
+from ..graph.exceptions import Unsupported
+from ..graph.graph import Graph
+from ..oracle.findings import Finding, Kind
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
 from ..support.limits import DEFAULT_TIMEOUT

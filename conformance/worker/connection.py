@@ -6,9 +6,9 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import psutil
 
-from ..judging.findings import Finding
-from ..model.exceptions import Unavailable, Unsupported
-from ..model.protocol import Capabilities
+from ..graph.exceptions import Unavailable, Unsupported
+from ..graph.protocol import Capabilities
+from ..oracle.findings import Finding
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
 from ..support.limits import DEFAULT_MEMORY_GB

@@ -17,12 +17,12 @@ from typing import Any
 
 import numpy as np
 
-from ..judging.findings import Finding, Kind
-from ..model.case import Call
-from ..model.dtypes import Array
-from ..model.exceptions import Unavailable, Unsupported, Violation
-from ..model.graph import Graph
-from ..model.protocol import Capabilities, Check, Kernel
+from ..graph.case import Call
+from ..graph.dtypes import Array
+from ..graph.exceptions import Unavailable, Unsupported, Violation
+from ..graph.graph import Graph
+from ..graph.protocol import Capabilities, Check, Kernel
+from ..oracle.findings import Finding, Kind
 from ..support.cache import digest_files
 from ..support.discovery import BackendSpec, registered
 from ..support.errors import UsageError

@@ -16,7 +16,7 @@ from typing import Any
 
 import psutil
 
-from ..judging.findings import Finding, Kind
+from ..oracle.findings import Finding, Kind
 from ..support.privacy import scrub
 from .channel import Channel
 from .host import BackendError

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..judging.findings import Finding
-from ..model.case import Call, Result
-from ..model.dtypes import RECORDS, Array, dtype_of
-from ..model.graph import Graph
+from ..graph.case import Call, Result
+from ..graph.dtypes import RECORDS, Array, dtype_of
+from ..graph.graph import Graph
+from ..oracle.findings import Finding
 from .channel import raw_bytes
 
 

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from conformance import Graph, op, reports, tensor
-from conformance.session import timing
+from conformance.run import timing
 
 ADAPTERS = """
 import os, time

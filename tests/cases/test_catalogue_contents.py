@@ -10,7 +10,7 @@ from conformance import Random
 from conformance.backends.numpy import TABLE
 from conformance.dtypes import DTYPES, FLOATS, FORMATS, INTEGERS, bits
 from conformance.ops import ELEMENTWISE, FIRST_DTYPES, FIRST_OPS, OPS
-from conformance.session.catalogue import find_case, select
+from conformance.run.catalogue import find_case, select
 
 
 @cache

@@ -11,7 +11,7 @@ from conformance.cases import around_reductions, integer_chains, middle_sizes, o
 from conformance.cases.covering import Grid
 from conformance.cases.views import VIEWS, places, two_of_one
 from conformance.ops import FIRST_OPS, OPS
-from conformance.session.catalogue import find_case, select
+from conformance.run.catalogue import find_case, select
 
 GRIDS = {
     f"{module.__name__.rpartition('.')[2]}.{name}": value

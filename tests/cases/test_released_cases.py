@@ -7,7 +7,7 @@ import hashlib
 import lzma
 from pathlib import Path
 
-from conformance.session.catalogue import select
+from conformance.run.catalogue import select
 
 PINS = Path(__file__).with_name("released.txt.xz")  # an id and its digest on each line
 

@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-from conformance.judging.causes import group_failures
+from conformance.causes import group_failures
 from conformance.ops import FIRST_OPS, OPS, parts_of
 
 DTYPES = ("float16", "float32", "int32")

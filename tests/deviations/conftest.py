@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from conformance import Graph
-from conformance.judging import deviations
-from conformance.judging.findings import SYMPTOMS, Finding, Mismatches
-from conformance.judging.oracle import Oracle
+from conformance import Graph, deviations
+from conformance.oracle import Oracle
+from conformance.oracle.findings import SYMPTOMS, Finding, Mismatches
 
 
 @pytest.fixture

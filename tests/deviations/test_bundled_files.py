@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from conformance.judging.deviations import load
+from conformance.deviations import load
 
 BACKENDS = Path(__file__).parents[2] / "backends"
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from conformance import Capabilities, Graph, op, tensor
-from conformance.judging.deviations import applicable, draft, excuse, measure
-from conformance.judging.findings import SYMPTOMS, Finding
+from conformance.deviations import applicable, draft, excuse, measure
+from conformance.oracle.findings import SYMPTOMS, Finding
 from conformance.support.errors import UsageError
 
 STEM = "unary/cos/float32"

@@ -4,8 +4,8 @@ from math import inf, nan
 import pytest
 
 from conformance import Capabilities
-from conformance.judging.deviations import applicable, excuse, staleness
-from conformance.judging.findings import Finding
+from conformance.deviations import applicable, excuse, staleness
+from conformance.oracle.findings import Finding
 
 CASE = "unary/sin/float32/huge"
 

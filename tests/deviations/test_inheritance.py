@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from conformance import Case, Graph, Update, constant, op, tensor
-from conformance.judging.deviations import Deviation, account, excuse, staleness
-from conformance.judging.findings import Finding
-from conformance.judging.oracle import Oracle
+from conformance.deviations import Deviation, account, excuse, staleness
+from conformance.oracle import Oracle
+from conformance.oracle.findings import Finding
 
 CASE = "mine/anything/float32/one"
 

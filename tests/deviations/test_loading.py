@@ -1,6 +1,6 @@
 import pytest
 
-from conformance.judging import deviations
+from conformance import deviations
 from conformance.support.errors import UsageError
 from conformance.support.textfiles import read_text, write_text
 

@@ -7,7 +7,7 @@ import numpy as np
 from conformance import Capabilities
 from conformance.backends.numpy import NumpyBackend
 from conformance.fuzz.generating import Generator
-from conformance.session.reference import Reference
+from conformance.run.reference import Reference
 from conformance.worker.claims import unclaimed
 
 CLAIMS = NumpyBackend().probe()

@@ -10,9 +10,9 @@ from conformance import Graph, Random, op, tensor
 from conformance.cases import gradient, gradient_graphs
 from conformance.cases.operands import Operands, ordinary
 from conformance.dtypes import FLOATS
-from conformance.judging.oracle import Oracle
 from conformance.ops import ELEMENTWISE, OPS
 from conformance.ops.gradients import is_differentiable
+from conformance.oracle import Oracle
 
 REFERENCES = runpy.run_path(str(Path(__file__).parents[1] / "oracle" / "test_against_mpmath.py"))
 mp = REFERENCES["mp"]

@@ -9,8 +9,8 @@ from conformance import Graph, Random, op, tensor
 from conformance.backends.numpy import NumpyBackend
 from conformance.cases import registered
 from conformance.dtypes import FLOAT8, FORMATS, dtype_of
-from conformance.judging.oracle import Oracle
 from conformance.ops import FIRST_OPS, OPS
+from conformance.oracle import Oracle
 from conformance.repro.cropping import Example, rewrite
 
 NAN = np.nan

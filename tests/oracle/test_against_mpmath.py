@@ -9,9 +9,9 @@ import pytest
 from conformance import Graph, Random, op, tensor
 from conformance.cases import floats
 from conformance.dtypes import FLOATS, FORMATS
-from conformance.judging.oracle import Oracle
 from conformance.numerics import rounding
 from conformance.ops import ELEMENTWISE, OPS, Reduction
+from conformance.oracle import Oracle
 
 mp = mpmath.mp.clone()
 mp.prec = 400

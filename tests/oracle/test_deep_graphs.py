@@ -7,7 +7,7 @@ import pytest
 
 from conformance import Graph, Random, constant, op, tensor
 from conformance.backends.numpy import TABLE
-from conformance.judging.oracle import Oracle
+from conformance.oracle import Oracle
 
 WIDTH = 384
 

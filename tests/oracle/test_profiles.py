@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from conformance import Graph, Profile, op, tensor
-from conformance.judging.oracle import Oracle
-from conformance.judging.profiles import find_profile
+from conformance.oracle import Oracle
+from conformance.oracle.profiles import find_profile
 from conformance.support.errors import UsageError
 
 NAN, INF, TINY = np.nan, np.inf, 1e-40

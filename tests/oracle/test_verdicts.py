@@ -6,10 +6,10 @@ import pytest
 from conformance import Graph, Random, constant, op, tensor
 from conformance.cases import floats
 from conformance.dtypes import FLOATS, FORMATS, bits
-from conformance.judging.findings import SYMPTOMS
-from conformance.judging.oracle import Oracle
 from conformance.numerics import rounding
 from conformance.ops import ELEMENTWISE
+from conformance.oracle import Oracle
+from conformance.oracle.findings import SYMPTOMS
 
 FLOAT_OPS = [
     name

@@ -41,7 +41,7 @@ def test_the_schema_and_the_manual_have_every_key(definition, shape, pytestconfi
     keys = typing.get_type_hints(shape).keys()
     assert schema["properties"].keys() == keys
     assert set(schema.get("required", [])) == shape.__required_keys__
-    manual = (pytestconfig.rootpath / "docs/results-format.md").read_text("utf-8")
+    manual = (pytestconfig.rootpath / "docs/reference/results-format.md").read_text("utf-8")
     assert [key for key in keys if f"`{key}`" not in manual] == []
 
 

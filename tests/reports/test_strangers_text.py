@@ -1,4 +1,4 @@
-"""Results may come from anyone. tests/browser checks the same of the pages' scripts."""
+"""Results may come from anyone. tests/reports/browser checks the same of the pages' scripts."""
 
 import copy
 import json

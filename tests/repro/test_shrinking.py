@@ -13,7 +13,7 @@ from conformance.repro import script
 from conformance.repro.attempt import Fault, attempt
 from conformance.repro.example import Example
 from conformance.repro.shrinking import Shrinker
-from conformance.session import catalogue
+from conformance.run import catalogue
 from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from conformance import Graph
 from conformance.dtypes import Array
-from conformance.session import timing
-from conformance.session.backend import Host
+from conformance.run import timing
+from conformance.run.backend import Host
 
 from ...numpy import NumpyBackend
 from .. import guards, libraries

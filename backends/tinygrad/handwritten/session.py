@@ -7,10 +7,10 @@ from pathlib import Path
 
 from conformance import Case, Graph, Unavailable, Unsupported
 from conformance.results import Status
-from conformance.session import timing
-from conformance.session.backend import BackendError, Host, OpenBackend, Worker
-from conformance.session.checking import Checker, Reference
-from conformance.session.options import Options
+from conformance.run import timing
+from conformance.run.backend import BackendError, Host, OpenBackend, Worker
+from conformance.run.checking import Checker, Reference
+from conformance.run.options import Options
 from conformance.support.discovery import BackendSpec
 from conformance.support.errors import ExitStatus, UsageError
 

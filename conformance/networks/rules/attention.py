@@ -2,7 +2,7 @@
 
 import math
 
-from ...model.node import Node
+from ...graph.node import Node
 from ...ops import op
 from .record import Declined, Known, part, positions, reshape, rule, transpose
 

@@ -6,8 +6,8 @@ import math
 import numpy as np
 from onnx import helper
 
-from ...model.dtypes import DTYPES, FLOAT8, FLOATS, FORMATS, INTEGERS
-from ...model.node import Node, constant
+from ...graph.dtypes import DTYPES, FLOAT8, FLOATS, FORMATS, INTEGERS
+from ...graph.node import Node, constant
 from ...ops import op
 from .record import RULES, Declined, Rule, apply, cast, rule
 

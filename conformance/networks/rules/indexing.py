@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from ...model.node import Node
+from ...graph.node import Node
 from ...ops import op
 from .record import (
     Context,

@@ -6,7 +6,7 @@ import math
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...model.node import Node
+from ...graph.node import Node
 from ...ops import op
 from .record import Context, Ints, axis_of, part, reshape, rule, transpose
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...model.node import Node
+from ...graph.node import Node
 from ...ops import op
 from .record import RULES, Context, Rule, along, apply, axis_of, cast, part, reshape, rule
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from ...model.node import Node
+from ...graph.node import Node
 from ...ops import op
 from .record import Declined, apply, reshape, rule, transpose
 

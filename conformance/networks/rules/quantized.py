@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ...model.dtypes import FLOAT8, integer_range
-from ...model.node import Node, constant
+from ...graph.dtypes import FLOAT8, integer_range
+from ...graph.node import Node, constant
 from ...ops import op
 from .elementwise import converted, dtype_named
 from .record import Declined, along, apply, cast, reshape, rule

@@ -19,8 +19,8 @@ from typing import Any, TypeVar
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...model.dtypes import Array
-from ...model.node import Node, constant
+from ...graph.dtypes import Array
+from ...graph.node import Node, constant
 from ...ops import op
 
 Ints = Sequence[int]

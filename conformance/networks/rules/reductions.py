@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...model.node import Node
+from ...graph.node import Node
 from ...ops import op
 from .record import RULES, Ints, Rule, apply, axis_of, cast, part, rule
 

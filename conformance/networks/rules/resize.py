@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...model.dtypes import FLOATS, Array
-from ...model.node import Node
+from ...graph.dtypes import FLOATS, Array
+from ...graph.node import Node
 from ...ops import op
 from .record import Context, Declined, Ints, axis_of, rule, transpose
 

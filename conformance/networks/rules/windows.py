@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...model.dtypes import Array
-from ...model.node import Node, constant
+from ...graph.dtypes import Array
+from ...graph.node import Node, constant
 from ...ops import op
 from .record import Context, Ints, apply, rule
 

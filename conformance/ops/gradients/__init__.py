@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from ...model.dtypes import FLOATS, FORMATS, Array
-from ...model.node import Node, walk
-from ...model.random import Random
+from ...graph.dtypes import FLOATS, FORMATS, Array
+from ...graph.node import Node, walk
+from ...graph.random import Random
 from ...numerics.bounds import OWN
 from ...numerics.expected import Expected
 from ..building import op

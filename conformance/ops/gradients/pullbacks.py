@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...model.dtypes import Array, Shape
-from ...model.node import Node, constant
+from ...graph.dtypes import Array, Shape
+from ...graph.node import Node, constant
 from ...numerics.expected import Expected
 from ..building import op
 from ..constants import tensor_constant

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...model.dtypes import Shape
-from ...model.node import Node, constant
+from ...graph.dtypes import Shape
+from ...graph.node import Node, constant
 from .. import sliding
 from ..building import op
 from ..constants import tensor_constant

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...model.dtypes import ITEMSIZE, Array
-from ...model.node import Node
+from ...graph.dtypes import ITEMSIZE, Array
+from ...graph.node import Node
 from ...numerics.estimate import ErrorModel
 from ...numerics.expected import Expected
 from ...numerics.precision import DOUBLE

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...model.node import Node, tensor
+from ...graph.node import Node, tensor
 from ...numerics.expected import Expected
 from ..building import op
 from ..record import Context

@@ -6,9 +6,9 @@ from functools import reduce
 
 import numpy as np
 
-from ...model.dtypes import FLOATS, Array
-from ...model.node import Node, tensor, walk
-from ...model.random import Random
+from ...graph.dtypes import FLOATS, Array
+from ...graph.node import Node, tensor, walk
+from ...graph.random import Random
 from ...numerics.bounds import OWN
 from ...numerics.expected import Expected
 from ..building import op

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...model.dtypes import FLOAT8, FORMATS, Array
-from ...model.node import Node
-from ...model.random import Random
+from ...graph.dtypes import FLOAT8, FORMATS, Array
+from ...graph.node import Node
+from ...graph.random import Random
 from ...numerics import sums
 from ...numerics.expected import Expected, as_operand
 from ..record import Context, Op, Sample, Sampler

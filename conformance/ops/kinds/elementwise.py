@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...model.dtypes import FORMATS, ITEMSIZE, Array, FloatFormat, integer_range
-from ...model.node import Node
-from ...model.profile import Profile
-from ...model.random import Random
+from ...graph.dtypes import FORMATS, ITEMSIZE, Array, FloatFormat, integer_range
+from ...graph.node import Node
+from ...graph.profile import Profile
+from ...graph.random import Random
 from ...numerics import rounding
 from ...numerics.bounds import EXACT, Accuracy, Bound, stated
 from ...numerics.estimate import ErrorModel

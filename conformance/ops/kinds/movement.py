@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...model.dtypes import Array
-from ...model.node import Node
-from ...model.random import Random
+from ...graph.dtypes import Array
+from ...graph.node import Node
+from ...graph.random import Random
 from ...numerics.expected import Expected
 from ..record import Context, Op, Sample, Sampler
 from ..windows import Box, Crop, Cropper, Windows

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ...model.dtypes import FORMATS, Array
-from ...model.node import Node
-from ...model.random import Random
+from ...graph.dtypes import FORMATS, Array
+from ...graph.node import Node
+from ...graph.random import Random
 from ...numerics.bounds import OWN
 from ...numerics.estimate import ErrorModel
 from ...numerics.expected import Expected, as_operand, within

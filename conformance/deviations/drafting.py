@@ -1,0 +1,221 @@
+"""Drafting entries from a run's failures: one for each likely cause, with its reason left blank."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from decimal import ROUND_CEILING
+from typing import Any
+
+import tomli_w
+
+from ..graph.dtypes import FORMATS
+from ..ops import parts_of
+from ..support import globs
+from .entry import MEASURABLE, Range
+from .loading import FORMAT
+from .measuring import Extent, Measurement, Site, rounded
+
+_HEADROOM = 1.05
+_ALIKE = 2  # limits that are within this factor share a form
+_HEADER = """\
+# A draft, with an entry for each likely cause. Each needs a reason before it is accepted: find the
+# cause, and keep the entry only if the fault has to stay.
+"""
+
+Table = dict[str, Any]
+Failure = tuple[str, Measurement]  # with its case's id
+
+
+def draft(failures: Iterable[tuple[str, str, Measurement]]) -> str:
+    """A deviations file for these (backend name, case id, measurement), with empty reasons."""
+    by_backend: defaultdict[str, list[Failure]] = defaultdict(list)
+    notes = set()
+    for backend, case_id, measurement in sorted(failures, key=lambda failure: failure[:2]):
+        by_backend[backend].append((case_id, measurement))
+        measured = measurement["habits"] or measurement["extents"]
+        if measurement["check"] == "value" and not measured:
+            notes.add(f"# No limit can cover {case_id} on {backend!a}: nothing was measured.\n")
+
+    entries: dict[str, Table] = {}
+    for backend, own in by_backend.items():
+        for entry in [*_for_habits(own), *_for_limits(own), *_for_other_checks(own)]:
+            shared = entries.setdefault(repr(entry), {"reason": "", "backends": [], **entry})
+            shared["backends"].append(globs.literal(backend))
+    tables = [f"\n{_as_toml(entry)}" for entry in entries.values()]
+    return "".join([_HEADER, f"format = {FORMAT}\n", *tables, *sorted(notes)])
+
+
+def _as_toml(entry: Table) -> str:
+    """Under explicit headers, since tomli-w would put a short table inline."""
+    keys = {key: value for key, value in entry.items() if key != "forms"}
+    forms = [f"\n[[deviation.forms]]\n{tomli_w.dumps(form)}" for form in entry.get("forms", ())]
+    return "".join([f"[[deviation]]\n{tomli_w.dumps(keys)}", *forms])
+
+
+def _entry(keys: Table, forms: Sequence[Table]) -> Table:
+    """What all the forms say alike is said once."""
+    common = {key: v for key, v in forms[0].items() if all(form.get(key) == v for form in forms)}
+    rest = [{key: v for key, v in form.items() if key not in common} for form in forms]
+    return {**keys, **common, **({"forms": rest} if len(forms) > 1 else {})}
+
+
+def _one_or_list(names: Iterable[str]) -> str | list[str]:
+    distinct = sorted(set(names))
+    return distinct[0] if len(distinct) == 1 else distinct
+
+
+def _selections(sites: Iterable[Site]) -> list[Table]:
+    """Forms that select just these ops on just these dtypes."""
+    dtypes_of: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for site in sites:
+        dtypes_of[site["op"], _target(site)].add(site["dtype"])
+    ops_of: defaultdict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
+    for (name, target), dtypes in sorted(dtypes_of.items()):
+        ops_of[tuple(sorted(dtypes)), target].append(name)
+    return [
+        {"ops": _one_or_list(names), "dtypes": _one_or_list(dtypes)}
+        | ({"result_dtypes": target} if target else {})
+        for (dtypes, target), names in ops_of.items()
+    ]
+
+
+def _target(site: Site) -> str:
+    """The result's dtype, where the op and its operands leave that open."""
+    return site["result_dtype"] if site["op"] in ("cast", "bitcast", "matmul_wide") else ""
+
+
+def _for_habits(failures: Sequence[Failure]) -> Iterator[Table]:
+    sites: defaultdict[tuple[tuple[str, str], ...], list[Site]] = defaultdict(list)
+    for _, measurement in failures:
+        for habit in measurement["habits"]:
+            sites[tuple(habit["keys"].items())] += habit["sites"]
+    for keys, where in sites.items():
+        yield _entry(dict(keys), _selections(where))
+
+
+def _for_other_checks(failures: Sequence[Failure]) -> Iterator[Table]:
+    """One entry for each message, or for each op where the message tells nothing."""
+    groups: defaultdict[tuple[str, str], list[Failure]] = defaultdict(list)
+    for case_id, measurement in failures:
+        if (check := measurement["check"]) != "value":
+            # These messages give only the time limit, or shapes that differ from case to case.
+            by_op = check in ("timeout", "shape")
+            groups[check, _op_in(case_id) if by_op else measurement["message"]].append(
+                (case_id, measurement)
+            )
+    for (check, message), group in groups.items():
+        keys: Table = {"check": check}
+        sites: list[Site] = []
+        if check not in ("timeout", "shape") and message:
+            keys["message"] = message
+            sites = [each["sites"][0] for _, each in group if each["alone"]]
+        ids = [case for case, each in group if not any(site in sites for site in each["sites"])]
+        yield _entry(keys, [*_selections(sites), *([{"cases": _one_or_list(ids)}] if ids else [])])
+
+
+def _op_in(case_id: str) -> str:
+    return case_id.split("/")[1]
+
+
+@dataclass
+class _Span:
+    """The limits that one symptom needs in some cases."""
+
+    ceiling: float
+    share: float
+    ranges: list[Range]
+    cases: list[str] = field(default_factory=list)
+
+
+def _for_limits(failures: Sequence[Failure]) -> Iterator[Table]:
+    """One entry for each op, with the ops and chains that are made of it.
+
+    Ops whose only fault is the same special value share an entry.
+    """
+    measured = [(case_id, each) for case_id, each in failures if each["extents"]]
+    symptoms: defaultdict[str, set[str]] = defaultdict(set)
+    for _, each in measured:
+        if each["alone"]:
+            symptoms[each["sites"][0]["op"]].update(extent["symptom"] for extent in each["extents"])
+
+    def cause_of(name: str) -> str:
+        if symptoms[name].isdisjoint(MEASURABLE):
+            return " ".join(sorted(symptoms[name]))
+        inexact = {each for each, found in symptoms.items() if not found.isdisjoint(MEASURABLE)}
+        return min([name, *inexact & parts_of(name)], key=lambda each: (len(parts_of(each)), each))
+
+    causes: defaultdict[str, list[Failure]] = defaultdict(list)
+    for case_id, each in measured:
+        failing = [site["op"] for site in each["sites"] if site["op"] in symptoms]
+        causes[cause_of(failing[0]) if failing else _op_in(case_id)].append((case_id, each))
+    for group in causes.values():
+        yield _entry({}, list(_limit_forms(group)))
+
+
+def _limit_forms(failures: Sequence[Failure]) -> Iterator[Table]:
+    spans: defaultdict[tuple[Any, ...], list[_Span]] = defaultdict(list)
+    for case_id, each in failures:
+        for extent in each["extents"]:
+            site = each["sites"][0] if each["alone"] else None
+            general = site if site and _is_narrow(extent, site) else None
+            unit = next((key for key in ("max_ulp", "max_abs") if key in extent), "")
+            ranges = [(float(low), float(high)) for low, high in extent["input_range"]]
+            ceiling = extent.get("max_ulp", extent.get("max_abs", 0.0))
+            where = tuple(_selections([general])[0].items()) if general else ()
+            key = where, extent["symptom"], unit, bool(ranges)
+            spans[key].append(_Span(ceiling, extent["share"], ranges, [case_id]))
+
+    for (where, symptom, unit, _), group in spans.items():
+        for span in _merged(group, by_share=not where):
+            form = {**(dict(where) or {"cases": _one_or_list(span.cases)}), "symptom": symptom}
+            if pairs := [list(each) for each in _union(span.ranges)]:
+                form["input_range"] = pairs[0] if len(pairs) == 1 else pairs
+            if unit:
+                form[unit] = _above(span.ceiling)
+            if not where:
+                form["max_share"] = min(1.0, _above(span.share))
+            yield form
+
+
+def _is_narrow(extent: Extent, site: Site) -> bool:
+    """Whether the limits say enough to stand for the op in any graph, without a share."""
+    if extent["symptom"] not in MEASURABLE:
+        return bool(extent["input_range"]) or extent["symptom"] in ("zero-sign", "nan-changed")
+    format = FORMATS.get(site["result_dtype"])
+    if format is None:
+        return False
+    if "max_ulp" in extent:
+        return extent["max_ulp"] < 2 ** (format.precision / 2)
+    return "max_abs" in extent and bool(extent["input_range"])
+
+
+def _merged(spans: Iterable[_Span], by_share: bool) -> Iterator[_Span]:
+    """Join spans, but so that none is given a limit far above what it needs."""
+    left = sorted(spans, key=lambda span: (-span.ceiling, -span.share))
+    while left:
+        first, *others = left
+        joined, left = _Span(first.ceiling, first.share, [*first.ranges], [*first.cases]), []
+        for span in others:
+            same_share = span.share / _ALIKE <= first.share <= span.share * _ALIKE
+            if _ALIKE * span.ceiling >= first.ceiling and (same_share or not by_share):
+                joined.share = max(joined.share, span.share)
+                joined.ranges += span.ranges
+                joined.cases += span.cases
+            else:
+                left.append(span)
+        yield joined
+
+
+def _union(ranges: Sequence[Range]) -> list[Range]:
+    merged: list[Range] = []
+    for low, high in sorted(span for span in ranges if not math.isnan(span[0])):
+        if merged and low <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], high)
+        else:
+            merged.append((low, high))
+    return merged + [span for span in ranges if math.isnan(span[0])][:1]
+
+
+def _above(measured: float) -> float:
+    return rounded(measured * _HEADROOM, 2, ROUND_CEILING)

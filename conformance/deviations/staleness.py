@@ -1,0 +1,63 @@
+"""Finding the entries that a run did not need."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..graph.case import Case
+from ..results import Row
+from .entry import Deviation
+from .selection import Selector
+
+# After one of these findings, the other checks were never made.
+_FATAL = ("error", "crash", "timeout")
+
+
+def staleness(
+    in_force: Mapping[str, Sequence[Deviation]],
+    rows: Iterable[Row],
+    cases: Iterable[Case] = (),
+) -> dict[Deviation, bool]:
+    """For each entry that matched a case: whether all that it matched passed their check.
+
+    `in_force` gives each backend's applicable entries. One that any backend of the run may
+    still need is not stale. An entry that selects ops is matched only against `cases`.
+    """
+    passed: defaultdict[str, list[str]] = defaultdict(list)
+    compiled: defaultdict[str, list[str]] = defaultdict(list)
+    failed: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    used: set[str] = set()
+    for row in rows:
+        if row["status"] in ("pass", "compiled"):
+            (passed if row["status"] == "pass" else compiled)[row["backend"]].append(row["case"])
+        for finding in row.get("findings", ()):
+            failed[row["backend"], finding["check"]].append(row["case"])
+            used.update(finding.get("deviations", ()))
+
+    users: defaultdict[Deviation, list[str]] = defaultdict(list)
+    for backend, entries in in_force.items():
+        for entry in entries:
+            users[entry].append(backend)
+
+    graphs = {case.id: case.graph for case in cases}
+
+    def matches(entry: Deviation, ids: Sequence[str]) -> bool:
+        for rule in entry.rules:
+            covered = list(filter(rule.covers, ids))
+            if covered and not (rule.selects_ops or rule.selects_graphs):
+                return True
+            selectors = map(Selector, {graphs[each] for each in covered if each in graphs})
+            if any(each.fits(rule) and each.selects_any(rule) for each in selectors):
+                return True
+        return False
+
+    def is_stale(entry: Deviation, backends: list[str]) -> bool | None:
+        failures = [failed[name, check] for name in backends for check in {entry.check, *_FATAL}]
+        successes = [passed[name] for name in backends]
+        if entry.check.startswith("static:"):
+            successes += [compiled[name] for name in backends]
+        if entry.key in used or any(matches(entry, ids) for ids in failures):
+            return False
+        return any(matches(entry, ids) for ids in successes) or None
+
+    verdicts = {entry: is_stale(entry, backends) for entry, backends in users.items()}
+    return {entry: verdict for entry, verdict in verdicts.items() if verdict is not None}

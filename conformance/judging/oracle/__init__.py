@@ -1,9 +1,0 @@
-"""The oracle: the right answer in higher precision, and how far off an answer may be.
-
-It shares no code with any backend. docs/accuracy.md states the rules that it applies.
-"""
-
-from .judge import Oracle
-from .propagate import Adjust, Usual
-
-__all__ = ["Adjust", "Oracle", "Usual"]

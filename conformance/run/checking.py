@@ -1,0 +1,174 @@
+"""One case on one backend: from an execution to a row of the results.
+
+with Worker(find_backend("ctypes")) as worker:
+    outcome = Checker(worker).check(Reference(case))
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from .. import deviations
+from ..deviations import Deviation
+from ..graph.case import Case
+from ..graph.dtypes import Array
+from ..graph.graph import Graph
+from ..oracle.findings import Finding, Verdict
+from ..oracle.profiles import ProfileSource, find_profile
+from ..results import Row, Status
+from ..support.privacy import shorten
+from ..worker import Worker
+from .reference import Reference
+from .rows import Draw, add_checks, add_measurements, finding_records, tidy
+
+__all__ = ["Checker", "Outcome", "Reference", "status_of"]
+
+LISTING_LIMIT = 12_000  # characters
+KNOWN_LISTING_LIMIT = 3_000  # there can be thousands of known deviations
+
+
+@dataclass
+class Outcome:
+    """A row, and what lies behind it."""
+
+    row: Row
+    unexcused: list[Finding] = field(default_factory=list)  # from both draws
+    output: Array | None = None  # of the first draw
+    seconds: float = 0.0  # that its call took
+    worst_index: tuple[int, ...] | None = None  # in `output`, if the row shows a wrong value there
+    listings: dict[str, str] = field(default_factory=dict)  # by the keys that the row gives
+    graph: Graph | None = None
+
+
+class Checker:
+    """Runs cases on a worker and judges them.
+
+    The deviations in force are the backend's own and `extra`, or none without `use_deviations`.
+    Building one probes the backend, and raises what `Worker.probe` does.
+    """
+
+    def __init__(
+        self,
+        worker: Worker,
+        extra: Sequence[Deviation] = (),
+        use_deviations: bool = True,
+        profile: ProfileSource | None = None,
+    ) -> None:
+        self.worker = worker
+        self.capabilities = worker.probe()
+        self.profile = find_profile(profile or self.capabilities.profile)
+        self.deviations: list[Deviation] = []
+        if use_deviations:
+            own = [e for path in self.capabilities.deviations for e in deviations.load(path)]
+            entries = dict.fromkeys([*own, *extra])
+            self.deviations = deviations.applicable(entries, worker.spec.name, self.capabilities)
+
+    def check(self, reference: Reference, redraw: bool = False) -> Outcome:
+        """Run a case, and with `redraw` run its kernel again on new data.
+
+        Whatever the backend does ends up in the row. An exception is a fault of the suite's.
+        """
+        row: Row = {"backend": self.worker.spec.name, "case": reference.case.id, "status": ""}
+        draws = [self._draw(reference, [])]
+        first = draws[0]
+        while len(draws) < (len(reference.case.calls) or 1 + redraw) and draws[-1].can_go_on:
+            draws.append(self._later_draw(reference, draws))
+        reason = draws[-1].execution.unsupported
+        if reason is not None and not any(draw.findings for draw in draws):
+            row.update({"status": Status.UNSUPPORTED, "reason": tidy(reason)})
+            return Outcome(row)
+
+        outcome = Outcome(
+            row, [f for draw in draws for f in draw.unexcused], first.execution.output
+        )
+        outcome.graph = reference.case.graph
+        outcome.seconds = first.execution.seconds
+        add_measurements(row, draws, counted=len(reference.case.calls) or 1)
+        shows_first_output = row.get("worst") is first.verdict.worst and not first.verdict.position
+        if first.verdict.findings and "worst" in row and shows_first_output:
+            outcome.worst_index = tuple(row["worst"]["index"])
+        add_checks(row, draws)
+        if records := finding_records(draws):
+            row["status"] = status_of(outcome.unexcused) if outcome.unexcused else Status.KNOWN
+            row["findings"] = records
+            if not outcome.unexcused and any(draw.unchecked for draw in draws):
+                row["unchecked"] = True
+            if stderr := next((d.execution.stderr for d in draws if d.execution.stderr), ""):
+                row["stderr"] = stderr
+            self._add_listings(outcome, reference.case)
+        elif self.capabilities.kind == "compile-only":
+            row["status"] = Status.COMPILED
+        elif row.get("values") or not any(draw.verdict.reason for draw in draws):
+            row["status"] = Status.PASS
+        else:
+            row["status"] = Status.UNJUDGED
+            row["reason"] = next(draw.verdict.reason for draw in draws if draw.verdict.reason)
+            row.pop("meets", None)
+        return outcome
+
+    def _draw(self, reference: Reference, earlier: Sequence[Draw]) -> Draw:
+        case, number = reference.case, len(earlier)
+        execution, verdict = self.worker.compile(case.graph), Verdict()
+        if self.worker.can_call:  # else the inputs need never be made
+            inputs, oracle = reference.after([draw.execution.outputs for draw in earlier])
+            execution = self.worker.run(case.graph, inputs, reference.call(number), number)
+            if execution.outputs:
+                verdict = oracle.judge(execution.outputs, self.profile)
+        reported = [replace(f, message=tidy(f.message)) for f in execution.findings]
+        accounts = [
+            (finding, deviations.account(finding, case.id, self.deviations, case.graph))
+            for finding in execution.with_notes([*verdict.findings, *reported])
+        ]
+        left = {f.mismatches.node: each.left for f, each in accounts if f.mismatches}
+        if any(each.entries and not each.excused for _, each in accounts):
+            # The sample must be an element that no deviation explains.
+            verdict = oracle.judge(
+                execution.outputs, self.profile, lambda w: np.asarray(left[w.node])
+            )
+            pairs = zip(execution.with_notes([*verdict.findings, *reported]), accounts, strict=True)
+            accounts = [(finding, account) for finding, (_, account) in pairs]
+        findings = [(f, each.entries if each.excused else None) for f, each in accounts]
+        return Draw(execution, verdict, findings, any(each.unchecked for _, each in accounts))
+
+    def _later_draw(self, reference: Reference, earlier: Sequence[Draw]) -> Draw:
+        """Its findings say which call they are from, and do not repeat the earlier ones."""
+        later = self._draw(reference, earlier)
+        before = [finding for draw in earlier for finding, _ in draw.findings]
+        said = {(finding.check, finding.message) for finding in before}
+        if call := reference.call(len(earlier)):
+            when = f"on call {len(earlier) + 1} of {len(reference.case.calls)}"
+            when += "".join(f", {name} = {value}" for name, value in call.sizes.items())
+        else:
+            first_was_right = all(finding.check.startswith("static:") for finding in before)
+            when = (
+                "on a second run with new data" + ", after a first that was right" * first_was_right
+            )
+        later.findings = [
+            (replace(finding, message=_append(finding.message, f"({when})"), when=when), entries)
+            for finding, entries in later.findings
+            if finding.mismatches is not None or (finding.check, finding.message) not in said
+        ]
+        return later
+
+    def _add_listings(self, outcome: Outcome, case: Case) -> None:
+        limit = LISTING_LIMIT if outcome.unexcused else KNOWN_LISTING_LIMIT
+        for title, whole in self.worker.listings(case.graph).items():
+            text = shorten(whole, limit)
+            key = hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
+            outcome.listings[key] = text
+            outcome.row.setdefault("listings", {})[title] = key
+
+
+def status_of(findings: Iterable[Finding]) -> Status:
+    """The status that these findings give a row, if no deviation excuses them."""
+    checks = {finding.check for finding in findings}
+    fatal = (Status.CRASH, Status.TIMEOUT, Status.ERROR)
+    return next((status for status in fatal if status in checks), Status.FAIL)
+
+
+def _append(message: str, remark: str) -> str:
+    """Add to the first line, which is all that a summary shows."""
+    first, newline, rest = message.partition("\n")
+    return f"{first} {remark}{newline}{rest}"

@@ -1,0 +1,76 @@
+"""What a run was asked to do."""
+
+import argparse
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...graph.case import Case, Level
+from ...support.errors import UsageError
+from .. import catalogue
+from ..options import Options
+from ..output import check_writable
+
+CaseSource = Callable[[], Iterable[Case]]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of a run, checked. They are pickled for xdist's workers."""
+
+    options: Options
+    patterns: list[str]
+    level: Level
+    case_files: list[str]
+    small: bool
+    source: CaseSource | None  # gives the cases, in the place of the catalogue
+    shard: tuple[int, int] | None
+    draft: str | None
+    list_failures: bool
+    resume: bool
+    finished: frozenset[str] = frozenset()  # the ids of the cases that a resumed run already has
+    standalone: bool = False  # one of our commands, as opposed to someone's own pytest run
+
+    @classmethod
+    def from_arguments(
+        cls, args: argparse.Namespace, source: CaseSource | None = None
+    ) -> "Settings":
+        """Raises UsageError."""
+        options = Options.from_arguments(args)
+        if args.draft_deviations is not None:
+            draft = Path(args.draft_deviations)
+            check_writable(draft.parent, draft.name)
+            if draft.exists():
+                raise UsageError(f"{draft} exists, and may hold your work: name a new file")
+        if args.resume and not options.out:
+            raise UsageError("--resume needs the --out of the run to go on with")
+        if not source:
+            options.recorded.update({"level": args.level, "patterns": args.patterns})
+            if args.small:
+                options.recorded["small"] = True
+        if args.shard:
+            options.recorded["shard"] = list(args.shard)
+        return cls(
+            options=options,
+            patterns=[] if source else args.patterns,
+            level="full" if source else args.level,
+            case_files=list(dict.fromkeys(getattr(args, "cases", ()))),
+            small=not source and args.small,
+            source=source,
+            shard=args.shard,
+            draft=args.draft_deviations and str(Path(args.draft_deviations).absolute()),
+            list_failures=args.list_failures,
+            resume=args.resume,
+        )
+
+    def load_selection(self) -> catalogue.Selection:
+        """The cases of the run. Raises UsageError."""
+        if self.source:
+            selection = catalogue.selection_of(self.source())
+        else:
+            selection = catalogue.select(self.patterns, self.level, self.case_files, self.small)
+        if self.shard:
+            selection = selection.shard(*self.shard)
+        if not self.source:
+            catalogue.check_inputs(self.case_files, selection)
+        return selection

@@ -1,0 +1,271 @@
+"""What a command prints of its progress and its results."""
+
+import textwrap
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import IO
+
+import rich.progress
+from rich.table import Table
+from rich.text import Text
+
+from ..causes import Cause, group_failures
+from ..numerics.display import counted
+from ..results import (
+    FAILURES,
+    UNCHECKED,
+    BackendRecord,
+    DeviationRecord,
+    Results,
+    Row,
+    Status,
+    count_statuses,
+    in_order,
+    repro_command,
+)
+from ..support.console import Console, near
+from ..support.errors import ExitStatus
+from .ending import Ending
+from .tally import Site
+from .wording import describe_finding
+
+CAUSES_SHOWN = 20
+CASES_SHOWN = 40  # up to this many failures, each gets a line
+ENTRIES_SHOWN = 15
+OPS_NAMED = 8
+MESSAGE_SHOWN = 160  # characters
+LINE_WIDTH = 100
+LOG_INTERVAL = 15  # seconds between lines of progress, where there is no terminal to redraw
+
+_STYLES = {Status.PASS: "green", Status.KNOWN: "yellow", UNCHECKED: "yellow"}
+_STYLES |= dict.fromkeys((*FAILURES, Status.NOT_RUN), "red")
+
+
+class Terminal:
+    """Progress is shown only after `begin`."""
+
+    def __init__(self, file: IO[str] | None = None, animate: bool = True) -> None:
+        self._console = Console(file)
+        self._animate = animate and self._console.is_interactive
+        self._bar: rich.progress.Progress | None = None
+        self._total = self._done = self._failed = 0
+        self._began = self._shown_at = time.monotonic()
+
+    def begin(self, total: int) -> None:
+        self._total = total
+        self._began = self._shown_at = time.monotonic()
+        if self._animate:
+            self._bar = rich.progress.Progress(
+                rich.progress.BarColumn(),
+                rich.progress.TextColumn("{task.description}", markup=False),
+                rich.progress.TimeElapsedColumn(),
+                console=self._console,
+                transient=True,
+                refresh_per_second=4,
+            )
+            self._task = self._bar.add_task(self._progress(), total=total)
+            self._bar.start()
+
+    def site(self, site: Site) -> None:
+        self._line(site["platform"]["label"], "bold")
+        self.backends(site["backends"])
+
+    def row(self, row: Row) -> None:
+        self._done += 1
+        self._failed += row["status"] in FAILURES
+        if self._total and time.monotonic() - self._shown_at > (0.1 if self._bar else LOG_INTERVAL):
+            self._shown_at = time.monotonic()
+            if self._bar:
+                self._bar.update(self._task, completed=self._done, description=self._progress())
+            else:
+                self._line(self._progress())
+
+    def stop(self) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+    def backends(self, records: Mapping[str, BackendRecord], detailed: bool = False) -> None:
+        width = max(map(len, records), default=0)
+        for name, record in records.items():
+            if record["available"]:
+                lines = [f"{record['kind']}, {record['profile']}: {record['device']}"]
+                versions = (" ".join(pair) for pair in record["versions"].items())
+                details = "; ".join(filter(None, [record["driver"], record["compiler"], *versions]))
+                lines += [details] if detailed else []
+                for note in record.get("notes", ()):
+                    lines += textwrap.wrap(note, max(40, LINE_WIDTH - width - 2))
+            else:
+                lines = [f"unavailable: {record['reason']}", record.get("remedy", "")]
+            for number, line in enumerate(filter(None, lines)):
+                label = "" if number else name
+                self._line(f"{label:{width}}  {line}", "" if record["available"] else "dim")
+
+    def ending(self, ending: Ending, flat: bool = False) -> None:
+        """With `flat`, every failure has a line of its own, and they are not grouped by cause."""
+        self.stop()
+        for results in ending.reports:
+            if not results["results"]:
+                continue
+            self._line("")
+            if len(ending.reports) > 1:
+                self._line(results["platform"]["label"], "bold")
+            self._table(results)
+            if flat:
+                self._every_failure(results)
+            else:
+                self._failures(results)
+            self._unstable(results)
+            self._unfinished(results)
+            self._excusing_anything(results)
+            if "shard" not in results["run"]:  # another shard may have the cases that need an entry
+                self._stale(results)
+        for fault in ending.faults[:3]:
+            self._line(f"\n{fault.rstrip()}", "red")
+        self._line("")
+        for remark in ending.remarks:
+            self._line(remark)
+        conforms = ending.status == ExitStatus.CONFORMS
+        self._line(ending.sentence, "bold green" if conforms else "bold red")
+        for folder in ending.folders:
+            page = folder / "index.html"
+            self._line(f"Report: {near(page if page.exists() else folder / 'results.json')}")
+
+    def _progress(self) -> str:
+        text = f"{self._done:,} of {max(self._done, self._total):,} done, {self._failed:,} failed"
+        if not self._total / 50 < self._done < self._total:  # too few to go by, or none left
+            return text
+        left = (time.monotonic() - self._began) * (self._total - self._done) / self._done
+        return f"{text}, about {timedelta(seconds=round(left))} left"
+
+    def _table(self, results: Results) -> None:
+        counts = count_statuses(results)
+        shown = in_order([Status.PASS, *(status for count in counts.values() for status in count)])
+        values: Counter[str] = Counter()
+        for row in results["results"]:
+            values[row["backend"]] += row.get("values", 0)
+        table = Table("backend", "kind", box=None, pad_edge=False)
+        for heading in (*shown, "values"):
+            table.add_column(heading, justify="right")
+        for name, count in counts.items():
+            cells = [Text(f"{count[s]:,}" if count[s] else "-", _STYLES.get(s, "")) for s in shown]
+            kind = results["backends"][name].get("kind", "-")
+            table.add_row(Text(name), kind, *cells, f"{values[name]:,}")
+        # A number that is cut short is worse than a line that wraps.
+        unlimited = self._console.options.update_width(999)
+        table.width = self._console.measure(table, options=unlimited).maximum
+        self._console.print(table, soft_wrap=False, crop=False)
+
+    def _every_failure(self, results: Results) -> None:
+        failures = [row for row in results["results"] if row["status"] in FAILURES]
+        if failures:
+            self._line("")
+        for row in failures:
+            status = (f"{row['status']:7}  ", "red")
+            self._console.say(status, f"{row['backend']}  {row['case']}  ", _in_brief(row)[0])
+
+    def _failures(self, results: Results) -> None:
+        started = {name for name, record in results["backends"].items() if record["available"]}
+        for name, record in results["backends"].items():
+            rows = (row for row in results["results"] if row["backend"] == name)
+            if name not in started and any(row["status"] in FAILURES for row in rows):
+                self._line(f"\n{name}: {record['reason']}", "bold red")
+        reached = [row for row in results["results"] if row["backend"] in started]
+        causes = group_failures({**results, "results": reached})
+        few = sum(len(cause.rows) for cause in causes) <= CASES_SHOWN
+        # Each backend's first causes are its likeliest, so none is crowded out by another's.
+        each = max(3, CAUSES_SHOWN // len({cause.backend for cause in causes})) if causes else 0
+        for name in results["backends"]:
+            own = [cause for cause in causes if cause.backend == name]
+            shown = own if few or len(own) <= each + 1 else own[:each]
+            for cause in shown:
+                self._cause(cause, cause.others if few else (), results)
+            if hidden := own[len(shown) :]:
+                failures = counted(sum(len(cause.rows) for cause in hidden), "failure")
+                ops = list(dict.fromkeys(cause.op for cause in hidden))
+                where = ", ".join(ops[:OPS_NAMED]) + ", ..." * (len(ops) > OPS_NAMED)
+                self._line(f"\n{name}: {len(hidden):,} more causes, with {failures}", "bold red")
+                self._line(f"  in {where}: see the report")
+
+    def _cause(self, cause: Cause, others: Sequence[Row], results: Results) -> None:
+        """The plainest case with its worst value, and a short line for each of the others."""
+        self._line(f"\n{cause.backend}: {cause.headline}", "bold red")
+        if cause.more_ops:
+            ops = f"  also in {', '.join(cause.more_ops)}"
+            self._line(textwrap.fill(ops, LINE_WIDTH, subsequent_indent="  "))
+        width = max(len(row["case"]) for row in (cause.lead, *others))
+        for row in (cause.lead, *others):
+            summary, detail = _in_brief(row)
+            status = (f"  {row['status']}  ", "red")
+            self._console.say(status, f"{row['case']:{width}}  ", (summary, "dim"))
+            if detail and row is cause.lead:
+                self._line(f"{'':{len(status[0])}}{detail}")
+        self._line(f"  {repro_command(cause.lead, results['run'])}", "cyan")
+
+    def _unstable(self, results: Results) -> None:
+        rows = [row for row in results["results"] if "unstable" in row]
+        if rows:
+            self._line("\nFailures that a new process did not repeat:", "yellow")
+        for row in rows[:ENTRIES_SHOWN]:
+            why = f"only after {', '.join(row['after'])}" if "after" in row else "flaky"
+            self._line(f"  {row['case']} on {row['backend']}: {why}")
+        self._and_more(len(rows))
+
+    def _unfinished(self, results: Results) -> None:
+        rows = results["results"]
+        reasons = Counter(
+            (row["backend"], row["reason"]) for row in rows if row["status"] == Status.NOT_RUN
+        )
+        if reasons:
+            self._line("")
+        for (backend, reason), count in reasons.most_common(10):
+            self._line(f"{backend}: {count:,} not run: {reason}", "red")
+
+    def _excusing_anything(self, results: Results) -> None:
+        unchecked = Counter(
+            key
+            for row in results["results"]
+            if row.get("unchecked")
+            for key in {k for finding in row["findings"] for k in finding.get("deviations", ())}
+            if results["deviations"][key].get("excuses_anything")
+        )
+        if unchecked:
+            self._line("\nDeviations that would excuse anything:", "yellow")
+        for key, count in unchecked.most_common():
+            entry = results["deviations"][key]
+            cases = counted(count, "case")
+            self._line(f"  {_named(entry)} leaves {cases} unchecked: {_cut(entry['reason'])}")
+
+    def _stale(self, results: Results) -> None:
+        stale = [entry for entry in results["deviations"].values() if entry.get("stale")]
+        if stale:
+            self._line(
+                "\nStale deviations, which matched only passing cases in this run:", "yellow"
+            )
+        for entry in stale[:ENTRIES_SHOWN]:
+            self._line(f"  {_named(entry)}")
+        self._and_more(len(stale))
+
+    def _and_more(self, total: int) -> None:
+        if total > ENTRIES_SHOWN:
+            self._line(f"  and {total - ENTRIES_SHOWN} more, in results.json")
+
+    def _line(self, text: str, style: str = "") -> None:
+        self._console.say((text, style))
+
+
+def _named(entry: DeviationRecord) -> str:
+    selected = entry.get("selects") or ", ".join(entry["cases"])
+    return _cut(f"{entry['file']}: {entry['check']} of {selected}")
+
+
+def _cut(text: str) -> str:
+    return text[:MESSAGE_SHOWN] + "..." * (len(text) > MESSAGE_SHOWN)
+
+
+def _in_brief(row: Row) -> tuple[str, str]:
+    """A few words on the row's first finding, and for wrong values the worst of them."""
+    summary, detail = describe_finding(row["findings"][0], row.get("worst"), brief=True)
+    return _cut(summary.partition("\n")[0]), detail
