@@ -21,6 +21,7 @@ def pytest_configure():
     # Tests start hundreds of processes, each of which would compile the project anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # its idle threads spin
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 @dataclass

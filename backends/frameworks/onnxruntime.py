@@ -1,5 +1,6 @@
 """`onnxruntime[:PROVIDER]`: ONNX Runtime, on one execution provider and no other."""
 
+import os
 from typing import Any
 
 from conformance import Capabilities, Graph, Kernel, Unavailable
@@ -15,7 +16,9 @@ class OnnxRuntimeBackend:
         self._wanted = provider
 
     def probe(self) -> Capabilities:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # which it reads as it loads
         onnx, runtime = require("onnx", "onnxruntime"), require("onnxruntime", "onnxruntime")
+        runtime.disable_telemetry_events()  # for the Windows builds that ignore the variable
         from .onnx_ops import RULES
 
         self._provider = provider = self._find_provider(runtime)

@@ -21,6 +21,7 @@ def main() -> None:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
 
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # any adapter may load ONNX Runtime
     faulthandler.enable(all_threads=False)
     if sys.platform != "win32":
         import resource
