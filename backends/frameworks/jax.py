@@ -17,7 +17,7 @@ class JaxBackend:
     def probe(self) -> Capabilities:
         # The suite has a process on each core, and the first would take most of a GPU's memory.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-        jax = require("jax", "jax")
+        jax = require("jax", "jax", oldest="0.4.38")
         jax.config.update("jax_enable_x64", True)
         jax.config.update("jax_num_cpu_devices", _CPU_DEVICES)
         # Else GPUs and TPUs round the operands of a float32 product to 10 bits or fewer.

@@ -18,7 +18,7 @@ class TorchBackend:
         self._device = device.lower()
 
     def probe(self) -> Capabilities:
-        torch = require("torch", "torch")
+        torch = require("torch", "torch", oldest="2.5")
         from .torch_ops import TABLE
 
         try:
