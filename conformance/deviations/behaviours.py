@@ -32,7 +32,7 @@ def _changed(x: Expected, change: Callable[[Array], Array]) -> Expected:
     """Apply a function that keeps the order of values."""
     low = change(x.low)
     high = low if x.is_point else change(x.high)
-    return replace(x, value=change(x.value), low=low, high=high, residual=None, stored=None)
+    return replace(x, value=change(x.value), low=low, high=high, residual=None, bit_exact=None)
 
 
 def flushed(x: Expected, dtype: str) -> Expected | None:
@@ -63,7 +63,7 @@ def unrounded(node: Node, args: Sequence[Expected], usual: Usual) -> Expected | 
     if node.op != "cast" or node.dtype not in FORMATS:
         return None
     if args[0].is_float:
-        return replace(args[0], stored=None)
+        return replace(args[0], bit_exact=None)
     return usual(args, op("cast", *node.args, dtype="float32"))
 
 
@@ -72,11 +72,11 @@ def without_overflow(node: Node, args: Sequence[Expected], x: Expected) -> Expec
     if node.dtype not in INTEGERS:
         return None
     operands = [wrapped(each, arg.dtype) for each, arg in zip(args, node.args, strict=True)]
-    free = Propagation([], [], _WITHOUT_OVERFLOW).step(node, operands).free
+    free = Propagation([], [], _WITHOUT_OVERFLOW).step(node, operands).unchecked
     if node.op == "cast" and node.args[0].dtype in INTEGERS:
         least, most = integer_range(node.dtype)
         free = np.asarray((operands[0].low < least) | (operands[0].high > most))
-    return x.freed(free) if free is not None and free.any() else None
+    return x.with_unchecked(free) if free is not None and free.any() else None
 
 
 def regrouped(node: Node) -> Node | None:
@@ -123,7 +123,7 @@ def can_stay_unwrapped(dtype: str) -> bool:
 def defined_in_c(x: Expected, dtype: str) -> Expected:
     """C computes a narrow integer as an int, and leaves it undefined if that overflows too."""
     least, most = integer_range("int32")
-    return x.freed((x.low < least) | (x.high > most)) if ITEMSIZE[dtype] < 4 else x
+    return x.with_unchecked((x.low < least) | (x.high > most)) if ITEMSIZE[dtype] < 4 else x
 
 
 def is_unwrapped(x: Expected, dtype: str) -> bool:
@@ -146,11 +146,13 @@ def wrapped(x: Expected, dtype: str) -> Expected:
     if not is_unwrapped(x, dtype):
         return x
     result = _changed(x, lambda value: value.astype(dtype))
-    return result.freed(x.uncertain())
+    return result.with_unchecked(x.uncertain())
 
 
 def bit_patterns(x: Expected, source: str, dtype: str) -> Expected:
     """A bitcast from floats to integers that keeps an interval, where the oracle gives it up."""
     ends = [np.asarray(end).astype(source).view(dtype) for end in (x.low, x.high)]
     unordered = np.isnan(x.low) | (np.signbit(x.low) != np.signbit(x.high))
-    return Expected(ends[0], np.minimum(*ends), np.maximum(*ends)).freed(x.free, unordered)
+    return Expected(ends[0], np.minimum(*ends), np.maximum(*ends)).with_unchecked(
+        x.unchecked, unordered
+    )

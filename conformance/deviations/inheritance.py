@@ -114,4 +114,6 @@ def _only_at(indices: Array, cropped: Node, adjust: Adjust) -> Adjust:
 
 
 def _mapped(x: Expected, function: Callable[[Array], Array]) -> Expected:
-    return replace(x.map(function), stored=None if x.stored is None else function(x.stored))
+    return replace(
+        x.map(function), bit_exact=None if x.bit_exact is None else function(x.bit_exact)
+    )

@@ -70,20 +70,22 @@ def widened(rule: Deviation, node: Node, args: Sequence[Expected], x: Expected) 
     if not reach.any():
         return None
     if not rule.symptom and not rule.has_ceiling:
-        return x.freed(reach)
+        return x.with_unchecked(reach)
     result = x
     if "inexact" in symptoms:
         finite = reach & np.isfinite(x.value)
-        result = _spread(rule, node, args, x, finite) if rule.has_ceiling else x.freed(finite)
+        result = (
+            _spread(rule, node, args, x, finite) if rule.has_ceiling else x.with_unchecked(finite)
+        )
     if x.is_float:
         if "nan-lost" in symptoms:
-            result = result.freed(reach & np.isnan(x.low))
+            result = result.with_unchecked(reach & np.isnan(x.low))
         if "infinity-lost" in symptoms:
-            result = result.freed(reach & np.isinf(x.low) & (x.low == x.high))
+            result = result.with_unchecked(reach & np.isinf(x.low) & (x.low == x.high))
         if "zero-sign" in symptoms and (reach & (x.low <= 0) & (x.high >= 0)).any():
-            result = replace(result, signed_zero=False, stored=None)
-        if "nan-changed" in symptoms and x.stored is not None and np.isnan(x.low).any():
-            result = replace(result, stored=None)
+            result = replace(result, signed_zero=False, bit_exact=None)
+        if "nan-changed" in symptoms and x.bit_exact is not None and np.isnan(x.low).any():
+            result = replace(result, bit_exact=None)
     return None if result is x else result
 
 
@@ -93,7 +95,7 @@ def _spread(
     """Widen the interval by the rule's ceiling."""
     if not x.is_float:
         if node.dtype == "bool":
-            return x.freed(reach & (_ceiling(rule, node, x.value) >= 1))
+            return x.with_unchecked(reach & (_ceiling(rule, node, x.value) >= 1))
         least, most = integer_range(str(x.value.dtype))
         step = np.where(reach, np.minimum(_ceiling(rule, node, x.value), most // 2), 0)
         step = step.astype(x.value.dtype)
@@ -112,7 +114,7 @@ def _spread(
         x,
         low=np.where(reach & (low < x.low), low, x.low),
         high=np.where(reach & (high > x.high), high, x.high),
-        stored=None,
+        bit_exact=None,
     )
 
 
@@ -122,7 +124,7 @@ def around(
     """A formula's result `x`, widened by the rule's ceiling. Outside `input_range`, `usual`."""
     if rule.has_ceiling and x.is_float:
         ceiling = rounding.finite_or_zero(_ceiling(rule, node, x.value))
-        x = x.including(x.low - ceiling).including(x.high + ceiling)
+        x = x.widened_to(x.low - ceiling).widened_to(x.high + ceiling)
     if not rule.input_range:
         return x
     reach = reach_of(rule, node, args)
@@ -134,7 +136,7 @@ def around(
 
     value, low, high = pick(x.value, usual.value), pick(x.low, usual.low), pick(x.high, usual.high)
     result = Expected(value, low, high, signed_zero=x.signed_zero and usual.signed_zero)
-    return result.freed(pick(x.free, usual.free))
+    return result.with_unchecked(pick(x.unchecked, usual.unchecked))
 
 
 def substitutes(
@@ -161,4 +163,8 @@ def substitutes(
         if where.any():
             centre, low, high = (np.where(where, value, each) for each in (x.value, x.low, x.high))
             signed_zero = x.signed_zero and name != "zero"
-            yield name, Expected(centre, low, high, free=x.free, signed_zero=signed_zero), likely
+            yield (
+                name,
+                Expected(centre, low, high, unchecked=x.unchecked, signed_zero=signed_zero),
+                likely,
+            )

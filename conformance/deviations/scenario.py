@@ -227,8 +227,8 @@ def _is_within(x: Expected, usual: Expected) -> bool:
         if usual.signed_zero:
             same_sign = x.signed_zero & (np.signbit(x.value) == np.signbit(usual.value))
             within = within & ((usual.value != 0) | same_sign)
-    if x.or_nan is not None:
-        within = within & (~x.or_nan | (usual.or_nan is not None and usual.or_nan))
-    if x.free is not None:
-        within = within & ~x.free
-    return bool(np.all(within if usual.free is None else within | usual.free))
+    if x.nan_allowed is not None:
+        within = within & (~x.nan_allowed | (usual.nan_allowed is not None and usual.nan_allowed))
+    if x.unchecked is not None:
+        within = within & ~x.unchecked
+    return bool(np.all(within if usual.unchecked is None else within | usual.unchecked))

@@ -215,7 +215,7 @@ def _is_too_large(node: Node) -> bool:
 
 
 def _is_narrow(node: Node, expected: Expected, data: values.Data) -> bool:
-    if expected.free is not None and expected.free.any():
+    if expected.unchecked is not None and expected.unchecked.any():
         return False
     if node.dtype not in FORMATS:
         return bool((expected.low == expected.high).all())

@@ -25,23 +25,25 @@ class Expected:
     low: Array
     high: Array
     residual: Array | None = None  # the true answer is value + residual
-    free: Array | None = None  # where anything is accepted, so nothing is compared
+    unchecked: Array | None = None  # where anything is accepted, so nothing is compared
     signed_zero: bool = True  # whether a zero answer must have the sign of `value`
-    stored: Array | None = None  # data that was only moved, which must come back bit for bit
-    or_nan: Array | None = None  # where NaN is right too; only a graph's result has this
+    bit_exact: Array | None = None  # data that was only moved, which must come back bit for bit
+    nan_allowed: Array | None = None  # where NaN is right too; only a graph's result has this
     # Where the valid answers are no interval, as with ties: from the flat output to what it is
     # held to. Only a graph's result has this.
-    choose: "Callable[[Array], Expected] | None" = None
+    for_output: "Callable[[Array], Expected] | None" = None
     rule: str = "exact"
     statistical: bool = False  # the interval is not a worst case, but very unlikely to be missed
 
     @staticmethod
-    def exactly(array: Array, free: Array | None = None) -> "Expected":
+    def exactly(array: Array, unchecked: Array | None = None) -> "Expected":
         array = np.asarray(array)
         if dtype_of(array) not in FORMATS:
-            return Expected(array, array, array, free=free)
+            return Expected(array, array, array, unchecked=unchecked)
         value = array.astype(np.float64, copy=False)
-        return Expected(value, value, value, free=free, stored=array, rule="bit for bit")
+        return Expected(
+            value, value, value, unchecked=unchecked, bit_exact=array, rule="bit for bit"
+        )
 
     @property
     def is_float(self) -> bool:
@@ -66,7 +68,7 @@ class Expected:
         return float(np.median(sizes)) if sizes.size else 1.0
 
     @cached_property
-    def vague(self) -> Array | None:
+    def too_wide(self) -> Array | None:
         """Where the interval is too wide to tell the answer from zero or from a typical other."""
         if self.is_point or not self.is_float:
             return self.uncertain() if self.value.dtype == bool else None
@@ -84,25 +86,27 @@ class Expected:
             low=low,
             high=low if self.is_point else function(self.high),
             residual=None if self.residual is None else function(self.residual),
-            free=None if self.free is None else function(self.free),
-            or_nan=None if self.or_nan is None else function(self.or_nan),
-            stored=None,
-            choose=None,
+            unchecked=None if self.unchecked is None else function(self.unchecked),
+            nan_allowed=None if self.nan_allowed is None else function(self.nan_allowed),
+            bit_exact=None,
+            for_output=None,
         )
 
-    def freed(self, *masks: Array | None) -> "Expected":
+    def with_unchecked(self, *masks: Array | None) -> "Expected":
         """The same, with nothing demanded where any of the masks is set."""
-        present = [mask for mask in (self.free, *masks) if mask is not None and mask.any()]
+        present = [mask for mask in (self.unchecked, *masks) if mask is not None and mask.any()]
         if not present:
             return self
-        return replace(self, free=np.broadcast_to(reduce(np.logical_or, present), self.value.shape))
+        return replace(
+            self, unchecked=np.broadcast_to(reduce(np.logical_or, present), self.value.shape)
+        )
 
-    def including(self, value: Array) -> "Expected":
+    def widened_to(self, value: Array) -> "Expected":
         """The same, with each interval widened to hold `value`."""
         low, high = np.minimum(self.low, value), np.maximum(self.high, value)
         same = low == high  # keep the sign of a zero, which minimum and maximum may not
         low, high = np.where(same, self.low, low), np.where(same, self.low, high)
-        return replace(self, low=low, high=high, stored=None)
+        return replace(self, low=low, high=high, bit_exact=None)
 
     def uncertain(self) -> Array | None:
         """Where more than one value is acceptable."""
@@ -122,10 +126,14 @@ def as_operand(x: Expected, model: ErrorModel) -> Expected:
     if model.flushes:
         x = _flushable(x, model)
     if profile.signed_zero == "optional":
-        x = replace(x, signed_zero=False, stored=None)
+        x = replace(x, signed_zero=False, bit_exact=None)
     if profile.nan == "optional":
-        x = x.freed(np.isnan(x.low))
-    return x.freed(np.isinf(x.low) | np.isinf(x.high)) if profile.infinity == "optional" else x
+        x = x.with_unchecked(np.isnan(x.low))
+    return (
+        x.with_unchecked(np.isinf(x.low) | np.isinf(x.high))
+        if profile.infinity == "optional"
+        else x
+    )
 
 
 def _flushable(x: Expected, model: ErrorModel) -> Expected:
@@ -136,7 +144,7 @@ def _flushable(x: Expected, model: ErrorModel) -> Expected:
     below = (x.high < 0) & (np.maximum(x.high, x.value) > -least)
     if above.any() or below.any():
         x = replace(x, low=np.where(above, 0.0, x.low), high=np.where(below, -0.0, x.high))
-    return replace(x, stored=None)
+    return replace(x, bit_exact=None)
 
 
 def correctly_rounded(value: Array, residual: Array | None, model: ErrorModel) -> Expected:
@@ -147,7 +155,7 @@ def correctly_rounded(value: Array, residual: Array | None, model: ErrorModel) -
         nearest = rounding.nearest(value, model.format, residual)
         result = as_operand(Expected(value, nearest, nearest, residual), model)
     if model.may_widen:
-        return result.including(rounding.nearest(value, FORMATS["float32"], residual))
+        return result.widened_to(rounding.nearest(value, FORMATS["float32"], residual))
     return result
 
 
@@ -161,14 +169,16 @@ def within(value: Array, residual: Array | None, tolerance: Array, model: ErrorM
     else:
         low = _add_rounding_up(value, residual - tolerance)
         high = -_add_rounding_up(-value, -residual - tolerance)
-    return _as_result(Expected(value, low, high, residual).freed(np.isinf(tolerance)), model)
+    return _as_result(
+        Expected(value, low, high, residual).with_unchecked(np.isinf(tolerance)), model
+    )
 
 
 def _as_result(x: Expected, model: ErrorModel) -> Expected:
     if model.profile.infinity == "required":
         return as_operand(_overflowing(x, model), model)
     largest = model.format.largest
-    return as_operand(x, model).freed((x.low < -largest) | (x.high > largest))
+    return as_operand(x, model).with_unchecked((x.low < -largest) | (x.high > largest))
 
 
 def _add_rounding_up(x: Array, y: Array) -> Array:

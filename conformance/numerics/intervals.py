@@ -21,7 +21,7 @@ def over_intervals(
     at a zero. Where `piece` tells of another turn or jump inside them, nothing is demanded.
     """
     centres = [arg.centre for arg in args]
-    result = at(*centres).freed(*(arg.free for arg in args))
+    result = at(*centres).with_unchecked(*(arg.unchecked for arg in args))
     masks = [arg.uncertain() for arg in args]
     masks += [arg.low == 0 for arg in args if not arg.signed_zero]
     unsure = np.zeros(result.value.shape, bool)
@@ -33,16 +33,16 @@ def over_intervals(
 
     low, high = result.low[unsure], result.high[unsure]
     value, label = result.value[unsure], piece(*(x[unsure] for x in centres)) if piece else None
-    free = np.zeros(low.shape, bool)
+    unchecked = np.zeros(low.shape, bool)
     signed_zero = result.signed_zero
     for corner in itertools.product(*(_extremes(arg, unsure) for arg in args)):
         other = at(*corner)
-        if other.free is not None:
-            free |= other.free
+        if other.unchecked is not None:
+            unchecked |= other.unchecked
         if piece is not None:
-            free |= piece(*corner) != label
+            unchecked |= piece(*corner) != label
         if result.is_float:
-            free |= np.isnan(other.low) != np.isnan(value)
+            unchecked |= np.isnan(other.low) != np.isnan(value)
             both_zero = (other.low <= 0) & (other.high >= 0) & (value == 0)
             signed_zero &= not (both_zero & (np.signbit(other.value) != np.signbit(value))).any()
         low = np.where(other.low < low, other.low, low)
@@ -58,7 +58,7 @@ def over_intervals(
         low=scattered(result.low, low),
         high=scattered(result.high, high),
         signed_zero=signed_zero,
-    ).freed(scattered(np.zeros(unsure.shape, bool), free))
+    ).with_unchecked(scattered(np.zeros(unsure.shape, bool), unchecked))
 
 
 def _extremes(x: Expected, chosen: Array) -> list[Array]:

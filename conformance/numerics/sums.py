@@ -82,7 +82,7 @@ def _sum_of(x: Estimate) -> tuple[Array, Array | None, Array]:
 
 def total(x: Estimate) -> Expected:
     value, lost, error = _sum_of(x)
-    return _settle(value, lost, error, x.model).freed(np.isinf(error))
+    return _settle(value, lost, error, x.model).with_unchecked(np.isinf(error))
 
 
 def mean(x: Estimate) -> Expected:
@@ -96,7 +96,7 @@ def mean(x: Estimate) -> Expected:
     wide = model.accumulator
     quotient = Estimate(wide, value, error) / count
     tolerance = np.fmax(model.rounded(answer, quotient.error).error, 3 * model.ulp(answer))
-    result = within(answer, residual, tolerance, model).freed(np.isinf(error))
+    result = within(answer, residual, tolerance, model).with_unchecked(np.isinf(error))
     return replace(result, signed_zero=False, rule=f"a division after {_ANY_ORDER}")
 
 
@@ -108,7 +108,7 @@ def running_total(x: Estimate) -> Expected:
     counts = np.arange(1, terms.shape[-1] + 1)
     error = _accumulation_error(counts, _magnitudes(x).cumsum(axis=-1), value, _is_whole(x), model)
     error = error + (x.error.cumsum(axis=-1) if x.error.ndim else 0)
-    return _settle(value, lost, error, model).freed(np.isinf(error))
+    return _settle(value, lost, error, model).with_unchecked(np.isinf(error))
 
 
 def product(x: Estimate) -> Expected:
@@ -130,7 +130,7 @@ def product(x: Estimate) -> Expected:
     )
     result = _settle(value, lost, np.abs(rounding.finite_or_zero(value)) * growth, model)
     rule = "n u abs(product) for any order, and exact on small integers (the classical bound)"
-    return replace(result, rule=rule).freed(leaves_range)
+    return replace(result, rule=rule).with_unchecked(leaves_range)
 
 
 def matrix_product(x: Estimate, y: Estimate, model: ErrorModel) -> Expected:
@@ -152,7 +152,7 @@ def matrix_product(x: Estimate, y: Estimate, model: ErrorModel) -> Expected:
         error = error + x.error @ y_size
     if y.error.ndim:
         error = error + x_size @ y.error
-    return _settle(value, lost, error, model).freed(~np.isfinite(error))
+    return _settle(value, lost, error, model).with_unchecked(~np.isfinite(error))
 
 
 def _precise_matmul(x: Array, y: Array) -> tuple[Array, Array]:

@@ -46,9 +46,11 @@ def _expect_cast(node: Node, x: Expected, context: Context) -> Expected:
     source, target = node.args[0].dtype, node.dtype
     if source not in FORMATS:
         if target not in FORMATS:
-            return Expected.exactly(x.value.astype(target)).freed(x.free, x.uncertain())
+            return Expected.exactly(x.value.astype(target)).with_unchecked(
+                x.unchecked, x.uncertain()
+            )
         result = correctly_rounded(*_integer_as_pair(x.value), context.model(target))
-        return replace(result, rule=_ROUNDED).freed(x.free, x.uncertain())
+        return replace(result, rule=_ROUNDED).with_unchecked(x.unchecked, x.uncertain())
 
     x = as_operand(x, context.model(source))
     if target not in FORMATS:
@@ -57,7 +59,9 @@ def _expect_cast(node: Node, x: Expected, context: Context) -> Expected:
     result = over_intervals(lambda value: correctly_rounded(value, None, model), [x])
     if target in FLOAT8:
         result = _with_either_overflow_rule(result, target)
-        result = result.freed(result.or_nan if context.is_intermediate(node) else None)
+        result = result.with_unchecked(
+            result.nan_allowed if context.is_intermediate(node) else None
+        )
     return replace(result, rule=_ROUNDED)
 
 
@@ -71,7 +75,9 @@ def _with_either_overflow_rule(x: Expected, dtype: str) -> Expected:
     # The formats that are named "uz" have just one zero.
     signed_zero = x.signed_zero and not dtype.endswith("uz")
     low, high = np.maximum(low, -largest), np.minimum(high, largest)
-    return replace(x, value=value, low=low, high=high, or_nan=overflows, signed_zero=signed_zero)
+    return replace(
+        x, value=value, low=low, high=high, nan_allowed=overflows, signed_zero=signed_zero
+    )
 
 
 def _integer_as_pair(x: Array) -> tuple[Array, Array | None]:
@@ -89,17 +95,17 @@ def _truncated(value: Array, dtype: str) -> Expected:
     least, greatest = integer_range(dtype)
     whole = np.trunc(value)
     fits = (whole >= float(least)) & (whole < float(greatest + 1))
-    return Expected.exactly(np.where(fits, whole, 0).astype(dtype)).freed(~fits)
+    return Expected.exactly(np.where(fits, whole, 0).astype(dtype)).with_unchecked(~fits)
 
 
 def _expect_bitcast(node: Node, x: Expected, context: Context) -> Expected:
-    if x.stored is not None:
-        return Expected.exactly(x.stored.view(node.dtype), x.free)
+    if x.bit_exact is not None:
+        return Expected.exactly(x.bit_exact.view(node.dtype), x.unchecked)
     result = Expected.exactly(x.low.astype(node.args[0].dtype).view(node.dtype))
     if x.is_float:
         # Arithmetic leaves a NaN's bits open, and sometimes a zero's.
-        result = result.freed(np.isnan(x.low), None if x.signed_zero else x.low == 0)
-    return result.freed(x.free, x.uncertain())
+        result = result.with_unchecked(np.isnan(x.low), None if x.signed_zero else x.low == 0)
+    return result.with_unchecked(x.unchecked, x.uncertain())
 
 
 CASTS = [

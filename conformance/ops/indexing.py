@@ -115,11 +115,11 @@ class Scatter(Op):
 
         axis = node.attrs["axis"]
         outside = (indices.value < 0) | (indices.value >= node.shape[axis])
-        unknown = indices.freed(outside, indices.uncertain()).free
+        unknown = indices.with_unchecked(outside, indices.uncertain()).unchecked
         lanes = None if unknown is None else np.asarray(unknown.any(axis=axis, keepdims=True))
         if self.reduction is None:
             return _replaced(node, values, targets, rows, lanes)
-        return self._combined(node, values, targets, rows, context).freed(lanes)
+        return self._combined(node, values, targets, rows, context).with_unchecked(lanes)
 
     def _combined(
         self, node: Node, values: Expected, targets: Array, rows: Array, context: Context
@@ -168,26 +168,26 @@ def _replaced(
         sources = np.arange(node.size)
         sources[targets] = winners
         sources = sources.reshape(node.shape)
-        stored = None if values.stored is None else values.stored[sources]
-        return replace(values.map(lambda a: a[sources]), stored=stored).freed(lanes)
+        stored = None if values.bit_exact is None else values.bit_exact[sources]
+        return replace(values.map(lambda a: a[sources]), bit_exact=stored).with_unchecked(lanes)
 
     def choose(output: Array) -> Expected:
         got = output[targets, None]
-        if values.stored is not None:
-            matches = bits(got) == bits(values.stored)[rows]
+        if values.bit_exact is not None:
+            matches = bits(got) == bits(values.bit_exact)[rows]
         else:
             got, low, high = got.astype(values.low.dtype), values.low[rows], values.high[rows]
             matches = (got >= low) & (got <= high) | (got != got) & (low != low)
-        if values.free is not None:
-            matches |= values.free[rows]
+        if values.unchecked is not None:
+            matches |= values.unchecked[rows]
         chosen = with_winners(rows[np.arange(targets.size), matches.argmax(axis=1)])
-        stored = None if chosen.stored is None else chosen.stored.ravel()
-        return replace(chosen.map(np.ravel), stored=stored)
+        stored = None if chosen.bit_exact is None else chosen.bit_exact.ravel()
+        return replace(chosen.map(np.ravel), bit_exact=stored)
 
     contested = np.zeros(node.size, bool)
     contested[targets] = (rows != rows[:, :1]).any(axis=1)
-    result = with_winners(rows.max(axis=1)).freed(contested.reshape(node.shape))
-    return replace(result, choose=choose)
+    result = with_winners(rows.max(axis=1)).with_unchecked(contested.reshape(node.shape))
+    return replace(result, for_output=choose)
 
 
 GATHERS = [

@@ -40,7 +40,7 @@ def _extreme(name: str, parts: str) -> Reduction:
         least = model.format.smallest_normal
         open_ended = (np.abs(result.value) < least)[:, None] & (np.abs(rows.value) < least)
         candidates = np.where(open_ended, rows.value, result.value[:, None])
-        return result.including(candidates.min(axis=-1)).including(candidates.max(axis=-1))
+        return result.widened_to(candidates.min(axis=-1)).widened_to(candidates.max(axis=-1))
 
     return Reduction(
         name,
@@ -84,7 +84,9 @@ def _position(name: str, greatest: bool, parts: str) -> Reduction:
             return result
         low, high = (rows.low, rows.high) if greatest else (-rows.high, -rows.low)
         contenders = high >= low.max(axis=-1, keepdims=True)
-        return result.freed((contenders.sum(axis=-1) > 1) & (contenders & uncertain).any(axis=-1))
+        return result.with_unchecked(
+            (contenders.sum(axis=-1) > 1) & (contenders & uncertain).any(axis=-1)
+        )
 
     meaning = f"the first {'greatest' if greatest else 'least'} element or NaN, as int32"
     return Reduction(
@@ -141,7 +143,7 @@ def _of_squares(rule: FloatRule) -> FloatRule:
     def checked(rows: Expected, model: ErrorModel, **attrs: Any) -> Expected:
         x = rounding.finite_or_zero(rows.centre)
         overflows = DOUBLE.sum(x * x) > model.accumulator.format.largest
-        return rule(rows, model, **attrs).freed(overflows)
+        return rule(rows, model, **attrs).with_unchecked(overflows)
 
     return checked
 

@@ -33,7 +33,7 @@ def _running_product(rows: Expected, model: ErrorModel) -> Expected:
     leaves_range = ~(greatest * (1 + growth) <= model.format.largest)
     leaves_range |= least < model.format.smallest_normal
     result = within(value, residual, np.abs(rounding.finite_or_zero(value)) * growth, model)
-    return replace(result, signed_zero=False, rule=_RULE).freed(leaves_range)
+    return replace(result, signed_zero=False, rule=_RULE).with_unchecked(leaves_range)
 
 
 SCANS = [

@@ -43,14 +43,18 @@ class Ordering(Op):
         if x.is_float:
             x = as_operand(x, context.model(node.args[0].dtype))
         rows = x.map(lambda a: np.moveaxis(a, axis, -1))
-        unknown = None if rows.free is None else np.asarray(rows.free.any(axis=-1, keepdims=True))
+        unknown = (
+            None
+            if rows.unchecked is None
+            else np.asarray(rows.unchecked.any(axis=-1, keepdims=True))
+        )
         step = -1 if node.attrs.get("descending") or node.attrs.get("largest") else 1
         # The element in each place lies between those in that place of the sorted ends.
         value, low, high = (np.sort(a)[..., ::step] for a in (rows.centre, rows.low, rows.high))
         ranked = Expected(value, low, high, signed_zero=False)
 
         def arranged(result: Expected) -> Expected:
-            kept = result.freed(unknown).map(lambda a: a[..., : node.shape[axis]])
+            kept = result.with_unchecked(unknown).map(lambda a: a[..., : node.shape[axis]])
             return kept.map(lambda a: np.moveaxis(a, -1, axis))
 
         if not self.gives_indices:
@@ -63,7 +67,9 @@ class Ordering(Op):
             chosen = np.where(valid, given, order[..., : given.shape[-1]])
             return arranged(Expected.exactly(chosen)).map(np.ravel)
 
-        return replace(arranged(Expected.exactly(order).freed(_tied(ranked))), choose=choose)
+        return replace(
+            arranged(Expected.exactly(order).with_unchecked(_tied(ranked))), for_output=choose
+        )
 
 
 def _overlap(x: Expected, y: Expected) -> Array:

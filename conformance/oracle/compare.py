@@ -27,21 +27,21 @@ class Comparison:
     @property
     def compared(self) -> int:
         """How many elements have a bound, however wide."""
-        free = self.expected.free
-        return self.output.size - (0 if free is None else int(np.count_nonzero(free)))
+        unchecked = self.expected.unchecked
+        return self.output.size - (0 if unchecked is None else int(np.count_nonzero(unchecked)))
 
     @property
-    def unchecked(self) -> Array:
+    def uninformative(self) -> Array:
         """Where any value would do, or any plausible one."""
-        free = self.expected.freed(self.expected.vague).free
-        return np.zeros(self.output.size, bool) if free is None else free
+        unchecked = self.expected.with_unchecked(self.expected.too_wide).unchecked
+        return np.zeros(self.output.size, bool) if unchecked is None else unchecked
 
     @cached_property
     def informative(self) -> int:
         """How many elements have a bound that a wrong answer would break."""
-        if self.expected.vague is None:
+        if self.expected.too_wide is None:
             return self.compared
-        return self.output.size - int(np.count_nonzero(self.unchecked))
+        return self.output.size - int(np.count_nonzero(self.uninformative))
 
     @cached_property
     def wrong(self) -> Array:
@@ -51,21 +51,21 @@ class Comparison:
     @cached_property
     def right(self) -> Array:
         expected = self.expected
-        if expected.stored is not None:
-            right = bits(self.output) == bits(expected.stored)
+        if expected.bit_exact is not None:
+            right = bits(self.output) == bits(expected.bit_exact)
         elif self.output.dtype == bool:  # any byte but 0 and 1 is wrong, though NumPy reads it True
             right = (bits(self.output) >= expected.low) & (bits(self.output) <= expected.high)
         else:
             right = (self.got >= expected.low) & (self.got <= expected.high)
             if expected.is_float:
                 right |= np.isnan(self.got) & np.isnan(expected.low)
-                if expected.or_nan is not None:
-                    right |= np.isnan(self.got) & expected.or_nan
+                if expected.nan_allowed is not None:
+                    right |= np.isnan(self.got) & expected.nan_allowed
                 if expected.signed_zero:
                     zeros = np.flatnonzero((self.got == 0) & (expected.value == 0))
                     right[zeros] &= np.signbit(self.got[zeros]) == np.signbit(expected.value[zeros])
-        if expected.free is not None:
-            right |= expected.free
+        if expected.unchecked is not None:
+            right |= expected.unchecked
         return np.asarray(right)
 
     @cached_property
@@ -104,8 +104,8 @@ class Comparison:
             larger, smaller = np.maximum(got, wanted), np.minimum(got, wanted)
             error = np.zeros(self.got.size)
             error[self.wrong] = np.maximum(larger.astype(np.uint64) - smaller.astype(np.uint64), 1)
-        if expected.free is not None:
-            error[expected.free] = 0
+        if expected.unchecked is not None:
+            error[expected.unchecked] = 0
         return error
 
     @cached_property

@@ -26,8 +26,10 @@ def sample(
     comparison: Comparison, index: int, shape: Shape, operands: Sequence[Array], profile: str
 ) -> Sample:
     expected, dtype = comparison.expected, dtype_of(comparison.output)
-    wanted = (expected.value if expected.stored is None else expected.stored)[index : index + 1]
-    if expected.is_float and expected.stored is None:
+    wanted = (expected.value if expected.bit_exact is None else expected.bit_exact)[
+        index : index + 1
+    ]
+    if expected.is_float and expected.bit_exact is None:
         residual = None if expected.residual is None else expected.residual[index : index + 1]
         wanted = rounding.nearest(wanted, FORMATS[dtype], residual).astype(dtype)
     sample = Sample(
@@ -69,8 +71,8 @@ def message(comparison: Comparison, worst: Sample, symptom: int) -> str:
 def curve(comparison: Comparison, errors: Array, x: Array, groups: Array) -> list[CurvePoint]:
     """The worst error in each row of `groups`, which holds indices of neighbouring inputs."""
     worst = groups[np.arange(len(groups)), errors[groups].argmax(axis=1)]
-    if comparison.expected.free is not None:
-        worst = worst[~comparison.expected.free[worst]]
+    if comparison.expected.unchecked is not None:
+        worst = worst[~comparison.expected.unchecked[worst]]
     columns = (x[worst].tolist(), errors[worst].tolist(), comparison.bound(worst).tolist())
     return [
         (finite_or_none(at) or at, finite_or_none(error), finite_or_none(bound))

@@ -54,8 +54,8 @@ class Oracle:
         answers, results = [], self._expected.get(STRICT) or self._expect(STRICT, tighten=False)
         for node, expected in zip(self.graph.results, results, strict=True):
             with np.errstate(all="ignore"):
-                value = expected.value if expected.stored is None else expected.stored
-                if expected.is_float and expected.stored is None:
+                value = expected.value if expected.bit_exact is None else expected.bit_exact
+                if expected.is_float and expected.bit_exact is None:
                     value = rounding.nearest(value, FORMATS[node.dtype], expected.residual)
                 answers.append(value.astype(node.dtype).reshape(node.shape))
         return tuple(answers)
@@ -65,7 +65,7 @@ class Oracle:
     ) -> Comparison:
         """The output must have the result's dtype and shape."""
         expected, flat = self.expected(profile, adjust, position), np.ravel(output)
-        return Comparison(expected.choose(flat) if expected.choose else expected, flat)
+        return Comparison(expected.for_output(flat) if expected.for_output else expected, flat)
 
     def judge(
         self, returned: Array | Sequence[Array], profile: ProfileSource, focus: Focus | None = None
@@ -96,7 +96,7 @@ class Oracle:
         def rejudge(adjust: Adjust) -> tuple[Array, Array]:
             with np.errstate(all="ignore"):
                 again = oracle.compare(comparison.output, profile, adjust, position)
-                return again.right[wrong], again.unchecked[wrong]
+                return again.right[wrong], again.uninformative[wrong]
 
         operands = self._operands_of(position)
         return Mismatches(
@@ -125,8 +125,8 @@ class Oracle:
         return [
             replace(
                 x.map(np.ravel),
-                stored=None if x.stored is None else np.ravel(x.stored),
-                choose=x.choose,
+                bit_exact=None if x.bit_exact is None else np.ravel(x.bit_exact),
+                for_output=x.for_output,
             )
             for x in results
         ]
@@ -162,8 +162,8 @@ class Oracle:
         )
 
     def _why_nothing(self, profile: Profile, position: int) -> str:
-        free = self.expected(STRICT, position=position).free
-        if free is not None and free.all():
+        unchecked = self.expected(STRICT, position=position).unchecked
+        if unchecked is not None and unchecked.all():
             return "no value has a defined answer for these inputs"
         return f"the {profile} profile constrains none of these values"
 

@@ -79,7 +79,7 @@ class Propagation:
         leaf = Expected.exactly(array)
         if self.profile.signalling_nan == "optional" and node.dtype in FORMATS:
             quiet = bits(array) >> (FORMATS[node.dtype].precision - 2) & 1
-            leaf = leaf.freed(np.isnan(leaf.value) & (quiet == 0))
+            leaf = leaf.with_unchecked(np.isnan(leaf.value) & (quiet == 0))
         return leaf
 
 

@@ -60,8 +60,8 @@ def intervals_gave_up(root: Node, expected: Expected) -> bool:
         loose = expected.high - expected.low > 2 * limit * sizes
     elif (uncertain := expected.uncertain()) is not None:
         loose = uncertain
-    if expected.free is not None:
-        loose = loose | expected.free
+    if expected.unchecked is not None:
+        loose = loose | expected.unchecked
     return bool(np.mean(loose) >= 0.25)
 
 
@@ -102,8 +102,8 @@ def _perturbing(trial: _Trial, adjust: Adjust | None) -> Adjust:
     def perturbed(node: Node, args: Sequence[Expected], usual: Usual) -> Expected:
         local = adjust(node, args, usual) if adjust else usual(args)
         if not local.is_float:
-            return Expected.exactly(local.value).freed(local.free)
-        if local.stored is not None or (local.is_point and _only_moves(node)):
+            return Expected.exactly(local.value).with_unchecked(local.unchecked)
+        if local.bit_exact is not None or (local.is_point and _only_moves(node)):
             return local
         reach = np.maximum(np.abs(local.high - local.value), np.abs(local.value - local.low))
         if local.residual is not None:
@@ -114,7 +114,7 @@ def _perturbing(trial: _Trial, adjust: Adjust | None) -> Adjust:
         point = np.where(
             np.isfinite(reach), point, np.where(local.low == local.high, local.low, np.nan)
         )
-        return Expected(point, point, point).freed(local.free)
+        return Expected(point, point, point).with_unchecked(local.unchecked)
 
     return perturbed
 
@@ -131,16 +131,19 @@ def _directions(trial: _Trial, node: Node, value: Array) -> Array:
 
 
 def _tightened(bounds: Expected, points: Sequence[Expected], node: Node) -> Expected:
-    if not bounds.is_float or (bounds.is_point and bounds.free is None) or _only_moves(node):
+    if not bounds.is_float or (bounds.is_point and bounds.unchecked is None) or _only_moves(node):
         return bounds
     centre, spread = points[0].value, np.zeros(node.shape)
     for point in points:
         spread = np.maximum(spread, np.abs(point.value - centre))
-        if point.free is not None:
-            spread = np.where(point.free, np.nan, spread)
+        if point.unchecked is not None:
+            spread = np.where(point.unchecked, np.nan, spread)
     spread = np.where(spread > 0, spread + rounding.ulp(centre, FORMATS[node.dtype]), spread)
-    free = np.zeros(node.shape, bool) if bounds.free is None else bounds.free
-    old_low, old_high = np.where(free, -np.inf, bounds.low), np.where(free, np.inf, bounds.high)
+    unchecked = np.zeros(node.shape, bool) if bounds.unchecked is None else bounds.unchecked
+    old_low, old_high = (
+        np.where(unchecked, -np.inf, bounds.low),
+        np.where(unchecked, np.inf, bounds.high),
+    )
     low, high = np.maximum(old_low, centre - spread), np.minimum(old_high, centre + spread)
     # Any comparison with NaN is false, so where a trial had no answer the interval stands.
     tighter = (low <= high) & (high - low < old_high - old_low)
@@ -149,4 +152,6 @@ def _tightened(bounds: Expected, points: Sequence[Expected], node: Node) -> Expe
     if not tighter.any():
         return bounds
     low, high = np.where(tighter, low, bounds.low), np.where(tighter, high, bounds.high)
-    return replace(bounds, low=low, high=high, free=None, statistical=True).freed(free & ~tighter)
+    return replace(bounds, low=low, high=high, unchecked=None, statistical=True).with_unchecked(
+        unchecked & ~tighter
+    )

@@ -50,13 +50,13 @@ def _written(old: Expected, positions: Expected, new: Expected) -> Expected:
         return whole
 
     shape = old.value.shape
-    free = np.zeros(shape, bool) if old.free is None else old.free
-    free = write(free, False if new.free is None else new.free)
+    unchecked = np.zeros(shape, bool) if old.unchecked is None else old.unchecked
+    unchecked = write(unchecked, False if new.unchecked is None else new.unchecked)
     # Of two writes to one place either may win, and one to an unknown place may spoil any.
-    free |= np.bincount(positions.value.ravel(), minlength=free.size).reshape(shape) > 1
-    free |= positions.free is not None and positions.free.any()
-    if old.stored is not None and new.stored is not None:
-        return Expected.exactly(write(old.stored, new.stored)).freed(free)
+    unchecked |= np.bincount(positions.value.ravel(), minlength=unchecked.size).reshape(shape) > 1
+    unchecked |= positions.unchecked is not None and positions.unchecked.any()
+    if old.bit_exact is not None and new.bit_exact is not None:
+        return Expected.exactly(write(old.bit_exact, new.bit_exact)).with_unchecked(unchecked)
     parts = write(old.value, new.value), write(old.low, new.low), write(old.high, new.high)
     result = Expected(*parts, signed_zero=old.signed_zero and new.signed_zero)
-    return replace(result, rule=new.rule, statistical=new.statistical).freed(free)
+    return replace(result, rule=new.rule, statistical=new.statistical).with_unchecked(unchecked)

@@ -47,7 +47,7 @@ def measured(
 ) -> Verdict:
     """The largest error of a float result, where it is, and the error's curve."""
     any_wrong = bool(comparison.wrong.size)
-    if comparison.expected.stored is not None and not any_wrong:
+    if comparison.expected.bit_exact is not None and not any_wrong:
         return Verdict(max_ulp=0.0)
     each = errors(comparison, operands, profile)
     finite = np.where(np.isinf(each), 0, each) if any_wrong else each

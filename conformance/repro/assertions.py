@@ -93,9 +93,9 @@ def assertions(attempt: Attempt, finding: Finding, standalone: bool, ran: bool) 
 
 def _value_assertions(expected: Expected, dtype: str, standalone: bool) -> Iterator[str]:
     yield ""
-    if expected.stored is not None:
-        unsigned = bits(expected.stored).dtype
-        yield f"wanted = {array_source(expected.stored, standalone)}"
+    if expected.bit_exact is not None:
+        unsigned = bits(expected.bit_exact).dtype
+        yield f"wanted = {array_source(expected.bit_exact, standalone)}"
         yield f'right = got.ravel().view("{unsigned}") == wanted.view("{unsigned}")'
     else:
         if standalone and dtype == "bfloat16":
@@ -118,12 +118,12 @@ def _value_assertions(expected: Expected, dtype: str, standalone: bool) -> Itera
             yield "right = (low <= got) & (got <= high)"
         if expected.is_float and np.isnan(low).any():
             yield "right |= np.isnan(got) & np.isnan(wanted)"
-        if expected.or_nan is not None and expected.or_nan.any():
-            yield f"right |= np.isnan(got) & {array_source(expected.or_nan)}"
+        if expected.nan_allowed is not None and expected.nan_allowed.any():
+            yield f"right |= np.isnan(got) & {array_source(expected.nan_allowed)}"
         if expected.is_float and expected.signed_zero and (value == 0).any():
             yield "right &= (got != 0) | (wanted != 0) | (np.signbit(got) == np.signbit(wanted))"
-    if expected.free is not None and expected.free.any():
-        yield f"right |= {array_source(expected.free)}  # any value will do there"
+    if expected.unchecked is not None and expected.unchecked.any():
+        yield f"right |= {array_source(expected.unchecked)}  # any value will do there"
     yield 'assert right.all(), f"got {got.ravel()[~right][0]}, wanted {wanted[~right][0]}"'
 
 

@@ -163,5 +163,7 @@ class Fault:
 
 def _is_undefined(attempt: Attempt) -> bool:
     positions = range(len(attempt.example.graph.results))
-    each = (attempt.oracle.expected("strict", position=position).free for position in positions)
+    each = (
+        attempt.oracle.expected("strict", position=position).unchecked for position in positions
+    )
     return any(free is not None and free.any() for free in each)

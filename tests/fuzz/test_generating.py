@@ -32,7 +32,7 @@ def test_no_result_is_undefined_on_any_call():
     for trial in trials():
         reference = Reference(trial.case())
         for call in range(len(trial.calls) or 1):
-            free = reference.oracle(call).expected("strict").free
+            free = reference.oracle(call).expected("strict").unchecked
             assert free is None or not free.any(), trial.id
 
 

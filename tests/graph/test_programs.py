@@ -134,5 +134,5 @@ def test_a_place_that_one_update_writes_twice_is_not_compared():
     graph = Graph([], [Update(op("take", x, indices), values)])
     inputs = [np.array(each, "int32") for each in ([7, 8, 9], [0, 0, 2], [1, 2, 3])]
     oracle = Oracle(graph, inputs)
-    assert oracle.expected("strict").free.tolist() == [True, False, False]
+    assert oracle.expected("strict").unchecked.tolist() == [True, False, False]
     assert oracle.judge([np.array([1, 8, 9], "int32")], "strict").findings

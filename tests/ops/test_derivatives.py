@@ -58,7 +58,7 @@ def test_an_elementwise_derivative_is_within_a_quarter_of_its_bound(name):
         order = [int(each == position) for each in range(arity)]
         points = zip(*(each.tolist() for each in inputs), strict=True)
         truth = [float(mp.diff(TRUTH[name], point, order)) for point in points]
-        assert expected.free is None
+        assert expected.unchecked is None
         assert (abs(expected.value - truth) <= (expected.high - expected.low) / 8).all()
         assert (expected.high - expected.low < 1e-12 * (1 + np.abs(truth))).all()
 

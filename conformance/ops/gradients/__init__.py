@@ -138,10 +138,10 @@ class Gradient(Op):
         (y, x, _), tape = node.args, Tape(context)
         found = _backward(tape, y, tape.hold(args[2], y.dtype), [x], stop=[x])
         (result,) = context.expect([found.get(x) or zeros(x.shape, x.dtype)], tape.values)
-        result = replace(result, signed_zero=False, stored=None, rule=f"{self.held_to} ({OWN})")
+        result = replace(result, signed_zero=False, bit_exact=None, rule=f"{self.held_to} ({OWN})")
         if (axes := _sharing_axes(y, x)) is None:
             return result
-        return replace(result, choose=partial(_conserved, result, axes, x.dtype))
+        return replace(result, for_output=partial(_conserved, result, axes, x.dtype))
 
 
 GRADIENT = Gradient(

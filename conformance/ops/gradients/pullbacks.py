@@ -45,7 +45,7 @@ def by_slope(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
     nearly_overflows = (
         np.abs(factor.value * tape.values[cotangent].value) > model.format.largest / 4
     )
-    return op("multiply", cotangent, tape.hold(factor.freed(nearly_overflows), node.dtype))
+    return op("multiply", cotangent, tape.hold(factor.with_unchecked(nearly_overflows), node.dtype))
 
 
 def by_movement(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
@@ -57,8 +57,8 @@ def by_movement(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
     if isinstance(record, Indexed):
         arguments = [Expected.exactly(labels[0]), tape.values[node.args[1]]]
         moved = record.expect(node, arguments, tape.context)
-        if moved.free is not None:  # some indices are not known
-            unknown = Expected.exactly(np.zeros(operand.shape)).freed(np.ones((), bool))
+        if moved.unchecked is not None:  # some indices are not known
+            unknown = Expected.exactly(np.zeros(operand.shape)).with_unchecked(np.ones((), bool))
             return tape.hold(unknown, node.dtype)
         sources = moved.value.ravel()
     else:
@@ -96,9 +96,9 @@ def _extreme(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
     x, axes = tape.values[node.args[0]], node.attrs["axis"]
     low, high = (x.low, x.high) if node.op == "max" else (-x.high, -x.low)
     contenders = high >= low.max(axis=axes, keepdims=True)
-    unknown = np.isnan(low) if x.free is None else np.isnan(low) | x.free
+    unknown = np.isnan(low) if x.unchecked is None else np.isnan(low) | x.unchecked
     shares = _shares(contenders, np.asarray(contenders.sum(axis=axes, keepdims=True)))
-    shares = shares.freed(np.asarray(unknown.any(axis=axes, keepdims=True)))
+    shares = shares.with_unchecked(np.asarray(unknown.any(axis=axes, keepdims=True)))
     return op("multiply", _sum(tape, node, 0, cotangent), tape.hold(shares, node.dtype))
 
 
@@ -129,8 +129,8 @@ def _scatter(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
         np.maximum.at(last, targets, order)
         shares = _shares(np.ones(targets.shape, bool), counts[targets])
         shares = replace(shares, value=(last[targets] == order).astype(float))
-    unknown = indices.freed(indices.uncertain()).free
-    shares = shares.freed(None if unknown is None else np.ones((), bool))
+    unknown = indices.with_unchecked(indices.uncertain()).unchecked
+    shares = shares.with_unchecked(None if unknown is None else np.ones((), bool))
     read = _scatter_add(tape, node, position, cotangent)
     return op("multiply", read, tape.hold(shares, node.dtype))
 

@@ -65,7 +65,9 @@ def slope(
     for each in operands:
         regular &= ~np.isnan(values[each].low) if rule.exact else np.isfinite(values[each].low)
     value, low, high = (np.where(regular, each, 0.0) for each in (value, low, high))
-    return Expected(value, low, high, signed_zero=False).freed(~regular, values[node].free)
+    return Expected(value, low, high, signed_zero=False).with_unchecked(
+        ~regular, values[node].unchecked
+    )
 
 
 def _around(x: Expected, spread: float, steps: int) -> list[Array]:

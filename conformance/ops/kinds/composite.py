@@ -62,9 +62,11 @@ class Composite(Op):
         values = [arg.value for arg in args]
         if self.slack:
             slack = self.slack(node, *values)
-            result = replace(result, low=result.low - slack, high=result.high + slack, stored=None)
+            result = replace(
+                result, low=result.low - slack, high=result.high + slack, bit_exact=None
+            )
         if self.undefined:
-            result = result.freed(self.undefined(node, *values))
+            result = result.with_unchecked(self.undefined(node, *values))
         return replace(result, rule=f"{self.held_to or 'as its definition'} ({OWN})")
 
 
@@ -74,8 +76,8 @@ def _stand_ins(node: Node) -> list[Node]:
 
 def _or(first: Expected, other: Expected) -> Expected:
     usable = np.isfinite(other.low) & np.isfinite(other.high)
-    if other.free is not None:
-        usable &= ~other.free
+    if other.unchecked is not None:
+        usable &= ~other.unchecked
     low = np.where(usable & (other.low < first.low), other.low, first.low)
     high = np.where(usable & (other.high > first.high), other.high, first.high)
-    return replace(first, low=low, high=high, signed_zero=False, stored=None)
+    return replace(first, low=low, high=high, signed_zero=False, bit_exact=None)

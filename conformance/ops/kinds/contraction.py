@@ -47,14 +47,16 @@ class Contraction(Op):
             own = model.of(node.dtype).for_result(context.is_intermediate(node))
             result = sums.matrix_product(x.estimate(model), y.estimate(model), own)
         else:
-            x, y = x.freed(x.uncertain()), y.freed(y.uncertain())
+            x, y = x.with_unchecked(x.uncertain()), y.with_unchecked(y.uncertain())
             result = Expected.exactly(x.value.astype(node.dtype) @ y.value.astype(node.dtype))
             if context.profile.integer_overflow == "optional":
                 reach = np.abs(x.value.astype(float)) @ np.abs(y.value.astype(float))
-                result = result.freed(overflows(np.zeros(()), reach, node.dtype))
+                result = result.with_unchecked(overflows(np.zeros(()), reach, node.dtype))
 
-        def spread(free: Array | None, axis: int) -> Array | None:
-            return None if free is None else np.asarray(free.any(axis=axis, keepdims=True))
+        def spread(unchecked: Array | None, axis: int) -> Array | None:
+            return (
+                None if unchecked is None else np.asarray(unchecked.any(axis=axis, keepdims=True))
+            )
 
-        result = result.freed(spread(x.free, -1), spread(y.free, -2))
+        result = result.with_unchecked(spread(x.unchecked, -1), spread(y.unchecked, -2))
         return result.map(lambda product: self.arrange(node, product))

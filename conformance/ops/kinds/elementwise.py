@@ -89,20 +89,22 @@ class Elementwise(Op):
             return result
         if self.alternative and all(arg.is_point for arg in args):
             result = _or(result, self.alternative(*(arg.low for arg in args)))
-            result = result.freed(result.or_nan if context.is_intermediate(node) else None)
+            result = result.with_unchecked(
+                result.nan_allowed if context.is_intermediate(node) else None
+            )
         bound = self.bound(context.profile, dtype)
         signed_zero = result.signed_zero and self.signed_zero
         return replace(result, signed_zero=signed_zero, rule=f"{bound.text} ({bound.source})")
 
     def _on_integers(self, args: Sequence[Expected], dtype: str, profile: Profile) -> Expected:
         operands = [arg.value for arg in args]
-        unknown = [mask for arg in args for mask in (arg.free, arg.uncertain())]
+        unknown = [mask for arg in args for mask in (arg.unchecked, arg.uncertain())]
         if self.undefined:
             unknown.append(self.undefined(*operands))
         if self.wraps and profile.integer_overflow == "optional":
             true = self.evaluate(DOUBLE, *(x.astype(np.float64) for x in operands))
             unknown.append(overflows(true, true, dtype))
-        return Expected.exactly(self.evaluate(DOUBLE, *operands)).freed(*unknown)
+        return Expected.exactly(self.evaluate(DOUBLE, *operands)).with_unchecked(*unknown)
 
     def _answer(self, model: ErrorModel, operands: Sequence[Array]) -> tuple[Array, Array | None]:
         """The true answer, as a float64 value and the residual that it leaves."""
@@ -133,10 +135,10 @@ class Elementwise(Op):
         else:
             result = correctly_rounded(value, residual, model)
             if may_fuse:
-                result = result.including(
+                result = result.widened_to(
                     value if residual is None else rounding.toward(value, residual)
                 )
-        return result.freed(self.undefined(*operands)) if self.undefined else result
+        return result.with_unchecked(self.undefined(*operands)) if self.undefined else result
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,7 +166,7 @@ def _or(usual: Expected, other: Array) -> Expected:
     instead_of_nan = np.isnan(usual.low) & ~np.isnan(other)
     low, high = np.fmin(usual.low, other), np.fmax(usual.high, other)
     value = np.where(instead_of_nan, other, usual.value)
-    return replace(usual, value=value, low=low, high=high, or_nan=instead_of_nan)
+    return replace(usual, value=value, low=low, high=high, nan_allowed=instead_of_nan)
 
 
 def _broadcast(args: Sequence[Expected], node: Node) -> list[Expected]:
@@ -180,14 +182,18 @@ def _select(condition: Expected, x: Expected, y: Expected) -> Expected:
 
     low = pick(x.low, y.low)
     high = low if x.is_point and y.is_point else pick(x.high, y.high)
-    free = pick(*(np.zeros((), bool) if arg.free is None else arg.free for arg in (x, y)))
+    unchecked = pick(
+        *(np.zeros((), bool) if arg.unchecked is None else arg.unchecked for arg in (x, y))
+    )
     either = condition.uncertain()
-    if condition.free is not None:
-        either = condition.free if either is None else either | condition.free
+    if condition.unchecked is not None:
+        either = condition.unchecked if either is None else either | condition.unchecked
     if either is not None:
         low = np.where(either, np.minimum(x.low, y.low), low)
         high = np.where(either, np.maximum(x.high, y.high), high)
-        for unknown in (x.free, y.free, x.low != x.low, y.low != y.low):
-            free = free if unknown is None else free | (either & unknown)
+        for unknown in (x.unchecked, y.unchecked, x.low != x.low, y.low != y.low):
+            unchecked = unchecked if unknown is None else unchecked | (either & unknown)
     signed_zero = x.signed_zero and y.signed_zero and either is None
-    return Expected(pick(x.value, y.value), low, high, signed_zero=signed_zero).freed(free)
+    return Expected(pick(x.value, y.value), low, high, signed_zero=signed_zero).with_unchecked(
+        unchecked
+    )

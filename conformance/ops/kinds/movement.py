@@ -44,12 +44,14 @@ class Movement(Op):
         def move(arrays: Sequence[Any], **overrides: Any) -> Array:
             return np.asarray(self.move(*arrays, **{**node.attrs, **overrides}))
 
-        free = None
-        if any(arg.free is not None for arg in args):
-            masks = [np.zeros(x.value.shape, bool) if x.free is None else x.free for x in args]
-            free = move(masks, value=False) if "value" in node.attrs else move(masks)
-        if all(arg.stored is not None for arg in args):
-            return Expected.exactly(move([arg.stored for arg in args]), free)
+        unchecked = None
+        if any(arg.unchecked is not None for arg in args):
+            masks = [
+                np.zeros(x.value.shape, bool) if x.unchecked is None else x.unchecked for x in args
+            ]
+            unchecked = move(masks, value=False) if "value" in node.attrs else move(masks)
+        if all(arg.bit_exact is not None for arg in args):
+            return Expected.exactly(move([arg.bit_exact for arg in args]), unchecked)
         low = move([arg.low for arg in args])
         high = low if all(arg.is_point for arg in args) else move([arg.high for arg in args])
         is_low = all(arg.value is arg.low for arg in args)
@@ -57,7 +59,7 @@ class Movement(Op):
             low if is_low else move([arg.value for arg in args]),
             low,
             high,
-            free=free,
+            unchecked=unchecked,
             signed_zero=all(arg.signed_zero for arg in args),
             rule=args[0].rule,
         )
@@ -77,21 +79,21 @@ class Indexed(Movement):
         x, indices = args
         length = self.index_limits(node)[1]
         outside = (indices.value < 0) | (indices.value >= length)
-        unknown = indices.freed(outside, indices.uncertain()).free
+        unknown = indices.with_unchecked(outside, indices.uncertain()).unchecked
         inside = np.where(outside, 0, indices.value)
 
         def move(array: Array, at: Array = inside) -> Array:
             return np.asarray(self.move(array, at, **node.attrs))
 
         result = x.map(move)
-        if x.stored is not None:
-            result = Expected.exactly(move(x.stored), result.free)
+        if x.bit_exact is not None:
+            result = Expected.exactly(move(x.bit_exact), result.unchecked)
         if unknown is None:
             return result
         # Sending the unknown indices to one more element, which is marked, shows where they lead.
         marks = np.zeros(np.add(x.value.shape, np.arange(x.value.ndim) == _axis(node)), bool)
         np.moveaxis(marks, _axis(node), 0)[length] = True
-        return result.freed(move(marks, np.where(unknown, length, 0)))
+        return result.with_unchecked(move(marks, np.where(unknown, length, 0)))
 
 
 def _axis(node: Node) -> int:

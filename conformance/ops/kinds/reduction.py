@@ -76,14 +76,16 @@ class Reduction(Op):
             model = context.model(operand.dtype).for_result(context.is_intermediate(node))
             rows = as_operand(rows, model)
             attrs = {k: v for k, v in node.attrs.items() if k not in ("axis", "keepdims")}
-            result, unknown = self.floats(rows, model, **attrs), rows.free
+            result, unknown = self.floats(rows, model, **attrs), rows.unchecked
         else:
             result, unknown = self._on_integers(node, rows, context)
 
         if unknown is not None and self.running:
-            result = result.freed(np.logical_or.accumulate(unknown, axis=-1))
+            result = result.with_unchecked(np.logical_or.accumulate(unknown, axis=-1))
         elif unknown is not None:
-            result = result.freed(np.asarray(unknown.any(axis=-1, keepdims=result.value.ndim == 2)))
+            result = result.with_unchecked(
+                np.asarray(unknown.any(axis=-1, keepdims=result.value.ndim == 2))
+            )
         if "keepdims" in node.attrs:
             return result.map(lambda a: a.reshape(node.shape))
         return result.map(lambda a: np.moveaxis(a.reshape(*others, count), -1, axes[0]))
@@ -94,11 +96,13 @@ class Reduction(Op):
         """The result, and the elements of the rows that leave it open."""
         assert self.integers
         if self.monotonic and rows.value.dtype == bool:
-            return across_interval(self.integers, rows), rows.free
+            return across_interval(self.integers, rows), rows.unchecked
         result = Expected.exactly(self.integers(rows.value, axis=-1).astype(node.dtype))
         if self.extremes and context.profile.integer_overflow == "optional":
-            result = result.freed(overflows(*self.extremes(rows.value.astype(float)), node.dtype))
-        return result, rows.freed(rows.uncertain()).free
+            result = result.with_unchecked(
+                overflows(*self.extremes(rows.value.astype(float)), node.dtype)
+            )
+        return result, rows.with_unchecked(rows.uncertain()).unchecked
 
 
 def _axes(node: Node) -> tuple[int, ...]:
