@@ -24,7 +24,7 @@ from .run.runner.executor import Executor
 from .run.runner.items import ROOT, Runner
 from .run.runner.recorder import RECORDER, Recorder
 from .run.runner.settings import Settings
-from .run.running import Session
+from .run.session import Session
 from .run.terminal import Terminal
 from .support.errors import ExitStatus, UsageError
 from .support.heap import building_for_the_whole_run

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from conformance.results import BackendRecord, Results
-from conformance.run.output import to_json
+from conformance.results import BackendRecord, Results, to_json
 from conformance.support.textfiles import write_text
 
 from . import badges, compatibility, diff_text, marks, overview, packing, profiles

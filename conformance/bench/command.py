@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from ..results import FAILURES, Benchmark
 from ..run import timing
-from ..run.checking import Checker, Reference
-from ..run.ending import Conclusion
+from ..run.checker import Checker, Reference
 from ..run.options import Options
-from ..run.running import Session
+from ..run.report import Conclusion
+from ..run.session import Session
 from ..support.errors import ExitStatus
 from .measuring import measure, measure_program_cache
 from .workloads import PROGRAM_CACHE, PROGRAM_CACHE_ROUNDS, WORKLOADS

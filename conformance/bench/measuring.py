@@ -11,7 +11,7 @@ from ..graph.exceptions import Unsupported
 from ..graph.graph import Graph
 from ..results import Benchmark, Status
 from ..run import timing
-from ..run.checking import Checker, Reference, status_of
+from ..run.checker import Checker, Reference, status_of
 from ..worker import BackendError, Host
 from .workloads import PROGRAM_CACHE, PROGRAM_CACHE_ROUNDS
 

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     limit_threads()
-    from ..run.ending import failures_in_cases
+    from ..run.report import failures_in_cases
     from ..run.runner.settings import Settings
     from ..run.runner.standalone import run_pytest
 

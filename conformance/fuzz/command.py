@@ -13,9 +13,9 @@ from ..numerics.display import counted
 from ..results import Results, Status
 from ..run.arguments import cores
 from ..run.backend import OpenBackend
-from ..run.ending import Conclusion, interrupts_ignored
 from ..run.options import Options
-from ..run.running import Session
+from ..run.report import Conclusion, interrupts_ignored
+from ..run.session import Session
 from ..support.console import Console, near
 from ..support.errors import ExitStatus
 from ..support.privacy import public_path

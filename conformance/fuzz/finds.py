@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..causes.evidence import gist
 from ..graph.dtypes import RECORDS
 from ..ops import OPS, Movement
-from ..run.checking import Outcome
+from ..run.checker import Outcome
 from ..support.textfiles import write_text
 from .trial import Trial, cases_file
 

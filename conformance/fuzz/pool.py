@@ -11,7 +11,7 @@ from multiprocessing.util import Finalize
 from typing import Any
 
 from ..run.options import Options
-from ..run.running import Session
+from ..run.session import Session
 from .searching import Searcher
 
 Submit = Callable[..., Future[Any]]  # takes a method of Searcher, and its arguments

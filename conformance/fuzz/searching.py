@@ -13,8 +13,8 @@ from ..repro.attempt import first_failure
 from ..repro.command import HANG_SECONDS
 from ..repro.shrinking import Shrinker
 from ..results import FAILURES, Status, shown_status
-from ..run.checking import Outcome, Reference
-from ..run.running import Session
+from ..run.checker import Outcome, Reference
+from ..run.session import Session
 from .finds import Failure, Signature
 from .generating import Generator
 from .trial import Trial

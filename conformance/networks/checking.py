@@ -9,8 +9,8 @@ from ..graph.dtypes import Array
 from ..graph.graph import Graph
 from ..numerics.display import counted
 from ..results import FAILURES, ModelNode, ModelVerdict, Row, Run, Status, repro_command
-from ..run.checking import Outcome, Reference
-from ..run.running import Session
+from ..run.checker import Outcome, Reference
+from ..run.session import Session
 from .importing import Network
 from .plan import Piece, Plan
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ..numerics.display import counted
 from ..results import ModelRecord, Results, Run
-from ..run.ending import Conclusion, conclude
 from ..run.options import Options
-from ..run.running import Session
+from ..run.report import Conclusion, conclude
+from ..run.session import Session
 from ..support.console import Console, near
 from ..support.errors import ExitStatus, UsageError
 from ..support.privacy import public_path

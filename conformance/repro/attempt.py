@@ -13,7 +13,7 @@ from ..graph.profile import Profile
 from ..oracle import Oracle
 from ..oracle.findings import SYMPTOMS, Finding, Mismatches, Verdict
 from ..oracle.profiles import find_profile
-from ..run.checking import Checker, Outcome
+from ..run.checker import Checker, Outcome
 from ..worker import Execution, Worker
 from .example import Example
 

@@ -14,14 +14,14 @@ from ..graph.graph import Graph
 from ..numerics.display import counted, describe
 from ..results import FAILURES, FindingRecord, Sample, Status
 from ..run import catalogue
-from ..run.checking import Checker, Outcome, Reference
+from ..run.checker import Checker, Outcome, Reference
+from ..run.descriptions import describe_finding
 from ..run.options import Options
-from ..run.output import check_writable
 from ..run.rows import finding_record
-from ..run.running import Session
-from ..run.wording import describe_finding
+from ..run.session import Session
 from ..support.console import Console
 from ..support.errors import ExitStatus, UsageError
+from ..support.folders import check_writable
 from . import script
 from .attempt import Attempt, Fault, first_failure
 from .example import Example

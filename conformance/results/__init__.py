@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 
+from .encoding import to_json
 from .records import (
     FORMAT,
     BackendRecord,
@@ -53,6 +54,7 @@ __all__ = [
     "repro_command",
     "repro_options",
     "shown_status",
+    "to_json",
 ]
 
 

@@ -14,11 +14,11 @@ from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
 from ..worker import BackendError, Host, Worker
 from .catalogue import op_of
-from .checking import Checker, Outcome, Reference, status_of
+from .checker import Checker, Outcome, Reference, status_of
+from .metadata import backend_record
 from .options import Options
-from .output import backend_record
-from .parts import failing_parts
-from .retrying import Retrier
+from .retries import Retrier
+from .single_ops import failing_parts
 
 # Backends may import nothing below the session, and `conformance kernel` makes requests of its own.
 __all__ = ["BackendError", "Host", "OpenBackend", "Worker"]

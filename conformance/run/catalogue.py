@@ -149,7 +149,7 @@ def digest(files: Sequence[str | Path] = ()) -> str:
     """
     core = Path(__file__).parents[1]
     ops = sorted((core / "ops").rglob("*.py"), key=Path.as_posix)
-    sources = dict.fromkeys([*ops, core / "model" / "random.py"])
+    sources = dict.fromkeys([*ops, core / "graph" / "random.py"])
     for entry in _entries():
         spec = importlib.util.find_spec(entry.module)
         if spec and spec.origin:

@@ -12,10 +12,11 @@ from ..oracle.profiles import find_profile
 from ..results import Run
 from ..support.discovery import DEFAULT_BACKENDS, BackendSpec, find_backend
 from ..support.errors import UsageError
+from ..support.folders import check_writable
 from ..support.limits import DEFAULT_TIMEOUT
 from ..support.privacy import public_path
 from ..worker import Worker
-from .output import check_writable, report_files
+from .report import report_files
 
 
 @dataclass(frozen=True, kw_only=True)

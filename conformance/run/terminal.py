@@ -27,9 +27,9 @@ from ..results import (
 )
 from ..support.console import Console, near
 from ..support.errors import ExitStatus
-from .ending import Ending
+from .descriptions import describe_finding
+from .report import Ending
 from .tally import Site
-from .wording import describe_finding
 
 CAUSES_SHOWN = 20
 CASES_SHOWN = 40  # up to this many failures, each gets a line

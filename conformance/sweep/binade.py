@@ -19,7 +19,7 @@ from ..oracle import Oracle, diagnosis
 from ..oracle.compare import Comparison
 from ..oracle.findings import Finding
 from ..results import Sample, Status
-from ..run.checking import status_of
+from ..run.checker import status_of
 from ..worker import Worker
 
 CHUNK = 65_536

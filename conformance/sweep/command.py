@@ -15,11 +15,11 @@ from ..results import FAILURES, Status, Sweep
 from ..run import catalogue
 from ..run.arguments import cores
 from ..run.backend import OpenBackend
-from ..run.checking import Checker
-from ..run.ending import Conclusion
+from ..run.checker import Checker
+from ..run.device_sharing import processes_allowed
 from ..run.options import Options
-from ..run.running import Session
-from ..run.sharing import processes_allowed
+from ..run.report import Conclusion
+from ..run.session import Session
 from ..support import cache
 from ..support.errors import ExitStatus
 from . import binade, pool, summary

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from ..numerics.display import describe_error
 from ..oracle.diagnosis import finite_or_none
 from ..results import Sample, Status, Sweep
-from ..run.wording import describe_sample
+from ..run.descriptions import describe_sample
 from .binade import Binade
 
 

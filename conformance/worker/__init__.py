@@ -6,7 +6,7 @@
         listings = worker.listings(graph)
 
 For a new kind of request, write a module-level function that takes a `Host`, and pass it to
-`Worker.request`. `conformance.run.checking.Checker` judges what a worker returns.
+`Worker.request`. `conformance.run.checker.Checker` judges what a worker returns.
 """
 
 from .client import Worker

@@ -15,7 +15,7 @@ from ..ops import FIRST_DTYPES, FIRST_OPS, OPS
 from ..oracle.profiles import find_profile
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
-from .watching import kind_of
+from .call_checks import kind_of
 
 
 def checked(claimed: object, spec: BackendSpec, folder: Path) -> Capabilities:

@@ -28,8 +28,8 @@ from ..support.discovery import BackendSpec, registered
 from ..support.errors import UsageError
 from ..support.importing import describe_exception, import_file, import_module
 from ..support.privacy import public_path
+from .call_checks import History, Watch, kind_of, malformed
 from .claims import checked
-from .watching import History, Watch, kind_of, malformed
 
 Counters = dict[str, int | set[str]]
 

@@ -11,7 +11,7 @@ from conformance.backends.numpy import NumpyBackend
 from conformance.repro import script
 from conformance.repro.attempt import first_failure
 from conformance.repro.shrinking import Shrinker
-from conformance.run.checking import Checker, Reference
+from conformance.run.checker import Checker, Reference
 from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 

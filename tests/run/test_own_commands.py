@@ -16,9 +16,9 @@ import functools, sys
 import made
 from conformance.run.runner.standalone import run_cases
 from conformance.run import arguments
-from conformance.run.checking import Reference
+from conformance.run.checker import Reference
 from conformance.run.options import Options
-from conformance.run.running import Session
+from conformance.run.session import Session
 
 def all_at_once(args):
     return run_cases(args, functools.partial(made.cases, 4))

@@ -12,7 +12,7 @@ import pytest
 
 from conformance import Case, Graph, op, tensor
 from conformance.dtypes import DTYPES
-from conformance.run.checking import Checker, Reference
+from conformance.run.checker import Checker, Reference
 from conformance.support.discovery import find_backend
 from conformance.worker import BackendError, Worker, memory, process
 

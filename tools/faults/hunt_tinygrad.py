@@ -19,7 +19,7 @@ from unittest import mock
 from conformance.causes import group_failures
 from conformance.results import FAILURES
 from conformance.run.catalogue import select
-from conformance.run.checking import Checker
+from conformance.run.checker import Checker
 from conformance.run.reference import Reference
 from conformance.support.discovery import find_backend
 from conformance.support.globs import case_pattern

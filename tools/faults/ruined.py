@@ -12,7 +12,7 @@ import numpy as np
 from conformance import Unavailable, deviations
 from conformance.dtypes import FORMATS, ITEMSIZE, dtype_of
 from conformance.run import catalogue
-from conformance.run.checking import Checker, Reference
+from conformance.run.checker import Checker, Reference
 from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 

@@ -16,7 +16,7 @@ from survey import ADAPTERS, survey
 from conformance.graph.exceptions import Unavailable
 from conformance.results import FAILURES
 from conformance.run.catalogue import op_of
-from conformance.run.checking import Checker
+from conformance.run.checker import Checker
 from conformance.run.reference import Reference
 from conformance.support.discovery import find_backend
 from conformance.worker import BackendError, Worker

@@ -9,7 +9,7 @@ from conformance import Case, Graph, Unavailable, Unsupported
 from conformance.results import Status
 from conformance.run import timing
 from conformance.run.backend import BackendError, Host, OpenBackend, Worker
-from conformance.run.checking import Checker, Reference
+from conformance.run.checker import Checker, Reference
 from conformance.run.options import Options
 from conformance.support.discovery import BackendSpec
 from conformance.support.errors import ExitStatus, UsageError

@@ -8,8 +8,8 @@ from ...graph.graph import Graph
 from ...numerics.display import describe
 from ...results import Status
 from ...results.publishing import published
-from ..checking import Outcome, Reference
-from ..running import Session
+from ..checker import Outcome, Reference
+from ..session import Session
 from ..tally import Message
 
 

@@ -15,8 +15,8 @@ from ...support.cache import digest
 from ...support.errors import UsageError
 from ...support.textfiles import write_text
 from .. import catalogue
-from ..ending import Ending, end, interrupts_ignored
-from ..output import Stopwatch, platform_record
+from ..metadata import Stopwatch, platform_record
+from ..report import Ending, end, interrupts_ignored
 from ..tally import Message, Pair, Site, Tally
 from ..terminal import Terminal
 from . import internals
@@ -165,7 +165,9 @@ class Recorder:
 
     def _end(self) -> Ending:
         reports, options = list(self._reports()), self.settings.options
-        ending = end(reports, options, interrupted=self._interrupted, faults=self._faults)
+        ending = end(
+            reports, options.out, options.named, interrupted=self._interrupted, faults=self._faults
+        )
         if len(reports) > 1:
             self.remarks.append(
                 f"The workers are {len(reports)} different platforms, and each has its own report."

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ...graph.case import Case, Level
 from ...support.errors import UsageError
+from ...support.folders import check_writable
 from .. import catalogue
 from ..options import Options
-from ..output import check_writable
 
 CaseSource = Callable[[], Iterable[Case]]
 

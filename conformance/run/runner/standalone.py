@@ -16,9 +16,8 @@ from ...support.errors import ExitStatus, UsageError
 from ...support.textfiles import write_text
 from ..arguments import cores
 from ..catalogue import Selection
-from ..ending import Ending
-from ..output import PYTEST_LOG
-from ..running import Session
+from ..report import PYTEST_LOG, Ending
+from ..session import Session
 from ..terminal import Terminal
 from . import internals
 from .html_log import HtmlLog

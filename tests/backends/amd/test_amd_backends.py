@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from conformance import Case, Graph, constant, op, tensor
-from conformance.run.checking import Checker, Reference
+from conformance.run.checker import Checker, Reference
 from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 

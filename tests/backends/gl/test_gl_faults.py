@@ -3,7 +3,7 @@
 import pytest
 
 from conformance.run import catalogue
-from conformance.run.checking import Checker, Reference
+from conformance.run.checker import Checker, Reference
 from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 

@@ -11,7 +11,7 @@ from conformance import Case, Graph, deviations, op, tensor
 from conformance.dtypes import bits
 from conformance.oracle.findings import Finding
 from conformance.run import catalogue
-from conformance.run.checking import Checker, Reference
+from conformance.run.checker import Checker, Reference
 from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 

@@ -7,7 +7,7 @@ import pytest
 from conformance import Unavailable
 from conformance.deviations import excuse
 from conformance.run import catalogue
-from conformance.run.checking import Checker, Reference
+from conformance.run.checker import Checker, Reference
 from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 

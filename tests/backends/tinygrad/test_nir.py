@@ -8,7 +8,7 @@ import pytest
 
 from conformance import Case, Graph, op, tensor
 from conformance.backends.tinygrad.mesa import NakBackend
-from conformance.run.checking import Checker, Reference
+from conformance.run.checker import Checker, Reference
 from conformance.support.discovery import find_backend
 from conformance.support.toolchain import tinymesa
 from conformance.worker import Worker

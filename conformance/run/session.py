@@ -23,11 +23,11 @@ from ..support.discovery import find_backend
 from ..support.errors import ExitStatus
 from . import catalogue
 from .backend import BackendError, Host, OpenBackend
-from .checking import Outcome, Reference
-from .ending import Conclusion, end
+from .checker import Outcome, Reference
+from .device_sharing import processes_allowed
+from .metadata import Stopwatch, platform_record
 from .options import Options
-from .output import Stopwatch, platform_record
-from .sharing import processes_allowed
+from .report import Conclusion, end
 from .tally import Message, Site, Tally
 from .terminal import Terminal
 
@@ -148,6 +148,12 @@ class Session:
     ) -> ExitStatus:
         """Write the report and print its summary. By default, the rows give the conclusion."""
         results["complete"] &= not interrupted
-        ending = end([results], self.options, interrupted=interrupted, conclusion=conclusion)
+        ending = end(
+            [results],
+            self.options.out,
+            self.options.named,
+            interrupted=interrupted,
+            conclusion=conclusion,
+        )
         self.terminal.ending(ending)
         return ending.status

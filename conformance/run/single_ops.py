@@ -9,7 +9,7 @@ from ..graph.graph import Graph
 from ..graph.node import Node, tensor
 from ..oracle import Oracle
 from ..results import FAILURES
-from .checking import Checker, Reference
+from .checker import Checker, Reference
 
 MOST_OPS = 32  # each costs a compile
 

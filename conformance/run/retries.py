@@ -8,7 +8,7 @@ from ..graph.case import Case
 from ..oracle.findings import Kind
 from ..results import FAILURES, Row, Status
 from .catalogue import op_of
-from .checking import Checker, Outcome, Reference
+from .checker import Checker, Outcome, Reference
 
 REMEMBERED = 64  # the earlier cases that are searched for the cause of a failure
 STEADY_PER_OP = 3  # after this many failures that came back, an op's others are not tried again

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from ..graph.case import Case
 from ..results import FAILURES
 from .backend import OpenBackend
-from .checking import Reference
+from .checker import Reference
 from .options import Options
 
 _TRIAL_SECONDS = 10.0  # a process that waits for the device is given up after this long

@@ -2,17 +2,21 @@
 
 import signal
 import threading
+import traceback
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ..results import FAILURES, UNCHECKED, Results, Row, Status, count_statuses
+from ..results import FAILURES, UNCHECKED, Results, Row, Status, count_statuses, to_json
+from ..results.publishing import published
+from ..support.discovery import registered
 from ..support.errors import STOP_SIGNALS, ExitStatus, UsageError
-from .options import Options
-from .output import report_folder, write_reports
+from ..support.textfiles import write_text
+
+PYTEST_LOG = "pytest.html"
 
 _CHECKED = (Status.PASS, Status.KNOWN, UNCHECKED, Status.COMPILED, *FAILURES)
 _WORST_FIRST = (ExitStatus.DOES_NOT_CONFORM, ExitStatus.NOT_CHECKED, ExitStatus.CONFORMS)
@@ -42,7 +46,8 @@ class Ending:
 
 def end(
     reports: Sequence[Results],
-    options: Options,
+    out: str | None,
+    named: bool,
     *,
     interrupted: bool = False,
     faults: Sequence[str] = (),
@@ -50,15 +55,15 @@ def end(
 ) -> Ending:
     """Write the reports, if there is a folder for them, and conclude."""
     status, sentence = conclusion or min(
-        (conclude(results, options.named) for results in reports),
+        (conclude(results, named) for results in reports),
         key=lambda each: _WORST_FIRST.index(each.status),
     )
     ending, unwritten = Ending(status, sentence, reports, faults=list(faults)), None
-    if options.out:
+    if out:
         try:
             with interrupts_ignored():
-                ending.faults += write_reports(reports, Path(options.out))
-            ending.folders = [report_folder(Path(options.out), n) for n in range(len(reports))]
+                ending.faults += write_reports(reports, Path(out))
+            ending.folders = [report_folder(Path(out), n) for n in range(len(reports))]
         except UsageError as error:
             unwritten = error
     if ending.faults:
@@ -135,3 +140,49 @@ def interrupts_ignored() -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def report_files() -> list[str]:
+    """The names of a report's files."""
+    writers = registered("conformance.writers").values()
+    return ["results.json", *(entry.name for entry in writers), PYTEST_LOG]
+
+
+def report_folder(out: Path, index: int) -> Path:
+    """Where the report of a run's platform goes, counting from 0."""
+    return out / f"platform-{index + 1}" if index else out
+
+
+def write_reports(reports: Sequence[Results], out: Path) -> list[str]:
+    """Write results.json and each registered writer's file. Returns the writers' tracebacks.
+
+    The earlier run's files go first, so that none of them can pass for this run's, even if the
+    disk is full. Raises UsageError.
+    """
+    texts, faults = {}, []
+    for index, results in enumerate(map(published, reports)):
+        folder = report_folder(out, index)
+        texts[folder / "results.json"] = to_json(results)
+        for entry in registered("conformance.writers").values():
+            try:
+                texts[folder / entry.name] = entry.load()(results)
+            except Exception:
+                faults.append(f"{entry.name} could not be made:\n{traceback.format_exc()}")
+    _remove_reports(out)
+    for path, text in texts.items():
+        write_text(path, text)
+    return faults
+
+
+def _remove_reports(out: Path) -> None:
+    """Other files in these folders are the user's."""
+    others = [path for path in out.glob("platform-*") if path.name[len("platform-") :].isdecimal()]
+    try:
+        for folder in filter(Path.is_dir, [out, *others]):
+            for name in report_files():
+                (folder / name).unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot replace {error.filename}: {error.strerror}") from None
+    for folder in others:
+        with suppress(OSError):
+            folder.rmdir()
