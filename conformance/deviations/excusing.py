@@ -32,13 +32,14 @@ def account(
     wrong = finding.mismatches
     graph = graph or (wrong.graph if wrong else None)
     selector = Selector(graph) if graph else None
+    said = f"{finding.message}\n{finding.stderr}"
     entry_of = {
         rule: entry
         for entry in deviations
         if entry.check == finding.check
         for rule in entry.rules
         if rule.covers(case_id)
-        and (not rule.message or any(text in finding.message for text in rule.message))
+        and (not rule.message or any(text in said for text in rule.message))
         and (selector.fits(rule) if selector else not (rule.selects_ops or rule.selects_graphs))
         and (not rule.notes or any(globs.matches(note, rule.notes) for note in finding.notes))
     }

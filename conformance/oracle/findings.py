@@ -3,12 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..graph.dtypes import Array
 from ..graph.graph import Graph
 from ..graph.node import Node
 from ..results import CurvePoint, ErrorMap, Sample
+
+if TYPE_CHECKING:
+    from .compare import Comparison
 
 # How a float can be wrong. All but "inexact" and "flushed" count as an infinite error.
 SYMPTOMS = {
@@ -32,11 +35,12 @@ class Mismatches:
     absolute: Array  # float64
     symptom: Array  # an index into SYMPTOMS
     operands: tuple[Array, ...]  # float64; empty unless each output has its own input elements
-    indices: Array | None = None  # into the flattened result
-    graph: Graph | None = None  # with its sizes filled in
-    node: Node | None = None  # the result that is wrong
+    indices: Array  # into the flattened result
+    comparison: "Comparison"  # of the whole result
+    graph: Graph  # with its sizes filled in
+    node: Node  # the result that is wrong
     # Given an `Adjust`: which of the elements are then right, and for which anything would be.
-    rejudge: Callable[[Any], tuple[Array, Array]] | None = None
+    rejudge: Callable[[Any], tuple[Array, Array]]
 
 
 class Kind(Enum):
@@ -58,6 +62,7 @@ class Finding:
     symptom: str = ""  # of the wrong value that the message describes
     when: str = ""  # which call it is from, if that is not the first
     notes: Sequence[str] = ()  # what the kernel said of itself, such as the schedule that it chose
+    stderr: str = ""  # the end of it, if the backend raised, died or hung
 
 
 @dataclass(frozen=True)

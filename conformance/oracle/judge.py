@@ -106,6 +106,7 @@ class Oracle:
             symptom=comparison.symptoms,
             operands=tuple(np.ravel(x)[wrong].astype(np.float64) for x in operands),
             indices=wrong,
+            comparison=comparison,
             graph=self.graph,
             node=self.graph.results[position],
             rejudge=rejudge,

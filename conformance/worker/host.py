@@ -54,7 +54,7 @@ class Execution:
         return self.outputs[0] if self.outputs else None
 
     def with_notes(self, findings: Sequence[Finding]) -> list[Finding]:
-        return [replace(finding, notes=tuple(self.notes)) for finding in findings]
+        return [replace(each, notes=tuple(self.notes), stderr=self.stderr) for each in findings]
 
 
 class BackendError(Exception):
