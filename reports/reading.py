@@ -1,18 +1,16 @@
 """Finding and reading results files, which may come from anyone."""
 
-import functools
 import gc
 import json
 import math
 import os
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import resources
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
-import fastjsonschema
+import msgspec
 
 from conformance.results import FORMAT, Results
 from conformance.support.errors import UsageError
@@ -22,7 +20,6 @@ from .text import one_line
 
 MAX_BYTES = 256 * 2**20
 MAX_DEPTH = 32
-_MAX_DIGITS = 30
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 
@@ -47,11 +44,11 @@ def read_results(path: Path) -> Results:
     try:
         with collector_paused():
             data = _parse(path)
-        if not isinstance(data, dict) or not _is_whole_number(data.get("format")):
+        if not isinstance(data, dict) or type(data.get("format")) is not int:
             cause = 'it is JSON, but not conformance results, which have a "format" number'
             raise NotResults(f"cannot read {path}: {cause}")
         _check(data)
-    except ValueError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise UsageError(f"cannot read {path}: {one_line(str(error))}") from None
     # A label identifies a platform, and systems differ in how they spell accents.
     data["platform"]["label"] = unicodedata.normalize("NFC", data["platform"]["label"])
@@ -103,27 +100,13 @@ def _parse(path: Path) -> Any:
         raise ValueError(f"it is {size / 2**20:,.0f} MiB, over the limit of {MAX_BYTES >> 20} MiB")
     if path.is_char_device() or path.is_block_device():
         raise ValueError("it is a device, not a file")
-    text = read_text(path).rstrip()
     try:
-        return json.loads(text, parse_constant=_finite, parse_float=_finite, parse_int=_integer)
+        # Not msgspec's parser, which refuses the lone surrogates that a backend's message can hold.
+        return json.loads(read_text(path), parse_constant=_finite, parse_float=_finite)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     except json.JSONDecodeError as error:
-        raise ValueError(_syntax_error(text, error)) from None
-
-
-def _syntax_error(text: str, error: json.JSONDecodeError) -> str:
-    if not text:
-        return "it is empty"
-    if text.lstrip().startswith("<"):
-        return "it is HTML or XML, not JSON; give the run's results.json"
-    place = f"line {error.lineno}, column {error.colno}"
-    # The parser points at the start of the last token, which may be half a word, number or escape.
-    near_the_end = len(text) - error.pos < len(r"\u0000") and not text.endswith("}")
-    at_the_end = error.pos >= len(text) or error.msg.startswith("Unterminated") or near_the_end
-    if at_the_end and text.lstrip().startswith("{") and error.msg != "Extra data":
-        return f"it is truncated: the JSON stops short at {place}"
-    return f"it is not valid JSON: {error.msg.removesuffix(' at')} at {place}"
+        raise ValueError(f"it is not valid JSON: {error}") from None
 
 
 def _finite(text: str) -> float:
@@ -133,15 +116,6 @@ def _finite(text: str) -> float:
     return number
 
 
-def _integer(text: str) -> float:
-    # Tools such as jq write a large float with all its digits and no point.
-    return int(text) if len(text) <= _MAX_DIGITS else _finite(text)
-
-
-def _is_whole_number(value: object) -> bool:
-    return type(value) is int or (type(value) is float and value.is_integer())
-
-
 def _check(data: dict[str, Any]) -> None:
     if data["format"] > FORMAT:
         raise ValueError(
@@ -149,14 +123,10 @@ def _check(data: dict[str, Any]) -> None:
             "reads; upgrade backend-conformance"
         )
     _check_depth(data)
-    try:
-        _validator()(data)
-    except fastjsonschema.JsonSchemaValueException as error:
-        problem = error.message.removeprefix("data.")
-        raise ValueError(problem.replace("data must", "the top level must", 1)) from None
+    msgspec.convert(data, Results)  # The copy is dropped: it lacks the keys of later versions.
     shard = data.get("run", {}).get("shard")
-    if shard and shard[0] > shard[1]:
-        raise ValueError(f"run.shard is {shard[0]}/{shard[1]}, which cannot be")
+    if shard is not None and not (len(shard) == 2 and 1 <= shard[0] <= shard[1]):
+        raise ValueError(f"run.shard is {shard}, and not [I, N] with I from 1 to N")
     seen = set()
     for index, row in enumerate(data["results"]):
         backend, case = key = row["backend"], row["case"]
@@ -178,19 +148,3 @@ def _check_depth(data: dict[str, Any]) -> None:
         ]
     if level:
         raise ValueError(_TOO_DEEP)
-
-
-@functools.cache
-def _validator() -> Callable[[Any], Any]:
-    text = (resources.files(__package__) / "results.schema.json").read_text("utf-8")
-    definitions = json.loads(text)["definitions"]
-
-    def inlined(node: dict[str, Any]) -> Any:
-        if "$ref" not in node:
-            return node
-        definition = definitions[node["$ref"].removeprefix("#/definitions/")]
-        return json.loads(json.dumps(definition), object_hook=inlined)
-
-    # Each reference would cost a call that formats the value's path, for every number of a curve.
-    schema = json.loads(text, object_hook=inlined)
-    return cast(Callable[[Any], Any], fastjsonschema.compile(schema))

@@ -19,7 +19,8 @@ def run(rows, complete=True, **settings):
         "run": {"level": "smoke", **settings},
         "backends": {"mine": {"available": True}},
         "results": [
-            {"backend": "mine", "case": case, "status": status, "max_ulp": error}
+            {"backend": "mine", "case": case, "status": status}
+            | ({} if error is None else {"max_ulp": error})
             for case, (status, error) in pairs.items()
         ],
     }
