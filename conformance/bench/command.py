@@ -4,11 +4,10 @@ import dataclasses
 import os
 from collections.abc import Iterator, Sequence
 
-from ..results import FAILURES, Benchmark
+from ..results import FAILURES, Benchmark, Conclusion
 from ..run import timing
 from ..run.checker import Checker, Reference
 from ..run.options import Options
-from ..run.report import Conclusion
 from ..run.session import Session
 from ..support.errors import ExitStatus
 from .measuring import measure, measure_program_cache

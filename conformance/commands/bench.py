@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     if math.isinf(args.seconds):
         raise UsageError("--seconds must be finite")
     names = _workloads(args.names)
-    return bench(Options.from_arguments(args, _DEFAULT_BACKENDS), names, args.seconds)
+    return bench(Options.from_arguments(args, _DEFAULT_BACKENDS, "bench"), names, args.seconds)
 
 
 def _workloads(patterns: list[str]) -> list[str]:

@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_report(parser, "conformance-fuzz")
     arguments.add_sharing(parser)
     arguments.add_judging(parser)
+    arguments.add_coverage(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -42,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     from ..fuzz.command import Plan, fuzz
     from ..run.options import Options
 
-    options = Options.from_arguments(args)
+    options = Options.from_arguments(args, kind="fuzz")
     if args.shard:
         options.recorded["shard"] = list(args.shard)
     plan = Plan(

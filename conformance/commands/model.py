@@ -45,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     arguments.add_report(parser, "conformance-model")
     arguments.add_checking(parser)
+    arguments.add_coverage(parser, 1)
 
 
 def _size(text: str) -> tuple[str, int]:
@@ -65,5 +66,5 @@ def run(args: argparse.Namespace) -> int:
     from ..networks.command import examine
     from ..run.options import Options
 
-    options = Options.from_arguments(args)
+    options = Options.from_arguments(args, kind="model")
     return examine(args.file, args.inputs, dict(args.size), args.save_cases, options)

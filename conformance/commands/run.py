@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     limit_threads()
-    from ..run.report import failures_in_cases
+    from ..results import FAILURES
     from ..run.runner.settings import Settings
     from ..run.runner.standalone import run_pytest
 
@@ -49,5 +49,9 @@ def run(args: argparse.Namespace) -> int:
         return _CANNOT_TELL
     if not args.bisect or ending.status in (ExitStatus.CONFORMS, ExitStatus.INTERRUPTED):
         return ending.status
-    failed = any(map(failures_in_cases, ending.reports))
+    failed = any(  # a backend that never started fails every case, and tells nothing
+        row["status"] in FAILURES and results["backends"][row["backend"]]["available"]
+        for results in ending.reports
+        for row in results["results"]
+    )
     return ExitStatus.DOES_NOT_CONFORM if failed else _CANNOT_TELL

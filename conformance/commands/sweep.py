@@ -44,4 +44,4 @@ def run(args: argparse.Namespace) -> int:
     limits = (args.range[0], args.range[1]) if args.range else None
     if limits and not (limits[0] <= limits[1] and spans(limits)):
         raise UsageError(f"--range: there is no float32 from {limits[0]} up to {limits[1]}")
-    return sweep(Options.from_arguments(args), list(dict.fromkeys(args.ops)), limits)
+    return sweep(Options.from_arguments(args, kind="sweep"), list(dict.fromkeys(args.ops)), limits)

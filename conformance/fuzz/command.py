@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ..numerics.display import counted
-from ..results import Results, Status
+from ..results import Conclusion, Results, Status
 from ..run.arguments import cores
 from ..run.backend import OpenBackend
 from ..run.options import Options
-from ..run.report import Conclusion, interrupts_ignored
+from ..run.report import interrupts_ignored
 from ..run.session import Session
 from ..support.console import Console, near
 from ..support.errors import ExitStatus

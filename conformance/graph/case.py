@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 if TYPE_CHECKING:  # the command line reads LEVELS, and its help should wait for no NumPy
     from .dtypes import Array
     from .graph import Graph
     from .random import Random
 
-Level = Literal["smoke", "standard", "full"]
-LEVELS: tuple[Level, ...] = ("smoke", "standard", "full")  # each includes those before it
+Level = Literal["smoke", "quick", "standard", "full"]
+LEVELS: tuple[Level, ...] = get_args(Level)  # each includes those before it
 FAMILIES = (
     *("unary", "binary", "reduce", "matmul", "softmax", "cast", "layout", "fused"),
     *("conv", "attention", "index", "quantized", "gradient", "model"),

@@ -53,18 +53,26 @@ class Capabilities:
     features: Collection[str] = ()  # see `Graph.features`
     may_decline: bool = False  # whether it may raise Unsupported inside its `ops` and `dtypes`
     processes: int | None = None  # how many may have the device open at once; None: find out
+    # Checks and features that it should have and here has not, each with the reason. A run then
+    # exits 3, unless --waive names them.
+    lost: Mapping[str, str] = field(default_factory=dict)
 
 
 class Backend(Protocol):
     """A tensor backend.
 
-    Two more methods are optional. `prepare(graphs)` is told which graphs come next, so that it
-    can compile them together. `script(graph)` returns Python source that defines
-    `kernel(*inputs)` without this project, for the scripts that `conformance repro` writes.
+    Three more methods are optional:
+
+    - `configure(options, profile)` is called before `probe`, with the text of each `--option` by
+      its name, and the `Profile` of `--profile`, or None if the backend is held to its own. It
+      raises ValueError for an option that it does not take.
+    - `prepare(graphs)` is told which graphs come next, so that it can compile them together.
+    - `script(graph)` returns Python source that defines `kernel(*inputs)` without this project,
+      for the scripts that `conformance repro` writes.
     """
 
     def probe(self) -> Capabilities:
-        """Describe the device, or raise `Unavailable`. Called once, before anything else."""
+        """Describe the device, or raise `Unavailable`. Called once, before any graph."""
 
     def compile(self, graph: Graph) -> Kernel:
         """Build a kernel for the graph, or raise `Unsupported`."""

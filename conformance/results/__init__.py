@@ -3,6 +3,8 @@
 import shlex
 from collections import Counter
 
+from .conclusion import Conclusion, conclude, min_checked, narrowings
+from .coverage import CHECKED, Category, Coverage, category, coverage, why_not_checked
 from .encoding import to_json
 from .records import (
     FORMAT,
@@ -27,6 +29,7 @@ from .records import (
 from .status import FAILURES, STATUSES, UNCHECKED, Status, in_order, shown_status
 
 __all__ = [
+    "CHECKED",
     "FAILURES",
     "FORMAT",
     "STATUSES",
@@ -34,6 +37,9 @@ __all__ = [
     "BackendRecord",
     "Benchmark",
     "CaseRecord",
+    "Category",
+    "Conclusion",
+    "Coverage",
     "CurvePoint",
     "DeviationRecord",
     "ErrorMap",
@@ -49,12 +55,19 @@ __all__ = [
     "Sample",
     "Status",
     "Sweep",
+    "case_changed",
+    "category",
+    "conclude",
     "count_statuses",
+    "coverage",
     "in_order",
+    "min_checked",
+    "narrowings",
     "repro_command",
     "repro_options",
     "shown_status",
     "to_json",
+    "why_not_checked",
 ]
 
 
@@ -64,6 +77,13 @@ def count_statuses(results: Results) -> dict[str, Counter[str]]:
     for row in results["results"]:
         counts[row["backend"]][shown_status(row)] += 1
     return {name: Counter({s: count[s] for s in in_order(count)}) for name, count in counts.items()}
+
+
+def case_changed(old: CaseRecord | None, new: CaseRecord | None) -> bool:
+    """Whether two runs are known to have had different cases under one id."""
+    parts = [record.get("digest", "").split("-") if record else [] for record in (old, new)]
+    # The inputs' part is absent where no backend executed the case.
+    return any(a and b and a != b for a, b in zip(*parts, strict=False))
 
 
 def repro_command(row: Row, run: Run) -> str:
@@ -81,6 +101,8 @@ def repro_options(run: Run) -> list[str]:
         words.append("--no-deviations")
     if "profile" in run:
         words += ["--profile", run["profile"]]
+    for name, value in run.get("options", {}).items():
+        words += ["--option", f"{name}={value}"]
     if "timeout" in run:
         words += ["--timeout", f"{run['timeout']:g}"]
     if "memory_limit" in run:

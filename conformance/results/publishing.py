@@ -10,7 +10,19 @@ T = TypeVar("T")
 # the user chose to publish. Whatever else there is, or is added later, counts as free text.
 _OURS = {
     *("backend", "case", "status", "meets", "kind", "label", "patterns", "catalogue", "started"),
-    *("graph", "ops", "op", "dtypes", "features", "after", "whole", "symptom", "answers"),
+    *(
+        "graph",
+        "digest",
+        "waived",
+        "ops",
+        "op",
+        "dtypes",
+        "features",
+        "after",
+        "whole",
+        "symptom",
+        "answers",
+    ),
     *(
         "worst",
         "worst_unexcused",
@@ -22,7 +34,7 @@ _OURS = {
     ),
 }
 # Tables whose keys are data, not the names of fields. An adapter chooses those of the first kind.
-_FREE_KEYS = {"checks", "counters", "members", "versions", "listings"}
+_FREE_KEYS = {"checks", "counters", "members", "versions", "listings", "options", "lost"}
 _OUR_KEYS = {"backends", "cases", "deviations"}
 
 

@@ -50,6 +50,7 @@ class Row(TypedDict):
     meets: NotRequired[str]
     modelled: NotRequired[bool]
     reason: NotRequired[str]  # for unsupported, unavailable, unjudged and not-run
+    declined: NotRequired[bool]  # unsupported, although the backend's capabilities cover it
     statistical: NotRequired[bool]  # held to a bound from modelled noise, not from intervals
     unchecked: NotRequired[bool]  # known, but only by an entry that would accept anything
     unstable: NotRequired[str]  # for a failure that a new process did not repeat: flaky or order
@@ -68,6 +69,8 @@ class Row(TypedDict):
 class CaseRecord(TypedDict):
     graph: str  # one readable line
     ops: list[str]
+    # "GRAPH-INPUTS": of its graph and calls, then of its inputs if any backend executed it
+    digest: NotRequired[str]
     dtypes: NotRequired[list[str]]
     size: NotRequired[int]  # the elements of its largest input
     features: NotRequired[list[str]]
@@ -86,6 +89,9 @@ class BackendRecord(TypedDict):
     profile: NotRequired[str]
     profile_rules: NotRequired[dict[str, Any]]  # the profile's choices
     features: NotRequired[list[str]]
+    lost: NotRequired[dict[str, str]]  # checks and features that it should have, with the reason
+    # by `Category`: the rows that fuzzing counted, and left out of the results
+    omitted_rows: NotRequired[dict[str, int]]
     notes: NotRequired[list[str]]
     counters: NotRequired[dict[str, int]]
     # for a counter of distinct things, such as opcodes: which they are, so that shards can merge
@@ -115,6 +121,7 @@ class Platform(TypedDict):
 
 
 class Run(TypedDict, total=False):
+    kind: str  # catalogue, model, fuzz, sweep or bench
     started: str  # ISO 8601, UTC
     seconds: float
     version: str  # of this project
@@ -125,6 +132,14 @@ class Run(TypedDict, total=False):
     case_files: list[str]
     shard: list[int]  # [I, N]
     shard_problems: list[str]  # in a merged run: the shards that were missing or repeated
+    filters: list[str]  # what had pytest deselect cases, such as "-k sqrt" or "--lf"
+    stopped: str  # why it ended before its last case
+    interrupted: bool
+    suite_faults: int  # exceptions in the suite's own code, which make the exit status 4
+    default_backends: bool  # none was named with -b, so one that is absent is no gap
+    min_checked: float
+    waived: list[str]  # names from the backends' `lost`
+    options: dict[str, str]  # given to the adapters with --option
     deviations: bool  # false under --no-deviations
     seed: int  # of `conformance fuzz`
     deviation_files: list[str]

@@ -9,7 +9,7 @@ from typing import NoReturn
 from ..graph.case import LEVELS
 from ..support.discovery import DEFAULT_BACKENDS
 from ..support.errors import UsageError
-from ..support.limits import DEFAULT_MEMORY_GB, DEFAULT_TIMEOUT
+from ..support.limits import DEFAULT_MEMORY_GB, DEFAULT_MIN_CHECKED, DEFAULT_TIMEOUT
 
 DEFAULT_FOLDER = "conformance-report"
 
@@ -43,6 +43,7 @@ def add_running(parser: argparse.ArgumentParser, folder: str = DEFAULT_FOLDER) -
     add_report(parser, folder)
     add_sharing(parser)
     add_checking(parser)
+    add_coverage(parser)
     add(
         "--draft-deviations",
         type=path,
@@ -65,6 +66,24 @@ def add_report(parser: argparse.ArgumentParser, folder: str) -> None:
     add = parser.add_argument
     add("--out", type=path, default=folder, metavar="DIR", help=f"default: {folder}")
     add("--label", help="the platform's name in reports (default: its system, CPU and GPU)")
+
+
+def add_coverage(parser: argparse.ArgumentParser, share: float = DEFAULT_MIN_CHECKED) -> None:
+    """`min_checked` and `waive`: how much must be checked for a backend to conform."""
+    parser.add_argument(
+        "--min-checked",
+        type=_share,
+        default=share,
+        metavar="SHARE",
+        help="exit 3 if a backend checks less of what it claims (default: %(default)g)",
+    )
+    parser.add_argument(
+        "--waive",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="accept that a backend has lost this check or feature; may be repeated",
+    )
 
 
 def add_selection(parser: argparse.ArgumentParser) -> None:
@@ -112,7 +131,7 @@ def add_checking(parser: argparse.ArgumentParser) -> None:
 
 
 def add_judging(parser: argparse.ArgumentParser) -> None:
-    """`timeout`, `memory_limit`, `profile`, `deviations` and `no_deviations`."""
+    """`timeout`, `memory_limit`, `profile`, `option`, `deviations` and `no_deviations`."""
     add = parser.add_argument
     add(
         "--timeout",
@@ -132,7 +151,16 @@ def add_judging(parser: argparse.ArgumentParser) -> None:
         "--profile",
         type=path,
         metavar="NAME_OR_FILE",
-        help="hold the backends to strict, strict-ftz, relaxed or a file's profile, not their own",
+        help="hold the backends to this profile in the place of their own: a bundled one, "
+        "such as strict or relaxed, or a file",
+    )
+    add(
+        "--option",
+        type=_option,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="an option for the library or provider of the backends named with -b; may be repeated",
     )
     add(
         "--deviations",
@@ -179,6 +207,21 @@ def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
     return int(text)
+
+
+def _share(text: str) -> float:
+    match = re.fullmatch(r"(\d{0,9}\.?\d{1,9}) ?(%?)", text.strip())
+    value = float(match[1]) / (100 if match[2] else 1) if match else math.nan
+    if not 0 <= value <= 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a share from 0 to 1, as in 0.9 or 90%")
+    return value
+
+
+def _option(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name.strip() or not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    return name.strip(), value.strip()
 
 
 def _gigabytes(text: str) -> float:

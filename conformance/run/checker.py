@@ -40,6 +40,7 @@ class Outcome:
     worst_index: tuple[int, ...] | None = None  # in `output`, if the row shows a wrong value there
     listings: dict[str, str] = field(default_factory=dict)  # by the keys that the row gives
     graph: Graph | None = None
+    inputs_digest: str = ""  # empty if the inputs were never made
 
 
 class Checker:
@@ -78,12 +79,14 @@ class Checker:
         reason = draws[-1].execution.unsupported
         if reason is not None and not any(draw.findings for draw in draws):
             row.update({"status": Status.UNSUPPORTED, "reason": tidy(reason)})
+            if not self.worker.unclaimed(reference.case.graph):
+                row["declined"] = True
             return Outcome(row)
 
         outcome = Outcome(
             row, [f for draw in draws for f in draw.unexcused], first.execution.output
         )
-        outcome.graph = reference.case.graph
+        outcome.graph, outcome.inputs_digest = reference.case.graph, reference.inputs_digest
         outcome.seconds = first.execution.seconds
         add_measurements(row, draws, counted=len(reference.case.calls) or 1)
         shows_first_output = row.get("worst") is first.verdict.worst and not first.verdict.position

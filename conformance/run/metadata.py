@@ -37,7 +37,7 @@ def backend_record(found: Capabilities | Exception) -> BackendRecord:
         return {"available": False, "reason": found.reason, "remedy": found.remedy}
     if isinstance(found, Exception):
         return {"available": False, "reason": f"its probe failed: {found}"}
-    return {
+    record: BackendRecord = {
         "available": True,
         "kind": found.kind,
         "device": found.device,
@@ -49,6 +49,9 @@ def backend_record(found: Capabilities | Exception) -> BackendRecord:
         "features": sorted(found.features),
         "notes": list(claims.notes(found)),
     }
+    if found.lost:
+        record["lost"] = dict(found.lost)
+    return record
 
 
 def platform_record(backends: Mapping[str, BackendRecord], label: str | None = None) -> Platform:

@@ -12,11 +12,10 @@ from ..oracle.profiles import find_profile
 from ..results import Run
 from ..support.discovery import DEFAULT_BACKENDS, BackendSpec, find_backend
 from ..support.errors import UsageError
-from ..support.folders import check_writable
 from ..support.limits import DEFAULT_TIMEOUT
 from ..support.privacy import public_path
-from ..worker import Worker
-from .report import report_files
+from ..worker import Configuration, Worker
+from .report import check_report_folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +29,7 @@ class Options:
     timeout: float = DEFAULT_TIMEOUT
     memory_limit: float | None = None  # in GB
     profile: Profile | None = None  # in the place of each backend's own
+    adapter_options: dict[str, str] = field(default_factory=dict)
     in_process: bool = False
     jobs: int | None = None
     label: str | None = None
@@ -38,21 +38,26 @@ class Options:
 
     @classmethod
     def from_arguments(
-        cls, args: argparse.Namespace, default_backends: Sequence[str] = DEFAULT_BACKENDS
+        cls,
+        args: argparse.Namespace,
+        default_backends: Sequence[str] = DEFAULT_BACKENDS,
+        kind: str = "catalogue",
     ) -> Self:
         """From `backend`, `arguments.add_judging`, and any other shared argument that is there.
 
-        Raises UsageError.
+        `kind` is the kind of run, as the results give it. Raises UsageError.
         """
         given: dict[str, Any] = vars(args)
         backends = {find_backend(text).name: text for text in args.backend or default_backends}
         if given.get("in_process") and (len(backends) > 1 or (given.get("jobs") or 1) > 1):
             raise UsageError("--in-process takes one backend, named with -b, and one job")
+        if args.option and not args.backend:
+            raise UsageError("--option needs -b, to name the backend that takes it")
         entries = [entry for file in args.deviations for entry in load(file)]
         if (out := given.get("out")) == "":
             raise UsageError("--out needs a folder's name")
         if out is not None:
-            check_writable(Path(out), *report_files())
+            check_report_folder(Path(out))
         return cls(
             backends=backends,
             named=bool(args.backend),
@@ -60,20 +65,30 @@ class Options:
             timeout=args.timeout,
             memory_limit=args.memory_limit,
             profile=None if args.profile is None else find_profile(args.profile),
+            adapter_options=dict(args.option),
             in_process=given.get("in_process", False),
             jobs=given.get("jobs"),
             label=given.get("label"),
             out=out and str(Path(out).absolute()),
-            recorded=_recorded(args),
+            recorded=_recorded(args, kind),
         )
 
     def worker(self, spec: BackendSpec) -> Worker:
-        return Worker(spec, self.timeout, self.in_process, self.memory_limit)
+        configuration = Configuration(self.adapter_options, self.profile)
+        return Worker(spec, self.timeout, self.in_process, self.memory_limit, configuration)
 
 
-def _recorded(args: argparse.Namespace) -> Run:
-    """All that `results.repro_command` needs."""
-    run = Run(deviations=not args.no_deviations)
+def _recorded(args: argparse.Namespace, kind: str) -> Run:
+    """All that `results.conclude` and `results.repro_command` need of the arguments."""
+    run = Run(kind=kind, deviations=not args.no_deviations)
+    if not args.backend:
+        run["default_backends"] = True
+    if "min_checked" in args:
+        run["min_checked"] = args.min_checked
+    if waived := getattr(args, "waive", ()):
+        run["waived"] = sorted({name.strip() for text in waived for name in text.split(",")})
+    if args.option:
+        run["options"] = dict(args.option)
     if "cases" in args:
         run["case_files"] = [public_path(Path(file)) for file in dict.fromkeys(args.cases)]
     if args.deviations:

@@ -1,5 +1,6 @@
 """A case's inputs and oracles, made when first needed and shared by all backends."""
 
+import zlib
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -8,6 +9,7 @@ from ..graph.case import Call, Case, Result
 from ..graph.dtypes import Array
 from ..ops import bind
 from ..oracle import Oracle
+from ..worker.channel import raw_bytes
 
 
 class Reference:
@@ -18,6 +20,7 @@ class Reference:
         self._arrays = arrays or case.arrays
         self._inputs: dict[int, list[Array]] = {}
         self._oracles: dict[int, Oracle] = {}
+        self.inputs_digest = ""  # of the first draw, once that has been made
 
     def call(self, draw: int) -> Call | None:
         return self.case.calls[draw] if self.case.calls else None
@@ -30,6 +33,8 @@ class Reference:
                 pairs = zip(arrays, bind(self.case.graph, call.sizes).inputs, strict=True)
                 arrays = [np.array(x[tuple(map(slice, node.shape))]) for x, node in pairs]
             self._inputs[draw] = arrays
+            if draw == 0:
+                self.inputs_digest = _checksum(arrays)
         return self._inputs[draw]
 
     def oracle(self, draw: int = 0) -> Oracle:
@@ -56,3 +61,10 @@ class Reference:
         if [x.shape for x in inputs] != [x.shape for x in self.inputs(draw)]:
             raise ValueError(f"{self.case.id}: call {draw} reuses an array of another size")
         return inputs, Oracle(self.case.graph, inputs, call.sizes)
+
+
+def _checksum(arrays: Sequence[Array]) -> str:
+    checksum = 0
+    for array in arrays:
+        checksum = zlib.crc32(raw_bytes(array).data, checksum)
+    return f"{checksum:08x}"

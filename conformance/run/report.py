@@ -1,30 +1,32 @@
-"""What results amount to: an exit status, a sentence, and the files of the report."""
+"""The end of a command: writing the files of its report, and its exit status."""
 
+import itertools
+import re
 import signal
 import threading
 import traceback
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
-from ..results import FAILURES, UNCHECKED, Results, Row, Status, count_statuses, to_json
+from ..results import Conclusion, Results, conclude, to_json
+from ..results.conclusion import worst
 from ..results.publishing import published
 from ..support.discovery import registered
 from ..support.errors import STOP_SIGNALS, ExitStatus, UsageError
-from ..support.textfiles import write_text
+from ..support.folders import OutputFolder, check_writable
 
 PYTEST_LOG = "pytest.html"
 
-_CHECKED = (Status.PASS, Status.KNOWN, UNCHECKED, Status.COMPILED, *FAILURES)
-_WORST_FIRST = (ExitStatus.DOES_NOT_CONFORM, ExitStatus.NOT_CHECKED, ExitStatus.CONFORMS)
-
-
-class Conclusion(NamedTuple):
-    status: ExitStatus
-    sentence: str
+# How our files begin, for a folder that has no list of them.
+_SIGNATURES = {
+    "results.json": rb'\A\{"format":\d+,\s*"complete":',
+    "index.html": rb"Backend conformance</title>\s*<style>\s*/\* Colours, type, and the parts",
+    "junit.xml": rb'\A<\?xml[^>]*>\s*<testsuites name="conformance" ',
+    "summary.md": rb"\A## Backend conformance: ",
+    PYTEST_LOG: rb'<title id="head-title">Conformance log</title>',
+}
 
 
 @dataclass
@@ -39,7 +41,7 @@ class Ending:
     remarks: list[str] = field(default_factory=list)
 
     def could_not_write(self, error: UsageError) -> None:
-        if self.status in _WORST_FIRST:
+        if self.status not in (ExitStatus.INTERRUPTED, ExitStatus.SUITE_FAULT):
             self.status = ExitStatus.USAGE
         self.sentence += f" But {error}."
 
@@ -47,86 +49,85 @@ class Ending:
 def end(
     reports: Sequence[Results],
     out: str | None,
-    named: bool,
     *,
     interrupted: bool = False,
     faults: Sequence[str] = (),
     conclusion: Conclusion | None = None,
 ) -> Ending:
-    """Write the reports, if there is a folder for them, and conclude."""
-    status, sentence = conclusion or min(
-        (conclude(results, named) for results in reports),
-        key=lambda each: _WORST_FIRST.index(each.status),
-    )
-    ending, unwritten = Ending(status, sentence, reports, faults=list(faults)), None
+    """Write the reports, if there is a folder for them, and conclude.
+
+    `conclusion` is for a command that measures, and has no rows to conclude from.
+    """
+    for results in reports:
+        if interrupted:
+            results["complete"] = False
+            results["run"].update({"interrupted": True, "stopped": "the run was interrupted"})
+        if faults:
+            results["run"]["suite_faults"] = len(faults)
+    if interrupted and conclusion:
+        conclusion = Conclusion(ExitStatus.INTERRUPTED, "Interrupted: the report is incomplete.")
+    ending = Ending(*(conclusion or worst(map(conclude, reports))), reports, faults=list(faults))
     if out:
         try:
             with interrupts_ignored():
-                ending.faults += write_reports(reports, Path(out))
-            ending.folders = [report_folder(Path(out), n) for n in range(len(reports))]
+                _write_reports(ending, Path(out))
         except UsageError as error:
-            unwritten = error
-    if ending.faults:
-        ending.status = ExitStatus.SUITE_FAULT
-        ending.sentence = "There is a fault in the suite itself."
-    if interrupted:
-        ending.status = ExitStatus.INTERRUPTED
-        ending.sentence = "Interrupted: the report is incomplete."
-    if unwritten:
-        ending.could_not_write(unwritten)
+            ending.could_not_write(error)
     return ending
 
 
-def conclude(results: Results, named: bool) -> Conclusion:
-    """The exit status that the rows give, and a sentence that says why."""
-    counts = count_statuses(results)
-    total = sum(counts.values(), Counter())
-    failures = sum(total[status] for status in FAILURES)
-    if failures or total[Status.NOT_RUN]:
-        verdict = "Does not conform" if failures else "Incomplete"
-        parts = _counted({"failed": failures, "not run": total[Status.NOT_RUN]})
-        return Conclusion(ExitStatus.DOES_NOT_CONFORM, f"{verdict}: {' and '.join(parts)}.")
-    if reason := _why_not_checked(results, counts, named):
-        return Conclusion(ExitStatus.NOT_CHECKED, f"Not checked: {reason}.")
-    others = {
-        "within known deviations": total[Status.KNOWN],
-        "unchecked, where any answer would be excused": total[UNCHECKED],
-        "compiled but not executed": total[Status.COMPILED],
-    }
-    parts = [f"{total[Status.PASS]:,} passed", *_counted(others)]
-    return Conclusion(ExitStatus.CONFORMS, f"Conforms: {', '.join(parts)}.")
+def report_folder(path: Path) -> OutputFolder:
+    return OutputFolder(path, _is_from_a_report)
 
 
-def failures_in_cases(results: Results) -> list[Row]:
-    """The failing rows, but for those of a backend that never started."""
-    started = {name for name, record in results["backends"].items() if record["available"]}
-    return [r for r in results["results"] if r["status"] in FAILURES and r["backend"] in started]
+def check_report_folder(path: Path) -> None:
+    """Raise UsageError if a report cannot be written here, or would replace a user's file."""
+    check_writable(path, *_report_files())
+    report_folder(path).check(*_report_files())
 
 
-def _counted(counts: dict[str, int]) -> list[str]:
-    return [f"{count:,} {words}" for words, count in counts.items() if count]
+def _report_files() -> list[str]:
+    writers = registered("conformance.writers").values()
+    return ["results.json", *(entry.name for entry in writers), PYTEST_LOG]
 
 
-def _why_not_checked(results: Results, counts: dict[str, Counter[str]], named: bool) -> str:
-    checked = {name for name in counts if any(counts[name][status] for status in _CHECKED)}
-    if not results["results"]:
-        return "there was no case to run"
-    if named:  # A backend with no rows at all was left out through pytest, by -k or --lf.
-        return "; ".join(_why_idle((n for n in counts if counts[n] and n not in checked), results))
-    if checked <= {"numpy"}:
-        return (
-            "no backend but numpy ran a case, and numpy only tests the suite. "
-            "`conformance backends` says what the others need"
-        )
-    return ""
+def _is_from_a_report(file: Path) -> bool:
+    if file.name not in _SIGNATURES:  # another package's writer has only its neighbour to go by
+        results = file.with_name("results.json")
+        return file.name in _report_files() and results.is_file() and _is_from_a_report(results)
+    with file.open("rb") as opened:
+        return bool(re.search(_SIGNATURES[file.name], opened.read(4096)))
 
 
-def _why_idle(names: Iterable[str], results: Results) -> Iterator[str]:
-    for name in names:
-        if results["backends"][name]["available"]:
-            yield f"{name} had no case that it supports and that could be judged"
-        else:
-            yield f"{name} is unavailable"
+def _write_reports(ending: Ending, out: Path) -> None:
+    """Write results.json and each registered writer's file. Raises UsageError."""
+    folder, texts = report_folder(out), {}
+    places = ["", *(f"platform-{number}/" for number in range(2, len(ending.reports) + 1))]
+    for prefix, results in zip(places, map(published, ending.reports), strict=True):
+        texts[f"{prefix}results.json"] = to_json(results)
+        for entry in registered("conformance.writers").values():
+            try:
+                texts[prefix + entry.name] = entry.load()(results)
+            except Exception:
+                ending.faults.append(f"{entry.name} could not be made:\n{traceback.format_exc()}")
+                if ending.status != ExitStatus.INTERRUPTED:
+                    ending.status = ExitStatus.SUITE_FAULT
+                    ending.sentence = "There is a fault in the suite itself."
+    folder.check(*texts)
+    # The earlier run's files go first, so that none can pass for this run's, even on a full disk.
+    earlier = ["", *_earlier_platforms(folder)]
+    folder.remove(*(prefix + name for prefix in earlier for name in _report_files()))
+    for name, text in texts.items():
+        folder.write(name, text)
+    ending.folders = [out / prefix for prefix in places]
+
+
+def _earlier_platforms(folder: OutputFolder) -> Iterator[str]:
+    """The folders of an earlier run's further platforms. They are numbered from 2, with no gap."""
+    for number in itertools.count(2):
+        if not (folder.path / f"platform-{number}").is_dir():
+            return
+        yield f"platform-{number}/"
 
 
 @contextmanager
@@ -140,49 +141,3 @@ def interrupts_ignored() -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-def report_files() -> list[str]:
-    """The names of a report's files."""
-    writers = registered("conformance.writers").values()
-    return ["results.json", *(entry.name for entry in writers), PYTEST_LOG]
-
-
-def report_folder(out: Path, index: int) -> Path:
-    """Where the report of a run's platform goes, counting from 0."""
-    return out / f"platform-{index + 1}" if index else out
-
-
-def write_reports(reports: Sequence[Results], out: Path) -> list[str]:
-    """Write results.json and each registered writer's file. Returns the writers' tracebacks.
-
-    The earlier run's files go first, so that none of them can pass for this run's, even if the
-    disk is full. Raises UsageError.
-    """
-    texts, faults = {}, []
-    for index, results in enumerate(map(published, reports)):
-        folder = report_folder(out, index)
-        texts[folder / "results.json"] = to_json(results)
-        for entry in registered("conformance.writers").values():
-            try:
-                texts[folder / entry.name] = entry.load()(results)
-            except Exception:
-                faults.append(f"{entry.name} could not be made:\n{traceback.format_exc()}")
-    _remove_reports(out)
-    for path, text in texts.items():
-        write_text(path, text)
-    return faults
-
-
-def _remove_reports(out: Path) -> None:
-    """Other files in these folders are the user's."""
-    others = [path for path in out.glob("platform-*") if path.name[len("platform-") :].isdecimal()]
-    try:
-        for folder in filter(Path.is_dir, [out, *others]):
-            for name in report_files():
-                (folder / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(f"cannot replace {error.filename}: {error.strerror}") from None
-    for folder in others:
-        with suppress(OSError):
-            folder.rmdir()

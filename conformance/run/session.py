@@ -17,7 +17,7 @@ from typing import Self
 
 from ..deviations import measure
 from ..graph.case import Case
-from ..results import Results
+from ..results import Conclusion, Results
 from ..support import heap
 from ..support.discovery import find_backend
 from ..support.errors import ExitStatus
@@ -27,7 +27,7 @@ from .checker import Outcome, Reference
 from .device_sharing import processes_allowed
 from .metadata import Stopwatch, platform_record
 from .options import Options
-from .report import Conclusion, end
+from .report import end
 from .tally import Message, Site, Tally
 from .terminal import Terminal
 
@@ -124,6 +124,8 @@ class Session:
         """All that the results need of an outcome, as plain data."""
         backend = self.backends[outcome.row["backend"]]
         message: Message = {"row": outcome.row}
+        if outcome.inputs_digest:
+            message["digest"] = outcome.inputs_digest
         if outcome.listings:
             message["listings"] = outcome.listings
         if counters := backend.worker.take_counters():
@@ -146,14 +148,7 @@ class Session:
     def finish(
         self, results: Results, interrupted: bool = False, conclusion: Conclusion | None = None
     ) -> ExitStatus:
-        """Write the report and print its summary. By default, the rows give the conclusion."""
-        results["complete"] &= not interrupted
-        ending = end(
-            [results],
-            self.options.out,
-            self.options.named,
-            interrupted=interrupted,
-            conclusion=conclusion,
-        )
+        """Write the report and print its summary. By default, the results give the conclusion."""
+        ending = end([results], self.options.out, interrupted=interrupted, conclusion=conclusion)
         self.terminal.ending(ending)
         return ending.status

@@ -19,6 +19,7 @@ from ..results import (
     Run,
     Status,
 )
+from ..support.cache import digest
 from ..worker.client import add_counters
 from ..worker.host import Counters
 
@@ -38,6 +39,7 @@ class Message(TypedDict):
     """What came of one case on one backend, as JSON."""
 
     row: Row
+    digest: NotRequired[str]  # of the case's inputs
     listings: NotRequired[dict[str, str]]
     counters: NotRequired[dict[str, int | list[str]]]
     measurements: NotRequired[list[Measurement]]
@@ -52,6 +54,7 @@ class Tally:
         self.site = site
         self.rows: dict[Pair, Row] = {}
         self._listings: dict[str, str] = {}
+        self._inputs_digests: dict[str, str] = {}
         self._answers: dict[str, dict[str, dict[str, str]]] = {}
         self._counters: defaultdict[str, Counters] = defaultdict(dict)
 
@@ -59,6 +62,8 @@ class Tally:
         row = message["row"]
         self.rows[row["case"], row["backend"]] = row
         self._listings.update(message.get("listings", {}))
+        if "digest" in message:
+            self._inputs_digests[row["case"]] = message["digest"]
         if answers := message.get("answers"):
             self._answers[row["case"]] = answers
         if counters := message.get("counters"):
@@ -80,6 +85,7 @@ class Tally:
                     rows.append(_not_run(pair, missing[pair]))
             if rows and rows[-1]["case"] == case.id:
                 records[case.id] = described(case.graph).copy()
+                records[case.id]["digest"] = self._digest(case)
                 if answers := self._answers.get(case.id):
                     records[case.id]["answers"] = answers
         return {
@@ -93,6 +99,11 @@ class Tally:
             "deviations": self._deviations(rows, run, cases),
             "listings": dict(sorted(self._listings.items())),
         }
+
+    def _digest(self, case: Case) -> str:
+        calls = [(sorted(call.sizes.items()), sorted(call.reuse.items())) for call in case.calls]
+        graph = digest(case.graph.digest, calls) if calls else case.graph.digest
+        return "-".join(filter(None, [graph[:12], self._inputs_digests.get(case.id)]))
 
     def _backend(self, name: str) -> BackendRecord:
         record = self.site["backends"][name].copy()

@@ -17,11 +17,13 @@ from ..results import (
     FAILURES,
     UNCHECKED,
     BackendRecord,
+    Category,
     DeviationRecord,
     Results,
     Row,
     Status,
     count_statuses,
+    coverage,
     in_order,
     repro_command,
 )
@@ -35,6 +37,7 @@ CAUSES_SHOWN = 20
 CASES_SHOWN = 40  # up to this many failures, each gets a line
 ENTRIES_SHOWN = 15
 OPS_NAMED = 8
+REASONS_SHOWN = 5
 MESSAGE_SHOWN = 160  # characters
 LINE_WIDTH = 100
 LOG_INTERVAL = 15  # seconds between lines of progress, where there is no terminal to redraw
@@ -118,7 +121,7 @@ class Terminal:
             else:
                 self._failures(results)
             self._unstable(results)
-            self._unfinished(results)
+            self._gaps(results)
             self._excusing_anything(results)
             if "shard" not in results["run"]:  # another shard may have the cases that need an entry
                 self._stale(results)
@@ -127,11 +130,11 @@ class Terminal:
         self._line("")
         for remark in ending.remarks:
             self._line(remark)
-        conforms = ending.status == ExitStatus.CONFORMS
-        self._line(ending.sentence, "bold green" if conforms else "bold red")
         for folder in ending.folders:
             page = folder / "index.html"
             self._line(f"Report: {near(page if page.exists() else folder / 'results.json')}")
+        conforms = ending.status == ExitStatus.CONFORMS
+        self._line(ending.sentence, "bold green" if conforms else "bold red")
 
     def _progress(self) -> str:
         text = f"{self._done:,} of {max(self._done, self._total):,} done, {self._failed:,} failed"
@@ -213,15 +216,21 @@ class Terminal:
             self._line(f"  {row['case']} on {row['backend']}: {why}")
         self._and_more(len(rows))
 
-    def _unfinished(self, results: Results) -> None:
-        rows = results["results"]
-        reasons = Counter(
-            (row["backend"], row["reason"]) for row in rows if row["status"] == Status.NOT_RUN
-        )
-        if reasons:
+    def _gaps(self, results: Results) -> None:
+        """What each backend claims and did not check, and what it has lost."""
+        lines = []
+        for name, each in coverage(results).items():
+            if each.rows[Category.NOT_RUN] or each.checked < each.claimed / 2:
+                reasons = each.not_checked.most_common(REASONS_SHOWN)
+                if results["backends"][name]["available"]:
+                    lines += [(f"{name}: {n:,} {_cut(reason)}", "red") for reason, n in reasons]
+            lines += [(f"{name} has lost {lost}: {why}", "red") for lost, why in each.lost.items()]
+            for lost, why in each.waived.items():
+                lines.append((f"{name} has lost {lost}, which is waived: {why}", "yellow"))
+        if lines:
             self._line("")
-        for (backend, reason), count in reasons.most_common(10):
-            self._line(f"{backend}: {count:,} not run: {reason}", "red")
+        for line in lines:
+            self._line(*line)
 
     def _excusing_anything(self, results: Results) -> None:
         unchecked = Counter(

@@ -27,14 +27,22 @@ def read_text(path: str | Path) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def encoded(text: str) -> bytes:
+    """As UTF-8. A backend's message may hold a lone surrogate, which must not cost the report."""
+    return text.encode("utf-8", "backslashreplace")
+
+
 def write_text(path: str | Path, text: str) -> None:
-    """Write UTF-8, making the folder if need be. An earlier file stays until the write is whole."""
+    write_bytes(path, encoded(text))
+
+
+def write_bytes(path: str | Path, data: bytes) -> None:
+    """Make the folder if need be. An earlier file stays until the write is whole."""
     target = Path(path)
     partial = target.parent / f".{secrets.token_hex(8)}.partial"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        # A backend's message may hold a lone surrogate, which must not cost the whole report.
-        partial.write_bytes(text.encode("utf-8", "backslashreplace"))
+        partial.write_bytes(data)
         partial.replace(target)
     except FileExistsError:
         raise UsageError(f"cannot write {path}: {target.parent} is not a folder") from None

@@ -11,14 +11,13 @@ import numpy as np
 
 from ..deviations import Deviation, for_other_data
 from ..graph.case import Case
-from ..results import FAILURES, Status, Sweep
+from ..results import FAILURES, Conclusion, Status, Sweep
 from ..run import catalogue
 from ..run.arguments import cores
 from ..run.backend import OpenBackend
 from ..run.checker import Checker
 from ..run.device_sharing import processes_allowed
 from ..run.options import Options
-from ..run.report import Conclusion
 from ..run.session import Session
 from ..support import cache
 from ..support.errors import ExitStatus

@@ -10,6 +10,6 @@ For a new kind of request, write a module-level function that takes a `Host`, an
 """
 
 from .client import Worker
-from .host import BackendError, Execution, Host
+from .host import BackendError, Configuration, Execution, Host
 
-__all__ = ["BackendError", "Execution", "Host", "Worker"]
+__all__ = ["BackendError", "Configuration", "Execution", "Host", "Worker"]

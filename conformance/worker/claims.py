@@ -1,7 +1,7 @@
 """What an adapter claims: checking it, and which graphs it covers."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import get_args
 
@@ -27,6 +27,9 @@ def checked(claimed: object, spec: BackendSpec, folder: Path) -> Capabilities:
     for name in ("ops", "dtypes", "features", "deviations"):
         if isinstance(value := getattr(claimed, name), str | Path):
             raise UsageError(f"{spec.name}: {name} is a collection: write [{str(value)!r}]")
+    for name in ("versions", "lost"):
+        if not isinstance(getattr(claimed, name), Mapping):
+            raise UsageError(f"{spec.name}: {name} is a dict, from each name to its text")
     if claimed.processes is not None and (
         type(claimed.processes) is not int or claimed.processes < 1
     ):
@@ -49,6 +52,7 @@ def checked(claimed: object, spec: BackendSpec, folder: Path) -> Capabilities:
         features=frozenset(map(str, claimed.features)),
         may_decline=bool(claimed.may_decline),
         processes=claimed.processes,
+        lost={str(name): str(reason) for name, reason in claimed.lost.items()},
     )
 
 

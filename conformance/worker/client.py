@@ -18,7 +18,7 @@ from ..support.errors import UsageError
 from ..support.limits import DEFAULT_TIMEOUT
 from . import claims, memory
 from .connection import Connection
-from .host import BackendError, Counters, Execution, Host
+from .host import BackendError, Configuration, Counters, Execution, Host
 
 
 class Worker(Connection):
@@ -34,8 +34,9 @@ class Worker(Connection):
         timeout: float = DEFAULT_TIMEOUT,
         in_process: bool = False,
         memory_limit: float | None = None,
+        configuration: Configuration | None = None,
     ) -> None:
-        super().__init__(spec, timeout, in_process, memory_limit)
+        super().__init__(spec, timeout, in_process, memory_limit, configuration or Configuration())
         self.timeouts = 0  # how many times a compile or a call has hung
         self.counters: Counters = {}  # what the kernels have counted
         # The last graph asked for, what came of compiling it, and which process has its kernel.

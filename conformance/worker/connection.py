@@ -14,7 +14,7 @@ from ..support.errors import UsageError
 from ..support.limits import DEFAULT_MEMORY_GB
 from ..support.privacy import scrub
 from . import forking, memory
-from .host import BackendError, Host
+from .host import BackendError, Configuration, Host
 from .process import Process, fork, spawn
 
 PROBE_TIMEOUT = 30.0  # at least: a large library is slow to import, however short --timeout is
@@ -27,9 +27,15 @@ class Connection:
     """The half of a `Worker` that knows nothing of graphs."""
 
     def __init__(
-        self, spec: BackendSpec, timeout: float, in_process: bool, memory_limit: float | None
+        self,
+        spec: BackendSpec,
+        timeout: float,
+        in_process: bool,
+        memory_limit: float | None,
+        configuration: Configuration,
     ) -> None:
         self.spec = spec
+        self.configuration = configuration
         self.timeout = timeout
         self.restarts = 0  # how many processes have been lost or given up
         self._host = Host() if in_process else None
@@ -66,7 +72,7 @@ class Connection:
         """Begin `probe` without waiting for it, so that several backends start side by side."""
         if not self._host and not self._process and self._capabilities is None:
             self._process = spawn(self._memory_limit)
-            self._process.send_ahead((Host.probe, [self.spec]))
+            self._process.send_ahead((Host.probe, [self.spec, self.configuration]))
 
     def probe(self) -> Capabilities:
         """What the backend claims.
@@ -118,7 +124,7 @@ class Connection:
             self._process = spawn(self._memory_limit)
         try:
             claimed, prepares, pid = self._exchange(
-                Host.probe, [self.spec], max(self.timeout, PROBE_TIMEOUT)
+                Host.probe, [self.spec, self.configuration], max(self.timeout, PROBE_TIMEOUT)
             )
         except Unsupported as error:
             self._discard()

@@ -9,7 +9,7 @@ import sys
 import sysconfig
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
@@ -21,6 +21,7 @@ from ..graph.case import Call
 from ..graph.dtypes import Array
 from ..graph.exceptions import Unavailable, Unsupported, Violation
 from ..graph.graph import Graph
+from ..graph.profile import Profile
 from ..graph.protocol import Capabilities, Check, Kernel
 from ..oracle.findings import Finding, Kind
 from ..support.cache import digest_files
@@ -55,6 +56,14 @@ class Execution:
 
     def with_notes(self, findings: Sequence[Finding]) -> list[Finding]:
         return [replace(each, notes=tuple(self.notes), stderr=self.stderr) for each in findings]
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """What an adapter's `configure` is given."""
+
+    options: Mapping[str, str] = field(default_factory=dict)
+    profile: Profile | None = None  # in the place of the backend's own
 
 
 class BackendError(Exception):
@@ -105,9 +114,12 @@ class Host:
                 finding = Finding("error", message, kind=Kind.EXIT)
             return "failed", (finding, "".join(traceback.format_exception(error, limit=-4)))
 
-    def probe(self, spec: BackendSpec) -> tuple[Capabilities, bool, int]:
+    def probe(
+        self, spec: BackendSpec, configuration: Configuration
+    ) -> tuple[Capabilities, bool, int]:
         """Build the adapter. Returns its claims, whether it has `prepare`, and the process's id."""
         self.backend, folder = _build(spec)
+        _configure(self.backend, spec.name, configuration)
         capabilities = checked(self.backend.probe(), spec, folder)
         return capabilities, callable(getattr(self.backend, "prepare", None)), os.getpid()
 
@@ -225,6 +237,16 @@ def _build(spec: BackendSpec) -> tuple[Any, Path]:
         if not callable(getattr(backend, method, None)):
             raise UsageError(f"{spec.name} is not an adapter: it has no method `{method}`")
     return backend, Path(module.__file__ or ".").parent
+
+
+def _configure(backend: Any, name: str, configuration: Configuration) -> None:
+    if configure := getattr(backend, "configure", None):
+        try:
+            configure(dict(configuration.options), configuration.profile)
+        except ValueError as error:
+            raise UsageError(f"{name}: {error}") from None
+    elif configuration.options:
+        raise UsageError(f"{name} takes no --option: its adapter has no method `configure`")
 
 
 def _adapters(module: ModuleType) -> str:

@@ -1,7 +1,9 @@
 """The plugin that receives every test report, and writes the results at the end."""
 
+import argparse
 import dataclasses
 import json
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -42,6 +44,7 @@ class Recorder:
         self._faults: list[str] = []
         self._lost: set[Pair | None] = set()
         self._interrupted = False
+        self._filters: list[str] = []
         self._why_not_run = "pytest ended before it was reached"
 
     @pytest.hookimpl(tryfirst=True)
@@ -160,14 +163,13 @@ class Recorder:
             self._why_not_run = "the run was interrupted"
         elif limit and session.testsfailed >= limit:
             self._why_not_run = "pytest stopped at the limit of -x or --maxfail"
+        self._filters = _filters(session.config.option)
         with interrupts_ignored():
             self.ending = self._end()
 
     def _end(self) -> Ending:
         reports, options = list(self._reports()), self.settings.options
-        ending = end(
-            reports, options.out, options.named, interrupted=self._interrupted, faults=self._faults
-        )
+        ending = end(reports, options.out, interrupted=self._interrupted, faults=self._faults)
         if len(reports) > 1:
             self.remarks.append(
                 f"The workers are {len(reports)} different platforms, and each has its own report."
@@ -198,7 +200,12 @@ class Recorder:
 
         labels = set()
         for number, tally in enumerate(tallies or [Tally(self._unprobed_site())], 1):
-            results = tally.results(cases, self._stopwatch.read() | options.recorded, missing)
+            run = self._stopwatch.read() | options.recorded
+            if len(pairs | self._resumed.keys()) < len(cases) * len(options.backends):
+                run["filters"] = self._filters
+            if self._why_not_run in missing.values():
+                run["stopped"] = self._why_not_run
+            results = tally.results(cases, run, missing)
             for case_id in results["cases"].keys() & self.selection.positions:
                 results["cases"][case_id]["position"] = self.selection.positions[case_id]
             if results["platform"]["label"] in labels:
@@ -224,6 +231,15 @@ class Recorder:
             self.remarks.append(f"Drafted deviations in {path}. Each needs a reason.")
         else:
             self.remarks.append(f"No case failed, so {path.name} was not written.")
+
+
+def _filters(option: argparse.Namespace) -> list[str]:
+    """The arguments of pytest that can deselect items."""
+    given = {"-k": option.keyword, "-m": option.markexpr}
+    filters = [shlex.join([flag, text]) for flag, text in given.items() if text]
+    filters += ["--lf"] if getattr(option, "lf", False) else []
+    filters += ["--deselect"] if option.deselect else []
+    return filters or ["deselected by a plugin of pytest"]
 
 
 RECORDER = pytest.StashKey[Recorder]()

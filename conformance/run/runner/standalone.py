@@ -13,10 +13,9 @@ import pytest
 
 from ...support import heap
 from ...support.errors import ExitStatus, UsageError
-from ...support.textfiles import write_text
 from ..arguments import cores
 from ..catalogue import Selection
-from ..report import PYTEST_LOG, Ending
+from ..report import PYTEST_LOG, Ending, report_folder
 from ..session import Session
 from ..terminal import Terminal
 from . import internals
@@ -70,7 +69,7 @@ def run_pytest(settings: Settings, passed_on: Sequence[str] = ()) -> Ending:
     if ending := command.recorder.ending:
         try:
             if ending.folders and command.log.text:
-                write_text(out / PYTEST_LOG, command.log.text)
+                report_folder(out).write(PYTEST_LOG, command.log.text)
         except UsageError as error:
             ending.could_not_write(error)
         command.terminal.ending(ending, flat=settings.list_failures)
