@@ -21,7 +21,7 @@ _POSITIVE = within(0.25, 4)
 
 def cases() -> Iterator[Case]:
     for name, record in ELEMENTWISE.items():
-        arity = record.signature.__code__.co_argcount
+        arity = record.arity
         if "float32" not in record.dtypes or name == "where":
             continue
         if op(name, *[tensor(0, (), "float32")] * arity).dtype == "float32":

@@ -40,7 +40,7 @@ class Selector:
         nodes = list(self._graph.nodes)
         for node in nodes:
             if node.args and isinstance(record := OPS[node.op], Composite):
-                steps = walk(record.forms(node, node.args), stop=node.args)
+                steps = walk(record.forms(node.args, node.attrs), stop=node.args)
                 nodes += [step for step in steps if step not in node.args]
         return nodes
 

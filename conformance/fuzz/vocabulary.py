@@ -4,8 +4,6 @@ from ..graph.dtypes import RECORDS
 from ..graph.node import Node, tensor
 from ..graph.protocol import Capabilities
 from ..ops import FIRST_DTYPES, FIRST_OPS, OPS, Contraction, Elementwise, Movement, Op, Reduction
-from ..ops.casts import Conversion
-from ..ops.kinds.elementwise import Selection
 
 # What other ops are built from, and index arithmetic: compilers have most of their rules for these.
 _MUCH_REWRITTEN = """
@@ -39,12 +37,12 @@ class Vocabulary:
 
 
 def _kind(record: Op) -> str:
-    if isinstance(record, Selection | Conversion):
-        return "selection" if isinstance(record, Selection) else "cast"
+    if record.name == "where" or record.family == "cast":
+        return "selection" if record.name == "where" else "cast"
     if not isinstance(record, Elementwise):
         kinds = {Movement: "layout", Reduction: "reduction", Contraction: "contraction"}
         return next((name for kind, name in kinds.items() if isinstance(record, kind)), "other")
-    operands = record.signature.__code__.co_argcount
+    operands = record.arity
     if "int32" not in record.dtypes:
         is_exact = record.strict.of("float32").tolerance is None
         return "piecewise" if is_exact else "function"

@@ -14,7 +14,8 @@ from .casts import CASTS
 from .constants import TENSOR_CONSTANT, tensor_constant
 from .convolutions import CONVOLUTIONS
 from .first_release import FIRST_DTYPES, FIRST_OPS
-from .gradients import GRADIENT
+from .gradients.backward import GRADIENT
+from .gradients.rules import Decomposition, Partials, Pullback
 from .indexing import GATHERS, SCATTERS
 from .json_form import graph_from_json, graph_to_json
 from .kinds.composite import Composite
@@ -24,16 +25,20 @@ from .kinds.movement import Movement
 from .kinds.reduction import Reduction, by_formula
 from .layout import LAYOUT, PLACEMENT
 from .matmul import MATMULS
+from .moments import MOMENTS
 from .norms import NORMS
 from .pooling import POOLS
 from .quantized import QUANTIZED
 from .record import Op, Operand, Sample
-from .reductions import NORMALISATIONS, REDUCTIONS
+from .reductions import REDUCTIONS
 from .registry import BUNDLED, OPS, bundle, outside_ops, parts_of
 from .resizing import RESIZES
 from .scans import SCANS
+from .softmax import SOFTMAXES
 from .sorting import SORTS
-from .unary import UNARY
+from .ternary import TERNARY
+from .transcendental import TRANSCENDENTAL
+from .unary import PREDICATES, UNARY
 
 __all__ = [
     "ELEMENTWISE",
@@ -43,10 +48,13 @@ __all__ = [
     "Attributes",
     "Composite",
     "Contraction",
+    "Decomposition",
     "Elementwise",
     "Movement",
     "Op",
     "Operand",
+    "Partials",
+    "Pullback",
     "Reduction",
     "Sample",
     "bind",
@@ -63,8 +71,14 @@ __all__ = [
     "with_sizes",
 ]
 
-bundle([*UNARY, *ACTIVATIONS, *BINARY, *REDUCTIONS, *SCANS, *MATMULS, *NORMALISATIONS, *CASTS])
+bundle([*UNARY, *TRANSCENDENTAL, *PREDICATES, *ACTIVATIONS, *BINARY, *TERNARY])
+bundle([*REDUCTIONS, *MOMENTS, *SCANS, *SOFTMAXES, *MATMULS, *CASTS])
 bundle([*LAYOUT, TENSOR_CONSTANT, *CONVOLUTIONS, *POOLS, *RESIZES, *NORMS, *ATTENTION])
 bundle([*GATHERS, *SCATTERS, *SORTS, *QUANTIZED, GRADIENT, *PLACEMENT])
 
-ELEMENTWISE = {name: each for name, each in BUNDLED.items() if isinstance(each, Elementwise)}
+# The elementwise ops that have a bound for a profile to replace, which a cast has not.
+ELEMENTWISE = {
+    name: each
+    for name, each in BUNDLED.items()
+    if isinstance(each, Elementwise) and each not in CASTS
+}

@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.dtypes import FLOATS, NUMBERS
+from ..graph.dtypes import FLOATS, NUMBERS, Array
 from ..numerics.bounds import formula
+from ..numerics.precision import DOUBLE
+from .gradients.rules import smooth, stepped
 from .kinds.elementwise import Elementwise
-from .unary import at, exp_limits, unary
+from .transcendental import exp_limits
+from .unary import at, unary
 
 
 def _activation(
@@ -43,7 +46,7 @@ def _precise_softplus(lib: Any, x: Any) -> Any:
     return lib.maximum(x, 0) + lib.log1p(lib.exp(-abs(x)))
 
 
-def _keeping_tails(name: str, meaning: str, sign: int, parts: str) -> Elementwise:
+def _keeping_tails(name: str, meaning: str, sign: int, **facts: Any) -> Elementwise:
     """softplus or its mirror. The textbook log(1 + exp(x)) loses the tail, and is only relaxed."""
 
     def precise(lib: Any, x: Any) -> Any:
@@ -52,7 +55,7 @@ def _keeping_tails(name: str, meaning: str, sign: int, parts: str) -> Elementwis
     relaxed = formula(
         f"{meaning}, with log(1 + x)", lambda lib, x: _softplus(lib, x if sign > 0 else -x)
     )
-    return _activation(name, meaning, precise, relaxed=relaxed, parts=parts)
+    return _activation(name, meaning, precise, relaxed=relaxed, **facts)
 
 
 def _hardsigmoid(lib: Any, x: Any) -> Any:
@@ -63,6 +66,22 @@ def _gelu_cubic(x: Any) -> Any:
     return x + 0.044715 * x * x * x
 
 
+def _gelu_derivative(x: Array) -> Any:
+    density = np.exp(-x * x / 2) / math.sqrt(2 * math.pi)
+    return DOUBLE.erfc(np.asarray(-x / math.sqrt(2))) / 2 + x * density
+
+
+def _gelu_tanh_derivative(x: Array) -> Any:
+    x, factor = np.clip(x, -50, 50), 2 * math.sqrt(2 / math.pi)
+    z = factor * (x + 0.044715 * x**3)
+    return DOUBLE.sigmoid(z) * (1 + x * DOUBLE.sigmoid(-z) * factor * (1 + 3 * 0.044715 * x * x))
+
+
+def _mish_derivative(x: Array) -> Any:
+    softplus = np.logaddexp(x, 0)
+    return np.tanh(softplus) + x * DOUBLE.sigmoid(x) / np.cosh(softplus) ** 2
+
+
 ACTIVATIONS = [
     unary(
         "relu",
@@ -71,6 +90,7 @@ ACTIVATIONS = [
         parts="maximum where",
         reference=lambda lib, x: lib.maximum(x, 0),
         signed_zero=False,
+        derivative=stepped(lambda x: x > 0),
     ),
     unary(
         "relu6",
@@ -80,6 +100,7 @@ ACTIVATIONS = [
         reference=lambda lib, x: lib.clip(x, 0, 6),
         signed_zero=False,
         landmarks=at(6),
+        derivative=stepped(lambda x: (x > 0) & (x < 6)),
     ),
     _activation(
         "leaky_relu",
@@ -87,6 +108,7 @@ ACTIVATIONS = [
         lambda lib, x: lib.where(x > 0, x, 0.01 * x),
         parts="relu multiply",
         landmarks=None,
+        derivative=lambda x: np.where(x > 0, 1, 0.01),
     ),
     _activation(
         "elu",
@@ -94,17 +116,29 @@ ACTIVATIONS = [
         lambda lib, x: lib.where(x > 0, x, lib.exp(x) - 1),
         lambda lib, x: lib.where(x > 0, x, lib.expm1(lib.minimum(x, 0))),
         parts="relu expm1",
+        derivative=smooth(lambda x: np.exp(np.minimum(x, 0)), scale=1),
     ),
     _activation(
-        "sigmoid", "1 / (1 + exp(-x))", lambda lib, x: lib.sigmoid(x), parts="exp add divide"
+        "sigmoid",
+        "1 / (1 + exp(-x))",
+        lambda lib, x: lib.sigmoid(x),
+        parts="exp add divide",
+        derivative=smooth(lambda x: DOUBLE.sigmoid(x) * DOUBLE.sigmoid(-x), scale=1 / 4),
     ),
-    _keeping_tails("log_sigmoid", "-softplus(-x)", -1, parts="softplus negative"),
+    _keeping_tails(
+        "log_sigmoid",
+        "-softplus(-x)",
+        -1,
+        parts="softplus negative",
+        derivative=smooth(lambda x: DOUBLE.sigmoid(-x), scale=1),
+    ),
     _activation(
         "silu",
         "x sigmoid(x)",
         lambda lib, x: x * lib.sigmoid(x),
         parts="sigmoid",
         dip=-1.2784645427610738,
+        derivative=smooth(lambda x: DOUBLE.sigmoid(x) * (1 + x * DOUBLE.sigmoid(-x)), scale=1),
     ),
     _activation(
         "gelu",
@@ -113,6 +147,7 @@ ACTIVATIONS = [
         lambda lib, x: x / 2 * lib.erfc(lib.clip(-x, -50, 50) / lib.sqrt(2)),
         parts="erf add",
         dip=-0.7517915246935645,
+        derivative=smooth(_gelu_derivative, scale=1),
     ),
     _activation(
         "gelu_tanh",
@@ -121,8 +156,15 @@ ACTIVATIONS = [
         lambda lib, x: x * lib.sigmoid(lib.sqrt(8 / lib.pi) * _gelu_cubic(lib.clip(x, -50, 50))),
         parts="tanh",
         dip=-0.7524614220710163,
+        derivative=smooth(_gelu_tanh_derivative, scale=1),
     ),
-    _keeping_tails("softplus", "maximum(x, 0) + log1p(exp(-abs(x)))", 1, parts="logaddexp"),
+    _keeping_tails(
+        "softplus",
+        "maximum(x, 0) + log1p(exp(-abs(x)))",
+        1,
+        parts="logaddexp",
+        derivative=smooth(DOUBLE.sigmoid, scale=1),
+    ),
     _activation(
         "softsign",
         "x / (1 + abs(x))",
@@ -130,6 +172,7 @@ ACTIVATIONS = [
         parts="abs add divide",
         undefined=np.isinf,
         landmarks=None,
+        derivative=smooth(lambda x: (1 + np.abs(x)) ** -2, scale=1),
     ),
     _activation(
         "mish",
@@ -138,6 +181,7 @@ ACTIVATIONS = [
         lambda lib, x: x * lib.tanh(_precise_softplus(lib, x)),
         parts="tanh softplus",
         dip=-1.1924312145154952,
+        derivative=smooth(_mish_derivative, scale=1),
     ),
     _activation(
         "hardsigmoid",
@@ -145,6 +189,7 @@ ACTIVATIONS = [
         _hardsigmoid,
         parts="relu6 add multiply",
         landmarks=at(-3, 3),
+        derivative=lambda x: (np.abs(x) < 3) / 6,
     ),
     _activation(
         "hardswish",
@@ -153,5 +198,6 @@ ACTIVATIONS = [
         parts="hardsigmoid",
         dip=-1.5,
         landmarks=at(-3, 3),
+        derivative=smooth(lambda x: np.where(np.abs(x) < 3, x / 3 + 0.5, x > 0), scale=1),
     ),
 ]

@@ -1,4 +1,4 @@
-"""The elementwise ops of two or three operands. Operands broadcast as in NumPy."""
+"""The elementwise ops of two operands. Operands broadcast as in NumPy."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..graph.dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array
+from ..graph.node import Node
 from ..numerics import rounding
 from ..numerics.bounds import (
     OWN,
@@ -20,8 +21,12 @@ from ..numerics.bounds import (
     ulps,
     ulps_unless_representable,
 )
+from ..numerics.precision import DOUBLE
 from . import signatures
-from .kinds.elementwise import Elementwise, Selection
+from .building import op
+from .gradients.rules import Pullback, smooth, stepped
+from .gradients.tape import Tape
+from .kinds.elementwise import Elementwise
 
 
 def _binary(
@@ -75,7 +80,22 @@ def _floor_divide_tolerance(model: Any, answer: Array, *_: Array) -> Array:
     return np.where(np.abs(answer) < 2.0 ** (model.format.precision - 2), 0, 3 * model.ulp(answer))
 
 
+def _share(x: Array, y: Array) -> Array:
+    """1 where x is the greater, and a half at a tie."""
+    return np.asarray((np.sign(x - y) + 1) / 2)
+
+
+def _subtract_pullback(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
+    return op("negative", cotangent) if position else cotangent
+
+
+def _multiply_pullback(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
+    return op("multiply", cotangent, node.args[1 - position])
+
+
 _DIVISION: dict[str, Any] = {"undefined": _traps, "piece": _quotient}
+
+
 _AS_NUMPY = f"{OWN}, after NumPy"
 
 BINARY = [
@@ -87,6 +107,7 @@ BINARY = [
         adds=True,
         wraps=True,
         strict=ROUNDED,
+        derivative=Pullback(lambda tape, node, position, cotangent: cotangent),
     ),
     _binary(
         "subtract",
@@ -97,6 +118,7 @@ BINARY = [
         wraps=True,
         parts="add negative",
         strict=ROUNDED,
+        derivative=Pullback(_subtract_pullback),
     ),
     _binary(
         "multiply",
@@ -106,6 +128,7 @@ BINARY = [
         is_product=True,
         wraps=True,
         strict=ROUNDED,
+        derivative=Pullback(_multiply_pullback),
     ),
     _binary(
         "divide",
@@ -115,6 +138,7 @@ BINARY = [
         parts="multiply reciprocal",
         strict=ulps_unless_representable(1, 2.5),
         relaxed=RELAXED_DIVIDE,
+        derivative=smooth(lambda x, y: 1 / y, lambda x, y: -x / y / y),
     ),
     _binary(
         "floor_divide",
@@ -129,6 +153,7 @@ BINARY = [
             "floor(x / y)", lambda lib, x, y: lib.floor(x / y), f"{OWN}, after {VULKAN} for x / y"
         ),
         undefined=_traps,
+        derivative=stepped(lambda x, y: 0, lambda x, y: 0),
     ),
     _binary(
         "remainder",
@@ -138,6 +163,7 @@ BINARY = [
         parts="fmod",
         strict=everywhere(Bound("correctly rounded", _AS_NUMPY)),
         relaxed=formula("x - y floor(x / y)", lambda lib, x, y: x - y * lib.floor(x / y), VULKAN),
+        derivative=smooth(lambda x, y: 1, lambda x, y: -np.floor(x / y)),
         **_DIVISION,
     ),
     _binary(
@@ -147,6 +173,7 @@ BINARY = [
         adds=True,
         parts="floor_divide subtract",
         relaxed=formula("x - y trunc(x / y)", lambda lib, x, y: x - y * lib.trunc(x / y), VULKAN),
+        derivative=smooth(lambda x, y: 1, lambda x, y: -np.trunc(x / y)),
         **_DIVISION,
     ),
     _binary(
@@ -160,6 +187,10 @@ BINARY = [
         relaxed=formula("exp2(y log2(x))", _relaxed_power, VULKAN),
         undefined=lambda x, y: (y < 0) & (y.dtype.kind == "i"),
         piece=lambda x, y: np.where((x < 0) & (y != np.trunc(y)), y, 0),
+        derivative=smooth(
+            lambda x, y: np.where(y == 0, 0, y * np.power(x, y - 1)),
+            lambda x, y: np.power(x, y) * np.log(x),
+        ),
     ),
     _binary(
         "copysign",
@@ -167,6 +198,7 @@ BINARY = [
         FLOATS,
         parts="abs signbit where",
         undefined=lambda x, y: np.isnan(y),
+        derivative=stepped(lambda x, y: np.sign(x) * np.copysign(1, y), lambda x, y: 0),
     ),
     _binary(
         "logaddexp",
@@ -179,6 +211,9 @@ BINARY = [
             lambda lib, x, y: lib.maximum(x, y) + lib.log(1 + lib.exp(-abs(x - y))),
         ),
         signed_zero=False,
+        derivative=smooth(
+            lambda x, y: DOUBLE.sigmoid(x - y), lambda x, y: DOUBLE.sigmoid(y - x), scale=1
+        ),
     ),
     _binary(
         "atan2",
@@ -187,6 +222,7 @@ BINARY = [
         parts="atan",
         strict=ulps(2, 6),
         relaxed=RELAXED_ATAN2,
+        derivative=smooth(lambda y, x: x / (x * x + y * y), lambda y, x: -y / (x * x + y * y)),
     ),
     _binary(
         "hypot",
@@ -195,6 +231,7 @@ BINARY = [
         parts="sqrt square add",
         strict=ulps(2, 4),
         relaxed=formula("length(x, y)", lambda lib, x, y: lib.sqrt(x * x + y * y), VULKAN),
+        derivative=smooth(lambda x, y: x / np.hypot(x, y), lambda x, y: y / np.hypot(x, y)),
     ),
     _binary(
         "minimum",
@@ -203,6 +240,7 @@ BINARY = [
         parts="maximum",
         relaxed=RELAXED_EXTREME,
         signed_zero=False,
+        derivative=stepped(lambda x, y: _share(y, x), _share),
     ),
     _binary(
         "maximum",
@@ -211,6 +249,7 @@ BINARY = [
         parts="less",
         relaxed=RELAXED_EXTREME,
         signed_zero=False,
+        derivative=stepped(_share, lambda x, y: _share(y, x)),
     ),
     _comparison("equal", "x == y", parts="not_equal", piece=_side),
     _comparison("not_equal", "x != y", piece=_side),
@@ -230,23 +269,5 @@ BINARY = [
         "x >> y, for y below the width; arithmetic if signed",
         INTEGERS,
         undefined=_shifts_too_far,
-    ),
-    Selection(
-        "where",
-        "binary",
-        "x where the condition holds, else y",
-        DTYPES,
-        signatures.where,
-        keeps_values=True,
-    ),
-    _binary(
-        "clip",
-        "minimum(maximum(x, low), high)",
-        NUMBERS,
-        signatures.clip,
-        parts="minimum where",
-        reference=lambda lib, x, low, high: lib.minimum(lib.maximum(x, low), high),
-        relaxed=RELAXED_EXTREME,
-        signed_zero=False,
     ),
 ]

@@ -1,7 +1,7 @@
 """The ops that change a tensor's dtype."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,37 +12,16 @@ from ..numerics import rounding
 from ..numerics.expected import Expected, as_operand, correctly_rounded
 from ..numerics.intervals import over_intervals
 from . import signatures
-from .record import Context, Op, Sample
-from .windows import Box, Crop, Windows, crop_alike
+from .gradients.rules import Pullback
+from .kinds.elementwise import Elementwise
+from .record import Context, Sample
+from .steps import as_dtype
 
 _ROUNDED = "correctly rounded, in one step (IEEE 754)"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Conversion(Op):
-    convert: Callable[[Node, Expected, Context], Expected]
-    keeps_width: bool = False
-
-    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
-        return self.convert(node, args[0], context)
-
-    def sample(self, x: Node, random: Random) -> Sample:
-        widths = {ITEMSIZE[x.dtype]} if self.keeps_width else set(ITEMSIZE.values())
-        usual = NUMBERS if self.keeps_width else FLOATS if x.dtype in FLOAT8 else DTYPES
-        targets = [name for name in usual if name != x.dtype and ITEMSIZE[name] in widths]
-        return Sample([x], {"dtype": random.pick(targets)})
-
-    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
-        return crop_alike(node, box, inner)
-
-    def cost(self, node: Node) -> int:
-        return node.size
-
-    def align(self, node: Node, array: Array) -> Array:
-        return array
-
-
-def _expect_cast(node: Node, x: Expected, context: Context) -> Expected:
+def _expect_cast(node: Node, args: Sequence[Expected], context: Context) -> Expected:
+    (x,) = args
     source, target = node.args[0].dtype, node.dtype
     if source not in FORMATS:
         if target not in FORMATS:
@@ -98,7 +77,8 @@ def _truncated(value: Array, dtype: str) -> Expected:
     return Expected.exactly(np.where(fits, whole, 0).astype(dtype)).with_unchecked(~fits)
 
 
-def _expect_bitcast(node: Node, x: Expected, context: Context) -> Expected:
+def _expect_bitcast(node: Node, args: Sequence[Expected], context: Context) -> Expected:
+    (x,) = args
     if x.bit_exact is not None:
         return Expected.exactly(x.bit_exact.view(node.dtype), x.unchecked)
     result = Expected.exactly(x.low.astype(node.args[0].dtype).view(node.dtype))
@@ -108,23 +88,37 @@ def _expect_bitcast(node: Node, x: Expected, context: Context) -> Expected:
     return result.with_unchecked(x.unchecked, x.uncertain())
 
 
+def _cast_samples(x: Node, random: Random) -> Sample:
+    targets = [name for name in (FLOATS if x.dtype in FLOAT8 else DTYPES) if name != x.dtype]
+    return Sample([x], {"dtype": random.pick(targets)})
+
+
+def _bitcast_samples(x: Node, random: Random) -> Sample:
+    targets = [name for name in NUMBERS if name != x.dtype and ITEMSIZE[name] == ITEMSIZE[x.dtype]]
+    return Sample([x], {"dtype": random.pick(targets)})
+
+
 CASTS = [
-    Conversion(
+    Elementwise(
         "cast",
         "cast",
         "NumPy's astype, with one rounding",
         DTYPES + FLOAT8,
         signatures.cast,
-        convert=_expect_cast,
+        oracle=_expect_cast,
+        derivative=Pullback(
+            lambda tape, node, _, cotangent: as_dtype(cotangent, node.args[0].dtype)
+        ),
+        samples=_cast_samples,
     ),
-    Conversion(
+    Elementwise(
         "bitcast",
         "cast",
         "the same bits, as a dtype of the same width",
         NUMBERS + FLOAT8,
         signatures.bitcast,
-        convert=_expect_bitcast,
-        keeps_width=True,
+        oracle=_expect_bitcast,
+        samples=_bitcast_samples,
         writable=True,
     ),
 ]

@@ -49,5 +49,5 @@ TENSOR_CONSTANT = Movement(
     _signature,
     move=_array,
     samples=_samples,
-    crops=_crop,
+    crop=_crop,
 )

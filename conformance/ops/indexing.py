@@ -1,7 +1,9 @@
 """Reading and writing at int32 or int64 indices, which run from 0 to n - 1."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +13,16 @@ from ..graph.random import Random
 from ..numerics.expected import Expected, as_operand
 from .building import op
 from .constants import tensor_constant
-from .kinds.movement import Indexed
+from .gradients.rules import Decomposition, Pullback
+from .gradients.tape import Tape, shares_of_tie
+from .kinds.movement import INDEXED, Movement
 from .record import Context, Op, Operand, Sample
 from .signatures import Signature, axis_of, check_shape, common_dtype
-from .steps import reshaped
+from .steps import (
+    greatest_where,
+    positions_along,
+    reshaped,
+)
 from .windows import Box, Crop, Windows, narrowed, whole
 
 _INDICES = ("int32", "int64")
@@ -75,69 +83,64 @@ def _crop_embedding(node: Node, box: Box, inner: Windows) -> Crop:
     return [(inner.get(0, whole(node.args[0])[0]), box[-1]), box[:-1]], {}
 
 
-def targets_of(node: Node, indices: Array) -> Array:
+def _targets(node: Node, indices: Array) -> Array:
     """The flat position in a scatter's result that each update goes to."""
     places = np.arange(node.size).reshape(node.shape)
     axis = node.attrs["axis"]
     return np.take_along_axis(places, np.clip(indices, 0, node.shape[axis] - 1), axis)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scatter(Op):
-    reduction: str | None = None  # that combines an element with its updates; None replaces it
+def _scatter_samples(x: Node, random: Random) -> Sample:
+    indices, attrs = _indices_along(x, random)
+    return Sample([x, indices, Operand(indices.shape, x.dtype)], attrs)
 
-    def sample(self, x: Node, random: Random) -> Sample:
-        indices, attrs = _indices_along(x, random)
-        return Sample([x, indices, Operand(indices.shape, x.dtype)], attrs)
 
-    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
-        axis = node.attrs["axis"]
-        updates = narrowed(box, axis, whole(node.args[1])[axis])
-        return [box, updates, updates], {}
+def _crop_scatter(node: Node, box: Box, inner: Windows) -> Crop:
+    axis = node.attrs["axis"]
+    updates = narrowed(box, axis, whole(node.args[1])[axis])
+    return [box, updates, updates], {}
 
-    def cost(self, node: Node) -> int:
-        return node.size + node.args[1].size
 
-    def index_limits(self, node: Node) -> Mapping[int, int]:
-        return {1: node.shape[node.attrs["axis"]]}
+def _expect_scatter(
+    reduction: str | None, node: Node, args: Sequence[Expected], context: Context
+) -> Expected:
+    """`reduction` combines an element with its updates. None replaces the element."""
+    x, indices, updates = args
+    if not indices.value.size:
+        return x
+    # Every element and update in one vector, with a zero at its end.
+    parts = [tensor(n, node.args[n].shape, node.dtype) for n in (0, 2)]
+    pool = op("concatenate", *(reshaped(part, (part.size,)) for part in parts))
+    pool = op("pad", pool, pad_width=[(0, 1)])
+    (values,) = context.expect([pool], {parts[0]: x, parts[1]: updates})
+    targets, rows = _grouped(_targets(node, indices.value).ravel())
+    rows = np.where(rows < 0, -1, rows + node.size)
 
-    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
-        x, indices, updates = args
-        if not indices.value.size:
-            return x
-        # Every element and update in one vector, with a zero at its end.
-        parts = [tensor(n, node.args[n].shape, node.dtype) for n in (0, 2)]
-        pool = op("concatenate", *(reshaped(part, (part.size,)) for part in parts))
-        pool = op("pad", pool, pad_width=[(0, 1)])
-        (values,) = context.expect([pool], {parts[0]: x, parts[1]: updates})
-        targets, rows = _grouped(targets_of(node, indices.value).ravel())
-        rows = np.where(rows < 0, -1, rows + node.size)
+    axis = node.attrs["axis"]
+    outside = (indices.value < 0) | (indices.value >= node.shape[axis])
+    unknown = indices.with_unchecked(outside, indices.uncertain()).unchecked
+    lanes = None if unknown is None else np.asarray(unknown.any(axis=axis, keepdims=True))
+    if reduction is None:
+        return _replaced(node, values, targets, rows, lanes)
+    return _combined(reduction, node, values, targets, rows, context).with_unchecked(lanes)
 
-        axis = node.attrs["axis"]
-        outside = (indices.value < 0) | (indices.value >= node.shape[axis])
-        unknown = indices.with_unchecked(outside, indices.uncertain()).unchecked
-        lanes = None if unknown is None else np.asarray(unknown.any(axis=axis, keepdims=True))
-        if self.reduction is None:
-            return _replaced(node, values, targets, rows, lanes)
-        return self._combined(node, values, targets, rows, context).with_unchecked(lanes)
 
-    def _combined(
-        self, node: Node, values: Expected, targets: Array, rows: Array, context: Context
-    ) -> Expected:
-        assert self.reduction
-        neutral = values.value.size - 1 if self.adds else targets[:, None]
-        rows = np.concatenate([targets[:, None], np.where(rows < 0, neutral, rows)], axis=1)
-        if values.is_float:
-            values = as_operand(values, context.model(node.dtype))
-        terms = values.map(lambda a: a[rows])
-        if self.adds and node.dtype in FORMATS and ITEMSIZE[node.dtype] == 2:
-            terms = _with_narrow_sums(terms, node.dtype)
-        pool, grouped = tensor(0, values.value.shape, node.dtype), tensor(1, rows.shape, node.dtype)
-        sources = np.arange(node.size, dtype=np.int32) + targets.size
-        sources[targets] = np.arange(targets.size)
-        both = op("concatenate", op(self.reduction, grouped, axis=1), pool)
-        result = op("take", both, tensor_constant(sources.reshape(node.shape)))
-        return context.expect([result], {pool: values, grouped: terms})[0]
+def _combined(
+    reduction: str, node: Node, values: Expected, targets: Array, rows: Array, context: Context
+) -> Expected:
+    neutral = values.value.size - 1 if reduction == "sum" else targets[:, None]
+    rows = np.concatenate([targets[:, None], np.where(rows < 0, neutral, rows)], axis=1)
+    if values.is_float:
+        values = as_operand(values, context.model(node.dtype))
+    terms = values.map(lambda a: a[rows])
+    if reduction == "sum" and node.dtype in FORMATS and ITEMSIZE[node.dtype] == 2:
+        terms = _with_narrow_sums(terms, node.dtype)
+    pool, grouped = tensor(0, values.value.shape, node.dtype), tensor(1, rows.shape, node.dtype)
+    sources = np.arange(node.size, dtype=np.int32) + targets.size
+    sources[targets] = np.arange(targets.size)
+    both = op("concatenate", op(reduction, grouped, axis=1), pool)
+    result = op("take", both, tensor_constant(sources.reshape(node.shape)))
+    return context.expect([result], {pool: values, grouped: terms})[0]
 
 
 def _grouped(targets: Array) -> tuple[Array, Array]:
@@ -190,8 +193,53 @@ def _replaced(
     return replace(result, for_output=choose)
 
 
+def _add_pullback(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
+    return op("gather", cotangent, node.args[1], **node.attrs) if position else cotangent
+
+
+def _replace_pullback(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
+    indices = tape.values[node.args[1]]
+    targets = _targets(node, indices.value)
+    counts = np.bincount(targets.ravel(), minlength=node.size)
+    if position == 0:
+        shares = Expected.exactly((counts == 0).astype(float).reshape(node.shape))
+    else:
+        order, last = np.arange(targets.size).reshape(targets.shape), np.zeros(node.size, int)
+        np.maximum.at(last, targets, order)
+        shares = shares_of_tie(np.ones(targets.shape, bool), counts[targets])
+        shares = replace(shares, value=(last[targets] == order).astype(float))
+    unknown = indices.with_unchecked(indices.uncertain()).unchecked
+    shares = shares.with_unchecked(None if unknown is None else np.ones((), bool))
+    read = _add_pullback(tape, node, position, cotangent)
+    return op("multiply", read, tape.hold(shares, node.dtype))
+
+
+def _scatter_max_graph(tape: Tape, x: Node, indices: Node, updates: Node, axis: int) -> Node:
+    indices = reshaped(indices, (*indices.shape[: axis + 1], 1, *indices.shape[axis + 1 :]))
+    lands = op("equal", indices, positions_along(x, axis, indices.dtype))
+    return op("maximum", x, greatest_where(lands, updates, axis))
+
+
+def _scatter(
+    name: str, meaning: str, dtypes: tuple[str, ...], reduction: str | None, **facts: Any
+) -> Op:
+    return Op(
+        name,
+        "index",
+        meaning,
+        dtypes,
+        _scatter_signature,
+        oracle=partial(_expect_scatter, reduction),
+        samples=_scatter_samples,
+        crop=_crop_scatter,
+        cost=lambda node: node.size + node.args[1].size,
+        index_limits=lambda node: {1: node.shape[node.attrs["axis"]]},
+        **facts,
+    )
+
+
 GATHERS = [
-    Indexed(
+    Movement(
         "gather",
         "index",
         "NumPy's take_along_axis, without broadcasting",
@@ -199,11 +247,12 @@ GATHERS = [
         _gather_signature,
         move=np.take_along_axis,
         samples=_gather_samples,
-        crops=_crop_gather,
+        crop=_crop_gather,
         held_to="bit for bit",
         parts="take",
+        **INDEXED,
     ),
-    Indexed(
+    Movement(
         "embedding",
         "index",
         "the table's row at each index",
@@ -211,42 +260,42 @@ GATHERS = [
         _embedding_signature,
         move=lambda table, indices: table[indices],
         samples=_embedding_samples,
-        crops=_crop_embedding,
+        crop=_crop_embedding,
         held_to="bit for bit",
         parts="take",
+        **INDEXED,
     ),
 ]
 
+
 SCATTERS = [
-    Scatter(
+    _scatter(
         "scatter",
-        "index",
         "x, with each update put where gather would read; of repeated indices, any one wins",
         DTYPES,
-        _scatter_signature,
+        reduction=None,
         keeps_values=True,
         held_to="bit for bit",
         parts="where",
+        derivative=Pullback(_replace_pullback),
     ),
-    Scatter(
+    _scatter(
         "scatter_add",
-        "index",
         "x, with every update added; integers wrap",
         NUMBERS,
-        _scatter_signature,
         reduction="sum",
         adds=True,
         held_to="as sum, but 16-bit partial sums may round",
         parts="sum",
+        derivative=Pullback(_add_pullback),
     ),
-    Scatter(
+    _scatter(
         "scatter_max",
-        "index",
         "the greatest of each element and its updates; NaN if any is",
         NUMBERS,
-        _scatter_signature,
         reduction="max",
         held_to="exact",
         parts="max maximum",
+        derivative=Decomposition(_scatter_max_graph, exact=True),
     ),
 ]

@@ -10,7 +10,7 @@ from ..graph.node import Node
 from ..graph.random import Random
 from . import layout_crops as crops
 from . import signatures
-from .kinds.movement import Indexed, Movement
+from .kinds.movement import INDEXED, Movement
 from .record import Operand, Sample, Sampler
 from .windows import crop_alike
 
@@ -33,6 +33,10 @@ def _pad(x: Array, pad_width: Sequence[tuple[int, int]], value: Any) -> Array:
 def _with(**choices: Callable[[Node, Random], Any]) -> Sampler:
     """Samples of an op of one operand, with a function that chooses each attribute."""
     return lambda x, random: Sample([x], {name: f(x, random) for name, f in choices.items()})
+
+
+def _every_axis(node: Node) -> range:
+    return range(len(node.shape))
 
 
 def _any_axis(x: Node, random: Random) -> int:
@@ -68,7 +72,7 @@ def _take_samples(x: Node, random: Random) -> Sample:
 
 _TRIANGLE: dict[str, Any] = {
     "samples": _with(k=lambda x, random: random.pick([-2, 0, 1])),
-    "crops": crops.triangle,
+    "crop": crops.triangle,
 }
 
 LAYOUT = [
@@ -78,7 +82,7 @@ LAYOUT = [
         signatures.unary,
         move=lambda x: x,
         samples=_with(),
-        crops=crop_alike,
+        crop=crop_alike,
     ),
     _view(
         "reshape",
@@ -86,7 +90,7 @@ LAYOUT = [
         signatures.reshape,
         move=lambda x, shape: np.reshape(x, shape),
         samples=_with(shape=_other_shape),
-        crops=crops.reshape,
+        crop=crops.reshape,
         writable=True,
     ),
     _view(
@@ -95,7 +99,7 @@ LAYOUT = [
         signatures.transpose,
         move=np.transpose,
         samples=_with(axes=lambda x, random: random.permutation(len(x.shape)).tolist()),
-        crops=crops.transpose,
+        crop=crops.transpose,
         writable=True,
     ),
     _view(
@@ -104,7 +108,7 @@ LAYOUT = [
         signatures.broadcast_to,
         move=np.broadcast_to,
         samples=_with(shape=lambda x, _: (2, *(3 if n == 1 else n for n in x.shape))),
-        crops=crops.broadcast_to,
+        crop=crops.broadcast_to,
     ),
     _view(
         "slice",
@@ -112,8 +116,8 @@ LAYOUT = [
         signatures.slice_,
         move=lambda x, start, stop, step: x[tuple(map(slice, start, stop, step))],
         samples=_slice_samples,
-        crops=crops.slice_,
-        hides_elements=True,
+        crop=crops.slice_,
+        inner_axes=_every_axis,
         writable=True,
     ),
     _view(
@@ -122,7 +126,7 @@ LAYOUT = [
         signatures.flip,
         move=np.flip,
         samples=_with(axis=_any_axis),
-        crops=crops.flip,
+        crop=crops.flip,
         writable=True,
     ),
     _layout(
@@ -134,7 +138,7 @@ LAYOUT = [
             pad_width=lambda x, random: random.integers(0, 2, (len(x.shape), 2)).tolist(),
             value=lambda _, random: random.pick([0, 1]),
         ),
-        crops=crops.pad,
+        crop=crops.pad,
     ),
     _layout(
         "concatenate",
@@ -142,7 +146,7 @@ LAYOUT = [
         signatures.concatenate,
         move=lambda *xs, axis: np.concatenate(xs, axis),
         samples=_joining_samples,
-        crops=crops.concatenate,
+        crop=crops.concatenate,
         parts="pad",
     ),
     _layout(
@@ -151,7 +155,7 @@ LAYOUT = [
         signatures.stack,
         move=lambda *xs, axis: np.stack(xs, axis),
         samples=_joining_samples,
-        crops=crops.stack,
+        crop=crops.stack,
         parts="concatenate",
     ),
     _view(
@@ -160,8 +164,8 @@ LAYOUT = [
         signatures.tile,
         move=np.tile,
         samples=_with(reps=lambda x, random: random.integers(1, 2, len(x.shape)).tolist()),
-        crops=crops.tile,
-        hides_elements=True,
+        crop=crops.tile,
+        inner_axes=_every_axis,
         parts="broadcast_to reshape",
     ),
     _view(
@@ -170,10 +174,10 @@ LAYOUT = [
         signatures.roll,
         move=np.roll,
         samples=_with(shift=lambda _, random: random.pick([-2, 1, 3]), axis=_any_axis),
-        crops=crop_alike,
+        crop=crop_alike,
         parts="slice concatenate",
     ),
-    Indexed(
+    Movement(
         "take",
         "layout",
         "the elements at int32 indices from 0 to n - 1",
@@ -181,8 +185,9 @@ LAYOUT = [
         signatures.take,
         move=np.take,
         samples=_take_samples,
-        crops=crops.take,
+        crop=crops.take,
         writable=True,
+        **INDEXED,
     ),
     _layout(
         "triu",
@@ -204,7 +209,7 @@ LAYOUT = [
 
 _PLACEMENT: dict[str, Any] = {
     "move": lambda x, **_: x,
-    "crops": crop_alike,
+    "crop": crop_alike,
     "is_view": True,
     "feature": "devices",
 }

@@ -7,8 +7,17 @@ from ..graph.node import Node
 from ..graph.random import Random
 from ..numerics.expected import Expected
 from . import signatures
+from .building import op
+from .gradients.rules import Pullback
+from .gradients.tape import Tape
 from .kinds.contraction import Contraction
 from .record import Operand, Sample
+from .steps import (
+    as_dtype,
+    reshaped,
+    summed_to,
+    swapped,
+)
 from .windows import Box, Crop, Windows, broadcast_window
 
 
@@ -42,12 +51,19 @@ def _crop(node: Node, box: Box, inner: Windows) -> Crop:
     return [(*x_batch, *rows, terms), (*y_batch, terms, *columns)], {}
 
 
-_SHARED: dict[str, Any] = {
-    "terms": _terms,
-    "term_count": lambda node: node.args[0].shape[-1],
-    "summed_axes": lambda node: [len(node.args[0].shape) - 1],
-    "crops": _crop,
-}
+def _pullback(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
+    x, y = node.args
+    x = reshaped(x, (1, x.size)) if len(x.shape) == 1 else x
+    y = reshaped(y, (y.size, 1)) if len(y.shape) == 1 else y
+    cotangent = reshaped(as_dtype(cotangent, x.dtype), op("matmul", x, y).shape)
+    if position == 0:
+        result = summed_to(op("matmul", cotangent, swapped(y)), x.shape)
+    else:
+        result = summed_to(op("matmul", swapped(x), cotangent), y.shape)
+    return reshaped(result, node.args[position].shape)
+
+
+_SHARED: dict[str, Any] = {"terms": _terms, "derivative": Pullback(_pullback), "crop": _crop}
 
 MATMULS = [
     Contraction(

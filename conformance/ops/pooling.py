@@ -1,5 +1,6 @@
 """The greatest element and the mean of each window."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,17 @@ from ..graph.random import Random
 from . import sliding
 from .building import op
 from .constants import tensor_constant
+from .gradients.rules import Decomposition
+from .gradients.tape import Tape
 from .kinds.composite import Composite
 from .record import Sample
 from .signatures import Signature
 from .sliding import Padding, PerAxis
-from .steps import as_dtype, reshaped, widened
+from .steps import (
+    as_dtype,
+    reshaped,
+    widened,
+)
 from .windows import Box, Crop, Windows
 
 
@@ -71,6 +78,11 @@ def _max_pool(x: Node, **geometry: Any) -> Node:
     return reshaped(op("max", patches, axis=2), shape)
 
 
+def _max_pool_graph(tape: Tape, x: Node, **geometry: Any) -> Node:
+    table, shape = windows_of(x, **geometry)
+    return reshaped(op("max", sliding.patches(x, table, -math.inf), axis=2), shape)
+
+
 def _average_pool(x: Node, count_padding: bool, **geometry: Any) -> list[Node]:
     table, shape = windows_of(x, **geometry)
     counts = tensor_constant(((table >= 0) | count_padding).sum(axis=0).astype(np.int32))
@@ -101,9 +113,12 @@ POOLS = [
         _max_signature,
         definition=_max_pool,
         samples=_samples,
-        crops=_crop,
+        crop=_crop,
         held_to="exact",
         parts="max pad",
+        derivative=Decomposition(
+            _max_pool_graph, exact=True, tied_axes=lambda node: tuple(range(2, len(node.shape)))
+        ),
     ),
     Composite(
         "avg_pool",
@@ -113,7 +128,7 @@ POOLS = [
         _average_signature,
         definition=_average_pool,
         samples=_samples,
-        crops=_crop,
+        crop=_crop,
         adds=True,
         held_to="as a sum, then a division or a product with the reciprocal",
         parts="mean pad",

@@ -1,8 +1,9 @@
-"""What every op has, whatever its kind."""
+"""The record of an op, whatever its kind."""
 
-from abc import ABC, abstractmethod
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 from ..graph.dtypes import Array, Shape
@@ -11,8 +12,9 @@ from ..graph.profile import Profile
 from ..graph.random import Random
 from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
+from .gradients.rules import Derivative
 from .signatures import Signature
-from .windows import Box, Crop, Windows
+from .windows import Cropper, no_crop
 
 
 class Operand(NamedTuple):
@@ -51,9 +53,15 @@ class Context(Protocol):
         """The expectations of other nodes, computed from those `given` or else from the inputs."""
 
 
+Rule = Callable[[Node, Sequence[Expected], Context], Expected]
+
+
 @dataclass(frozen=True)
-class Op(ABC):
-    """An op. Each kind of op is a subclass, and must have every abstract method."""
+class Op:
+    """All that the suite knows of one op.
+
+    The subclasses in `kinds/` fill in most of the rules. An op of no kind gives its own `oracle`.
+    """
 
     name: str
     family: str
@@ -61,12 +69,39 @@ class Op(ABC):
     dtypes: tuple[str, ...]  # of the first operand
     signature: Callable[..., Signature]
     _: KW_ONLY
+    oracle: Rule | None = None  # in place of its kind's; see `expect`
+    derivative: Derivative | None = None
+    samples: Sampler | None = None  # in place of its kind's; see `sample`
+    # How to compute only a part of the result. Raises ValueError if there is no way.
+    crop: Cropper = no_crop
+    # About how many arithmetic operations it takes.
+    cost: Callable[[Node], int] = lambda node: node.size
+    # The axes of the first operand that cropping the result does not shorten.
+    inner_axes: Callable[[Node], Sequence[int]] = lambda node: ()
+    # For each operand that holds indices, by position: the length of the indexed axis.
+    index_limits: Callable[[Node], Mapping[int, int]] = lambda node: {}
+    # An operand laid out like the result, if each result element comes from just one of its own.
+    align: Callable[[Node, Array], Array | None] = lambda node, array: None
     parts: str = ""  # the ops that backends often build it from; it only orders failures
     held_to: str = ""  # its bound in words, for the op reference and for failures
     feature: str = ""  # that a backend must claim to be given it
     adds: bool = False  # whether it adds to an operand, so that a product before it may fuse
     keeps_values: bool = False  # whether it passes values on unrounded, as a view or a sign does
     writable: bool = False  # whether an update can be written through it
+
+    def __post_init__(self) -> None:
+        if self.oracle is None and type(self).expect is Op.expect:
+            raise ValueError(f"{self.name} is of no kind, so it needs an `oracle`")
+
+    @cached_property
+    def arity(self) -> int:
+        """How many operands it needs. Optional ones and `*operands` are not counted."""
+        parameters = inspect.signature(self.signature).parameters.values()
+        return sum(p.kind < p.VAR_POSITIONAL and p.default is p.empty for p in parameters)
+
+    @property
+    def differentiable(self) -> bool:
+        return self.derivative is not None
 
     def infer(self, args: Sequence[Node], attrs: Mapping[str, Any]) -> Signature:
         """The result's shape and dtype, and the attributes in normal form."""
@@ -76,30 +111,14 @@ class Op(ABC):
             raise ValueError(f"it is not defined for {dtype}")
         return signature
 
-    @abstractmethod
     def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
-        """The oracle: the answer and its bounds, for any operands within theirs."""
+        """The answer and its bounds, for any operands within theirs."""
+        assert self.oracle
+        return self.oracle(node, args, context)
 
-    @abstractmethod
     def sample(self, x: Node, random: Random) -> Sample:
         """A way to apply the op to `x`. Raises ValueError if `x` does not suit it."""
-
-    @abstractmethod
-    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
-        """How to compute only a window of the result. Raises ValueError if there is no way."""
-
-    @abstractmethod
-    def cost(self, node: Node) -> int:
-        """About how many arithmetic operations it takes."""
-
-    def inner_axes(self, node: Node) -> Sequence[int]:
-        """The axes of the first operand that no window on the result can shorten."""
-        return ()
-
-    def index_limits(self, node: Node) -> Mapping[int, int]:
-        """For each operand that holds indices, by position: the length of the indexed axis."""
-        return {}
-
-    def align(self, node: Node, array: Array) -> Array | None:
-        """An operand laid out like the result, if each element comes from just one of its own."""
-        return None
+        if self.samples:
+            return self.samples(x, random)
+        shapes = [random.pick([x.shape, x.shape, x.shape[-1:]]) for _ in range(self.arity - 1)]
+        return Sample([x, *(Operand(shape, x.dtype) for shape in shapes)])

@@ -1,15 +1,25 @@
-"""Running products and maxima."""
+"""Running sums, products and maxima."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ..graph.dtypes import NUMBERS
-from ..numerics import rounding
+from ..graph.node import Node
+from ..numerics import rounding, sums
 from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected, within
 from . import signatures
-from .kinds.reduction import Reduction, across_interval
+from .building import op
+from .gradients.rules import Decomposition, Pullback
+from .gradients.tape import Tape
+from .kinds.reduction import Reduction, across_interval, on_estimates, reduced_axes
+from .steps import (
+    greatest_where,
+    positions_along,
+    reshaped,
+    sliced,
+)
 
 _RULE = "n u abs(product) for any order, and exact on small integers (the classical bound)"
 
@@ -36,7 +46,41 @@ def _running_product(rows: Expected, model: ErrorModel) -> Expected:
     return replace(result, signed_zero=False, rule=_RULE).with_unchecked(leaves_range)
 
 
+def _cumsum_pullback(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
+    return op("flip", op("cumsum", op("flip", cotangent, **node.attrs), **node.attrs), **node.attrs)
+
+
+def cumprod_graph(tape: Tape, x: Node, axis: int) -> Node:
+    """By doubling, with no division, so that zeros need no care."""
+    length = x.shape[axis]
+    for shift in (2**power for power in range((length - 1).bit_length())):
+        widths = [(shift * (each == axis), 0) for each in range(len(x.shape))]
+        x = op(
+            "multiply", x, op("pad", sliced(x, axis, 0, length - shift), pad_width=widths, value=1)
+        )
+    return x
+
+
+def _cummax_graph(tape: Tape, x: Node, axis: int) -> Node:
+    places = positions_along(x, axis, "int32")
+    return greatest_where(op("less_equal", reshaped(places, (*places.shape, 1)), places), x, axis)
+
+
 SCANS = [
+    Reduction(
+        "cumsum",
+        "reduce",
+        "inclusive running sums",
+        NUMBERS,
+        signatures.along_axis,
+        floats=on_estimates(sums.running_total),
+        integers=np.cumsum,
+        extremes=lambda rows: (np.minimum(rows, 0).cumsum(-1), np.maximum(rows, 0).cumsum(-1)),
+        running=True,
+        parts="sum",
+        adds=True,
+        derivative=Pullback(_cumsum_pullback),
+    ),
     Reduction(
         "cumprod",
         "reduce",
@@ -48,6 +92,7 @@ SCANS = [
         extremes=lambda rows: (np.zeros(()), np.maximum(np.abs(rows), 1).cumprod(axis=-1)),
         running=True,
         parts="prod",
+        derivative=Decomposition(cumprod_graph),
     ),
     Reduction(
         "cummax",
@@ -59,5 +104,6 @@ SCANS = [
         integers=np.maximum.accumulate,
         running=True,
         parts="max",
+        derivative=Decomposition(_cummax_graph, exact=True, tied_axes=reduced_axes),
     ),
 ]

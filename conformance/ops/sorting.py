@@ -1,7 +1,9 @@
 """Sorting, and the first k of a sort. NaN is the greatest value, and ties may go in any order."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,67 +11,63 @@ from ..graph.dtypes import NUMBERS, Array
 from ..graph.node import Node
 from ..graph.random import Random
 from ..numerics.expected import Expected, as_operand
+from .building import op
+from .gradients.rules import Decomposition
 from .record import Context, Op, Sample
 from .signatures import Signature, axis_of
 from .windows import Box, Crop, Windows, narrowed, whole
 
 
-@dataclass(frozen=True, kw_only=True)
-class Ordering(Op):
-    gives_indices: bool = False
+def _samples(has_k: bool, x: Node, random: Random) -> Sample:
+    axis, flag = axis_of(x, random.pick(range(len(x.shape) or 1))), random.pick([False, True])
+    if not has_k:
+        return Sample([x], {"axis": axis, "descending": flag})
+    return Sample([x], {"k": (x.shape[axis] + 2) // 3, "axis": axis, "largest": flag})
 
-    def sample(self, x: Node, random: Random) -> Sample:
-        axis, flag = axis_of(x, random.pick(range(len(x.shape) or 1))), random.pick([False, True])
-        if self.signature in (_sort, _argsort):
-            return Sample([x], {"axis": axis, "descending": flag})
-        return Sample([x], {"k": (x.shape[axis] + 2) // 3, "axis": axis, "largest": flag})
 
-    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
-        axis = node.attrs["axis"]
-        if "k" not in node.attrs:
-            return [box], {}
-        row = inner.get(axis, whole(node.args[0])[axis])
-        return [narrowed(box, axis, row)], {"k": len(box[axis])}
+def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+    axis = node.attrs["axis"]
+    if "k" not in node.attrs:
+        return [box], {}
+    row = inner.get(axis, whole(node.args[0])[axis])
+    return [narrowed(box, axis, row)], {"k": len(box[axis])}
 
-    def inner_axes(self, node: Node) -> Sequence[int]:
-        return [node.attrs["axis"]] if "k" in node.attrs else ()
 
-    def cost(self, node: Node) -> int:
-        operand = node.args[0]
-        return operand.size * int(operand.shape[node.attrs["axis"]]).bit_length()
+def _cost(node: Node) -> int:
+    operand = node.args[0]
+    return operand.size * int(operand.shape[node.attrs["axis"]]).bit_length()
 
-    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
-        (x,), axis = args, node.attrs["axis"]
-        if x.is_float:
-            x = as_operand(x, context.model(node.args[0].dtype))
-        rows = x.map(lambda a: np.moveaxis(a, axis, -1))
-        unknown = (
-            None
-            if rows.unchecked is None
-            else np.asarray(rows.unchecked.any(axis=-1, keepdims=True))
-        )
-        step = -1 if node.attrs.get("descending") or node.attrs.get("largest") else 1
-        # The element in each place lies between those in that place of the sorted ends.
-        value, low, high = (np.sort(a)[..., ::step] for a in (rows.centre, rows.low, rows.high))
-        ranked = Expected(value, low, high, signed_zero=False)
 
-        def arranged(result: Expected) -> Expected:
-            kept = result.with_unchecked(unknown).map(lambda a: a[..., : node.shape[axis]])
-            return kept.map(lambda a: np.moveaxis(a, -1, axis))
+def _expect(node: Node, args: Sequence[Expected], context: Context) -> Expected:
+    (x,), axis = args, node.attrs["axis"]
+    if x.is_float:
+        x = as_operand(x, context.model(node.args[0].dtype))
+    rows = x.map(lambda a: np.moveaxis(a, axis, -1))
+    unknown = (
+        None if rows.unchecked is None else np.asarray(rows.unchecked.any(axis=-1, keepdims=True))
+    )
+    step = -1 if node.attrs.get("descending") or node.attrs.get("largest") else 1
+    # The element in each place lies between those in that place of the sorted ends.
+    value, low, high = (np.sort(a)[..., ::step] for a in (rows.centre, rows.low, rows.high))
+    ranked = Expected(value, low, high, signed_zero=False)
 
-        if not self.gives_indices:
-            return arranged(ranked)
-        order = np.argsort(rows.centre, kind="stable")[..., ::step].astype(np.int32)
+    def arranged(result: Expected) -> Expected:
+        kept = result.with_unchecked(unknown).map(lambda a: a[..., : node.shape[axis]])
+        return kept.map(lambda a: np.moveaxis(a, -1, axis))
 
-        def choose(output: Array) -> Expected:
-            given = np.moveaxis(output.reshape(node.shape), axis, -1)
-            valid = _is_an_order(given, rows, ranked)
-            chosen = np.where(valid, given, order[..., : given.shape[-1]])
-            return arranged(Expected.exactly(chosen)).map(np.ravel)
+    if not node.op.startswith("arg"):
+        return arranged(ranked)
+    order = np.argsort(rows.centre, kind="stable")[..., ::step].astype(np.int32)
 
-        return replace(
-            arranged(Expected.exactly(order).with_unchecked(_tied(ranked))), for_output=choose
-        )
+    def choose(output: Array) -> Expected:
+        given = np.moveaxis(output.reshape(node.shape), axis, -1)
+        valid = _is_an_order(given, rows, ranked)
+        chosen = np.where(valid, given, order[..., : given.shape[-1]])
+        return arranged(Expected.exactly(chosen)).map(np.ravel)
+
+    return replace(
+        arranged(Expected.exactly(order).with_unchecked(_tied(ranked))), for_output=choose
+    )
 
 
 def _overlap(x: Expected, y: Expected) -> Array:
@@ -114,37 +112,41 @@ def _argtopk(x: Node, *, k: int, axis: int = -1, largest: bool = True) -> Signat
     return shape, "int32", attrs
 
 
-SORTS = [
-    Ordering(
-        "sort",
+def _ordering(name: str, meaning: str, signature: Callable[..., Signature], **facts: Any) -> Op:
+    return Op(
+        name,
         "index",
-        "NaN is the greatest",
+        meaning,
         NUMBERS,
-        _sort,
+        signature,
+        oracle=_expect,
+        samples=partial(_samples, name.endswith("topk")),
+        crop=_crop,
+        cost=_cost,
+        inner_axes=lambda node: [node.attrs["axis"]] if "k" in node.attrs else (),
         held_to="exact",
+        **facts,
+    )
+
+
+def _gathered_by(name: str) -> Decomposition:
+    return Decomposition(
+        lambda tape, x, **attrs: op("gather", x, op(name, x, **attrs), axis=attrs["axis"]),
+        exact=True,
+    )
+
+
+SORTS = [
+    _ordering(
+        "sort",
+        "NaN is the greatest",
+        _sort,
+        derivative=_gathered_by("argsort"),
         parts="minimum maximum",
     ),
-    Ordering(
-        "argsort",
-        "index",
-        "the int32 indices of any order that sorts",
-        NUMBERS,
-        _argsort,
-        gives_indices=True,
-        held_to="exact",
-        parts="sort equal",
+    _ordering("argsort", "the int32 indices of any order that sorts", _argsort, parts="sort equal"),
+    _ordering(
+        "topk", "the first k of a sort", _topk, derivative=_gathered_by("argtopk"), parts="sort"
     ),
-    Ordering(
-        "topk", "index", "the first k of a sort", NUMBERS, _topk, held_to="exact", parts="sort"
-    ),
-    Ordering(
-        "argtopk",
-        "index",
-        "the first k of an argsort",
-        NUMBERS,
-        _argtopk,
-        gives_indices=True,
-        held_to="exact",
-        parts="argsort",
-    ),
+    _ordering("argtopk", "the first k of an argsort", _argtopk, parts="argsort"),
 ]

@@ -1,10 +1,14 @@
 """Small pieces of graph that many definitions share."""
 
+import math
 from collections.abc import Sequence
 
-from ..graph.dtypes import ITEMSIZE
+import numpy as np
+
+from ..graph.dtypes import ITEMSIZE, Shape
 from ..graph.node import Node, constant
 from .building import op
+from .constants import tensor_constant
 
 
 def reshaped(x: Node, shape: Sequence[int]) -> Node:
@@ -47,3 +51,29 @@ def widened(x: Node) -> Node:
 
 def with_scalar(name: str, x: Node, value: float) -> Node:
     return op(name, x, constant(value, x.dtype))
+
+
+def zeros(shape: Shape, dtype: str) -> Node:
+    return op("broadcast_to", constant(0, dtype), shape=shape)
+
+
+def summed_to(cotangent: Node, shape: Shape) -> Node:
+    """The adjoint of broadcasting."""
+    padded = (1,) * (len(cotangent.shape) - len(shape)) + shape
+    axes = [axis for axis, length in enumerate(padded) if length != cotangent.shape[axis]]
+    return reshaped(op("sum", cotangent, axis=axes) if axes else cotangent, shape)
+
+
+def greatest_where(chosen: Node, x: Node, axis: int) -> Node:
+    """The maximum over the chosen elements along an axis.
+
+    `chosen` has one more axis than x, just after `axis`, which takes its place.
+    """
+    spread = reshaped(x, (*x.shape[: axis + 1], 1, *x.shape[axis + 1 :]))
+    return op("max", op("where", chosen, spread, constant(-math.inf, x.dtype)), axis=axis)
+
+
+def positions_along(x: Node, axis: int, dtype: str) -> Node:
+    """0, 1, 2 and so on, shaped to broadcast along one axis of x."""
+    shape = (x.shape[axis], *(1,) * len(x.shape[axis + 1 :]))
+    return tensor_constant(np.arange(x.shape[axis], dtype=dtype).reshape(shape))

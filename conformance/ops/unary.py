@@ -1,30 +1,27 @@
-"""The unary ops, activations aside. A record here is all that the oracle and the cases need."""
+"""Signs, rounding, roots and predicates: the algebraic ops of one operand."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..graph.dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, Array, FloatFormat
+from ..graph.dtypes import BOOL, DTYPES, FLOATS, INTEGERS, NUMBERS, FloatFormat
+from ..graph.node import Node
 from ..numerics import rounding
 from ..numerics.bounds import (
-    OWN,
     RELAXED_DIVIDE,
-    RELAXED_EXP,
-    RELAXED_LOG,
-    RELAXED_SIN,
     ROUNDED,
     VULKAN,
     formula,
-    or_absolute,
     ulps,
     ulps_unless_representable,
 )
 from . import signatures
+from .building import op
+from .gradients.rules import Pullback, stepped
+from .gradients.tape import Tape
 from .kinds.elementwise import Elementwise
-
-_LN2 = 0.6931471805599453
+from .steps import with_scalar
 
 
 def unary(name: str, meaning: str, dtypes: tuple[str, ...] = FLOATS, **facts: Any) -> Elementwise:
@@ -42,59 +39,43 @@ def at(*points: float) -> Callable[[FloatFormat], list[float]]:
     return lambda _: list(points)
 
 
-def _exp2_limits(format: FloatFormat) -> list[float]:
-    """Where 2^x overflows, turns subnormal, vanishes, and is lost beside 1."""
-    top, digits = format.max_exponent, format.precision
-    return [top + 1, -top - 1, 1 - top, 1 - top - digits, digits, -digits]
-
-
-def exp_limits(format: FloatFormat) -> list[float]:
-    """The same for exp(x) and exp(2x), of which many ops are made."""
-    return [limit * _LN2 / scale for limit in _exp2_limits(format) for scale in (1, 2)]
-
-
 def _integer_limits(format: FloatFormat) -> list[float]:
     """Where fractions end, and where a detour through an integer would overflow."""
     limits = [0.5, 1, 2, 2.0 ** (format.precision - 1), 2.0**format.precision, 2.0**31, 2.0**63]
     return [sign * limit for limit in limits if limit < format.largest for sign in (1, -1)]
 
 
-def _half_period(start: float) -> Callable[[Array], Array]:
-    return lambda x: np.asarray(np.floor((x - start) / math.pi))
+def _square_pullback(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
+    return with_scalar("multiply", op("multiply", cotangent, node.args[0]), 2)
 
 
-def _sinh(lib: Any, x: Any) -> Any:
-    return (lib.exp(x) - lib.exp(-x)) * 0.5
-
-
-def _cosh(lib: Any, x: Any) -> Any:
-    return (lib.exp(x) + lib.exp(-x)) * 0.5
-
-
-def _tanh(lib: Any, x: Any) -> Any:
-    # The specifications bound nothing where the formula overflows. A tanh that is NaN there breaks
-    # real models, so the bound just before that point goes on holding.
-    limit = min(math.log(lib.format.largest / 2) - 0.01, 88)
-    x = lib.clip(x, -limit, limit)
-    return _sinh(lib, x) / _cosh(lib, x)
-
-
-_TANH_SOURCE = f"{VULKAN}; where the formula overflows, {OWN}"
 _ROUNDING: dict[str, Any] = {"domain": (-100, 100), "landmarks": _integer_limits}
-_LOG: dict[str, Any] = {"strict": ulps(2, 3), "domain": (2**-6, 16), "landmarks": at(1, 2, 0.5)}
-# The last is one of three float32 values that llvmpipe gets wrong: no sample would meet it.
-_NATURAL_LOG: dict[str, Any] = _LOG | {"landmarks": at(1, 2, 0.5, 0.4972385)}
-_EXP: dict[str, Any] = {"strict": ulps(2, 3), "relaxed": RELAXED_EXP}
-_PERIODIC: dict[str, Any] = {
-    "domain": (-10, 10),
-    "landmarks": at(*(k * math.pi / 2 for k in (-7, -4, -3, -2, -1, 1, 2, 3, 4, 6))),
-}
-_UNIT: dict[str, Any] = {"domain": (-1, 1), "landmarks": at(-1, -0.5, 0.5, 1)}
 
 UNARY = [
-    unary("negative", "-x; integers wrap", NUMBERS, wraps=True, keeps_values=True),
-    unary("abs", "the magnitude; integers wrap", NUMBERS, wraps=True, parts="negative less"),
-    unary("sign", "-1, 0 or 1; NaN for NaN", NUMBERS, parts="less where", signed_zero=False),
+    unary(
+        "negative",
+        "-x; integers wrap",
+        NUMBERS,
+        wraps=True,
+        keeps_values=True,
+        derivative=Pullback(lambda tape, node, position, cotangent: op("negative", cotangent)),
+    ),
+    unary(
+        "abs",
+        "the magnitude; integers wrap",
+        NUMBERS,
+        wraps=True,
+        parts="negative less",
+        derivative=stepped(np.sign),
+    ),
+    unary(
+        "sign",
+        "-1, 0 or 1; NaN for NaN",
+        NUMBERS,
+        parts="less where",
+        signed_zero=False,
+        derivative=stepped(np.zeros_like),
+    ),
     unary(
         "square",
         "x * x",
@@ -104,18 +85,26 @@ UNARY = [
         wraps=True,
         parts="multiply",
         strict=ROUNDED,
+        derivative=Pullback(_square_pullback),
     ),
     unary("bitwise_not", "~x", BOOL + INTEGERS, parts="bitwise_xor"),
-    unary("floor", "rounded down", parts="trunc", **_ROUNDING),
-    unary("ceil", "rounded up", parts="floor", **_ROUNDING),
-    unary("trunc", "rounded toward zero", **_ROUNDING),
-    unary("rint", "rounded to nearest, ties to even", parts="ceil", **_ROUNDING),
+    unary("floor", "rounded down", parts="trunc", derivative=stepped(np.zeros_like), **_ROUNDING),
+    unary("ceil", "rounded up", parts="floor", derivative=stepped(np.zeros_like), **_ROUNDING),
+    unary("trunc", "rounded toward zero", derivative=stepped(np.zeros_like), **_ROUNDING),
+    unary(
+        "rint",
+        "rounded to nearest, ties to even",
+        parts="ceil",
+        derivative=stepped(np.zeros_like),
+        **_ROUNDING,
+    ),
     unary(
         "reciprocal",
         "1 / x",
         residual=lambda x: rounding.quotient_residual(np.ones(()), x),
         strict=ulps_unless_representable(1, 2.5),
         relaxed=RELAXED_DIVIDE,
+        derivative=lambda x: -1 / x / x,
     ),
     unary(
         "sqrt",
@@ -125,6 +114,7 @@ UNARY = [
         relaxed=formula("1 / rsqrt(x)", lambda lib, x: 1 / lib.rsqrt(x), VULKAN),
         domain=(0, 100),
         landmarks=at(1, 2, 4),
+        derivative=lambda x: 0.5 / np.sqrt(x),
     ),
     unary(
         "rsqrt",
@@ -135,6 +125,7 @@ UNARY = [
         relaxed=ulps(2, 2, VULKAN),
         domain=(2**-6, 100),
         landmarks=at(1, 2, 4),
+        derivative=lambda x: -0.5 / np.sqrt(x) / x,
     ),
     unary(
         "cbrt",
@@ -143,163 +134,11 @@ UNARY = [
         strict=ulps(2, 2),
         relaxed=formula("exp2(log2(abs(x)) / 3)", lambda lib, x: lib.exp2(lib.log2(abs(x)) / 3)),
         landmarks=at(-1, 1, 8),
+        derivative=lambda x: np.cbrt(x) / x / 3,
     ),
-    unary("exp", "e^x", parts="exp2 multiply", landmarks=exp_limits, **_EXP),
-    unary("exp2", "2^x", landmarks=_exp2_limits, **_EXP),
-    unary(
-        "expm1",
-        "exp(x) - 1, accurate near 0",
-        parts="exp subtract",
-        strict=ulps(2, 3),
-        relaxed=formula("exp(x) - 1", lambda lib, x: lib.exp(x) - 1),
-        landmarks=exp_limits,
-    ),
-    unary(
-        "log", "the natural logarithm", parts="log2 multiply", relaxed=RELAXED_LOG, **_NATURAL_LOG
-    ),
-    unary("log2", "the logarithm to base 2", relaxed=RELAXED_LOG, **_LOG),
-    unary(
-        "log10",
-        "the logarithm to base 10",
-        parts="log",
-        relaxed=formula("log2(x) / log2(10)", lambda lib, x: lib.log2(x) / math.log2(10)),
-        **_LOG,
-    ),
-    unary(
-        "log1p",
-        "log(1 + x), accurate near 0",
-        parts="log add",
-        strict=ulps(2, 2),
-        relaxed=formula("log(1 + x)", lambda lib, x: lib.log(1 + x)),
-        domain=(-0.9, 8),
-        landmarks=at(-1, 1),
-    ),
-    unary(
-        "sin",
-        "of radians",
-        strict=ulps(2, 4),
-        relaxed=RELAXED_SIN,
-        piece=_half_period(math.pi / 2),
-        **_PERIODIC,
-    ),
-    unary(
-        "cos",
-        "of radians",
-        parts="sin subtract",
-        strict=ulps(2, 4),
-        relaxed=RELAXED_SIN,
-        piece=_half_period(0),
-        **_PERIODIC,
-    ),
-    unary(
-        "tan",
-        "of radians",
-        parts="cos divide",
-        strict=ulps(2.5, 5),
-        relaxed=formula("sin(x) / cos(x)", lambda lib, x: lib.sin(x) / lib.cos(x), VULKAN),
-        piece=_half_period(math.pi / 2),
-        **_PERIODIC,
-    ),
-    unary(
-        "asin",
-        "the inverse of sin",
-        parts="sqrt subtract multiply sign",
-        strict=ulps(2, 4),
-        relaxed=or_absolute(
-            formula(
-                "atan2(x, sqrt(1 - x x))", lambda lib, x: lib.atan2(x, lib.sqrt(1 - x * x)), VULKAN
-            ),
-            3.91e-3,
-            6.81e-5,
-        ),
-        **_UNIT,
-    ),
-    unary(
-        "acos",
-        "the inverse of cos",
-        parts="asin",
-        strict=ulps(2, 4),
-        relaxed=or_absolute(
-            formula(
-                "atan2(sqrt(1 - x x), x)", lambda lib, x: lib.atan2(lib.sqrt(1 - x * x), x), VULKAN
-            ),
-            3.91e-3,
-            6.77e-5,
-        ),
-        **_UNIT,
-    ),
-    unary(
-        "atan",
-        "the inverse of tan",
-        parts="asin divide",
-        strict=ulps(2, 5),
-        relaxed=ulps(5, 4096, VULKAN),
-        landmarks=at(-1, 1),
-    ),
-    unary(
-        "sinh",
-        "the hyperbolic sine",
-        parts="expm1",
-        strict=ulps(2, 4),
-        relaxed=formula("(exp(x) - exp(-x)) / 2", _sinh, VULKAN),
-        landmarks=exp_limits,
-    ),
-    unary(
-        "cosh",
-        "the hyperbolic cosine",
-        parts="exp add",
-        strict=ulps(2, 4),
-        relaxed=formula("(exp(x) + exp(-x)) / 2", _cosh, VULKAN),
-        landmarks=exp_limits,
-    ),
-    unary(
-        "tanh",
-        "the hyperbolic tangent",
-        parts="sigmoid sinh cosh",
-        strict=ulps(2, 5),
-        relaxed=or_absolute(formula("sinh(x) / cosh(x)", _tanh, _TANH_SOURCE), 1e-5, 1e-5),
-        landmarks=exp_limits,
-    ),
-    unary(
-        "asinh",
-        "the inverse of sinh",
-        parts="sqrt log1p",
-        strict=ulps(2, 4),
-        relaxed=formula(
-            "log(x + sqrt(x x + 1))", lambda lib, x: lib.log(x + lib.sqrt(x * x + 1)), VULKAN
-        ),
-        landmarks=at(-1, 1),
-    ),
-    unary(
-        "acosh",
-        "the inverse of cosh",
-        parts="sqrt log1p",
-        strict=ulps(2, 4),
-        relaxed=formula(
-            "log(x + sqrt(x x - 1))", lambda lib, x: lib.log(x + lib.sqrt(x * x - 1)), VULKAN
-        ),
-        domain=(1, 16),
-        landmarks=at(1, 2),
-    ),
-    unary(
-        "atanh",
-        "the inverse of tanh",
-        parts="log1p divide",
-        strict=ulps(2, 5),
-        relaxed=formula(
-            "log((1 + x) / (1 - x)) / 2", lambda lib, x: lib.log((1 + x) / (1 - x)) * 0.5, VULKAN
-        ),
-        **_UNIT,
-    ),
-    unary(
-        "erf",
-        "the error function",
-        parts="exp divide sign",
-        strict=ulps(4, 16),
-        relaxed=or_absolute(ulps(4, 16, OWN), 1e-5, 1e-5),
-        domain=(-4, 4),
-        landmarks=at(-4, -1, 1, 4, 6),
-    ),
+]
+
+PREDICATES = [
     _predicate("isnan", "whether x is NaN", parts="not_equal"),
     _predicate("isinf", "whether x is an infinity", parts="equal"),
     _predicate("isfinite", "whether x is neither", parts="isnan isinf"),

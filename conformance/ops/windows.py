@@ -34,3 +34,7 @@ def broadcast_window(shape: Sequence[int], box: Box) -> Box:
 def crop_alike(node: Node, box: Box, inner: Windows) -> Crop:
     """For an op whose operands line up with its result."""
     return [broadcast_window(arg.shape, box) for arg in node.args], {}
+
+
+def no_crop(node: Node, box: Box, inner: Windows) -> Crop:
+    raise ValueError(f"{node.op} has no rule for cropping")

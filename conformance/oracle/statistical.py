@@ -18,7 +18,6 @@ from ..graph.random import Random
 from ..numerics import rounding
 from ..numerics.expected import Expected
 from ..ops import OPS, Elementwise, Movement
-from ..ops.casts import Conversion
 from .propagate import Adjust, Propagation, Usual, computing_ops
 
 RULE = "statistical: the spread of trials with each op's error at its bound and beyond"
@@ -50,7 +49,7 @@ _TRIALS = [_Trial("up", 0), *_PATTERNS, *(each._replace(gain=-each.gain) for eac
 def intervals_gave_up(root: Node, expected: Expected) -> bool:
     """Whether errors compound, and a quarter of the results have no bound or a very loose one."""
     ops = computing_ops(root)
-    sums = sum(not isinstance(record, Elementwise | Conversion) for record in ops)
+    sums = sum(not isinstance(record, Elementwise) for record in ops)
     if not root.size or (len(ops) <= _DEEP and sums < 2):
         return False
     loose = np.zeros(root.shape, bool)

@@ -11,7 +11,6 @@ from conformance.cases import gradient, gradient_graphs
 from conformance.cases.operands import Operands, ordinary
 from conformance.dtypes import FLOATS
 from conformance.ops import ELEMENTWISE, OPS
-from conformance.ops.gradients import is_differentiable
 from conformance.oracle import Oracle
 
 REFERENCES = runpy.run_path(str(Path(__file__).parents[1] / "oracle" / "test_against_mpmath.py"))
@@ -50,7 +49,7 @@ def oracle_of(y, x, inputs, cotangent):
 def test_an_elementwise_derivative_is_within_a_quarter_of_its_bound(name):
     record, random = ELEMENTWISE[name], Random(name)
     low, high = (0.1, 4) if name == "power" else record.domain
-    arity = record.signature.__code__.co_argcount
+    arity = record.arity
     inputs = [random.uniform(low, high, 12) for _ in range(arity)]
     operands = [tensor(index, (12,), "float64") for index in range(arity)]
     for position, x in enumerate(operands):
@@ -85,7 +84,7 @@ def test_any_other_gradient_predicts_a_small_step(label):
 
 def test_every_differentiable_op_is_checked_here_and_has_standard_cases():
     wanted = {
-        name for name, record in OPS.items() if is_differentiable(record) and not record.feature
+        name for name, record in OPS.items() if record.differentiable and not record.feature
     } - {"tensor_constant", "quantize"}  # no float goes through these
     assert wanted - TRUTH.keys() - {label.partition("/")[0] for label in GRAPHS} == set()
     covered = {case.id.split("/")[1] for case in gradient.cases() if case.level != "full"}

@@ -70,5 +70,5 @@ def test_an_op_that_lacks_a_part_cannot_be_made():
         Reduction(*fields, floats=print)
     with pytest.raises(ValueError, match="needs a `reference`"):
         Elementwise(*fields)
-    with pytest.raises(TypeError, match="abstract"):
+    with pytest.raises(ValueError, match="needs an `oracle`"):
         Op(*fields)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...graph.dtypes import Array
 from ...graph.node import Node, tensor
 from ...numerics.expected import Expected
 from ..building import op
@@ -12,6 +13,8 @@ from .slopes import relative_error
 
 
 class Tape:
+    """The expectation of each forward node that a derivative has asked for."""
+
     def __init__(self, context: Context) -> None:
         self.context = context
         self.values: dict[Node, Expected] = {}
@@ -31,8 +34,13 @@ class Tape:
         self.run([node])
         return self.hold(self.values[node], node.dtype)
 
-    def blurred(self, node: Node) -> Node:
-        """With the error that one derivative is allowed."""
+    def with_derivative_error(self, node: Node) -> Node:
         error = relative_error(self.context.model(node.dtype))
         nearly_one = Expected(np.ones(()), np.asarray(1 - error), np.asarray(1 + error))
         return op("multiply", node, self.hold(nearly_one, node.dtype))
+
+
+def shares_of_tie(contenders: Array, counts: Array) -> Expected:
+    """The part of a cotangent that each gets: all if it wins alone, and any part in a tie."""
+    low, high = (contenders & (counts == 1)).astype(float), contenders.astype(float)
+    return Expected(high / np.maximum(counts, 1), low, high, signed_zero=False)

@@ -1,20 +1,30 @@
 """Ops that are defined by a graph of other ops, and held to that graph's bounds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from ...graph.dtypes import FLOATS, Array
 from ...graph.node import Node, tensor, walk
-from ...graph.random import Random
 from ...numerics.bounds import OWN
 from ...numerics.expected import Expected
 from ..building import op
-from ..record import Context, Op, Sample, Sampler
+from ..record import Context, Op
 from ..registry import OPS
-from ..windows import Box, Crop, Cropper, Windows
+
+
+def _stand_ins(node: Node) -> list[Node]:
+    return [tensor(index, arg.shape, arg.dtype) for index, arg in enumerate(node.args)]
+
+
+def _cost(node: Node) -> int:
+    record = OPS[node.op]
+    assert isinstance(record, Composite)
+    steps = walk(record.forms(_stand_ins(node), node.attrs)[-1:])
+    return sum(OPS[step.op].cost(step) for step in steps if not step.is_leaf)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,31 +37,24 @@ class Composite(Op):
     """
 
     definition: Callable[..., Node | Sequence[Node]]
-    samples: Sampler
-    crops: Cropper
+    cost: Callable[[Node], int] = _cost
     # From the node and its operands' values: the results that have no one right answer,
     undefined: Callable[..., Array] | None = None
     # and an absolute error that is allowed beyond the definition's.
     slack: Callable[..., Array] | None = None
 
-    def sample(self, x: Node, random: Random) -> Sample:
-        return self.samples(x, random)
+    @property
+    def differentiable(self) -> bool:
+        return True  # through its definition, if it has no `derivative`
 
-    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
-        return self.crops(node, box, inner)
-
-    def cost(self, node: Node) -> int:
-        steps = walk(self.forms(node, _stand_ins(node))[-1:])
-        return sum(OPS[step.op].cost(step) for step in steps if not step.is_leaf)
-
-    def forms(self, node: Node, operands: Sequence[Node]) -> list[Node]:
-        built = self.definition(*operands, **node.attrs)
+    def forms(self, operands: Sequence[Node], attrs: Mapping[str, Any]) -> list[Node]:
+        built = self.definition(*operands, **attrs)
         return [built] if isinstance(built, Node) else list(dict.fromkeys(built))
 
     def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
         operands = _stand_ins(node)
-        forms = self.forms(node, operands)
-        # An op that reads a form passes on the leave to fuse with what reads the node.
+        forms = self.forms(operands, node.attrs)
+        # Give each form a dummy consumer, so that it may fuse with an addition if the node may.
         reader = "add" if context.feeds_an_addition(node) else "maximum"
         is_read = context.is_intermediate(node) and node.dtype in FLOATS
         if is_read and forms[0].op == "cast" and forms[0].args[0].dtype == "float32":
@@ -68,10 +71,6 @@ class Composite(Op):
         if self.undefined:
             result = result.with_unchecked(self.undefined(node, *values))
         return replace(result, rule=f"{self.held_to or 'as its definition'} ({OWN})")
-
-
-def _stand_ins(node: Node) -> list[Node]:
-    return [tensor(index, arg.shape, arg.dtype) for index, arg in enumerate(node.args)]
 
 
 def _or(first: Expected, other: Expected) -> Expected:

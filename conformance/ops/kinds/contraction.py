@@ -7,11 +7,9 @@ import numpy as np
 
 from ...graph.dtypes import FLOAT8, FORMATS, Array
 from ...graph.node import Node
-from ...graph.random import Random
 from ...numerics import sums
 from ...numerics.expected import Expected, as_operand
-from ..record import Context, Op, Sample, Sampler
-from ..windows import Box, Crop, Cropper, Windows
+from ..record import Context, Op
 from .elementwise import overflows
 
 
@@ -19,23 +17,10 @@ from .elementwise import overflows
 class Contraction(Op):
     # terms(node, x, y) lays the operands out as stacks of matrices whose product is the result.
     terms: Callable[[Node, Expected, Expected], tuple[Expected, Expected]]
-    term_count: Callable[[Node], int]  # in each element of the result
-    samples: Sampler
-    crops: Cropper
     arrange: Callable[[Node, Array], Array] = lambda node, product: product.reshape(node.shape)
-    summed_axes: Callable[[Node], Sequence[int]] = lambda node: ()  # that `crops` can shorten
-
-    def sample(self, x: Node, random: Random) -> Sample:
-        return self.samples(x, random)
-
-    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
-        return self.crops(node, box, inner)
-
-    def cost(self, node: Node) -> int:
-        return 2 * node.size * self.term_count(node)
-
-    def inner_axes(self, node: Node) -> Sequence[int]:
-        return self.summed_axes(node)
+    # By default, the first operand's last axis is the one that is summed.
+    cost: Callable[[Node], int] = lambda node: 2 * node.size * node.args[0].shape[-1]
+    inner_axes: Callable[[Node], Sequence[int]] = lambda node: [len(node.args[0].shape) - 1]
 
     def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
         x, y = self.terms(node, *args)

@@ -9,15 +9,14 @@ import numpy as np
 from ...graph.dtypes import FORMATS, ITEMSIZE, Array, FloatFormat, integer_range
 from ...graph.node import Node
 from ...graph.profile import Profile
-from ...graph.random import Random
 from ...numerics import rounding
 from ...numerics.bounds import EXACT, Accuracy, Bound, stated
 from ...numerics.estimate import ErrorModel
 from ...numerics.expected import Expected, as_operand, correctly_rounded, within
 from ...numerics.intervals import over_intervals
 from ...numerics.precision import DOUBLE, precisely
-from ..record import Context, Op, Operand, Sample
-from ..windows import Box, Crop, Windows, crop_alike
+from ..record import Context, Op
+from ..windows import Cropper, crop_alike
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +40,11 @@ class Elementwise(Op):
     piece: Callable[..., Array] | None = None
     domain: tuple[float, float] = (-8, 8)  # of ordinary float inputs
     landmarks: Callable[[FloatFormat], Sequence[float]] | None = None  # zeros and thresholds
+    crop: Cropper = crop_alike
+    align: Callable[[Node, Array], Array | None] = lambda node, x: np.broadcast_to(x, node.shape)
 
     def __post_init__(self) -> None:
-        if self.reference is None and not hasattr(DOUBLE, self.name):
+        if not (self.reference or self.oracle or hasattr(DOUBLE, self.name)):
             raise ValueError(f"{self.name} needs a `reference`, since NumPy has no such function")
 
     def bound(self, profile: Profile, dtype: str) -> Bound:
@@ -59,22 +60,10 @@ class Elementwise(Op):
     def needs_mpmath(self, dtype: str) -> bool:
         return dtype == "float64" and self.strict.double.tolerance is not None
 
-    def sample(self, x: Node, random: Random) -> Sample:
-        others = self.signature.__code__.co_argcount - 1
-        shapes = [random.pick([x.shape, x.shape, x.shape[-1:]]) for _ in range(others)]
-        return Sample([x, *(Operand(shape, x.dtype) for shape in shapes)])
-
-    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
-        return crop_alike(node, box, inner)
-
-    def cost(self, node: Node) -> int:
-        return node.size
-
-    def align(self, node: Node, array: Array) -> Array:
-        return np.broadcast_to(array, node.shape)
-
     def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
         args, dtype = _broadcast(args, node), node.args[0].dtype
+        if self.oracle:
+            return self.oracle(node, args, context)
         if dtype not in FORMATS:
             return self._on_integers(args, dtype, context.profile)
         model = context.model(dtype).for_result(context.is_intermediate(node))
@@ -141,20 +130,6 @@ class Elementwise(Op):
         return result.with_unchecked(self.undefined(*operands)) if self.undefined else result
 
 
-@dataclass(frozen=True, kw_only=True)
-class Selection(Elementwise):
-    """`where`, whose result has all the uncertainty of the operand that is chosen and no more."""
-
-    def sample(self, x: Node, random: Random) -> Sample:
-        if x.dtype == "bool":
-            dtype = random.pick(["int32", "float32"])
-            return Sample([x, Operand(x.shape, dtype), Operand(x.shape[-1:], dtype)])
-        return Sample([Operand(x.shape, "bool"), x, Operand(x.shape, x.dtype)])
-
-    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
-        return _select(*_broadcast(args, node))
-
-
 def overflows(least: Array, greatest: Array, dtype: str) -> Array:
     """Where float64 estimates of an integer's extremes are, or may be, outside the dtype."""
     low, high = integer_range(dtype)
@@ -174,26 +149,3 @@ def _broadcast(args: Sequence[Expected], node: Node) -> list[Expected]:
         arg if arg.value.shape == node.shape else arg.map(lambda a: np.broadcast_to(a, node.shape))
         for arg in args
     ]
-
-
-def _select(condition: Expected, x: Expected, y: Expected) -> Expected:
-    def pick(for_x: Array, for_y: Array) -> Array:
-        return np.where(condition.value, for_x, for_y)
-
-    low = pick(x.low, y.low)
-    high = low if x.is_point and y.is_point else pick(x.high, y.high)
-    unchecked = pick(
-        *(np.zeros((), bool) if arg.unchecked is None else arg.unchecked for arg in (x, y))
-    )
-    either = condition.uncertain()
-    if condition.unchecked is not None:
-        either = condition.unchecked if either is None else either | condition.unchecked
-    if either is not None:
-        low = np.where(either, np.minimum(x.low, y.low), low)
-        high = np.where(either, np.maximum(x.high, y.high), high)
-        for unknown in (x.unchecked, y.unchecked, x.low != x.low, y.low != y.low):
-            unchecked = unchecked if unknown is None else unchecked | (either & unknown)
-    signed_zero = x.signed_zero and y.signed_zero and either is None
-    return Expected(pick(x.value, y.value), low, high, signed_zero=signed_zero).with_unchecked(
-        unchecked
-    )

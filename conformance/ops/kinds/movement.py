@@ -1,6 +1,6 @@
 """Ops that only move data, which must arrive bit for bit."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +8,15 @@ import numpy as np
 
 from ...graph.dtypes import Array
 from ...graph.node import Node
-from ...graph.random import Random
 from ...numerics.expected import Expected
-from ..record import Context, Op, Sample, Sampler
-from ..windows import Box, Crop, Cropper, Windows
+from ..record import Context, Op
+from ..registry import OPS
+
+
+def _align(node: Node, array: Array) -> Array | None:
+    record = OPS[node.op]
+    assert isinstance(record, Movement)
+    return np.asarray(record.move(array, **node.attrs)) if record.is_view else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,28 +24,18 @@ class Movement(Op):
     """`move(*arrays, **attrs)` does it in NumPy. An attribute `value` is what it fills with."""
 
     move: Callable[..., Any]
-    samples: Sampler
-    crops: Cropper
     is_view: bool = False  # each element of the result is one of the only operand's
-    hides_elements: bool = False  # the operand has elements that a whole result does not show
+    align: Callable[[Node, Array], Array | None] = _align
     keeps_values: bool = True
 
-    def sample(self, x: Node, random: Random) -> Sample:
-        return self.samples(x, random)
-
-    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
-        return self.crops(node, box, inner)
-
-    def cost(self, node: Node) -> int:
-        return node.size
-
-    def inner_axes(self, node: Node) -> Sequence[int]:
-        return range(len(node.shape)) if self.hides_elements else ()
-
-    def align(self, node: Node, array: Array) -> Array | None:
-        return np.asarray(self.move(array, **node.attrs)) if self.is_view else None
+    @property
+    def differentiable(self) -> bool:
+        return True  # by moving the cotangent back
 
     def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
+        if self.index_limits(node):
+            return self._expect_indexed(node, *args)
+
         def move(arrays: Sequence[Any], **overrides: Any) -> Array:
             return np.asarray(self.move(*arrays, **{**node.attrs, **overrides}))
 
@@ -64,20 +59,8 @@ class Movement(Op):
             rule=args[0].rule,
         )
 
-
-@dataclass(frozen=True, kw_only=True)
-class Indexed(Movement):
-    """A movement whose second operand holds indices along `axis`, or else along the first."""
-
-    def inner_axes(self, node: Node) -> Sequence[int]:
-        return [_axis(node)]
-
-    def index_limits(self, node: Node) -> Mapping[int, int]:
-        return {1: node.args[0].shape[_axis(node)]}
-
-    def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
-        x, indices = args
-        length = self.index_limits(node)[1]
+    def _expect_indexed(self, node: Node, x: Expected, indices: Expected) -> Expected:
+        ((axis,), length) = self.inner_axes(node), self.index_limits(node)[1]
         outside = (indices.value < 0) | (indices.value >= length)
         unknown = indices.with_unchecked(outside, indices.uncertain()).unchecked
         inside = np.where(outside, 0, indices.value)
@@ -91,10 +74,13 @@ class Indexed(Movement):
         if unknown is None:
             return result
         # Sending the unknown indices to one more element, which is marked, shows where they lead.
-        marks = np.zeros(np.add(x.value.shape, np.arange(x.value.ndim) == _axis(node)), bool)
-        np.moveaxis(marks, _axis(node), 0)[length] = True
+        marks = np.zeros(np.add(x.value.shape, np.arange(x.value.ndim) == axis), bool)
+        np.moveaxis(marks, axis, 0)[length] = True
         return result.with_unchecked(move(marks, np.where(unknown, length, 0)))
 
 
-def _axis(node: Node) -> int:
-    return int(node.attrs.get("axis", 0))
+# For a movement whose second operand holds indices along `axis`, or else along the first axis.
+INDEXED: dict[str, Any] = {
+    "inner_axes": lambda node: [node.attrs.get("axis", 0)],
+    "index_limits": lambda node: {1: node.args[0].shape[node.attrs.get("axis", 0)]},
+}

@@ -12,14 +12,28 @@ from ...graph.dtypes import FORMATS, Array
 from ...graph.node import Node
 from ...graph.random import Random
 from ...numerics.bounds import OWN
-from ...numerics.estimate import ErrorModel
+from ...numerics.estimate import ErrorModel, Estimate
 from ...numerics.expected import Expected, as_operand, within
 from ...numerics.precision import DOUBLE, precisely
 from ..record import Context, Op, Sample
-from ..windows import Box, Crop, Windows, crop_alike, whole
+from ..windows import Box, Crop, Cropper, Windows, crop_alike, whole
 from .elementwise import overflows
 
 FloatRule = Callable[..., Expected]  # of (rows, model, **attributes other than axis and keepdims)
+
+
+def reduced_axes(node: Node) -> tuple[int, ...]:
+    axis = node.attrs["axis"]
+    return axis if isinstance(axis, tuple) else (axis,)
+
+
+def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+    if "keepdims" not in node.attrs:
+        return crop_alike(node, box, inner)
+    reduced = reduced_axes(node)
+    kept = (w for axis, w in enumerate(box) if not (node.attrs["keepdims"] and axis in reduced))
+    windows = enumerate(whole(node.args[0]))
+    return [tuple(inner.get(a, w) if a in reduced else next(kept) for a, w in windows)], {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +46,11 @@ class Reduction(Op):
     extremes: Callable[[Array], tuple[Array, Array]] | None = None
     monotonic: bool = False  # whether raising a bool element can only raise the result
     running: bool = False  # whether each element of the result depends only on those before it
+    crop: Cropper = _crop
+    cost: Callable[[Node], int] = lambda node: node.args[0].size
+    inner_axes: Callable[[Node], Sequence[int]] = lambda node: (
+        reduced_axes(node) if "keepdims" in node.attrs else ()
+    )
 
     def __post_init__(self) -> None:
         for dtype in self.dtypes:
@@ -40,6 +59,8 @@ class Reduction(Op):
                 raise ValueError(f"{self.name} is defined for {dtype}, so it needs `{rule}`")
 
     def sample(self, x: Node, random: Random) -> Sample:
+        if self.samples:
+            return self.samples(x, random)
         attrs: dict[str, Any] = {"axis": random.pick(range(len(x.shape) or 1))}
         normal = self.infer([x], attrs)[2]
         if isinstance(normal["axis"], tuple) and random.pick([False, False, True]):
@@ -48,24 +69,10 @@ class Reduction(Op):
             attrs["keepdims"] = random.pick([False, True])
         return Sample([x], attrs)
 
-    def cost(self, node: Node) -> int:
-        return node.args[0].size
-
-    def inner_axes(self, node: Node) -> Sequence[int]:
-        return _axes(node) if "keepdims" in node.attrs else ()
-
-    def crop(self, node: Node, box: Box, inner: Windows) -> Crop:
-        if "keepdims" not in node.attrs:
-            return crop_alike(node, box, inner)
-        reduced = _axes(node)
-        kept = (w for axis, w in enumerate(box) if not (node.attrs["keepdims"] and axis in reduced))
-        windows = enumerate(whole(node.args[0]))
-        return [tuple(inner.get(a, w) if a in reduced else next(kept) for a, w in windows)], {}
-
     def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
         if node.size == 0:
             return Expected.exactly(np.zeros(node.shape, node.dtype))
-        axes, operand = _axes(node), node.args[0]
+        axes, operand = reduced_axes(node), node.args[0]
         count = math.prod(operand.shape[i] for i in axes)
         others = [n for i, n in enumerate(operand.shape) if i not in axes]
         last = range(len(others), len(operand.shape))
@@ -105,11 +112,6 @@ class Reduction(Op):
         return result, rows.with_unchecked(rows.uncertain()).unchecked
 
 
-def _axes(node: Node) -> tuple[int, ...]:
-    axis = node.attrs["axis"]
-    return axis if isinstance(axis, tuple) else (axis,)
-
-
 def across_interval(function: Callable[..., Any], rows: Expected) -> Expected:
     """For a monotonic function, whose extremes are at the ends of its operands' intervals."""
     value, low, high = (function(x, axis=-1) for x in (rows.centre, rows.low, rows.high))
@@ -139,3 +141,7 @@ def by_formula(
         return replace(result, signed_zero=False, rule=f"as its formula, sums in any order ({OWN})")
 
     return rule
+
+
+def on_estimates(function: Callable[[Estimate], Expected]) -> FloatRule:
+    return lambda rows, model: function(rows.estimate(model))
