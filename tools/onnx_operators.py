@@ -19,9 +19,9 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from conformance.networks.formulas import join
-from conformance.networks.importing import import_model
-from conformance.networks.loading import from_proto
+from conformance.onnx.importer.formulas import join
+from conformance.onnx.importer.model_file import from_proto
+from conformance.onnx.importer.network import import_model
 from conformance.oracle import Oracle
 from conformance.support.errors import UsageError
 

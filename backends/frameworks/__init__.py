@@ -7,20 +7,12 @@ library at once: those ending in `_ops` and `_layers` name its own function for 
 import importlib
 from types import ModuleType
 
-from packaging.version import Version
-
 from conformance import Unavailable
+from conformance.support.importing import library_problem
 
 
 def require(module: str, extra: str, oldest: str = "0") -> ModuleType:
     """Import a library of at least the `oldest` release, or say how to install one."""
-    remedy = f"pip install 'backend-conformance[{extra}]'"
-    try:
-        library = importlib.import_module(module)
-    except ImportError as error:
-        raise Unavailable(f"cannot import {module}: {error}", remedy) from error
-    # A nightly build or a release candidate counts as the release that it leads to.
-    if Version(Version(library.__version__).base_version) < Version(oldest):
-        reason = f"{module} {library.__version__} is too old: {oldest} or later is needed"
-        raise Unavailable(reason, remedy)
-    return library
+    if problem := library_problem(module, oldest):
+        raise Unavailable(problem, f"pip install 'backend-conformance[{extra}]'")
+    return importlib.import_module(module)

@@ -1,53 +1,143 @@
 """`onnxruntime[:PROVIDER]`: ONNX Runtime, on one execution provider and no other."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
-from conformance import Capabilities, Graph, Kernel, Unavailable
-from conformance.dtypes import DTYPES, FLOAT8
+from conformance import Capabilities, Graph, Unavailable, op, tensor
+from conformance.onnx import OnnxBackend, to_onnx
+from conformance.onnx.adapter import Session
+from conformance.onnx.models import OLDEST_OPSET, require_onnx
 
 from . import require
 
 _SUFFIX = "ExecutionProvider"
+_CPU = "CPUExecutionProvider"
+_NEWEST_OPSET = 26  # which has the last of the operators that the exporter writes
+_LEVELS = ("DISABLE_ALL", "ENABLE_BASIC", "ENABLE_EXTENDED", "ENABLE_ALL")
+_TRIVIAL = Graph(op("contiguous", tensor(0, (1,), "float32")))
 
 
-class OnnxRuntimeBackend:
+class OnnxRuntimeBackend(OnnxBackend):
     def __init__(self, provider: str = "CPU") -> None:
         self._wanted = provider
 
+    @staticmethod
+    def load(
+        model: bytes,
+        provider: str,
+        provider_options: Mapping[str, str],
+        session_options: Mapping[str, Any],
+    ) -> Session:
+        # `conformance repro` copies this function into its scripts, so it imports all it needs.
+        import ctypes
+        import os
+
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import numpy as np
+        import onnxruntime as ort
+
+        options = ort.SessionOptions()
+        for name, value in session_options.items():
+            if "." in name:
+                options.add_session_config_entry(name, value)
+            else:
+                kind = type(getattr(options, name))
+                setattr(options, name, getattr(kind, str(value), None) or kind(int(value)))
+        providers = [(provider, dict(provider_options))]
+        session = ort.InferenceSession(model, options, providers, enable_fallback=False)
+        session.disable_fallback()
+        if provider not in session.get_providers():
+            raise RuntimeError(f"{provider} did not start")
+
+        # The bindings know only NumPy's own dtypes, so others go in and out as their bits.
+        floats8 = ["float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"]
+        numbers = {name: number for number, name in enumerate(["bfloat16", *floats8], 16)}
+
+        def to_runtime(x: Any) -> Any:
+            if x.dtype.name not in numbers:
+                return ort.OrtValue.ortvalue_from_numpy(x)
+            bits, number = x.view(f"u{x.itemsize}"), numbers[x.dtype.name]
+            return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, number)
+
+        def to_numpy(y: Any) -> Any:
+            if not y.is_tensor():
+                return None
+            if y.element_type() not in numbers.values():
+                return y.numpy().copy()
+            array = np.empty(y.shape(), list(numbers)[y.element_type() - 16])
+            if array.size:
+                ctypes.memmove(array.ctypes.data, y.data_ptr(), array.nbytes)
+            return array
+
+        def run(inputs: Mapping[str, Any]) -> list[Any]:
+            feed = {name: to_runtime(x) for name, x in inputs.items()}
+            return [to_numpy(y) for y in session.run_with_ort_values(None, feed)]
+
+        return run
+
     def probe(self) -> Capabilities:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # which it reads as it loads
-        onnx, runtime = require("onnx", "onnxruntime"), require("onnxruntime", "onnxruntime")
+        runtime = require("onnxruntime", "onnxruntime", oldest="1.20")
         runtime.disable_telemetry_events()  # for the Windows builds that ignore the variable
-        from .onnx_ops import RULES
-
-        self._provider = provider = self._find_provider(runtime)
-        return Capabilities(
-            device=provider,
-            versions={"onnxruntime": runtime.__version__, "onnx": onnx.__version__},
-            kind="software" if provider == "CPUExecutionProvider" else "hardware",
+        require_onnx()
+        self._provider = provider = self._find_provider(runtime.get_available_providers())
+        session_options = {
+            "log_severity_level": 4,  # errors are raised as well as logged
+            # Two threads reach the parallel kernels. By default there is one for every core.
+            "intra_op_num_threads": 2,
+            "session.intra_op.allow_spinning": "0",
+        }
+        self.settings = {
+            "provider": provider,
+            "provider_options": {},
+            "session_options": session_options,
+        }
+        self.opset = self._newest_opset()
+        if provider != _CPU:
+            session_options["session.disable_cpu_ep_fallback"] = "1"
+        return self.capabilities(
+            provider,
+            versions={"onnxruntime": runtime.__version__},
+            kind="software" if provider == _CPU else "hardware",
             deviations=["onnxruntime.toml"],
-            ops=RULES,
-            dtypes=(*DTYPES, *FLOAT8),
-            may_decline=True,
             features=("outputs", "dynamic", "schedules"),
         )
 
-    def compile(self, graph: Graph) -> Kernel:
-        from .onnx_session import Session
+    def settings_for(self, graph: Graph) -> Mapping[str, Any]:
+        if graph.seed is None:
+            return self.settings
+        threads, level = divmod(graph.seed, len(_LEVELS))
+        schedule = {
+            "graph_optimization_level": f"ORT_{_LEVELS[level]}",
+            "intra_op_num_threads": 1 + threads % 4,
+        }
+        return {**self.settings, "session_options": self.settings["session_options"] | schedule}
 
-        return Session(graph, self._provider)
+    def lacks(self, error: Exception) -> str | None:
+        if type(error).__name__ == "NotImplemented":
+            return f"{self._provider} has no kernel for an operator with this dtype"
+        if "fallback to CPU EP has been explicitly disabled" in str(error):
+            return f"{self._provider} would leave a node to the CPU"
+        return None
 
-    def _find_provider(self, runtime: Any) -> str:
-        from .onnx_session import starts
-
-        names = {name.removesuffix(_SUFFIX): name for name in runtime.get_available_providers()}
+    def _find_provider(self, available: list[str]) -> str:
+        names = {name.removesuffix(_SUFFIX): name for name in available}
         for short, name in names.items():
             if self._wanted.lower() in (short.lower(), name.lower()):
-                if not starts(name):
-                    raise Unavailable(f"{name} did not start", "install its driver and libraries")
-                return str(name)
+                return name
         raise Unavailable(
             f"this ONNX Runtime has no provider {self._wanted!r}, only {', '.join(names)}",
             "install a build that has it, such as onnxruntime-gpu",
         )
+
+    def _newest_opset(self) -> int:
+        """Found by loading a model, which also shows whether the provider starts."""
+        for opset in range(_NEWEST_OPSET, OLDEST_OPSET - 1, -1):
+            try:
+                self.load(to_onnx(_TRIVIAL, opset).SerializeToString(), **self.settings)
+            except Exception as error:
+                problem = str(error)
+            else:
+                return opset
+        raise Unavailable(problem, "install the provider's driver and libraries")

@@ -53,6 +53,7 @@ class Capabilities:
     features: Collection[str] = ()  # see `Graph.features`
     may_decline: bool = False  # whether it may raise Unsupported inside its `ops` and `dtypes`
     processes: int | None = None  # how many may have the device open at once; None: find out
+    takes_onnx: bool = False  # set by `OnnxBackend`: `conformance model` gives it the user's file
     # Checks and features that it should have and here has not, each with the reason. A run then
     # exits 3, unless --waive names them.
     lost: Mapping[str, str] = field(default_factory=dict)

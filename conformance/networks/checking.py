@@ -8,10 +8,10 @@ import numpy as np
 from ..graph.dtypes import Array
 from ..graph.graph import Graph
 from ..numerics.display import counted
+from ..onnx.importer.network import Network
 from ..results import FAILURES, ModelNode, ModelVerdict, Row, Run, Status, repro_command
 from ..run.checker import Outcome, Reference
 from ..run.session import Session
-from .importing import Network
 from .plan import Piece, Plan
 
 _EXPLAINED = "it holds a node that is wrong alone"

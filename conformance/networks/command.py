@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..numerics.display import counted
+from ..onnx.importer.model_file import load
+from ..onnx.importer.network import Network, Step, import_model
 from ..results import ModelRecord, Results, Run
 from ..run.options import Options
 from ..run.report import Conclusion, conclude
@@ -15,8 +17,6 @@ from ..support.console import Console, near
 from ..support.errors import ExitStatus, UsageError
 from ..support.privacy import public_path
 from . import checking, inputs, saving
-from .importing import Network, Step, import_model
-from .loading import load
 from .plan import Plan, plan
 
 CASES_FILE = "model_cases.py"

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..graph.dtypes import Array, Shape
 from ..graph.random import Random
+from ..onnx.importer.model_file import Declared, Model
 from ..support.discovery import suggestion
 from ..support.errors import UsageError
-from .loading import Declared, Model
 
 BATCH = 1
 LENGTH = 32

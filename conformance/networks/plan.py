@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ..graph.case import Case
 from ..graph.graph import MAX_NODES
-from .formulas import Formula, join, with_squares
-from .importing import Network
+from ..onnx.importer.formulas import Formula, join, with_squares
+from ..onnx.importer.network import Network
 
 WINDOW = 4  # nodes: enough for a product, its bias, an activation and a residual
 _NAME_LENGTH = 60

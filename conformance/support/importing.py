@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
+from packaging.version import Version
+
 _SUITE = str(Path(__file__).parents[1])
 
 
@@ -35,6 +37,18 @@ def import_file(path: Path) -> ModuleType:
     with _work_in_progress(root, path.parent, Path.cwd()):
         exec(compile(path.read_bytes(), str(path), "exec"), module.__dict__)
     return module
+
+
+def library_problem(module: str, oldest: str) -> str | None:
+    """Why an optional library cannot be used, if it is missing or older than `oldest`."""
+    try:
+        version = importlib.import_module(module).__version__
+    except ImportError as error:
+        return f"cannot import {module}: {error}"
+    # A nightly build or a release candidate counts as the release that it leads to.
+    if Version(Version(version).base_version) < Version(oldest):
+        return f"{module} {version} is too old: {oldest} or later is needed"
+    return None
 
 
 def describe_exception(error: BaseException) -> str:

@@ -11,6 +11,7 @@ from ..graph.dtypes import RECORDS
 from ..graph.graph import FEATURES, Graph
 from ..graph.profile import PROFILES, Profile
 from ..graph.protocol import Capabilities, Kind
+from ..onnx.models import FileGraph
 from ..ops import FIRST_DTYPES, FIRST_OPS, OPS
 from ..oracle.profiles import find_profile
 from ..support.discovery import BackendSpec
@@ -52,6 +53,7 @@ def checked(claimed: object, spec: BackendSpec, folder: Path) -> Capabilities:
         features=frozenset(map(str, claimed.features)),
         may_decline=bool(claimed.may_decline),
         processes=claimed.processes,
+        takes_onnx=bool(claimed.takes_onnx),
         lost={str(name): str(reason) for name, reason in claimed.lost.items()},
     )
 
@@ -74,6 +76,8 @@ def unclaimed(claims: Capabilities, graph: Graph) -> str | None:
     """Why the capabilities rule the graph out, if they do."""
     if missing := graph.features.difference(claims.features):
         return f"the feature {' and '.join(sorted(missing))} is not claimed"
+    if claims.takes_onnx and isinstance(graph, FileGraph):  # it runs the file's own operators
+        return None
     # Claiming a feature claims the ops that only it has.
     plain_ops = {node.op for node in graph.nodes if not (node.is_leaf or node.feature)}
     missing_ops = plain_ops.difference(FIRST_OPS if claims.ops is None else claims.ops)

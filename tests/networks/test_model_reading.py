@@ -8,7 +8,7 @@ import pytest
 
 from conformance.networks import inputs
 from conformance.networks.command import read_network
-from conformance.networks.loading import load
+from conformance.onnx.importer.model_file import load
 from conformance.support.errors import UsageError
 
 IDS = np.arange(6).reshape(2, 3)

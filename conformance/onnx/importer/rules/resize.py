@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...graph.dtypes import FLOATS, Array
-from ...graph.node import Node
-from ...ops import op
-from .record import Context, Declined, Ints, axis_of, rule, transpose
+from ....graph.dtypes import FLOATS, Array
+from ....graph.node import Node
+from ....ops import op
+from .base import Context, Declined, Ints, axis_of, rule, transpose
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,

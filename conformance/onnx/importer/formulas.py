@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..graph.graph import Graph
-from ..graph.node import Node, constant, evaluate, tensor
-from ..ops import op
+from ...graph.graph import Graph
+from ...graph.node import Node, constant, evaluate, tensor
+from ...ops import op
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...graph.node import Node
-from ...ops import op
-from .record import RULES, Context, Rule, along, apply, axis_of, cast, part, reshape, rule
+from ....graph.node import Node
+from ....ops import op
+from .base import RULES, Context, Rule, along, apply, axis_of, cast, part, reshape, rule
 
 
 def _rows(x: Node, axis: int) -> Node:

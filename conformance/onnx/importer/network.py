@@ -7,13 +7,13 @@ from typing import Literal
 import numpy as np
 import onnx
 
-from ..graph.dtypes import Array
-from ..oracle import Oracle
-from ..support.errors import UsageError
-from . import translating
+from ...graph.dtypes import Array
+from ...oracle import Oracle
+from ...support.errors import UsageError
+from . import nodes
 from .formulas import Formula, join
 from .inputs import plausible
-from .loading import Model
+from .model_file import Model
 from .rules import Declined
 from .values import Values
 
@@ -78,7 +78,7 @@ class _Importer:
 
     def step(self, node: onnx.NodeProto, opsets: Mapping[str, int]) -> Step:
         name = node.name or next(filter(None, node.output), node.op_type)
-        reads = tuple(translating.reads_of(node))
+        reads = tuple(nodes.reads_of(node))
         for read in reads:
             if read in self._lost:
                 self._lost.update(dict.fromkeys(node.output, self._lost[read]))
@@ -114,9 +114,9 @@ class _Importer:
 
     def _import(self, node: onnx.NodeProto, opsets: Mapping[str, int]) -> dict[str, Formula]:
         try:
-            formulas = translating.by_rule(node, opsets.get("", 1), self.values, self._fixed)
+            formulas = nodes.by_rule(node, opsets.get("", 1), self.values, self._fixed)
         except Declined:
-            if (definition := translating.definition(node, opsets, self.values)) is None:
+            if (definition := nodes.definition(node, opsets, self.values)) is None:
                 raise
             return self._import_definition(node, *definition)
         for name, formula in formulas.items():
@@ -142,7 +142,7 @@ class _Importer:
     def _evaluate(self, node: onnx.NodeProto, opsets: Mapping[str, int]) -> Exception | None:
         """Store the outputs as ONNX's evaluator has them. Returns its error, if it fails."""
         try:
-            results = translating.evaluate(node, opsets, self.values)
+            results = nodes.evaluate(node, opsets, self.values)
         except Exception as error:
             return error
         for name, value in results.items():

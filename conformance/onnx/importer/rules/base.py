@@ -19,9 +19,9 @@ from typing import Any, TypeVar
 
 from numpy.lib.array_utils import normalize_axis_index
 
-from ...graph.dtypes import Array
-from ...graph.node import Node, constant
-from ...ops import op
+from ....graph.dtypes import Array
+from ....graph.node import Node, constant
+from ....ops import op
 
 Ints = Sequence[int]
 Rule = Callable[..., Node | Sequence[Node]]

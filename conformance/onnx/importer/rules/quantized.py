@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ...graph.dtypes import FLOAT8, integer_range
-from ...graph.node import Node, constant
-from ...ops import op
+from ....graph.dtypes import FLOAT8, integer_range
+from ....graph.node import Node, constant
+from ....ops import op
+from .base import Declined, along, apply, cast, reshape, rule
 from .elementwise import converted, dtype_named
-from .record import Declined, along, apply, cast, reshape, rule
 from .windows import conv
 
 _BYTES = ("int8", "uint8")

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...graph.node import Node
-from ...ops import op
-from .record import RULES, Ints, Rule, apply, axis_of, cast, part, rule
+from ....graph.node import Node
+from ....ops import op
+from .base import RULES, Ints, Rule, apply, axis_of, cast, part, rule
 
 _Reduce = Callable[[str, Node], Node]  # applies a reduction along the node's axes
 

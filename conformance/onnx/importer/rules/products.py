@@ -3,9 +3,9 @@
 import math
 from collections import Counter
 
-from ...graph.node import Node
-from ...ops import op
-from .record import Declined, apply, reshape, rule, transpose
+from ....graph.node import Node
+from ....ops import op
+from .base import Declined, apply, reshape, rule, transpose
 
 
 @rule("MatMul")

@@ -4,26 +4,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, helper
 
-from conformance import Size
-
-OPSET = 26
+from ...graph.size import Size
+from ..models import SIZE_PREFIX
+from ..tensors import element_type, to_tensor
 
 Rule = Callable[..., str]  # takes the writer, a node, its operands' names and its attributes
 
 
-def element_type(dtype: str) -> int:
-    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
-
-
-def size_input(name: str) -> str:
-    """The model's input for a size that comes with each call: an int64 vector of one element."""
-    return f"size_{name}"
-
-
 class Writer:
-    def __init__(self) -> None:
+    def __init__(self, opset: int) -> None:
+        self.opset = opset
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
 
@@ -38,7 +30,7 @@ class Writer:
 
     def constant(self, value: Any, dtype: str) -> str:
         name = f"c{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.array(value, dtype), name))
+        self._constants.append(to_tensor(np.array(value, dtype), name))
         return name
 
     def integers(self, values: Sequence[int | Size]) -> str:
@@ -50,7 +42,7 @@ class Writer:
     def _integer(self, value: int | Size) -> str:
         if not isinstance(value, Size):
             return self.integers([value])
-        scaled = self("Mul", size_input(value.name), self.integers([value.scale]))
+        scaled = self("Mul", SIZE_PREFIX + value.name, self.integers([value.scale]))
         return self("Add", scaled, self.integers([value.offset]))
 
     def cast(self, x: str, dtype: str) -> str:
@@ -61,4 +53,5 @@ class Writer:
 
     def model(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> ModelProto:
         graph = helper.make_graph(self._nodes, "case", inputs, outputs, self._constants)
-        return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", OPSET)])
+        opsets = [helper.make_opsetid("", self.opset)]
+        return helper.make_model_gen_version(graph, opset_imports=opsets)

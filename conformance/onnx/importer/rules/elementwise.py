@@ -6,10 +6,10 @@ import math
 import numpy as np
 from onnx import helper
 
-from ...graph.dtypes import DTYPES, FLOAT8, FLOATS, FORMATS, INTEGERS
-from ...graph.node import Node, constant
-from ...ops import op
-from .record import RULES, Declined, Rule, apply, cast, rule
+from ....graph.dtypes import DTYPES, FLOAT8, FLOATS, FORMATS, INTEGERS
+from ....graph.node import Node, constant
+from ....ops import op
+from .base import RULES, Declined, Rule, apply, cast, rule
 
 _SAME_NAME = """
     Abs Sign Floor Ceil Reciprocal Sqrt Exp Expm1 Log Log1p Sin Cos Tan Asin Acos Atan Sinh Cosh

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.dtypes import Shape
+from ...graph.dtypes import Shape
 
 _SMALL = 1024  # bytes: not worth a read from the file
 

@@ -1,4 +1,4 @@
-"""ONNX's operators in this project's ops. `record` says how to write a rule."""
+"""ONNX's operators in this project's ops. `base` says how to write a rule."""
 
 from . import (  # noqa: F401  (importing a module registers its rules)
     attention,
@@ -12,6 +12,6 @@ from . import (  # noqa: F401  (importing a module registers its rules)
     resize,
     windows,
 )
-from .record import RULES, Context, Declined, Known
+from .base import RULES, Context, Declined, Known
 
 __all__ = ["RULES", "Context", "Declined", "Known"]

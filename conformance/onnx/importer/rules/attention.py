@@ -2,9 +2,9 @@
 
 import math
 
-from ...graph.node import Node
-from ...ops import op
-from .record import Declined, Known, part, positions, reshape, rule, transpose
+from ....graph.node import Node
+from ....ops import op
+from .base import Declined, Known, part, positions, reshape, rule, transpose
 
 _HEADS_FIRST = (0, 2, 1, 3)
 

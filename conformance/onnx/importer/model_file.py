@@ -11,8 +11,8 @@ import onnx.inliner
 from google.protobuf.message import DecodeError
 from onnx import external_data_helper, helper, numpy_helper
 
-from ..graph.dtypes import Array
-from ..support.errors import UsageError
+from ...graph.dtypes import Array
+from ...support.errors import UsageError
 
 _LFS_POINTER = b"version https://git-lfs"
 

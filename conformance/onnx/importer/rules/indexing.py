@@ -5,9 +5,9 @@ import math
 
 import numpy as np
 
-from ...graph.node import Node
-from ...ops import op
-from .record import (
+from ....graph.node import Node
+from ....ops import op
+from .base import (
     Context,
     Declined,
     Ints,

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from conformance import Node, Unsupported
-from conformance.dtypes import FLOATS, UNSIGNED
-
-from .onnx_layers import LAYERS, flat_pads, float_attribute, stash_type
-from .onnx_writer import Rule, Writer, element_type
+from ...graph.dtypes import FLOATS, UNSIGNED
+from ...graph.exceptions import Unsupported
+from ...graph.node import Node
+from ..tensors import element_type
+from .layers import LAYERS, flat_pads, float_attribute, stash_type
+from .writer import Rule, Writer
 
 _CAPITALISED = """
     abs sign floor ceil reciprocal sqrt exp log sin cos tan asin acos atan sinh cosh tanh

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...graph.dtypes import Array
-from ...graph.node import Node, constant
-from ...ops import op
-from .record import Context, Ints, apply, rule
+from ....graph.dtypes import Array
+from ....graph.node import Node, constant
+from ....ops import op
+from .base import Context, Ints, apply, rule
 
 Padding = list[tuple[int, int]]
 

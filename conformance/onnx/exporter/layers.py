@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from conformance import Node, Unsupported
-
-from .onnx_writer import Rule, Writer, element_type
+from ...graph.exceptions import Unsupported
+from ...graph.node import Node
+from ..tensors import element_type
+from .writer import Rule, Writer
 
 _WINDOW_ATTRIBUTES = {
     "stride": "strides",

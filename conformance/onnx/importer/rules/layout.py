@@ -6,9 +6,9 @@ import math
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from ...graph.node import Node
-from ...ops import op
-from .record import Context, Ints, axis_of, part, reshape, rule, transpose
+from ....graph.node import Node
+from ....ops import op
+from .base import Context, Ints, axis_of, part, reshape, rule, transpose
 
 
 @rule("Reshape")

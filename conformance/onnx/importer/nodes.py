@@ -11,12 +11,12 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from ..graph.dtypes import DTYPES, FLOAT8, Array, dtype_of
-from ..graph.node import Node, constant, tensor
+from ...graph.dtypes import DTYPES, FLOAT8, Array, dtype_of
+from ...graph.node import Node, constant, tensor
 from .formulas import Formula, formula
-from .loading import domain_of, opsets_of
+from .model_file import domain_of, opsets_of
 from .rules import RULES, Context, Declined, Known
-from .rules.record import reshape
+from .rules.base import reshape
 from .values import Values
 
 _TENSORS = (Node, Node | None, Known, Known | None)

@@ -1,0 +1,1 @@
+"""An ONNX model as graphs of this project's ops."""

@@ -1,0 +1,80 @@
+"""The model that an ONNX runtime is given for a graph, and how to call it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..graph.dtypes import Array
+from ..graph.exceptions import Unavailable
+from ..graph.graph import Graph
+from ..support.importing import library_problem
+
+DEFAULT_OPSET = 23  # the first with Attention, RMSNormalization and RotaryEmbedding
+OLDEST_OPSET = 18  # before it, many operators take as attributes what are now inputs
+OLDEST_ONNX = "1.17"
+SIZE_PREFIX = "size_"  # a size that comes with each call is an int64 input of shape [1]
+
+
+@dataclass(frozen=True)
+class Runnable:
+    """A serialized model, and how its inputs and outputs match those of a graph."""
+
+    model: bytes
+    inputs: Sequence[str]  # the model's name for each of the graph's inputs
+    outputs: Sequence[int]  # for each of the graph's outputs, its position among the model's
+    other_inputs: Mapping[str, Array] = field(default_factory=dict)  # the same in every call
+
+    def feed(self, arrays: Sequence[Array], sizes: Mapping[str, int]) -> dict[str, Array]:
+        """All the model's inputs for one call, by name."""
+        given = {SIZE_PREFIX + name: np.array([n], np.int64) for name, n in sizes.items()}
+        return {**dict(zip(self.inputs, arrays, strict=True)), **given, **self.other_inputs}
+
+
+class FileGraph(Graph):
+    """The graph of some nodes of a user's file, with a way to cut those nodes from the file.
+
+    A runtime that takes ONNX runs the cut, and the oracle and any other backend read the graph.
+    The cut holds the weights again, so it is made only when it is needed.
+    """
+
+    cut: Callable[[], Runnable]
+
+    def __init__(self, outputs: Sequence[Any], digest: str, cut: Callable[[], Runnable]) -> None:
+        super().__init__(outputs)
+        vars(self).update(digest=digest, cut=cut)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        made = self.cut()
+        return FileGraph, (self.outputs, self.digest, partial(Runnable, **vars(made)))
+
+
+def require_onnx() -> str:
+    """The version of the onnx package. Raises Unavailable if it is missing or too old."""
+    if problem := library_problem("onnx", OLDEST_ONNX):
+        raise Unavailable(problem, "pip install 'backend-conformance[onnx]'")
+    import onnx
+
+    return str(onnx.__version__)
+
+
+def to_onnx(graph: Graph, opset: int | None = None) -> Any:
+    """The graph as an `onnx.ModelProto` that passes onnx's full check. Raises Unsupported.
+
+    Its inputs are x0, x1 and so on, and then `size_NAME` for each of `graph.sizes`. The opset is
+    by default `DEFAULT_OPSET`, or the newest that the onnx package knows if that is older.
+    """
+    from .exporter import export
+
+    return export(graph, opset)
+
+
+def runnable(graph: Graph, opset: int | None = None) -> Runnable:
+    """Raises Unsupported."""
+    if isinstance(graph, FileGraph):
+        return graph.cut()
+    model = to_onnx(graph, opset)
+    inputs = [value.name for value in model.graph.input][: len(graph.inputs)]
+    return Runnable(model.SerializeToString(), inputs, range(len(graph.outputs)))
