@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..numerics.display import counted
+from ..onnx.importer import inputs
 from ..onnx.importer.model_file import load
 from ..onnx.importer.network import Network, Step, import_model
 from ..results import ModelRecord, Results, Run
@@ -16,7 +17,7 @@ from ..run.session import Session
 from ..support.console import Console, near
 from ..support.errors import ExitStatus, UsageError
 from ..support.privacy import public_path
-from . import checking, inputs, saving
+from . import checking, saving
 from .plan import Plan, plan
 
 CASES_FILE = "model_cases.py"

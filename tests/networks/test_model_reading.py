@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 import pytest
 
-from conformance.networks import inputs
 from conformance.networks.command import read_network
+from conformance.onnx.importer import inputs
 from conformance.onnx.importer.model_file import load
 from conformance.support.errors import UsageError
 

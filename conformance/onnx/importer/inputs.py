@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..graph.dtypes import Array, Shape
-from ..graph.random import Random
-from ..onnx.importer.model_file import Declared, Model
-from ..support.discovery import suggestion
-from ..support.errors import UsageError
+from ...graph.dtypes import Array, Shape
+from ...graph.random import Random
+from ...support.discovery import suggestion
+from ...support.errors import UsageError
+from .model_file import Declared, Model
 
 BATCH = 1
 LENGTH = 32
