@@ -1,10 +1,11 @@
 """Finding a profile by its name, or reading it from a file."""
 
 import tomllib
+from dataclasses import fields
 from pathlib import Path
 
 from ..graph.dtypes import FLOATS
-from ..graph.profile import CHOICES, PROFILES, Profile
+from ..graph.profile import PROFILES, Profile
 from ..ops import ELEMENTWISE
 from ..support.discovery import suggestion
 from ..support.errors import UsageError
@@ -12,7 +13,7 @@ from ..support.textfiles import read_text
 
 ProfileSource = str | Path | Profile
 
-_KEYS = ("name", "base", *CHOICES, "bounds")
+_KEYS = [each.name for each in fields(Profile)]
 
 
 def find_profile(source: ProfileSource) -> Profile:
