@@ -27,6 +27,7 @@ from .layout import LAYOUT, PLACEMENT
 from .matmul import MATMULS
 from .moments import MOMENTS
 from .norms import NORMS
+from .options import flag
 from .pooling import POOLS
 from .quantized import QUANTIZED
 from .record import Op, Operand, Sample
@@ -60,6 +61,7 @@ __all__ = [
     "bind",
     "by_formula",
     "evaluate",
+    "flag",
     "graph_from_json",
     "graph_to_json",
     "op",

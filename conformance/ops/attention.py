@@ -1,15 +1,17 @@
 """Scaled dot-product attention, and rotary position embedding."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from ..graph.dtypes import FLOATS, FORMATS, Array
+from ..graph.dtypes import FLOATS, FORMATS, Array, Shape
 from ..graph.node import Node, constant
 from ..graph.random import Random
 from .building import op
 from .constants import tensor_constant
 from .kinds.composite import Composite
+from .options import Options, flag
 from .record import Operand, Sample
 from .signatures import Signature, check_broadcast, check_shape, common_dtype
 from .steps import as_dtype, repeated, reshaped, sliced, swapped, widened, with_scalar
@@ -77,13 +79,33 @@ def _undefined_rows(node: Node, q: Array, k: Array, v: Array, mask: Array | None
     return np.asarray(~np.atleast_1d(attends).any(axis=-1, keepdims=True))
 
 
-def _attention_samples(x: Node, random: Random) -> Sample:
-    if len(x.shape) != 4:
-        raise ValueError("it needs four axes")
-    heads, keys = random.pick([1, x.shape[1]]), random.pick([x.shape[2], 7])
-    cache = Operand((x.shape[0], heads, keys, x.shape[3]), x.dtype, (-1, 1))
-    mask = [Operand((x.shape[2], keys), x.dtype)] * random.pick([0, 1])
-    return Sample([x, cache, cache, *mask], {"causal": not mask and random.pick([False, True])})
+_ATTENTION_OPTIONS: Options = {
+    "keys": {"": None, "few-keys": 3, "many-keys": 33},  # None: as many as there are queries
+    "mask": {name: name for name in ("", "causal", "boolean", "padding", "additive")},
+    "sharing": {"": 1, "grouped": 2, "shared": None},  # how many heads share one of keys
+    "width": {"": None, "narrow": 3},  # of the values
+    "scale": {"": None, "scaled": 0.625},
+}
+
+
+def _attention_samples(
+    x: Node,
+    random: Random,
+    keys: int | None,
+    mask: str,
+    sharing: int | None,
+    width: int | None,
+    **attrs: Any,
+) -> Sample:
+    batch, heads, queries, depth = x.shape
+    cache = (batch, heads // sharing if sharing else 1, keys := keys or queries)
+    masks = {
+        "boolean": [Operand((queries, keys), "bool")],
+        "padding": [Operand((batch, 1, 1, keys), "bool")],
+        "additive": [Operand((heads, queries, keys), x.dtype)],
+    }
+    k, v = Operand((*cache, depth), x.dtype), Operand((*cache, width or depth), x.dtype)
+    return Sample([x, k, v, *masks.get(mask, [])], attrs | {"causal": mask == "causal"})
 
 
 def _crop_attention(node: Node, box: Box, inner: Windows) -> Crop:
@@ -120,11 +142,18 @@ def _rotary(x: Node, cos: Node, sin: Node, interleaved: bool) -> Node:
     return reshaped(op("stack", first, second, axis=-1 if interleaved else -2), x.shape)
 
 
-def _rotary_samples(x: Node, random: Random) -> Sample:
+# The axes of the cosines and sines before the last.
+_TABLES = {
+    "": lambda x, _: x.shape[-2:-1],
+    "batched": lambda x, _: (*x.shape[:-3], 1, *x.shape[-2:-1]),
+}
+
+
+def _rotary_samples(x: Node, random: Random, rows: Shape, **attrs: bool) -> Sample:
     if not x.shape:
         raise ValueError("a scalar has no pairs")
-    table = Operand((*x.shape[-2:-1], x.shape[-1] // 2), x.dtype, (-1, 1))
-    return Sample([x, table, table], {"interleaved": random.pick([False, True])})
+    table = Operand((*rows, x.shape[-1] // 2), x.dtype, (-1, 1))
+    return Sample([x, table, table], attrs)
 
 
 def _crop_rotary(node: Node, box: Box, inner: Windows) -> Crop:
@@ -144,6 +173,8 @@ ATTENTION = [
         _attention_signature,
         definition=_attention,
         undefined=_undefined_rows,
+        options=_ATTENTION_OPTIONS,
+        shapes={"": (2, 4, 5, 8), "d6": (1, 2, 9, 6), "decode": (2, 6, 1, 16)},
         samples=_attention_samples,
         crop=_crop_attention,
         held_to="as matmul, softmax and matmul, scaled before or after; scores may not overflow",
@@ -156,6 +187,8 @@ ATTENTION = [
         FLOATS,
         _rotary_signature,
         definition=_rotary,
+        options={"interleaved": flag("interleaved"), "rows": _TABLES},
+        shapes={"": (2, 3, 5, 12), "rank3": (3, 5, 8), "vector": (6,)},
         samples=_rotary_samples,
         crop=_crop_rotary,
         held_to="as written",

@@ -14,7 +14,7 @@ from ..numerics.intervals import over_intervals
 from . import signatures
 from .gradients.rules import Pullback
 from .kinds.elementwise import Elementwise
-from .record import Context, Sample
+from .record import Context
 from .steps import as_dtype
 
 _ROUNDED = "correctly rounded, in one step (IEEE 754)"
@@ -88,14 +88,14 @@ def _expect_bitcast(node: Node, args: Sequence[Expected], context: Context) -> E
     return result.with_unchecked(x.unchecked, x.uncertain())
 
 
-def _cast_samples(x: Node, random: Random) -> Sample:
-    targets = [name for name in (FLOATS if x.dtype in FLOAT8 else DTYPES) if name != x.dtype]
-    return Sample([x], {"dtype": random.pick(targets)})
+def _other_dtype(x: Node, random: Random) -> str:
+    return random.pick(
+        [name for name in (FLOATS if x.dtype in FLOAT8 else DTYPES) if name != x.dtype]
+    )
 
 
-def _bitcast_samples(x: Node, random: Random) -> Sample:
-    targets = [name for name in NUMBERS if name != x.dtype and ITEMSIZE[name] == ITEMSIZE[x.dtype]]
-    return Sample([x], {"dtype": random.pick(targets)})
+def _same_width(x: Node, random: Random) -> str:
+    return random.pick([n for n in NUMBERS if n != x.dtype and ITEMSIZE[n] == ITEMSIZE[x.dtype]])
 
 
 CASTS = [
@@ -109,7 +109,7 @@ CASTS = [
         derivative=Pullback(
             lambda tape, node, _, cotangent: as_dtype(cotangent, node.args[0].dtype)
         ),
-        samples=_cast_samples,
+        options={"dtype": {"": _other_dtype}},
     ),
     Elementwise(
         "bitcast",
@@ -118,7 +118,7 @@ CASTS = [
         NUMBERS + FLOAT8,
         signatures.bitcast,
         oracle=_expect_bitcast,
-        samples=_bitcast_samples,
+        options={"dtype": {"": _same_width}},
         writable=True,
     ),
 ]

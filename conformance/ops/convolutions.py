@@ -12,6 +12,7 @@ from ..graph.random import Random
 from . import sliding
 from .building import op
 from .kinds.composite import Composite
+from .options import Options, flag
 from .record import Operand, Sample
 from .signatures import Signature, check_shape, common_dtype
 from .sliding import Padding, Pairs, PerAxis
@@ -132,12 +133,32 @@ def _may_skip_zeros(node: Node, x: Array, weight: Array, *_: Array) -> Array:
     return np.asarray(not np.isfinite(weight).all())
 
 
-def _samples(x: Node, random: Random, transposed: bool = False) -> Sample:
-    window, attrs = sliding.sample_window(x, random)
-    groups, each = random.pick([1, 1, x.shape[1]]), random.pick([1, 2, 4])
-    channels = (x.shape[1], each) if transposed else (groups * each, x.shape[1] // groups)
-    bias = [Operand((groups * each,), x.dtype)] * random.pick([0, 1])
-    return Sample([x, Operand((*channels, *window), x.dtype), *bias], attrs | {"groups": groups})
+_OPTIONS: Options = {
+    "window": sliding.WINDOWS,
+    "stride": sliding.STRIDES,
+    "dilation": sliding.DILATIONS,
+    "padding": sliding.PADDINGS,
+    # The number of groups, and of each group's channels in the result.
+    "channels": {
+        "": (1, 3),
+        "grouped": (2, 4),
+        "depthwise": lambda x, _: (math.prod(x.shape[1:2]), 1),
+        "multiplier": lambda x, _: (math.prod(x.shape[1:2]), 2),
+    },
+    "bias": flag("bias"),
+}
+_OUTPUT_PADDINGS = {"": 0, "extended": sliding.each_axis(1, 0)}
+
+
+def _samples(
+    x: Node, random: Random, window: Shape, channels: Shape, bias: bool, **attrs: Any
+) -> Sample:
+    sliding.space_of(x)
+    groups, each = channels
+    is_transposed = "output_padding" in attrs
+    filters = (x.shape[1], each) if is_transposed else (groups * each, x.shape[1] // groups)
+    others = [Operand((*filters, *window), x.dtype), *[Operand((groups * each,), x.dtype)] * bias]
+    return Sample([x, *others], attrs | {"groups": groups})
 
 
 def _crop(node: Node, box: Box, inner: Windows) -> Crop:
@@ -170,6 +191,8 @@ CONVOLUTIONS = [
         _conv_signature,
         definition=_conv,
         undefined=_may_skip_zeros,
+        options=_OPTIONS,
+        shapes=sliding.SHAPES,
         samples=_samples,
         crop=_crop,
         adds=True,
@@ -184,7 +207,9 @@ CONVOLUTIONS = [
         _transpose_signature,
         definition=_conv_transpose,
         undefined=_may_skip_zeros,
-        samples=lambda x, random: _samples(x, random, transposed=True),
+        options={**_OPTIONS, "output_padding": _OUTPUT_PADDINGS},
+        shapes=sliding.SHAPES,
+        samples=_samples,
         crop=_crop_transpose,
         adds=True,
         held_to="as conv",

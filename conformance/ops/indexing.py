@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.dtypes import DTYPES, FORMATS, ITEMSIZE, NUMBERS, Array, bits
+from ..graph.dtypes import DTYPES, FORMATS, ITEMSIZE, NUMBERS, Array, Shape, bits
 from ..graph.node import Node, tensor
 from ..graph.random import Random
 from ..numerics.expected import Expected, as_operand
@@ -16,6 +16,7 @@ from .constants import tensor_constant
 from .gradients.rules import Decomposition, Pullback
 from .gradients.tape import Tape, shares_of_tie
 from .kinds.movement import INDEXED, Movement
+from .options import AXIS, Options
 from .record import Context, Op, Operand, Sample
 from .signatures import Signature, axis_of, check_shape, common_dtype
 from .steps import (
@@ -56,22 +57,23 @@ def _scatter_signature(x: Node, indices: Node, updates: Node, *, axis: int = 0) 
     return x.shape, common_dtype(x, updates), attrs
 
 
-def _indices_along(x: Node, random: Random) -> tuple[Operand, dict[str, int]]:
-    axis = axis_of(x, random.pick(range(len(x.shape) or 1)))
-    shape = (*x.shape[:axis], random.pick([1, 5]), *x.shape[axis + 1 :])
-    return Operand(shape, random.pick(_INDICES), (0, x.shape[axis] - 1)), {"axis": axis}
+_INDEX_DTYPES = {"": "int32", "int64": "int64"}
+_OPTIONS: Options = {
+    "axis": AXIS,
+    "count": {"": 2, "one": 1, "many": 14, "empty": 0},  # of indices along the axis
+    "index": _INDEX_DTYPES,
+}
 
 
-def _gather_samples(x: Node, random: Random) -> Sample:
-    indices, attrs = _indices_along(x, random)
-    return Sample([x, indices], attrs)
+def _gather_samples(x: Node, random: Random, axis: int, count: int, index: str) -> Sample:
+    at = axis_of(x, axis)
+    indices = Operand((*x.shape[:at], count, *x.shape[at + 1 :]), index, (0, x.shape[at] - 1))
+    return Sample([x, indices], {"axis": axis})
 
 
-def _embedding_samples(x: Node, random: Random) -> Sample:
-    if len(x.shape) != 2:
-        raise ValueError("it needs a matrix")
-    shape = random.pick([(5,), (2, 3)])
-    return Sample([x, Operand(shape, random.pick(_INDICES), (0, x.shape[0] - 1))])
+def _embedding_samples(x: Node, random: Random, picks: Shape, index: str) -> Sample:
+    rows, _ = x.shape
+    return Sample([x, Operand(picks, index, (0, rows - 1))])
 
 
 def _crop_gather(node: Node, box: Box, inner: Windows) -> Crop:
@@ -90,8 +92,8 @@ def _targets(node: Node, indices: Array) -> Array:
     return np.take_along_axis(places, np.clip(indices, 0, node.shape[axis] - 1), axis)
 
 
-def _scatter_samples(x: Node, random: Random) -> Sample:
-    indices, attrs = _indices_along(x, random)
+def _scatter_samples(x: Node, random: Random, **options: Any) -> Sample:
+    (_, indices), attrs = _gather_samples(x, random, **options)
     return Sample([x, indices, Operand(indices.shape, x.dtype)], attrs)
 
 
@@ -230,6 +232,7 @@ def _scatter(
         dtypes,
         _scatter_signature,
         oracle=partial(_expect_scatter, reduction),
+        options=_OPTIONS,
         samples=_scatter_samples,
         crop=_crop_scatter,
         cost=lambda node: node.size + node.args[1].size,
@@ -246,6 +249,7 @@ GATHERS = [
         DTYPES,
         _gather_signature,
         move=np.take_along_axis,
+        options=_OPTIONS,
         samples=_gather_samples,
         crop=_crop_gather,
         held_to="bit for bit",
@@ -259,6 +263,8 @@ GATHERS = [
         NUMBERS,
         _embedding_signature,
         move=lambda table, indices: table[indices],
+        options={"picks": {"": (3, 4), "few": (4,), "empty": (0,)}, "index": _INDEX_DTYPES},
+        shapes={"": (7, 5), "wide": (3, 16)},
         samples=_embedding_samples,
         crop=_crop_embedding,
         held_to="bit for bit",

@@ -1,17 +1,19 @@
 """The layout ops, and the two that place a tensor on devices."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..graph.dtypes import DTYPES, Array
+from ..graph.dtypes import DTYPES, FORMATS, Array, Shape, integer_range
 from ..graph.node import Node
 from ..graph.random import Random
 from . import layout_crops as crops
 from . import signatures
 from .kinds.movement import INDEXED, Movement
-from .record import Operand, Sample, Sampler
+from .options import AXIS, Domain, cycled
+from .record import Operand, Sample
 from .windows import crop_alike
 
 
@@ -30,48 +32,82 @@ def _pad(x: Array, pad_width: Sequence[tuple[int, int]], value: Any) -> Array:
     return padded
 
 
-def _with(**choices: Callable[[Node, Random], Any]) -> Sampler:
-    """Samples of an op of one operand, with a function that chooses each attribute."""
-    return lambda x, random: Sample([x], {name: f(x, random) for name, f in choices.items()})
-
-
 def _every_axis(node: Node) -> range:
     return range(len(node.shape))
 
 
-def _any_axis(x: Node, random: Random) -> int:
-    return random.pick(range(len(x.shape) or 1))
-
-
-def _other_shape(x: Node, random: Random) -> tuple[int, ...]:
+def _split(x: Node, random: Random) -> Shape:
     factor = random.pick([n for n in range(1, 17) if x.size % n == 0])
-    return random.pick([(x.size,), (factor, x.size // factor), (x.size // factor, 1, factor)])
+    return factor, x.size // factor
 
 
-def _slice_samples(x: Node, random: Random) -> Sample:
-    start = [random.pick(range(n // 2 + 1)) for n in x.shape]
-    stop = [
-        max(n - random.pick([0, 0, 1]), min(a + 1, n)) for a, n in zip(start, x.shape, strict=True)
-    ]
-    step = [random.pick([1, 1, 2, 3]) for _ in x.shape]
+def _lowest(x: Node, random: Random) -> float:
+    return -math.inf if x.dtype in FORMATS else integer_range(x.dtype)[0]
+
+
+def _slice_samples(
+    x: Node, random: Random, step: list[int], start: list[int], cut: list[int]
+) -> Sample:
+    """`cut` is how many elements each axis loses at its end, or -1 for all of them."""
+    start = [max(min(first, n - 1), 0) for first, n in zip(start, x.shape, strict=True)]
+    ends = zip(start, cut, x.shape, strict=True)
+    stop = [first if less < 0 else min(max(n - less, first + 1), n) for first, less, n in ends]
     return Sample([x], {"start": start, "stop": stop, "step": step})
 
 
-def _joining_samples(x: Node, random: Random) -> Sample:
-    others = [Operand(x.shape, x.dtype)] * random.pick([1, 2])
-    return Sample([x, *others], {"axis": _any_axis(x, random)})
+def _concatenate_samples(
+    x: Node, random: Random, axis: int, lengths: Sequence[int | None]
+) -> Sample:
+    """`lengths` are those of the other parts, where None is the length of x."""
+    at = signatures.axis_of(x, axis)
+    shapes = [(*x.shape[:at], x.shape[at] if n is None else n, *x.shape[at + 1 :]) for n in lengths]
+    return Sample([x, *(Operand(shape, x.dtype) for shape in shapes)], {"axis": axis})
 
 
-def _take_samples(x: Node, random: Random) -> Sample:
-    axis = _any_axis(x, random)
-    if not x.shape or not x.shape[axis]:
+def _stack_samples(x: Node, random: Random, axis: int, others: int) -> Sample:
+    return Sample([x, *[Operand(x.shape, x.dtype)] * others], {"axis": axis})
+
+
+def _take_samples(x: Node, random: Random, axis: int, picks: Shape) -> Sample:
+    if not (length := x.shape[signatures.axis_of(x, axis)]):
         raise ValueError("there is nothing to take")
-    indices = Operand(random.pick([(5,), (2, 3)]), "int32", (0, x.shape[axis] - 1))
-    return Sample([x, indices], {"axis": axis})
+    return Sample([x, Operand(picks, "int32", (0, length - 1))], {"axis": axis})
+
+
+_RESHAPES: Domain = {
+    "": lambda x, _: x.shape[::-1],
+    "flat": lambda x, _: (x.size,),
+    "merged": lambda x, _: (*x.shape[:-2], math.prod(x.shape[-2:])),
+    "unit-axes": lambda x, _: (1, *(n for n in x.shape if n != 1), 1),
+    "split": _split,
+}
+_PERMUTATIONS: Domain = {
+    "": lambda x, _: np.roll(range(len(x.shape)), -1).tolist(),
+    "reversed": None,
+    "last-two": lambda x, _: (*range(len(x.shape) - 2), -1, -2),
+    "shuffled": lambda x, random: random.permutation(len(x.shape)).tolist(),
+}
+_EXPANSIONS: Domain = {
+    "": lambda x, _: (2, *(3 if n == 1 else n for n in x.shape)),
+    "unit-axes": lambda x, _: tuple(4 if n == 1 else n for n in x.shape),
+    "empty": lambda x, _: (0, *x.shape),
+}
+_SLICES = {
+    "step": {"steps": cycled(1, 2, 3), "dense": cycled(1), "long-step": cycled(64, 1)},
+    "start": {"": cycled(0, 0, 1), "offset": cycled(1, 2, 0), "from-0": cycled(0)},
+    "cut": {"": cycled(0), "short": cycled(1, 0, 2), "empty": cycled(-1, 0)},
+}
+_PAD_WIDTHS: Domain = {
+    "": cycled((2, 1), (0, 3), (1, 0)),
+    "space": lambda x, _: [(int(axis > 1),) * 2 for axis in range(len(x.shape))],
+    "after": lambda x, _: [(0, int(axis == len(x.shape) - 1)) for axis in range(len(x.shape))],
+    "random": lambda x, random: random.integers(0, 2, (len(x.shape), 2)).tolist(),
+}
+_PARTS: Domain = {"": [1, 4], "halves": [None], "with-empty": [0, 2], "nine": [1, 2] * 4}
 
 
 _TRIANGLE: dict[str, Any] = {
-    "samples": _with(k=lambda x, random: random.pick([-2, 0, 1])),
+    "options": {"k": {"": 0, "above": 1, "below": -2, "beyond": 40}},
     "crop": crops.triangle,
 }
 
@@ -81,7 +117,6 @@ LAYOUT = [
         "the same values, stored densely",
         signatures.unary,
         move=lambda x: x,
-        samples=_with(),
         crop=crop_alike,
     ),
     _view(
@@ -89,7 +124,7 @@ LAYOUT = [
         "in C order",
         signatures.reshape,
         move=lambda x, shape: np.reshape(x, shape),
-        samples=_with(shape=_other_shape),
+        options={"shape": _RESHAPES},
         crop=crops.reshape,
         writable=True,
     ),
@@ -98,7 +133,7 @@ LAYOUT = [
         "axes in the given order",
         signatures.transpose,
         move=np.transpose,
-        samples=_with(axes=lambda x, random: random.permutation(len(x.shape)).tolist()),
+        options={"axes": _PERMUTATIONS},
         crop=crops.transpose,
         writable=True,
     ),
@@ -107,7 +142,7 @@ LAYOUT = [
         "repeated along new or unit axes",
         signatures.broadcast_to,
         move=np.broadcast_to,
-        samples=_with(shape=lambda x, _: (2, *(3 if n == 1 else n for n in x.shape))),
+        options={"shape": _EXPANSIONS},
         crop=crops.broadcast_to,
     ),
     _view(
@@ -115,6 +150,7 @@ LAYOUT = [
         "x[start:stop:step] on every axis; steps are positive",
         signatures.slice_,
         move=lambda x, start, stop, step: x[tuple(map(slice, start, stop, step))],
+        options=_SLICES,
         samples=_slice_samples,
         crop=crops.slice_,
         inner_axes=_every_axis,
@@ -125,7 +161,7 @@ LAYOUT = [
         "reversed along the axes",
         signatures.flip,
         move=np.flip,
-        samples=_with(axis=_any_axis),
+        options={"axis": {**AXIS, "ends": (0, -1), "all": None}},
         crop=crops.flip,
         writable=True,
     ),
@@ -134,10 +170,7 @@ LAYOUT = [
         "a (before, after) count of `value` on every axis",
         signatures.pad,
         move=_pad,
-        samples=_with(
-            pad_width=lambda x, random: random.integers(0, 2, (len(x.shape), 2)).tolist(),
-            value=lambda _, random: random.pick([0, 1]),
-        ),
+        options={"pad_width": _PAD_WIDTHS, "value": {"": 0, "filled": 2, "lowest": _lowest}},
         crop=crops.pad,
     ),
     _layout(
@@ -145,7 +178,8 @@ LAYOUT = [
         "joined along an axis",
         signatures.concatenate,
         move=lambda *xs, axis: np.concatenate(xs, axis),
-        samples=_joining_samples,
+        options={"axis": AXIS, "lengths": _PARTS},
+        samples=_concatenate_samples,
         crop=crops.concatenate,
         parts="pad",
     ),
@@ -154,7 +188,8 @@ LAYOUT = [
         "joined along a new axis",
         signatures.stack,
         move=lambda *xs, axis: np.stack(xs, axis),
-        samples=_joining_samples,
+        options={"axis": AXIS, "others": {"": 2, "pair": 1}},
+        samples=_stack_samples,
         crop=crops.stack,
         parts="concatenate",
     ),
@@ -163,7 +198,7 @@ LAYOUT = [
         "repeated whole, with a count for every axis",
         signatures.tile,
         move=np.tile,
-        samples=_with(reps=lambda x, random: random.integers(1, 2, len(x.shape)).tolist()),
+        options={"reps": {"": cycled(2, 1, 3), "inner": cycled(1, 2), "empty": cycled(1, 0)}},
         crop=crops.tile,
         inner_axes=_every_axis,
         parts="broadcast_to reshape",
@@ -173,7 +208,7 @@ LAYOUT = [
         "rotated along an axis",
         signatures.roll,
         move=np.roll,
-        samples=_with(shift=lambda _, random: random.pick([-2, 1, 3]), axis=_any_axis),
+        options={"shift": {"": 1, "backward": -2, "past-the-end": 41, "none": 0}, "axis": AXIS},
         crop=crop_alike,
         parts="slice concatenate",
     ),
@@ -184,6 +219,7 @@ LAYOUT = [
         DTYPES,
         signatures.take,
         move=np.take,
+        options={"axis": AXIS, "picks": {"": (7,), "grid": (2, 3), "one": (), "empty": (0,)}},
         samples=_take_samples,
         crop=crops.take,
         writable=True,
@@ -221,7 +257,7 @@ PLACEMENT = [
         "split evenly along an axis over the first devices; with no axis, copied to each",
         DTYPES,
         signatures.shard,
-        samples=_with(axis=_any_axis, devices=lambda _, random: random.pick([2, 3, 4])),
+        options={"axis": {**AXIS, "replicated": None}, "devices": {"": 2, "of-3": 3, "of-4": 4}},
         **_PLACEMENT,
     ),
     Movement(
@@ -230,7 +266,7 @@ PLACEMENT = [
         "copied whole to one device, counted from 0",
         DTYPES,
         signatures.transfer,
-        samples=_with(device=lambda _, random: random.pick([0, 1])),
+        options={"device": {"": 1, "to-0": 0}},
         **_PLACEMENT,
     ),
 ]

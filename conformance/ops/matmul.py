@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..graph.dtypes import FLOAT8, FORMATS, NUMBERS, UNSIGNED
+from ..graph.dtypes import FLOAT8, FORMATS, NUMBERS, UNSIGNED, Shape
 from ..graph.node import Node
 from ..graph.random import Random
 from ..numerics.expected import Expected
@@ -11,6 +11,7 @@ from .building import op
 from .gradients.rules import Pullback
 from .gradients.tape import Tape
 from .kinds.contraction import Contraction
+from .options import Options
 from .record import Operand, Sample
 from .steps import (
     as_dtype,
@@ -27,18 +28,28 @@ def _terms(node: Node, x: Expected, y: Expected) -> tuple[Expected, Expected]:
     return rows, y.map(lambda a: a[:, None]) if y.value.ndim == 1 else y
 
 
-def _samples(x: Node, random: Random) -> Sample:
+_OPTIONS: Options = {
+    # The other operand's axes before its terms. None: it is a vector.
+    "batch": {
+        "": (),
+        "by-vector": None,
+        "batched": lambda x, _: x.shape[:-2],
+        "broadcast": lambda x, _: (2, *[1] * len(x.shape[:-2])),
+    },
+    "columns": {"": 4, "one-column": 1, "wide": 17, "empty": 0},
+}
+
+
+def _samples(x: Node, random: Random, batch: Shape | None, columns: int, **attrs: str) -> Sample:
     if not x.shape:
         raise ValueError("a scalar has no axis to sum")
-    terms, columns = x.shape[-1], random.pick([1, 4, 7, 16])
-    shape = random.pick([(terms,), (terms, columns), (*x.shape[:-2], terms, columns)])
-    return Sample([x, Operand(shape, x.dtype)])
+    shape = x.shape[-1:] if batch is None else (*batch, x.shape[-1], columns)
+    return Sample([x, Operand(shape, x.dtype)], attrs)
 
 
-def _wide_samples(x: Node, random: Random) -> Sample:
+def _wider(x: Node, random: Random) -> str:
     kind = "float" if x.dtype in FORMATS else "uint" if x.dtype in UNSIGNED else "int"
-    width = 64 if x.dtype.endswith("32") else 32
-    return Sample(_samples(x, random).operands, {"dtype": f"{kind}{width}"})
+    return f"{kind}{64 if x.dtype.endswith('32') else 32}"
 
 
 def _crop(node: Node, box: Box, inner: Windows) -> Crop:
@@ -72,6 +83,7 @@ MATMULS = [
         "with vectors and batches as in NumPy",
         NUMBERS,
         signatures.matmul,
+        options=_OPTIONS,
         samples=_samples,
         parts="multiply sum",
         **_SHARED,
@@ -82,7 +94,8 @@ MATMULS = [
         "matmul, accumulated and returned in `dtype`",
         NUMBERS + FLOAT8,
         signatures.matmul_wide,
-        samples=_wide_samples,
+        options={**_OPTIONS, "dtype": {"": _wider}},
+        samples=_samples,
         parts="matmul cast",
         **_SHARED,
     ),

@@ -5,6 +5,7 @@ from ..graph.node import Node
 from ..graph.random import Random
 from .building import op
 from .kinds.composite import Composite
+from .options import EPSILONS
 from .record import Operand, Sample
 from .signatures import Signature, check_shape, common_dtype
 from .steps import as_dtype, per_channel, repeated, reshaped, widened, with_scalar
@@ -69,15 +70,18 @@ def _group_norm(x: Node, scale: Node, bias: Node, groups: int, eps: float) -> li
     return [*(as_dtype(form, x.dtype) for form in wide), as_written]
 
 
-def _batch_samples(x: Node, random: Random) -> Sample:
-    vector = Operand((_channels(x),), x.dtype)
-    return Sample([x, vector, vector._replace(limits=(0.25, 4)), vector, vector])
+_SHAPES = {"": (2, 4, 3, 5), "rank3": (2, 6, 7), "rank2": (7, 6), "rank5": (2, 6, 3, 4, 5)}
+_GROUPS = {"": 2, "one-group": 1, "per-channel": lambda x, _: _channels(x)}
 
 
-def _group_samples(x: Node, random: Random) -> Sample:
+def _batch_samples(x: Node, random: Random, **attrs: float) -> Sample:
     vector = Operand((_channels(x),), x.dtype)
-    groups = random.pick([n for n in (1, 2, 3, 4) if x.shape[1] % n == 0])
-    return Sample([x, vector, vector], {"groups": groups})
+    return Sample([x, vector, vector._replace(limits=(0.25, 4)), vector, vector], attrs)
+
+
+def _group_samples(x: Node, random: Random, **attrs: float) -> Sample:
+    vector = Operand((_channels(x),), x.dtype)
+    return Sample([x, vector, vector], attrs)
 
 
 def _crop_groups(node: Node, box: Box, inner: Windows) -> Crop:
@@ -95,6 +99,8 @@ NORMS = [
         FLOATS,
         _batch_signature,
         definition=_batch_norm,
+        options={"eps": EPSILONS},
+        shapes=_SHAPES,
         samples=_batch_samples,
         crop=lambda node, box, inner: ([box, *[box[1:2]] * 4], {}),
         adds=True,
@@ -108,6 +114,8 @@ NORMS = [
         FLOATS,
         _group_signature,
         definition=_group_norm,
+        options={"groups": _GROUPS, "eps": EPSILONS},
+        shapes=_SHAPES,
         samples=_group_samples,
         crop=_crop_groups,
         adds=True,

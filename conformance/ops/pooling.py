@@ -7,14 +7,13 @@ import numpy as np
 
 from ..graph.dtypes import FLOATS, Array, Shape
 from ..graph.node import Node
-from ..graph.random import Random
 from . import sliding
 from .building import op
 from .constants import tensor_constant
 from .gradients.rules import Decomposition
 from .gradients.tape import Tape
 from .kinds.composite import Composite
-from .record import Sample
+from .options import Options, flag
 from .signatures import Signature
 from .sliding import Padding, PerAxis
 from .steps import (
@@ -94,9 +93,11 @@ def _average_pool(x: Node, count_padding: bool, **geometry: Any) -> list[Node]:
     return [reshaped(as_dtype(form, x.dtype), shape) for form in forms]
 
 
-def _samples(x: Node, random: Random) -> Sample:
-    window, attrs = sliding.sample_window(x, random)
-    return Sample([x], attrs | {"window": window})
+_OPTIONS: Options = {
+    "window": {**sliding.WINDOWS, "global": lambda x, _: x.shape[2:]},
+    "stride": {**sliding.STRIDES, "tiled": None},
+    "padding": sliding.PADDINGS,
+}
 
 
 def _crop(node: Node, box: Box, inner: Windows) -> Crop:
@@ -112,7 +113,8 @@ POOLS = [
         ("int8", "uint8", *FLOATS),
         _max_signature,
         definition=_max_pool,
-        samples=_samples,
+        options={**_OPTIONS, "dilation": sliding.DILATIONS},
+        shapes=sliding.SHAPES,
         crop=_crop,
         held_to="exact",
         parts="max pad",
@@ -127,7 +129,8 @@ POOLS = [
         FLOATS,
         _average_signature,
         definition=_average_pool,
-        samples=_samples,
+        options={**_OPTIONS, "count_padding": flag("uncounted", usual=True)},
+        shapes=sliding.SHAPES,
         crop=_crop,
         adds=True,
         held_to="as a sum, then a division or a product with the reciprocal",

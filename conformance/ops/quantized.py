@@ -9,6 +9,7 @@ from ..graph.node import Node, constant
 from ..graph.random import Random
 from .building import op
 from .kinds.composite import Composite
+from .options import Domain
 from .record import Operand, Sample
 from .signatures import Signature, check_shape, common_dtype
 from .steps import as_dtype, repeated, reshaped, swapped, widened, with_scalar
@@ -73,25 +74,41 @@ def _matmul(x: Node, weights: Node, scale: Node, zero_point: Node, bits: int) ->
     return op("matmul", x, swapped(_dequantize(weights, scale, zero_point)))
 
 
-def _parameters(shape: Shape, real: str, code: str, random: Random) -> list[Operand]:
-    blocks = tuple(random.pick([1, max(length, 1)]) for length in shape[:1]) + (1,) * len(shape[1:])
-    return [Operand(blocks, real, (2**-5, 2**-2)), Operand(blocks, code, (0, 15))]
+_SHAPES = {"": (5, 32), "rank3": (2, 3, 32), "vector": (64,)}
+_BLOCKS: Domain = {"": "channel", "tensor": "tensor", "column": "column", "block": "block"}
+_CODE_OPTIONS: Domain = {"": "int8", "uint8": "uint8"}
+_ZERO_POINTS = {"int8": (-9, 9), "uint8": (100, 150), "uint4": (0, 15)}
 
 
-def _quantize_samples(x: Node, random: Random) -> Sample:
-    return Sample([x, *_parameters(x.shape, x.dtype, random.pick(_CODES), random)])
+def _parameters(shape: Shape, real: str, code: str, blocks: str) -> list[Operand]:
+    """The scale and the zero point, with one value for each of the blocks."""
+    ones = (1,) * len(shape)
+    counts = {
+        "tensor": ones,
+        "channel": shape[:1] + ones[1:],
+        "column": ones[1:] + shape[-1:],
+        "block": (*shape[:-1], 2),
+    }[blocks]
+    zero_point = Operand(counts, code.replace("4", "8"), _ZERO_POINTS[code])
+    return [Operand(counts, real, (2**-5, 2**-2)), zero_point]
 
 
-def _dequantize_samples(x: Node, random: Random) -> Sample:
-    return Sample([x, *_parameters(x.shape, random.pick(_REALS), x.dtype, random)])
+def _quantize_samples(x: Node, random: Random, code: str, blocks: str) -> Sample:
+    return Sample([x, *_parameters(x.shape, x.dtype, code, blocks)])
 
 
-def _matmul_samples(x: Node, random: Random) -> Sample:
+def _dequantize_samples(x: Node, random: Random, real: str, blocks: str) -> Sample:
+    if x.dtype not in _CODES:
+        raise ValueError(f"the codes are one of {_CODES}")
+    return Sample([x, *_parameters(x.shape, real, x.dtype, blocks)])
+
+
+def _matmul_samples(x: Node, random: Random, code: str, blocks: str) -> Sample:
     if not x.shape:
         raise ValueError("a scalar has no axis to sum")
-    bits = 8 if x.shape[-1] % 2 else random.pick([4, 8])
-    weights = Operand((random.pick([1, 4, 7]), x.shape[-1] * bits // 8), "uint8")
-    parameters = _parameters(weights.shape, x.dtype, "uint8", random)
+    bits, rows = 4 if code == "uint4" else 8, 6
+    weights = Operand((rows, x.shape[-1] * bits // 8), code.replace("4", "8"))
+    parameters = _parameters((rows, x.shape[-1]), x.dtype, code, blocks)
     return Sample([x, weights, *parameters], {"bits": bits})
 
 
@@ -125,6 +142,8 @@ QUANTIZED = [
         _REALS,
         _quantize_signature,
         definition=_quantize,
+        options={"code": _CODE_OPTIONS, "blocks": _BLOCKS},
+        shapes=_SHAPES,
         samples=_quantize_samples,
         crop=_crop,
         held_to="as a division, or a product with the reciprocal",
@@ -137,6 +156,11 @@ QUANTIZED = [
         _CODES,
         _dequantize_signature,
         definition=_dequantize,
+        options={
+            "real": {"": "float32", "to_float16": "float16", "to_bfloat16": "bfloat16"},
+            "blocks": _BLOCKS,
+        },
+        shapes=_SHAPES,
         samples=_dequantize_samples,
         crop=_crop,
         held_to="correctly rounded",
@@ -149,6 +173,8 @@ QUANTIZED = [
         _REALS,
         _matmul_signature,
         definition=_matmul,
+        options={"code": {**_CODE_OPTIONS, "uint4": "uint4"}, "blocks": _BLOCKS},
+        shapes=_SHAPES,
         samples=_matmul_samples,
         crop=_crop_matmul,
         held_to="as dequantize, then matmul",

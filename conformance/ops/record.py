@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
@@ -13,6 +13,7 @@ from ..graph.random import Random
 from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
 from .gradients.rules import Derivative
+from .options import SHAPES, Options
 from .signatures import Signature
 from .windows import Cropper, no_crop
 
@@ -32,7 +33,7 @@ class Sample(NamedTuple):
     attrs: Mapping[str, Any] = {}
 
 
-Sampler = Callable[[Node, Random], Sample]
+Sampler = Callable[..., Sample]  # of (x, random, **the value of each option)
 
 
 class Context(Protocol):
@@ -71,7 +72,10 @@ class Op:
     _: KW_ONLY
     oracle: Rule | None = None  # in place of its kind's; see `expect`
     derivative: Derivative | None = None
-    samples: Sampler | None = None  # in place of its kind's; see `sample`
+    # The domain of each attribute, and of any other choice that `samples` makes.
+    options: Options = field(default_factory=dict, hash=False)
+    shapes: Mapping[str, Shape] = field(default_factory=lambda: SHAPES, hash=False)  # of x
+    samples: Sampler | None = None  # needed only if it has other operands than x
     # How to compute only a part of the result. Raises ValueError if there is no way.
     crop: Cropper = no_crop
     # About how many arithmetic operations it takes.
@@ -116,9 +120,16 @@ class Op:
         assert self.oracle
         return self.oracle(node, args, context)
 
-    def sample(self, x: Node, random: Random) -> Sample:
-        """A way to apply the op to `x`. Raises ValueError if `x` does not suit it."""
+    def sample(self, x: Node, random: Random, labels: Mapping[str, str] = {}) -> Sample:
+        """A way to apply the op to `x`. Raises ValueError if `x` does not suit it.
+
+        `labels` chooses values of options. The others are random.
+        """
+        values = {}
+        for name, domain in self.options.items():
+            value = domain[labels[name] if name in labels else random.pick(list(domain))]
+            values[name] = value(x, random) if callable(value) else value
         if self.samples:
-            return self.samples(x, random)
-        shapes = [random.pick([x.shape, x.shape, x.shape[-1:]]) for _ in range(self.arity - 1)]
-        return Sample([x, *(Operand(shape, x.dtype) for shape in shapes)])
+            return self.samples(x, random, **values)
+        others = [Operand(values.pop("other", x.shape), x.dtype)] * (self.arity - 1)
+        return Sample([x, *others], values)

@@ -4,13 +4,12 @@ import numpy as np
 
 from ..graph.dtypes import FLOATS, FORMATS, Array, Shape
 from ..graph.node import Node
-from ..graph.random import Random
 from . import sliding
 from .building import op
 from .constants import tensor_constant
 from .kinds.composite import Composite
 from .kinds.movement import Movement
-from .record import Sample
+from .options import Domain, flag
 from .signatures import Signature
 from .steps import as_dtype
 from .windows import Box, Crop, Windows, whole
@@ -58,10 +57,14 @@ def _weight_errors(node: Node, x: Array) -> Array:
     return errors * _largest_in_channel(x)
 
 
-def _samples(x: Node, random: Random) -> Sample:
-    # With other ratios, float coordinates may land on either side of a boundary.
-    sizes = [random.pick([n, 2 * n, n // 2 if n % 2 == 0 else 4 * n]) for n in sliding.space_of(x)]
-    return Sample([x], {"size": sizes})
+# With other ratios, a coordinate may fall on a boundary, and a float one on either side of it.
+_SIZES: Domain = {
+    "": lambda x, _: [2 ** n.bit_length() if n % 2 else 2 * n for n in x.shape[2:]],
+    "down": lambda x, _: [2 ** (n // 2).bit_length() if n % 2 else n // 2 for n in x.shape[2:]],
+    "double": lambda x, _: [2 * n for n in x.shape[2:]],
+    "unit": lambda x, _: [1, *(5 if n == 1 else n for n in x.shape[3:])],
+}
+_SHAPES = {"": (2, 3, 5, 7), "1d": (2, 3, 11), "even": (2, 3, 4, 6), "3d": (1, 2, 7, 1, 3)}
 
 
 def _crop(node: Node, box: Box, inner: Windows) -> Crop:
@@ -78,7 +81,8 @@ RESIZES = [
         ("int8", "uint8", *FLOATS),
         _nearest_signature,
         move=_nearest,
-        samples=_samples,
+        options={"size": _SIZES, "half_pixel": flag("half_pixel")},
+        shapes=_SHAPES,
         crop=_crop,
         is_view=True,
         held_to="bit for bit",
@@ -93,7 +97,8 @@ RESIZES = [
         definition=_linear,
         slack=_weight_errors,
         undefined=lambda node, x: ~np.isfinite(_largest_in_channel(x)),
-        samples=_samples,
+        options={"size": _SIZES, "align_corners": flag("align_corners")},
+        shapes=_SHAPES,
         crop=_crop,
         adds=True,
         held_to="as matmul on each axis, with coordinates in the dtype and at least in float32",

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..graph.dtypes import Array, Shape
 from ..graph.node import Node
-from ..graph.random import Random
 from .building import op
 from .constants import tensor_constant
+from .options import Domain, cycled
 from .windows import Box
 
 PerAxis = int | Sequence[int]
@@ -89,10 +89,23 @@ def crop_space(node: Node, window: Shape, box: Box) -> tuple[Box, dict[str, Any]
     return tuple(kept), {"padding": padding}
 
 
-def sample_window(x: Node, random: Random) -> tuple[Shape, dict[str, Any]]:
-    """A window that fits, with its stride and padding."""
-    window = tuple(min(random.pick([1, 2, 3]), length) for length in space_of(x))
-    return window, {
-        "stride": [random.pick([1, 1, 2]) for _ in window],
-        "padding": [(random.pick(range(k)), random.pick(range(k))) for k in window],
-    }
+def each_axis(*values: Any) -> Any:
+    return cycled(*values, skip=2)
+
+
+SHAPES = {"": (2, 4, 6, 7), "1d": (2, 6, 9), "3d": (1, 4, 6, 7, 5)}
+WINDOWS: Domain = {
+    "": each_axis(3),
+    "k1": each_axis(1),
+    "k2": each_axis(2),
+    "k23": each_axis(2, 3, 4),
+}
+STRIDES: Domain = {"": 1, "s2": 2, "s31": each_axis(3, 1, 2)}
+DILATIONS: Domain = {"": 1, "dilated": each_axis(2, 3, 1)}
+PADDINGS: Domain = {
+    "": 1,
+    "valid": 0,
+    "uneven": each_axis((2, 0), (0, 1), (1, 2)),
+    "after": each_axis((0, 1), (0, 0)),
+    "before": each_axis((1, 0)),
+}

@@ -2,27 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..graph.dtypes import NUMBERS, Array
 from ..graph.node import Node
-from ..graph.random import Random
 from ..numerics.expected import Expected, as_operand
 from .building import op
 from .gradients.rules import Decomposition
-from .record import Context, Op, Sample
+from .options import AXIS, Options, flag
+from .record import Context, Op
 from .signatures import Signature, axis_of
 from .windows import Box, Crop, Windows, narrowed, whole
 
-
-def _samples(has_k: bool, x: Node, random: Random) -> Sample:
-    axis, flag = axis_of(x, random.pick(range(len(x.shape) or 1))), random.pick([False, True])
-    if not has_k:
-        return Sample([x], {"axis": axis, "descending": flag})
-    return Sample([x], {"k": (x.shape[axis] + 2) // 3, "axis": axis, "largest": flag})
+_SORT_OPTIONS: Options = {"axis": AXIS, "descending": flag("descending")}
+_TOP_OPTIONS: Options = {
+    "axis": AXIS,
+    "k": {"": 2, "k1": 1, "k3": 3},
+    "largest": flag("smallest", usual=True),
+}
 
 
 def _crop(node: Node, box: Box, inner: Windows) -> Crop:
@@ -120,7 +119,8 @@ def _ordering(name: str, meaning: str, signature: Callable[..., Signature], **fa
         NUMBERS,
         signature,
         oracle=_expect,
-        samples=partial(_samples, name.endswith("topk")),
+        options=_TOP_OPTIONS if name.endswith("topk") else _SORT_OPTIONS,
+        shapes={"": (2, 3, 4), "matrix": (3, 7), "vector": (17,)},
         crop=_crop,
         cost=_cost,
         inner_axes=lambda node: [node.attrs["axis"]] if "k" in node.attrs else (),

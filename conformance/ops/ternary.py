@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..graph.dtypes import DTYPES, NUMBERS, Array
+from ..graph.dtypes import DTYPES, NUMBERS, Array, Shape
 from ..graph.node import Node, constant
 from ..graph.random import Random
 from ..numerics.bounds import RELAXED_EXTREME
@@ -43,11 +43,11 @@ def _expect_where(node: Node, args: Sequence[Expected], context: Context) -> Exp
     )
 
 
-def _where_samples(x: Node, random: Random) -> Sample:
+def _where_samples(x: Node, random: Random, other: Shape) -> Sample:
     if x.dtype == "bool":
         dtype = random.pick(["int32", "float32"])
-        return Sample([x, Operand(x.shape, dtype), Operand(x.shape[-1:], dtype)])
-    return Sample([Operand(x.shape, "bool"), x, Operand(x.shape, x.dtype)])
+        return Sample([x, Operand(x.shape, dtype), Operand(other, dtype)])
+    return Sample([Operand(x.shape, "bool"), x, Operand(other, x.dtype)])
 
 
 def _where_pullback(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:

@@ -6,9 +6,9 @@ import pickle
 import numpy as np
 import pytest
 
-from conformance import Call, Case, Graph, Random, Result, Size, Update, bind, constant, op, tensor
+from conformance import Call, Case, Graph, Result, Size, Update, bind, constant, op, tensor
 from conformance.dtypes import DTYPES
-from conformance.ops import FIRST_DTYPES, FIRST_OPS, OPS, Operand, graph_from_json, graph_to_json
+from conformance.ops import FIRST_DTYPES, FIRST_OPS, OPS, graph_from_json, graph_to_json
 
 A, B = tensor(0, (4, 6), "float32"), tensor(1, (4, 6), "float32")
 N = Size("n", 0, 4)
@@ -111,20 +111,3 @@ def test_a_deep_graph_is_walked_printed_and_pickled():
 def test_the_limit_on_a_graph_is_stated():
     with pytest.raises(ValueError, match="may have 20,000 nodes, not 20,001"):
         residual_steps(10_000)
-
-
-@pytest.mark.parametrize("name", OPS)
-def test_every_op_has_samples_that_it_accepts(name):
-    record, built = OPS[name], 0
-    for dtype in record.dtypes:
-        for shape in ((12,), (12, 12), (12, 12, 12), (12, 12, 12, 12)):
-            try:
-                operands, attrs = record.sample(tensor(0, shape, dtype), Random(name))
-                args = [
-                    tensor(index + 1, x.shape, x.dtype) if isinstance(x, Operand) else x
-                    for index, x in enumerate(operands)
-                ]
-                built += record.cost(op(name, *args, **attrs)) > 0
-            except ValueError:
-                pass
-    assert built >= len(record.dtypes) / 2

@@ -15,8 +15,17 @@ from ...numerics.estimate import ErrorModel
 from ...numerics.expected import Expected, as_operand, correctly_rounded, within
 from ...numerics.intervals import over_intervals
 from ...numerics.precision import DOUBLE, precisely
+from ..options import Domain
 from ..record import Context, Op
 from ..windows import Cropper, crop_alike
+
+# The shape of the operands after the first.
+_BROADCASTS: Domain = {
+    "": lambda x, _: x.shape,
+    "row": lambda x, _: x.shape[-1:],
+    "column": lambda x, _: (*x.shape[:-1], 1),
+    "outer": lambda x, _: (2, *(3 if length == 1 else 1 for length in x.shape)),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +55,8 @@ class Elementwise(Op):
     def __post_init__(self) -> None:
         if not (self.reference or self.oracle or hasattr(DOUBLE, self.name)):
             raise ValueError(f"{self.name} needs a `reference`, since NumPy has no such function")
+        if self.arity > 1:
+            object.__setattr__(self, "options", {"other": _BROADCASTS, **self.options})
 
     def bound(self, profile: Profile, dtype: str) -> Bound:
         if own := profile.bounds.get(f"{self.name}/{dtype}") or profile.bounds.get(self.name):

@@ -1,5 +1,6 @@
 """Ops that combine the elements along axes, which the oracle lays out as the rows of a matrix."""
 
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,16 +11,18 @@ import numpy as np
 
 from ...graph.dtypes import FORMATS, Array
 from ...graph.node import Node
-from ...graph.random import Random
 from ...numerics.bounds import OWN
 from ...numerics.estimate import ErrorModel, Estimate
 from ...numerics.expected import Expected, as_operand, within
 from ...numerics.precision import DOUBLE, precisely
-from ..record import Context, Op, Sample
+from ..options import AXES, AXIS, EPSILONS, flag
+from ..record import Context, Op
 from ..windows import Box, Crop, Cropper, Windows, crop_alike, whole
 from .elementwise import overflows
 
 FloatRule = Callable[..., Expected]  # of (rows, model, **attributes other than axis and keepdims)
+
+_OPTIONS = {"keepdims": flag("keepdims"), "ddof": {"": 0, "ddof1": 1}, "eps": EPSILONS}
 
 
 def reduced_axes(node: Node) -> tuple[int, ...]:
@@ -57,17 +60,10 @@ class Reduction(Op):
             rule = "floats" if dtype in FORMATS else "integers"
             if getattr(self, rule) is None:
                 raise ValueError(f"{self.name} is defined for {dtype}, so it needs `{rule}`")
-
-    def sample(self, x: Node, random: Random) -> Sample:
-        if self.samples:
-            return self.samples(x, random)
-        attrs: dict[str, Any] = {"axis": random.pick(range(len(x.shape) or 1))}
-        normal = self.infer([x], attrs)[2]
-        if isinstance(normal["axis"], tuple) and random.pick([False, False, True]):
-            attrs["axis"] = random.permutation(len(x.shape))[: random.pick([2, 2, 5])].tolist()
-        if "keepdims" in normal:
-            attrs["keepdims"] = random.pick([False, True])
-        return Sample([x], attrs)
+        attrs = inspect.signature(self.signature).parameters
+        axes = AXES if "axis" in attrs and attrs["axis"].default is None else AXIS
+        usual = {name: each for name, each in {"axis": axes, **_OPTIONS}.items() if name in attrs}
+        object.__setattr__(self, "options", {**usual, **self.options})
 
     def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
         if node.size == 0:
