@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .graph.case import Call, Case, Level, Result
+    from .graph.case import Call, Case, CaseGroup, Level, Result
     from .graph.exceptions import Unavailable, Unsupported, Violation
     from .graph.graph import Graph, Update
     from .graph.node import Node, constant, tensor
@@ -22,6 +22,7 @@ __all__ = [
     "Call",
     "Capabilities",
     "Case",
+    "CaseGroup",
     "Check",
     "Graph",
     "Kernel",

@@ -71,9 +71,9 @@ class Searcher:
             with suppress(TimeoutError):
                 shrinker.shrink(seconds)
             example = shrinker.best.example
-            links = list(example.links) or [Call()] * len(example.calls)
-            calls = (links * _CALLS)[:_CALLS] if len(links) > 1 else example.links
-            trial = Trial(failure.trial.name, example.graph, example.calls, calls)
+            links = list(example.calls) or [Call()] * len(example.datasets)
+            calls = (links * _CALLS)[:_CALLS] if len(links) > 1 else example.calls
+            trial = Trial(failure.trial.name, example.graph, example.datasets, calls)
             outcome = self._outcome(trial)
         finally:
             worker.timeout = timeout

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 if TYPE_CHECKING:  # the command line reads LEVELS, and its help should wait for no NumPy
@@ -44,11 +44,15 @@ class Call:
 
 @dataclass(frozen=True)
 class Case:
-    """One thing to check. Cases that share a graph share its compiled kernel."""
+    """One thing to check. Cases that share a graph share its compiled kernel.
+
+    A *dataset* is one array for each of the graph's inputs. `inputs` is a function that draws one,
+    or a list of datasets that are written out, one for each call.
+    """
 
     id: str  # family/op/dtype/variant
     graph: Graph
-    inputs: Callable[[Random], Sequence[Array]]  # one array for each of the graph's inputs
+    inputs: Callable[[Random], Sequence[Array]] | Sequence[Sequence[Array]] = field(compare=False)
     level: Level = "standard"
     calls: Sequence[Call] = field(default=(), hash=False)  # in order, on one kernel; default: one
 
@@ -57,6 +61,10 @@ class Case:
             raise ValueError(f"the case id {self.id!r} is not family/op/dtype/variant")
         if self.level not in LEVELS:
             raise ValueError(f"{self.id}: the level {self.level!r} is not one of {LEVELS}")
+        if not callable(self.inputs) and not (isinstance(self.inputs, Sequence) and self.inputs):
+            raise ValueError(
+                f"{self.id}: `inputs` is a function of `random`, or a list of datasets"
+            )
         for number, call in enumerate(self.calls):
             if problem := self._problem_with(number, call):
                 raise ValueError(f"{self.id}: call {number} {problem}")
@@ -78,6 +86,23 @@ class Case:
                 return f"reuses {node!r} for {inputs[index]!r}"
         return None
 
+    @property
+    def call_count(self) -> int:
+        return len(self.calls) or (1 if callable(self.inputs) else len(self.inputs))
+
+    @property
+    def datasets(self) -> Sequence[Sequence[Array]]:
+        """Each call's inputs, at their greatest sizes."""
+        if not callable(self.inputs) and len(self.inputs) == self.call_count:
+            return self.inputs
+        return [self.arrays(draw) for draw in range(self.call_count)]
+
+    def written_out(self, draws: Sequence[int] = (0,)) -> Case:
+        """The same case as plain data, which pickles. Without `calls`, it is called on `draws`."""
+        is_drawn_once = callable(self.inputs) and not self.calls
+        datasets = list(map(self.arrays, draws)) if is_drawn_once else self.datasets
+        return replace(self, inputs=datasets)
+
     def arrays(self, draw: int = 0) -> list[Array]:
         """The inputs at their greatest sizes, seeded by the id.
 
@@ -88,10 +113,21 @@ class Case:
         from .dtypes import dtype_of
         from .random import Random
 
-        random = Random(f"{self.id}#{draw}" if draw else self.id)
-        arrays = [np.asarray(array, order="C") for array in self.inputs(random)]
+        if callable(self.inputs):
+            dataset = self.inputs(Random(f"{self.id}#{draw}" if draw else self.id))
+        else:
+            dataset = self.inputs[draw % len(self.inputs)]
+        arrays = [np.asarray(array, order="C") for array in dataset]
         made = [(dtype_of(array), array.shape) for array in arrays]
         wanted = [(node.dtype, node.shape) for node in self.graph.inputs]
         if made != wanted:
             raise ValueError(f"{self.id}: the inputs are {made}, but the graph takes {wanted}")
         return arrays
+
+
+class CaseGroup(NamedTuple):
+    """Cases that are built only if a run may select one of them."""
+
+    prefix: str  # every id begins with this and a slash, as in "unary/exp" or "state"
+    level: Level  # no case is below it
+    build: Callable[[], Iterable[Case]]

@@ -4,20 +4,20 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..graph.case import Call, Result
+from ..graph.case import Call, Case, Result
 from ..graph.dtypes import Array, bits
 from ..graph.graph import Graph
 from ..numerics.expected import Expected
 from ..oracle.findings import Finding
+from ..run.reference import Reference
 from .attempt import Attempt
-from .example import Example
 from .literals import array_source, is_foreign
 
 
-def calls(example: Example, standalone: bool, before_last: Sequence[str] = ()) -> Iterator[str]:
+def calls(example: Case, standalone: bool, before_last: Sequence[str] = ()) -> Iterator[str]:
     """Earlier calls leave their results in `result0`, `result1`..., and the last in `got`."""
-    graph, reference = example.graph, example.reference()
-    for number in range(len(example.calls)):
+    graph, reference = example.graph, Reference(example)
+    for number in range(len(example.datasets)):
         link = reference.call(number) or Call()
         for index, array in enumerate(reference.inputs(number)):
             source = link.reuse.get(index)
@@ -30,7 +30,7 @@ def calls(example: Example, standalone: bool, before_last: Sequence[str] = ()) -
                 yield f"{graph.inputs[index]} = {graph.inputs[other]}"
         sizes = [f"{size.name}={link.sizes.get(size.name, size.greatest)}" for size in graph.sizes]
         call = f"kernel({', '.join([*map(str, graph.inputs), *sizes])})"
-        if number < len(example.calls) - 1:
+        if number < len(example.datasets) - 1:
             yield from (f"result{number} = {call}", "")
         else:
             yield from (*before_last, f"got = {call}")
@@ -40,12 +40,12 @@ def _result(graph: Graph, result: Result) -> str:
     return f"result{result.call}" + f"[{result.position}]" * graph.returns_tuple
 
 
-def snapshot(example: Example) -> list[str]:
+def snapshot(example: Case) -> list[str]:
     """Lines that copy what the last call must leave alone: its inputs, and earlier outputs."""
     graph = example.graph
-    reused = [source for link in example.links for source in link.reuse.values()]
+    reused = [source for link in example.calls for source in link.reuse.values()]
     earlier = [
-        Result(n, p) for n in range(len(example.links) - 1) for p in range(len(graph.outputs))
+        Result(n, p) for n in range(len(example.calls) - 1) for p in range(len(graph.outputs))
     ]
     arrays = [*map(str, graph.inputs), *(_result(graph, r) for r in earlier if r not in reused)]
     lines = [f"watched = [{', '.join(arrays)}]"]

@@ -8,27 +8,27 @@ import numpy as np
 from ..causes.evidence import gist
 from ..deviations import MEASURABLE, Deviation, excuse, for_other_data, left_over
 from ..graph.case import Case
-from ..graph.dtypes import Array, dtype_of
+from ..graph.dtypes import Array
 from ..graph.profile import Profile
 from ..oracle import Oracle
 from ..oracle.findings import SYMPTOMS, Finding, Mismatches, Verdict
 from ..oracle.profiles import find_profile
-from ..run.checker import Checker, Outcome
+from ..run.calls import make_calls
+from ..run.checker import Checker, Outcome, Reference
 from ..worker import Execution, Worker
-from .example import Example
 
 
 @dataclass(frozen=True)
 class Attempt:
-    example: Example
+    """An example is a case with its data written out. Its last call is the one that is judged."""
+
+    example: Case
+    before: Sequence[Case]  # what had to run first, in the same process
     execution: Execution
     oracle: Oracle
     profile: Profile
     verdict: Verdict
-
-    @property
-    def findings(self) -> list[Finding]:
-        return self.execution.with_notes([*self.verdict.findings, *self.execution.findings])
+    findings: list[Finding]
 
     def position_of(self, finding: Finding) -> int:
         """Which of the graph's results a finding of wrong values is about."""
@@ -36,36 +36,27 @@ class Attempt:
         return self.oracle.graph.results.index(finding.mismatches.node)
 
 
-def attempt(worker: Worker, example: Example, profile: Profile | None = None) -> Attempt:
+def attempt(
+    worker: Worker, example: Case, profile: Profile | None = None, before: Sequence[Case] = ()
+) -> Attempt:
     """Run the example on a new kernel, as a script would, and judge its last call.
 
     The attempt's own example has the values that reused buffers really held, and stops at any call
     that left nothing to go on with. Raises ValueError if the example's parts do not fit.
     """
     profile = profile or find_profile(worker.probe().profile)
-    if example.before:
+    if before:
         worker.restart()
-        for earlier in example.before:
-            _run(worker, earlier)
     else:
         worker.drop_used_kernel()
-    example, execution, oracle = _run(worker, example)
-    verdict = oracle.judge(execution.outputs, profile) if execution.outputs else Verdict()
-    return Attempt(example, execution, oracle, profile, verdict)
-
-
-def _run(worker: Worker, example: Example) -> tuple[Example, Execution, Oracle]:
-    reference, calls = example.reference(), []
-    returned: list[Sequence[Array]] = []
-    for number, planned in enumerate(example.calls):
-        inputs, oracle = reference.after(returned)
-        execution = worker.run(example.graph, inputs, reference.call(number), number)
-        returned.append(execution.outputs)
-        calls.append(list(map(_overlaid, planned, inputs)))
-        forms = [(array.shape, dtype_of(array)) for array in execution.outputs]
-        if forms != [(node.shape, node.dtype) for node in oracle.graph.results]:
-            break
-    return replace(example, calls=calls, links=example.links[: len(calls)]), execution, oracle
+    for case in (*before, example):
+        calls = list(make_calls(worker, Reference(case), profile))
+    pairs = zip(example.datasets, calls, strict=False)
+    given = [list(map(_overlaid, planned, call.inputs)) for planned, call in pairs]
+    example, last = replace(example, inputs=given, calls=example.calls[: len(calls)]), calls[-1]
+    return Attempt(
+        example, before, last.execution, last.oracle, profile, last.verdict, last.findings
+    )
 
 
 def _overlaid(whole: Array, part: Array) -> Array:
@@ -78,31 +69,32 @@ def _overlaid(whole: Array, part: Array) -> Array:
 
 
 def first_failure(
-    checker: Checker, case: Case, outcome: Outcome, before: Sequence[Example] = ()
+    checker: Checker, case: Case, outcome: Outcome, before: Sequence[Case] = ()
 ) -> tuple[Attempt, "Fault"] | None:
     """The fewest calls that show the outcome's first finding again, starting from a new kernel."""
     check = outcome.row["findings"][0]["check"]
     known = checker.deviations if outcome.unexcused else []
-    for example in _openings(case, before):
-        tried = attempt(checker.worker, example, checker.profile)
+    for example, earlier in _first_calls(case, before):
+        tried = attempt(checker.worker, example, checker.profile, earlier)
         for finding in tried.findings:
             if finding.check == check and not excuse(finding, case.id, known, case.graph):
                 return tried, Fault(tried, finding, case.id, known)
     return None
 
 
-def _openings(case: Case, before: Sequence[Example]) -> Iterator[Example]:
-    if case.calls:
-        whole = Example.of(case)
-        for count in range(1, len(case.calls) + 1):
-            yield Example(case.graph, whole.calls[:count], whole.links[:count], before)
+def _first_calls(case: Case, before: Sequence[Case]) -> Iterator[tuple[Case, Sequence[Case]]]:
+    """Examples with ever more of the case's calls, each with what must run before it."""
+    if case.call_count > 1 or case.calls:
+        datasets = case.datasets
+        for count in range(1, len(datasets) + 1):
+            yield replace(case, inputs=datasets[:count], calls=case.calls[:count]), before
         return
     # Earlier cases of the same graph are just earlier calls, and can then be shrunk with the last.
-    same_kernel = all(each.graph == case.graph and not each.links for each in before)
-    earlier = [inputs for each in before if same_kernel for inputs in each.calls]
+    same_kernel = all(each.graph == case.graph and not each.calls for each in before)
+    earlier = [inputs for each in before if same_kernel for inputs in each.datasets]
     for draws in ([0], [1], [0, 1]):
-        calls = [*earlier, *Example.of(case, draws).calls]
-        yield Example(case.graph, calls, before=() if same_kernel else before)
+        datasets = [*earlier, *map(case.arrays, draws)]
+        yield replace(case, inputs=datasets), () if same_kernel else before
 
 
 class Fault:

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..graph.case import Call, Result
+from ..graph.case import Call, Case, Result
 from ..graph.dtypes import Array
 from ..graph.exceptions import Unavailable
 from ..graph.graph import Graph
@@ -24,7 +24,6 @@ from ..support.errors import ExitStatus, UsageError
 from ..support.folders import check_writable
 from . import script
 from .attempt import Attempt, Fault, first_failure
-from .example import Example
 from .shrinking import Shrinker
 
 LISTING_LINES = 120
@@ -88,14 +87,14 @@ class _Repro:
         self._worker = checker.worker
         self._reference = reference
         self._title = f"{reference.case.id} on {checker.worker.spec.name}"
-        self._before: list[Example] = []
+        self._before: list[Case] = []
 
     def diagnose(self, earlier: Sequence[catalogue.Selection]) -> Outcome:
         for selection in earlier:
             (case,) = selection.cases
             redraw = case.id in selection.redrawn
             self._checker.check(Reference(case), redraw)
-            self._before.append(Example.of(case, range(1 + redraw)))
+            self._before.append(case.written_out(range(1 + redraw)))
         # Called twice, since in a run the kernel often has been, and some faults need that.
         outcome = self._checker.check(self._reference, redraw=True)
         row = outcome.row
@@ -153,16 +152,18 @@ class _Repro:
         example, finding = smallest.example, fault.shown_by(smallest)
         assert finding is not None
         self._heading("The smallest failure")
-        for earlier in example.before:
+        for earlier in smallest.before:
             self._indented(f"after {earlier.graph}", "dim")
         self._indented(str(example.graph))
-        if example.links:
-            for number in range(len(example.calls)):
+        if example.calls:
+            for number in range(len(example.datasets)):
                 self._indented(f"call {number + 1}: {', '.join(_arguments(example, number))}")
         else:
-            self._indented("\n".join(_arguments(example, len(example.calls) - 1)))
-            if len(example.calls) > 1:
-                calls = "a call" if len(example.calls) == 2 else f"{len(example.calls) - 1} calls"
+            self._indented("\n".join(_arguments(example, len(example.datasets) - 1)))
+            if len(example.datasets) > 1:
+                calls = (
+                    "a call" if len(example.datasets) == 2 else f"{len(example.datasets) - 1} calls"
+                )
                 self._indented(f"after {calls} with other values")
         for note in smallest.execution.notes:
             self._indented(note, "dim")
@@ -192,8 +193,8 @@ def _elements(graph: Graph) -> int:
     return sum(node.size for node in graph.inputs)
 
 
-def _arguments(example: Example, number: int) -> list[str]:
-    reference, names = example.reference(), example.graph.inputs
+def _arguments(example: Case, number: int) -> list[str]:
+    reference, names = Reference(example), example.graph.inputs
     link = reference.call(number) or Call()
     texts = list(map(_values, reference.inputs(number)))
     for index, source in link.reuse.items():

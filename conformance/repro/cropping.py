@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.case import Call, Result
+from ..graph.case import Call, Case, Result
 from ..graph.dtypes import Array
 from ..graph.graph import Graph, Update
 from ..graph.node import Node, tensor
 from ..ops import OPS, op
 from ..ops.windows import Box, shape_of, whole
-from .example import Example
 
 _Part = tuple[Node, Box]
 
@@ -35,13 +34,13 @@ def inner_axes(graph: Graph) -> list[Inner]:
 
 
 def rewrite(
-    example: Example,
+    example: Case,
     output: Node | None = None,
     box: Box | None = None,
     inner: Mapping[Inner, range] | None = None,
     replace: Mapping[Node, Node | Sequence[Array]] | None = None,
     without: int | None = None,
-) -> Example:
+) -> Case:
     """A smaller example. Raises ValueError if the ops do not allow it.
 
     `output` is the node that becomes the only output, and `box` the window to keep of it.
@@ -68,8 +67,8 @@ def rewrite(
     for old, node in enumerate(graph.updated, len(graph.outputs)):
         if (index := rewriter.moved.get(node.attrs["index"])) in updated:
             positions[old] = updated[index]
-    links = [_relinked(link, new, rewriter.moved, positions) for link in example.links]
-    return Example(new, rewriter.calls, links, example.before)
+    links = [_relinked(link, new, rewriter.moved, positions) for link in example.calls]
+    return Case(example.id, new, rewriter.calls, calls=links)
 
 
 def _relinked(
@@ -88,15 +87,15 @@ def _relinked(
 class _Rewriter:
     def __init__(
         self,
-        example: Example,
+        example: Case,
         inner: Mapping[Inner, range],
         replace: Mapping[Node, Node | Sequence[Array]],
     ) -> None:
-        self.calls: list[list[Array]] = [[] for _ in example.calls]
+        self.calls: list[list[Array]] = [[] for _ in example.datasets]
         self.moved: dict[int, int] = {}  # each input's new number, by its old one
         self._inner = inner
         self._sources: dict[Node, Node | Sequence[Array]] = {
-            node: [call[index] for call in example.calls]
+            node: [call[index] for call in example.datasets]
             for index, node in enumerate(example.graph.inputs)
         }
         self._sources.update(replace)

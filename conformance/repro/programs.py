@@ -7,34 +7,33 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.case import Call, Result
+from ..graph.case import Call, Case, Result
 from ..graph.graph import Graph
 from ..graph.node import Node, evaluate, tensor
 from ..graph.size import Size
 from ..ops import OPS, bind, op
 from .cropping import rewrite
-from .example import Example
 
-Candidate = Callable[[], Example]
+Candidate = Callable[[], Case]
 
 # A backend that follows the tinygrad ones takes bit 32 + k of a seed to leave out its choice k.
 _SEED_MASKS = [1 << bit for bit in range(32, 40)]
 _LENGTH_ATTRIBUTES = ("shape", "start", "stop")
 
 
-def simpler_programs(example: Example) -> Iterator[Candidate]:
+def simpler_programs(example: Case) -> Iterator[Candidate]:
     """Each has one call, reused buffer, result or feature fewer."""
     graph = example.graph
-    earlier = range(len(example.calls) - 1)
+    earlier = range(len(example.datasets) - 1)
     for dropped in [earlier] * (len(earlier) > 1) + [range(n, n + 1) for n in reversed(earlier)]:
         yield partial(_without_calls, example, dropped)
-    for number, link in enumerate(example.links):
+    for number, link in enumerate(example.calls):
         for index in link.reuse:
             yield partial(_without_reuse, example, number, index)
     if graph.sizes:
         yield partial(_with_fixed_sizes, example)
-    elif example.links and not any(link.reuse for link in example.links):
-        yield partial(replace, example, links=())
+    elif example.calls and not any(link.reuse for link in example.calls):
+        yield partial(replace, example, calls=())
     if graph.replay:
         yield partial(_with_graph, example, replay=False, seed=graph.seed)
     if graph.seed is not None:
@@ -45,7 +44,7 @@ def simpler_programs(example: Example) -> Iterator[Candidate]:
             yield partial(rewrite, example, without=position)
 
 
-def shorter_programs(example: Example) -> Iterator[Candidate]:
+def shorter_programs(example: Case) -> Iterator[Candidate]:
     """Each shortens every axis of one length, or one size. That keeps updates and reuse fitting."""
     lengths = {n for node in example.graph.inputs for n in node.attrs.get("shape", node.shape)}
     for length in sorted((n for n in lengths if isinstance(n, int)), reverse=True):
@@ -60,8 +59,8 @@ def _shorter(length: int) -> list[int]:
     return sorted({n for n in (1, 2, 3, 4, 8, length // 2) if 0 < n < length})
 
 
-def _without_calls(example: Example, dropped: range) -> Example:
-    kept = [number for number in range(len(example.calls)) if number not in dropped]
+def _without_calls(example: Case, dropped: range) -> Case:
+    kept = [number for number in range(len(example.datasets)) if number not in dropped]
 
     def relinked(link: Call) -> Call:
         reuse: dict[int, Result | int] = {}
@@ -72,24 +71,24 @@ def _without_calls(example: Example, dropped: range) -> Example:
                 reuse[index] = Result(kept.index(source.call), source.position)
         return Call(link.sizes, reuse)
 
-    links = [relinked(example.links[number]) for number in kept] if example.links else ()
-    return replace(example, calls=[example.calls[number] for number in kept], links=links)
+    links = [relinked(example.calls[number]) for number in kept] if example.calls else ()
+    return replace(example, inputs=[example.datasets[number] for number in kept], calls=links)
 
 
-def _without_reuse(example: Example, number: int, index: int) -> Example:
-    links = list(example.links)
+def _without_reuse(example: Case, number: int, index: int) -> Case:
+    links = list(example.calls)
     reuse = {other: source for other, source in links[number].reuse.items() if other != index}
     links[number] = Call(links[number].sizes, reuse)
-    return replace(example, links=links)
+    return replace(example, calls=links)
 
 
-def _with_graph(example: Example, replay: bool, seed: int | None) -> Example:
+def _with_graph(example: Case, replay: bool, seed: int | None) -> Case:
     return replace(example, graph=Graph(example.graph.outputs, example.graph.updates, replay, seed))
 
 
-def _with_fixed_sizes(example: Example) -> Example:
-    graph = bind(example.graph, example.links[-1].sizes if example.links else {})
-    return _fitted(example, graph, [Call(reuse=link.reuse) for link in example.links])
+def _with_fixed_sizes(example: Case) -> Case:
+    graph = bind(example.graph, example.calls[-1].sizes if example.calls else {})
+    return _fitted(example, graph, [Call(reuse=link.reuse) for link in example.calls])
 
 
 def _shortened(length: int, shorter: int, value: Any) -> Any:
@@ -103,7 +102,7 @@ def _capped(name: str, cap: int, value: Any) -> Any:
     return replace(value, greatest=cap) if isinstance(value, Size) and value.name == name else value
 
 
-def _resized(example: Example, change: Callable[[Any], Any], caps: Mapping[str, int]) -> Example:
+def _resized(example: Case, change: Callable[[Any], Any], caps: Mapping[str, int]) -> Case:
     def changed(value: Any) -> Any:
         return tuple(map(changed, value)) if isinstance(value, tuple) else change(value)
 
@@ -121,18 +120,18 @@ def _resized(example: Example, change: Callable[[Any], Any], caps: Mapping[str, 
 
     links = [
         Call({name: min(n, caps.get(name, n)) for name, n in link.sizes.items()}, link.reuse)
-        for link in example.links
+        for link in example.calls
     ]
     return _fitted(example, example.graph.with_roots(evaluate(example.graph.roots, rebuilt)), links)
 
 
-def _fitted(example: Example, graph: Graph, links: list[Call]) -> Example:
+def _fitted(example: Case, graph: Graph, links: list[Call]) -> Case:
     """The example with this graph, and each array cut to fit it."""
     corners = [tuple(map(slice, node.shape)) for node in graph.inputs]
     calls = [
         [np.array(array[corner]) for array, corner in zip(inputs, corners, strict=True)]
-        for inputs in example.calls
+        for inputs in example.datasets
     ]
     if [array.shape for array in calls[0]] != [node.shape for node in graph.inputs]:
         raise ValueError("an input has grown")
-    return replace(example, graph=graph, calls=calls, links=links)
+    return replace(example, graph=graph, inputs=calls, calls=links)

@@ -40,7 +40,7 @@ class Written(NamedTuple):
 
 def write(worker: Worker, title: str, attempt: Attempt, finding: Finding, path: Path) -> Written:
     """Write a script and run it. It is the backend's stand-alone code, if that fails too."""
-    graphs = [each.graph for each in (*attempt.example.before, attempt.example)]
+    graphs = [each.graph for each in (*attempt.before, attempt.example)]
     own = [worker.script(graph) or "" for graph in graphs]
     calls = worker.probe().kind != "compile-only"
     worker.close()  # the script may need the device to itself
@@ -83,7 +83,7 @@ def script(
     calls: bool,
     timeout: float,
 ) -> str:
-    """`source` defines `kernel`, as does each of `earlier_sources` for the example's `before`.
+    """`source` defines `kernel`, as does each of `earlier_sources` for the attempt's `before`.
 
     If they are standalone, a dtype that NumPy lacks travels as its bits.
     """
@@ -93,7 +93,7 @@ def script(
     wrapped = [part for line in comment for part in textwrap.wrap(scrub(line), 98) or [""]]
     header = "".join(f"# {_printable(line)}".rstrip() + "\n" for line in wrapped)
 
-    examples, sources, body = [*example.before, example], [*earlier_sources, source], []
+    examples, sources, body = [*attempt.before, example], [*earlier_sources, source], []
     for number, each in enumerate(examples):
         if number and each.graph != examples[number - 1].graph:
             body += ["", "# The fault shows only after what has run so far.", sources[number]]

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from ..graph.case import Case
 from ..graph.dtypes import FLOATS, Array, bits
 from ..graph.node import Node, evaluate
 from ..ops import bind
@@ -16,7 +17,6 @@ from ..oracle import Oracle
 from ..worker import Worker
 from .attempt import Attempt, Fault, attempt
 from .cropping import Inner, inner_axes, rewrite
-from .example import Example
 from .programs import Candidate, shorter_programs, simpler_programs
 
 _FEW = 16  # elements, each of which is then worth simplifying by itself
@@ -44,11 +44,11 @@ class Shrinker:
             example = self.best.example
             if not (example.graph.returns_tuple or example.graph.sizes):
                 self._shrink_shape()
-            if example.graph.features or example.links:
+            if example.graph.features or example.calls:
                 self._exhaust(shorter_programs)
         self._simplify_values()
 
-    def _exhaust(self, candidates: Callable[[Example], Iterator[Candidate]]) -> None:
+    def _exhaust(self, candidates: Callable[[Case], Iterator[Candidate]]) -> None:
         while any(map(self._accept, candidates(self.best.example))):
             pass
 
@@ -59,7 +59,7 @@ class Shrinker:
             example, best = candidate(), self.best.example
             if _weight(example) > _weight(best) or _same(example, best):
                 return False
-            outcome = attempt(self._worker, example, self.best.profile)
+            outcome = attempt(self._worker, example, self.best.profile, self.best.before)
         except ValueError:
             return False
         self.attempts += 1
@@ -85,7 +85,7 @@ class Shrinker:
             self._trim(length, 0, partial(_inner_window, self.best.example, inner))
             index += 1
 
-    def _trim(self, length: int, focus: int, keep: Callable[[range], Example]) -> None:
+    def _trim(self, length: int, focus: int, keep: Callable[[range], Case]) -> None:
         """Shorten an axis from both ends. Steps are powers of two, so a vector's tail stays one."""
         if length < 2 or self._accept(partial(keep, range(focus, focus + 1))):
             return
@@ -102,12 +102,12 @@ class Shrinker:
     def _simplify_values(self) -> None:
         example = self.best.example
         for index, node in enumerate(example.graph.inputs):
-            if example.links and index in example.links[-1].reuse:
+            if example.calls and index in example.calls[-1].reuse:
                 continue
             if node.size > _FEW:
                 self._fill_with_ones(index, node.size)
             # What resisted being one is what matters.
-            flat = self.best.example.calls[-1][index].reshape(-1)
+            flat = self.best.example.datasets[-1][index].reshape(-1)
             with np.errstate(invalid="ignore"):
                 telling = np.flatnonzero(flat != 1).tolist()
             for position in telling if len(telling) <= _FEW else ():
@@ -129,7 +129,7 @@ class Shrinker:
             spans = [half for s in needed for half in (s[: len(s) // 2], s[len(s) // 2 :])]
 
 
-def _smaller_graphs(example: Example) -> Iterator[Candidate]:
+def _smaller_graphs(example: Case) -> Iterator[Candidate]:
     graph = example.graph
     steps = [n for n in graph.nodes if not n.is_leaf and (graph.returns_tuple or n != graph.output)]
     for node in steps:
@@ -142,27 +142,27 @@ def _smaller_graphs(example: Example) -> Iterator[Candidate]:
                 yield partial(rewrite, example, replace={node: arg})
 
 
-def _with_value_given(example: Example, node: Node) -> Example:
+def _with_value_given(example: Case, node: Node) -> Case:
     """The example with an input in the node's place, holding what the node should compute."""
     part = rewrite(example, output=node)
-    arrays = [Oracle(part.graph, inputs).answers()[0] for inputs in part.calls]
+    arrays = [Oracle(part.graph, inputs).answers()[0] for inputs in part.datasets]
     return rewrite(example, replace={node: arrays})
 
 
-def _output_window(example: Example, axis: int, window: range) -> Example:
+def _output_window(example: Case, axis: int, window: range) -> Case:
     return rewrite(example, box=narrowed(whole(example.graph.output), axis, window))
 
 
-def _inner_window(example: Example, inner: Inner, window: range) -> Example:
+def _inner_window(example: Case, inner: Inner, window: range) -> Case:
     return rewrite(example, inner={inner: window})
 
 
-def _filled(example: Example, index: int, span: range, value: float) -> Example:
-    inputs = list(example.calls[-1])
+def _filled(example: Case, index: int, span: range, value: float) -> Case:
+    inputs = list(example.datasets[-1])
     inputs[index] = inputs[index].copy()
     with np.errstate(over="ignore"):
         inputs[index].reshape(-1)[span.start : span.stop] = value
-    return replace(example, calls=[*example.calls[:-1], inputs])
+    return replace(example, inputs=[*example.datasets[:-1], inputs])
 
 
 def _plainer(scalar: Array, dtype: str) -> list[float]:
@@ -181,16 +181,16 @@ def _plainer(scalar: Array, dtype: str) -> list[float]:
     return options[: options.index(value)]
 
 
-def _weight(example: Example) -> int:
+def _weight(example: Case) -> int:
     """Counts a shared node at each use, as cropping may have to give each use its own copy."""
     graph = example.graph
-    if graph.sizes and example.links:  # a slice that starts at a size is shortest at its greatest
-        graph = bind(graph, example.links[-1].sizes)
+    if graph.sizes and example.calls:  # a slice that starts at a size is shortest at its greatest
+        graph = bind(graph, example.calls[-1].sizes)
     weights: list[int] = evaluate(graph.roots, lambda node, args: 1 + node.size + sum(args))
     return sum(weights)
 
 
-def _same(one: Example, other: Example) -> bool:
-    forms = [(each.graph, len(each.calls), list(each.links)) for each in (one, other)]
-    pairs = zip(one.calls[-1], other.calls[-1], strict=True)
+def _same(one: Case, other: Case) -> bool:
+    forms = [(each.graph, len(each.datasets), list(each.calls)) for each in (one, other)]
+    pairs = zip(one.datasets[-1], other.datasets[-1], strict=True)
     return forms[0] == forms[1] and all(np.array_equal(bits(x), bits(y)) for x, y in pairs)

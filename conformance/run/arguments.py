@@ -26,11 +26,6 @@ class Parser(argparse.ArgumentParser):
 def add_run(parser: argparse.ArgumentParser) -> None:
     """What `conformance run` and the pytest plugin both take."""
     add_selection(parser)
-    add_running(parser)
-
-
-def add_running(parser: argparse.ArgumentParser, folder: str = DEFAULT_FOLDER) -> None:
-    """All of `conformance run`'s arguments but those that choose the cases."""
     add = parser.add_argument
     add(
         "-b",
@@ -40,7 +35,7 @@ def add_running(parser: argparse.ArgumentParser, folder: str = DEFAULT_FOLDER) -
         help="a name, tinygrad:DEV, array-api:MODULE, file.py:Name or package.module:Name; "
         f"may be repeated (default: {', '.join(DEFAULT_BACKENDS)})",
     )
-    add_report(parser, folder)
+    add_report(parser, DEFAULT_FOLDER)
     add_sharing(parser)
     add_checking(parser)
     add_coverage(parser)

@@ -1,26 +1,25 @@
-"""Finding and selecting cases: the registered families, and users' own files."""
+"""Selecting cases by pattern, level and shard, and building no more of them than that takes."""
 
-import hashlib
 import heapq
-import importlib.util
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from importlib.metadata import EntryPoint
 from pathlib import Path
 
-from ..graph.case import FAMILIES, LEVELS, Case, Level
+from ..graph.case import LEVELS, Case, Level
 from ..graph.graph import Graph
 from ..ops import OPS
 from ..support import globs
-from ..support.discovery import registered, suggestion
+from ..support.discovery import suggestion
 from ..support.errors import UsageError
-from ..support.importing import describe_exception, import_file
+from ..support.importing import describe_exception
+from ..support.limits import MAX_ELEMENTS
+from .case_sources import Group, digest, file_groups, registered_groups
+
+__all__ = ["Selection", "check_inputs", "digest", "exists", "find_case", "op_of", "select"]
 
 _FEWEST_VALUES = 100  # in the inputs of a case that stands for its op
-_WILDCARD = re.compile(r"[*?\[{]")
+_GROUPS_SEARCHED = 50  # at most so many are built only to say at which level a pattern matches
 
 
 @dataclass(frozen=True)
@@ -74,25 +73,50 @@ def select(
     A case that is named by its whole id is selected whatever its level. With `small`, one small
     case stands for all that are selected of an op and dtype.
     """
-    sources = [_registered_cases(entry) for entry in _entries() if _may_match(entry, patterns)]
-    sources += [_file_cases(Path(file)) for file in dict.fromkeys(files)]
-    cases = _by_id(case for source in sources for case in source)
-
-    levels = LEVELS[: LEVELS.index(level) + 1]
-    within = [case.id for case in cases.values() if case.level in levels]
-    chosen = set() if patterns else set(within)
-    for pattern in patterns:
-        matches = [pattern] if pattern in cases else _matching(pattern, within)
+    own = [group for file in dict.fromkeys(files) for group in file_groups(Path(file))]
+    groups = [*registered_groups(patterns), *own]
+    chosen: dict[str, Case] = {}
+    for pattern in patterns or ["*"]:
+        matches = _named(pattern, groups) or _matching(pattern, groups, level)
         if not matches:
-            raise UsageError(_no_match(pattern, level, cases))
-        chosen.update(matches)
+            raise UsageError(_no_match(pattern, level, [*registered_groups(()), *own]))
+        for case in matches:
+            if chosen.setdefault(case.id, case) is not case:
+                raise UsageError(f"two cases have the id {case.id}")
     if small:
-        chosen = _smallest_of_each(chosen, cases)
-    redrawn = frozenset(case.id for source in sources for case in _first_of_each_graph(source))
-    return Selection([case for case in cases.values() if case.id in chosen], redrawn & chosen)
+        chosen = {case.id: case for case in _smallest_of_each(chosen.values(), groups)}
+    built = [group for group in groups if group.is_built]
+    cases = [case for group in built for case in group.cases if chosen.get(case.id) is case]
+    return Selection(cases, frozenset(chosen).intersection(i for g in built for i in g.redrawn))
 
 
-def _smallest_of_each(chosen: set[str], cases: dict[str, Case]) -> set[str]:
+def _named(pattern: str, groups: Sequence[Group]) -> list[Case]:
+    """The case that has the pattern for its id. Lower levels are quicker to build, so go first."""
+    if pattern.count("/") == 3 and not globs.has_wildcards(pattern):
+        for level in LEVELS:
+            candidates = _cases_near(pattern, (group for group in groups if group.level == level))
+            if found := [case for case in candidates if case.id == pattern]:
+                return found
+    return []
+
+
+def _matching(pattern: str, groups: Iterable[Group], level: Level) -> list[Case]:
+    """A prefix ends at a slash, so that `unary/exp` leaves out `unary/exp2`."""
+    try:
+        matches = globs.case_pattern([pattern]).match
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    levels = LEVELS[: LEVELS.index(level) + 1]
+    candidates = _cases_near(pattern, (group for group in groups if group.level in levels))
+    return [case for case in candidates if case.level in levels and matches(case.id)]
+
+
+def _cases_near(pattern: str, groups: Iterable[Group]) -> Iterator[Case]:
+    """The cases of each group whose prefix does not rule the pattern out."""
+    return (c for group in groups if globs.may_match(pattern, group.prefix) for c in group.cases)
+
+
+def _smallest_of_each(chosen: Iterable[Case], groups: Sequence[Group]) -> Iterator[Case]:
     """For each op and dtype among the chosen, the least work that has enough values to tell."""
 
     def rank(case: Case) -> tuple[bool, int]:
@@ -100,26 +124,15 @@ def _smallest_of_each(chosen: set[str], cases: dict[str, Case]) -> set[str]:
         work = sum(node.size if node.is_leaf else OPS[node.op].cost(node) for node in nodes)
         return sum(node.size for node in case.graph.inputs) < _FEWEST_VALUES, work
 
-    groups: dict[str, list[Case]] = {case_id.rpartition("/")[0]: [] for case_id in chosen}
-    for case in cases.values():
-        if case.level != "full" or case.id in chosen:
-            groups.get(case.id.rpartition("/")[0], []).append(case)
-    return {min(group, key=rank).id for group in groups.values()}
-
-
-def selection_of(cases: Iterable[Case]) -> Selection:
-    """All of these cases, whatever their level. Raises UsageError."""
-    listed = list(_by_id(cases).values())
-    return Selection(listed, frozenset(case.id for case in _first_of_each_graph(listed)))
-
-
-def _by_id(cases: Iterable[Case]) -> dict[str, Case]:
-    found: dict[str, Case] = {}
-    for case in cases:
-        if case.id in found:
-            raise UsageError(f"two cases have the id {case.id}")
-        found[case.id] = case
-    return found
+    alike: dict[str, list[Case]] = {}
+    for case in chosen:
+        alike.setdefault(case.id.rpartition("/")[0], []).append(case)
+    ops = {prefix.rpartition("/")[0] for prefix in alike}
+    for group in groups:
+        if group.level != "full" and any(globs.may_match(op, group.prefix) for op in ops):
+            for case in (case for case in group.cases if case.level != "full"):
+                alike.get(case.id.rpartition("/")[0], []).append(case)
+    return (min(cases, key=rank) for cases in alike.values())
 
 
 def op_of(case: Case) -> str:
@@ -141,111 +154,49 @@ def select_one(case_id: str, files: Sequence[str | Path] = ()) -> Selection:
     return selection
 
 
-def digest(files: Sequence[str | Path] = ()) -> str:
-    """A name for this version of the catalogue.
-
-    It is taken from the source, which covers the inputs too and needs no family to be loaded.
-    The ops' records and the random numbers shape the cases, so their source is included.
-    """
-    core = Path(__file__).parents[1]
-    ops = sorted((core / "ops").rglob("*.py"), key=Path.as_posix)
-    sources = dict.fromkeys([*ops, core / "graph" / "random.py"])
-    for entry in _entries():
-        spec = importlib.util.find_spec(entry.module)
-        if spec and spec.origin:
-            origin = Path(spec.origin)
-            beside = origin.parent.rglob("*.py") if spec.parent else [origin]
-            sources.update(dict.fromkeys(sorted(beside, key=Path.as_posix)))
-    hasher = hashlib.blake2b(digest_size=8)
-    for path in [*sources, *map(Path, files)]:
-        hasher.update(path.read_bytes().replace(b"\r\n", b"\n"))
-    return hasher.hexdigest()
-
-
-def _entries() -> list[EntryPoint]:
-    entries = registered("conformance.cases")
-    order = sorted(entries, key=lambda name: ((*FAMILIES, name).index(name), name))
-    return [entries[name] for name in order]
-
-
-def _may_match(entry: EntryPoint, patterns: Sequence[str]) -> bool:
-    """An entry point named after a bundled family holds only that family."""
-    if not patterns or entry.name not in FAMILIES:
-        return True
-    family = f"{entry.name}/"
-    starts = [_WILDCARD.split(pattern)[0] for pattern in patterns]
-    return any(start.startswith(family) or family.startswith(start) for start in starts)
-
-
-@cache
-def _registered_cases(entry: EntryPoint) -> list[Case]:
-    return list(entry.load()())
-
-
-def _file_cases(path: Path) -> list[Case]:
-    if not path.is_file():
-        raise UsageError(f"the cases file {path} does not exist")
-    try:
-        generate = getattr(import_file(path), "cases", None)
-        cases = list(generate()) if callable(generate) else []
-    except (Exception, SystemExit) as error:
-        raise UsageError(f"{path}: {describe_exception(error)}") from None
-    if not cases:
-        raise UsageError(f"{path} needs a function `cases()` that yields at least one Case")
-    for case in cases:
-        if not isinstance(case, Case):
-            raise UsageError(f"{path}: cases() yielded a {type(case).__name__}, not a Case")
-        if not isinstance(case.graph, Graph):
-            raise UsageError(f"{path}: {case.id}: its graph is not a Graph; write Graph(output)")
-    return cases
-
-
 def check_inputs(files: Sequence[str | Path], selection: Selection) -> None:
-    """Raise UsageError if a selected case from a user's file cannot make its inputs."""
+    """Raise UsageError if a selected case from a user's file is too large, or has bad inputs."""
     selected = {case.id for case in selection.cases}
     for file in files:
-        for case in _file_cases(Path(file)):
+        groups = [group for group in file_groups(Path(file)) if group.is_built]
+        for case in (case for group in groups for case in group.cases if case.id in selected):
+            largest = max(case.graph.nodes, key=lambda node: node.size)
+            if largest.size > MAX_ELEMENTS:
+                raise UsageError(
+                    f"{file}: {case.id} has a tensor of shape {list(largest.shape)} (from "
+                    f"`{largest.op}`), and the limit is {MAX_ELEMENTS:,} elements"
+                )
             try:
-                if case.id in selected:
-                    case.arrays()
+                case.arrays()
             except Exception as error:
                 problem = describe_exception(error)
                 raise UsageError(f"{file}: the inputs of {case.id}: {problem}") from None
 
 
-def _first_of_each_graph(cases: list[Case]) -> Iterable[Case]:
-    first: dict[Graph, Case] = {}
-    for case in sorted(cases, key=lambda case: LEVELS.index(case.level)):
-        first.setdefault(case.graph, case)
-    return first.values()
+def exists(pattern: str, files: Sequence[str | Path] = ()) -> bool:
+    """Whether a case of any level matches. It builds no more than it takes to find one."""
+    groups = [*registered_groups([pattern]), *(g for f in files for g in file_groups(Path(f)))]
+    in_order = sorted(groups, key=lambda group: (not group.is_built, LEVELS.index(group.level)))
+    return any(_matching(pattern, [group], "full") for group in in_order)
 
 
-def _matching(pattern: str, ids: Iterable[str]) -> list[str]:
-    """A prefix ends at a slash, so that `unary/exp` leaves out `unary/exp2`."""
-    try:
-        return list(filter(globs.case_pattern([pattern]).match, ids))
-    except ValueError as error:
-        raise UsageError(str(error)) from None
-
-
-def _no_match(pattern: str, level: Level, loaded: dict[str, Case]) -> str:
-    if higher := _matching(pattern, loaded):
-        needed = min((loaded[case_id].level for case_id in higher), key=LEVELS.index)
-        return f"no {level} case matches {pattern!r}, but some do with --level {needed}"
-    ids = [*loaded, *(case.id for entry in _entries() for case in _registered_cases(entry))]
+def _no_match(pattern: str, level: Level, groups: Sequence[Group]) -> str:
+    near = [group for group in groups if globs.may_match(pattern, group.prefix)]
+    searched = [group for group in near if group.is_built or len(near) <= _GROUPS_SEARCHED]
+    for higher in LEVELS[LEVELS.index(level) + 1 :]:
+        if _matching(pattern, searched, higher):
+            return f"no {level} case matches {pattern!r}, but some do with --level {higher}"
+    ids = [c.id for g in groups if g.is_built or g.level == "smoke" for c in g.cases]
+    ids += [group.prefix for group in groups]
     bare = pattern.strip("/").lower()
     # An op or dtype without what comes before it.
     if inside := next((case_id for case_id in ids if f"/{bare}/" in f"{case_id}/"), None):
         before = inside[: f"{inside}/".index(f"/{bare}/")]
         hint = f" Did you mean {f'*/{bare}' if '/' in before else f'{before}/{bare}'!r}?"
     else:
-        hint = suggestion(bare, set(_prefixes(ids, bare.count("/") + 1)))
+        prefixes = {"/".join(case_id.split("/")[: bare.count("/") + 1]) for case_id in ids}
+        hint = suggestion(bare, prefixes)
     return f"no case matches {pattern!r}.{hint} `conformance list` prints the ids."
-
-
-def _prefixes(ids: Iterable[str], parts: int) -> Iterator[str]:
-    for case_id in ids:
-        yield "/".join(case_id.split("/")[:parts])
 
 
 def _cost(graph: Graph, cases: int) -> int:

@@ -15,11 +15,12 @@ from ..deviations import Deviation
 from ..graph.case import Case
 from ..graph.dtypes import Array
 from ..graph.graph import Graph
-from ..oracle.findings import Finding, Verdict
+from ..oracle.findings import Finding
 from ..oracle.profiles import ProfileSource, find_profile
 from ..results import Row, Status
 from ..support.privacy import shorten
 from ..worker import Worker
+from .calls import JudgedCall, make_calls
 from .reference import Reference
 from .rows import Draw, add_checks, add_measurements, finding_records, tidy
 
@@ -72,10 +73,11 @@ class Checker:
         Whatever the backend does ends up in the row. An exception is a fault of the suite's.
         """
         row: Row = {"backend": self.worker.spec.name, "case": reference.case.id, "status": ""}
-        draws = [self._draw(reference, [])]
+        draws: list[Draw] = []
+        for call in make_calls(self.worker, reference, self.profile, at_least=1 + redraw):
+            draw = self._account_for(call)
+            draws.append(_as_later(draw, draws, reference.case) if draws else draw)
         first = draws[0]
-        while len(draws) < (len(reference.case.calls) or 1 + redraw) and draws[-1].can_go_on:
-            draws.append(self._later_draw(reference, draws))
         reason = draws[-1].execution.unsupported
         if reason is not None and not any(draw.findings for draw in draws):
             row.update({"status": Status.UNSUPPORTED, "reason": tidy(reason)})
@@ -88,7 +90,7 @@ class Checker:
         )
         outcome.graph, outcome.inputs_digest = reference.case.graph, reference.inputs_digest
         outcome.seconds = first.execution.seconds
-        add_measurements(row, draws, counted=len(reference.case.calls) or 1)
+        add_measurements(row, draws, counted=reference.case.call_count)
         shows_first_output = row.get("worst") is first.verdict.worst and not first.verdict.position
         if first.verdict.findings and "worst" in row and shows_first_output:
             outcome.worst_index = tuple(row["worst"]["index"])
@@ -111,49 +113,23 @@ class Checker:
             row.pop("meets", None)
         return outcome
 
-    def _draw(self, reference: Reference, earlier: Sequence[Draw]) -> Draw:
-        case, number = reference.case, len(earlier)
-        execution, verdict = self.worker.compile(case.graph), Verdict()
-        if self.worker.can_call:  # else the inputs need never be made
-            inputs, oracle = reference.after([draw.execution.outputs for draw in earlier])
-            execution = self.worker.run(case.graph, inputs, reference.call(number), number)
-            if execution.outputs:
-                verdict = oracle.judge(execution.outputs, self.profile)
-        reported = [replace(f, message=tidy(f.message)) for f in execution.findings]
-        accounts = [
-            (finding, deviations.account(finding, case.id, self.deviations, case.graph))
-            for finding in execution.with_notes([*verdict.findings, *reported])
-        ]
-        left = {f.mismatches.node: each.left for f, each in accounts if f.mismatches}
-        if any(each.entries and not each.excused for _, each in accounts):
-            # The sample must be an element that no deviation explains.
-            verdict = oracle.judge(
-                execution.outputs, self.profile, lambda w: np.asarray(left[w.node])
+    def _account_for(self, call: JudgedCall) -> Draw:
+        """Hold each of the call's findings against the deviations."""
+        case, execution, verdict = call.reference.case, call.execution, call.verdict
+        execution.findings = [replace(f, message=tidy(f.message)) for f in execution.findings]
+        findings = call.findings
+        accounts = [deviations.account(f, case.id, self.deviations, case.graph) for f in findings]
+        if any(each.entries and not each.excused for each in accounts):
+            # Judge again, so that the value which is shown is one that no deviation explains.
+            pairs = zip(findings, accounts, strict=True)
+            left = {f.mismatches.node: each.left for f, each in pairs if f.mismatches}
+            verdict = call.oracle.judge(
+                execution.outputs, self.profile, lambda wrong: np.asarray(left[wrong.node])
             )
-            pairs = zip(execution.with_notes([*verdict.findings, *reported]), accounts, strict=True)
-            accounts = [(finding, account) for finding, (_, account) in pairs]
-        findings = [(f, each.entries if each.excused else None) for f, each in accounts]
-        return Draw(execution, verdict, findings, any(each.unchecked for _, each in accounts))
-
-    def _later_draw(self, reference: Reference, earlier: Sequence[Draw]) -> Draw:
-        """Its findings say which call they are from, and do not repeat the earlier ones."""
-        later = self._draw(reference, earlier)
-        before = [finding for draw in earlier for finding, _ in draw.findings]
-        said = {(finding.check, finding.message) for finding in before}
-        if call := reference.call(len(earlier)):
-            when = f"on call {len(earlier) + 1} of {len(reference.case.calls)}"
-            when += "".join(f", {name} = {value}" for name, value in call.sizes.items())
-        else:
-            first_was_right = all(finding.check.startswith("static:") for finding in before)
-            when = (
-                "on a second run with new data" + ", after a first that was right" * first_was_right
-            )
-        later.findings = [
-            (replace(finding, message=_append(finding.message, f"({when})"), when=when), entries)
-            for finding, entries in later.findings
-            if finding.mismatches is not None or (finding.check, finding.message) not in said
-        ]
-        return later
+            findings = execution.with_notes([*verdict.findings, *execution.findings])
+        excuses = [each.entries if each.excused else None for each in accounts]
+        unchecked = any(each.unchecked for each in accounts)
+        return Draw(execution, verdict, list(zip(findings, excuses, strict=True)), unchecked)
 
     def _add_listings(self, outcome: Outcome, case: Case) -> None:
         limit = LISTING_LIMIT if outcome.unexcused else KNOWN_LISTING_LIMIT
@@ -169,6 +145,25 @@ def status_of(findings: Iterable[Finding]) -> Status:
     checks = {finding.check for finding in findings}
     fatal = (Status.CRASH, Status.TIMEOUT, Status.ERROR)
     return next((status for status in fatal if status in checks), Status.FAIL)
+
+
+def _as_later(draw: Draw, earlier: Sequence[Draw], case: Case) -> Draw:
+    """Its findings say which call they are from, and do not repeat the earlier ones."""
+    before = [finding for each in earlier for finding, _ in each.findings]
+    said = {(finding.check, finding.message) for finding in before}
+    if case.call_count > 1:
+        sizes = case.calls[len(earlier)].sizes if case.calls else {}
+        when = f"on call {len(earlier) + 1} of {case.call_count}"
+        when += "".join(f", {name} = {value}" for name, value in sizes.items())
+    else:
+        first_was_right = all(finding.check.startswith("static:") for finding in before)
+        when = "on a second run with new data" + ", after a first that was right" * first_was_right
+    findings = [
+        (replace(finding, message=_append(finding.message, f"({when})"), when=when), entries)
+        for finding, entries in draw.findings
+        if finding.mismatches is not None or (finding.check, finding.message) not in said
+    ]
+    return replace(draw, findings=findings)
 
 
 def _append(message: str, remark: str) -> str:

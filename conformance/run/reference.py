@@ -1,7 +1,7 @@
 """A case's inputs and oracles, made when first needed and shared by all backends."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,12 +15,20 @@ from ..worker.channel import raw_bytes
 class Reference:
     """Each `draw` is one call's data. A case without `calls` may be drawn any number of times."""
 
-    def __init__(self, case: Case, arrays: Callable[[int], list[Array]] | None = None) -> None:
+    def __init__(self, case: Case) -> None:
         self.case = case
-        self._arrays = arrays or case.arrays
         self._inputs: dict[int, list[Array]] = {}
         self._oracles: dict[int, Oracle] = {}
-        self.inputs_digest = ""  # of the first draw, once that has been made
+
+    @property
+    def inputs_digest(self) -> str:
+        """A checksum of the first draw. Empty if no backend has needed it to be made."""
+        if 0 not in self._inputs:
+            return ""
+        checksum = 0
+        for array in self._inputs[0]:
+            checksum = zlib.crc32(raw_bytes(array).data, checksum)
+        return f"{checksum:08x}"
 
     def call(self, draw: int) -> Call | None:
         return self.case.calls[draw] if self.case.calls else None
@@ -28,13 +36,11 @@ class Reference:
     def inputs(self, draw: int = 0) -> list[Array]:
         """New data for every input, cut to the call's sizes."""
         if draw not in self._inputs:
-            arrays = self._arrays(draw)
+            arrays = self.case.arrays(draw)
             if (call := self.call(draw)) and call.sizes:
                 pairs = zip(arrays, bind(self.case.graph, call.sizes).inputs, strict=True)
                 arrays = [np.array(x[tuple(map(slice, node.shape))]) for x, node in pairs]
             self._inputs[draw] = arrays
-            if draw == 0:
-                self.inputs_digest = _checksum(arrays)
         return self._inputs[draw]
 
     def oracle(self, draw: int = 0) -> Oracle:
@@ -61,10 +67,3 @@ class Reference:
         if [x.shape for x in inputs] != [x.shape for x in self.inputs(draw)]:
             raise ValueError(f"{self.case.id}: call {draw} reuses an array of another size")
         return inputs, Oracle(self.case.graph, inputs, call.sizes)
-
-
-def _checksum(arrays: Sequence[Array]) -> str:
-    checksum = 0
-    for array in arrays:
-        checksum = zlib.crc32(raw_bytes(array).data, checksum)
-    return f"{checksum:08x}"

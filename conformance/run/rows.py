@@ -28,12 +28,6 @@ class Draw:
         return [finding for finding, entries in self.findings if entries is None]
 
     @property
-    def can_go_on(self) -> bool:
-        """Whether the call left arrays that a later one could be given."""
-        malformed = any(f.check in ("shape", "dtype") for f in self.verdict.findings)
-        return bool(self.execution.outputs) and not malformed
-
-    @property
     def badness(self) -> tuple[bool, bool]:
         """Whether the values are wrong beyond any deviation, and whether they are wrong at all."""
         return any(f.check == "value" for f in self.unexcused), bool(self.verdict.findings)

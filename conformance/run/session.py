@@ -5,8 +5,6 @@ with Session(Options.from_arguments(args)) as session:
         reference = Reference(case)  # its inputs and oracle, which the backends share
         outcomes = [session.check(reference, name) for name in session.backends]
     return session.finish(session.results())
-
-For a list of cases that is known beforehand, `runner.standalone.run_cases` uses every core.
 """
 
 import dataclasses

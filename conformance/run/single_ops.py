@@ -37,8 +37,4 @@ def _parts(case: Case, steps: Sequence[Node], inputs: Sequence[Array]) -> Iterat
         operands = list(dict.fromkeys(arg for arg in node.args if arg.op != "constant"))
         given = {arg: tensor(index, arg.shape, arg.dtype) for index, arg in enumerate(operands)}
         alone = replace(node, args=tuple(given.get(arg, arg) for arg in node.args))
-        yield _case(case.id, Graph(alone, seed=case.graph.seed), [values[x] for x in operands])
-
-
-def _case(case_id: str, graph: Graph, arrays: Sequence[Array]) -> Case:
-    return Case(case_id, graph, lambda _: arrays)
+        yield Case(case.id, Graph(alone, seed=case.graph.seed), [[values[x] for x in operands]])

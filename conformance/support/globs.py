@@ -9,12 +9,17 @@ from wcmatch import fnmatch
 _FLAGS = fnmatch.EXTMATCH | fnmatch.DOTMATCH | fnmatch.FORCEUNIX  # `*` matches slashes too
 _TOKEN = re.compile(r"\[[^]]+\]| *, *|.", re.DOTALL)
 _LITERAL = re.compile(r"[\\()|]|^\[$|(?<=^\[)\^")  # to us, but not to wcmatch
+_WILDCARD = re.compile(r"[*?\[{]")
+_BRACES_FOLLOWED = 3  # their combinations multiply
 _GROUPS = {"{": "@(", ",": "|", "}": ")"}
 
 
 @cache
-def expression(glob: str) -> str:
-    """A regular expression for the glob. Raises ValueError if the braces do not pair up."""
+def expression(glob: str, ending: str = "") -> str:
+    """A regular expression for the glob, and an `ending` in wcmatch's own syntax.
+
+    Raises ValueError if the braces do not pair up.
+    """
     # Braces become wcmatch's groups. Its own expansion of them is sixty times as slow.
     pieces, depth = [], 0
     for token in _TOKEN.findall(glob):
@@ -28,14 +33,37 @@ def expression(glob: str) -> str:
             break
     if depth:
         raise ValueError(f"the braces in {glob!r} do not pair up")
-    (pattern,), _ = fnmatch.translate("".join(pieces), flags=_FLAGS)
-    return re.sub(r"(\\[Zz]|\$)$", "", pattern)
+    (pattern,), _ = fnmatch.translate("".join(pieces) + ending, flags=_FLAGS)
+    return str(pattern)
 
 
 def case_pattern(globs: Iterable[str]) -> re.Pattern[str]:
     """Matches the ids that a glob matches whole, or up to a slash as `unary/exp` does."""
-    expressions = (expression(glob.rstrip("/")) for glob in globs)
-    return re.compile(rf"(?:{'|'.join(expressions)})(?:/|\Z)")
+    return re.compile("|".join(expression(glob.rstrip("/"), "@(|/*)") for glob in globs))
+
+
+def has_wildcards(glob: str) -> bool:
+    return bool(_WILDCARD.search(glob))
+
+
+def may_match(glob: str, prefix: str) -> bool:
+    """False only if `case_pattern` matches no id that begins with the prefix and a slash."""
+    prefix += "/" * bool(prefix)
+    return any(start.startswith(prefix) or prefix.startswith(start) for start in _starts(glob))
+
+
+@cache
+def _starts(glob: str) -> list[str]:
+    """Texts, one of which begins whatever the glob matches: `{a,b}/c*` gives `a/c` and `b/c`."""
+    head = _WILDCARD.split(glob, maxsplit=1)[0]
+    if head == glob:
+        return [glob.rstrip("/") + "/"]
+    braces = re.match(r"\{([^{}\[]*)\}", glob[len(head) :])
+    if not braces or glob.count("{") > _BRACES_FOLLOWED:
+        return [head]
+    rest = glob[len(head) + braces.end() :]
+    choices = re.split(" *, *", braces[1])
+    return [start for choice in choices for start in _starts(head + choice + rest)]
 
 
 def matches(text: str, globs: Iterable[str]) -> bool:

@@ -1,4 +1,8 @@
-"""Check the float32 values of one sign and exponent, in chunks that stay in the CPU's cache."""
+"""Check the float32 values of one sign and exponent, in chunks that stay in the CPU's cache.
+
+The calls are made as any case's are. But billions of values are too many for the oracle, so it is
+shown only the suspects: the outputs that are not correctly rounded.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,6 +12,7 @@ from typing import NotRequired, TypedDict
 import numpy as np
 
 from ..deviations import Deviation, left_over
+from ..graph.case import Case
 from ..graph.dtypes import FORMATS, Array, bits
 from ..graph.graph import Graph
 from ..graph.node import tensor
@@ -17,10 +22,9 @@ from ..numerics.precision import DOUBLE
 from ..ops import ELEMENTWISE, op
 from ..oracle import Oracle, diagnosis
 from ..oracle.compare import Comparison
-from ..oracle.findings import Finding
 from ..results import Sample, Status
-from ..run.checker import status_of
-from ..worker import Worker
+from ..run.calls import make_calls
+from ..run.checker import Checker, Reference, status_of
 
 CHUNK = 65_536
 _BINADE = 2**23
@@ -76,17 +80,17 @@ def _split(start: int, stop: int) -> Iterator[Span]:
         start = end
 
 
-def execute(worker: Worker, graph: Graph, x: Array) -> tuple[Array, bool]:
+def execute(checker: Checker, graph: Graph, x: Array) -> tuple[Array, bool]:
     """The kernel's output, and whether it is modelled. Raises Stopped."""
-    execution = worker.run(graph, [x if x.size == CHUNK else np.resize(x, CHUNK)])
+    case = Case("sweep/op/float32/chunk", graph, [[x if x.size == CHUNK else np.resize(x, CHUNK)]])
+    (call,) = make_calls(checker.worker, Reference(case), checker.profile)
+    execution = call.execution
     if execution.unsupported is not None:
         raise Stopped(Status.UNSUPPORTED, execution.unsupported)
     # Static checks are about the code, not about any input: `conformance run` reports them.
-    findings = [f for f in execution.findings if not f.check.startswith("static:")]
-    output = execution.output
-    if output is not None and (output.shape != (CHUNK,) or output.dtype != graph.output.dtype):
-        findings.append(Finding("shape", f"it returned {output.dtype}{list(output.shape)}"))
-    if findings or output is None:
+    findings = execution.findings if call.is_well_formed else call.findings
+    findings = [finding for finding in findings if not finding.check.startswith("static:")]
+    if findings or (output := execution.output) is None:
         where = f"at inputs from {x[0]} to {x[-1]}"
         raise Stopped(status_of(findings), f"{where}: {findings[0].message}")
     return output[: x.size], execution.modelled
@@ -109,17 +113,15 @@ class _Peak:
         return diagnosis.sample(comparison, index, x.shape, [x], profile.name) | {"index": []}
 
 
-def check(
-    worker: Worker, name: str, span: Span, profile: Profile, deviations: Sequence[Deviation]
-) -> Binade:
+def check(checker: Checker, name: str, span: Span, deviations: Sequence[Deviation]) -> Binade:
     """Run and judge every pattern of the span. Raises Stopped."""
-    graph = graph_of(name)
+    graph, profile = graph_of(name), checker.profile
     result = Binade(values=0, wrong=0, unexcused=0)
     worst, new_fault, largest = _Peak(), _Peak(), 0.0
     with np.errstate(all="ignore"):
         for start in range(*span, CHUNK):
             x = np.arange(start, min(start + CHUNK, span[1]), dtype=np.uint32).view(np.float32)
-            output, modelled = execute(worker, graph, x)
+            output, modelled = execute(checker, graph, x)
             suspects = _suspects(name, x, output, worst.error)
             result["values"] += x.size - suspects.size
             if modelled:

@@ -5,13 +5,13 @@ import itertools
 import numpy as np
 import pytest
 
-from conformance import Graph, Random, op, tensor
+from conformance import Case, Graph, Random, op, tensor
 from conformance.backends.numpy import NumpyBackend
 from conformance.cases import registered
 from conformance.dtypes import FLOAT8, FORMATS, dtype_of
 from conformance.ops import FIRST_OPS, OPS
 from conformance.oracle import Oracle
-from conformance.repro.cropping import Example, rewrite
+from conformance.repro.cropping import rewrite
 
 NAN = np.nan
 NEWER = [name for name, record in OPS.items() if name not in FIRST_OPS and not record.feature]
@@ -110,7 +110,7 @@ def test_numpy_passes_the_samples_and_each_crop_has_the_shape_of_its_window(name
             box = [range(n) for n in graph.output.shape]
             box[axis] = random.pick([range(length // 2, length), range((length + 1) // 2)])
             try:
-                cropped = rewrite(Example(graph, [inputs]), box=tuple(box))
+                cropped = rewrite(Case("a/b/c/d", graph, [inputs]), box=tuple(box))
             except ValueError:
                 continue
             assert cropped.graph.output.shape == tuple(map(len, box)), case.id

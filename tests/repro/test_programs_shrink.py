@@ -63,7 +63,7 @@ def test_a_lost_write_to_fed_back_state_keeps_two_calls_and_the_update(shrunk):
     graph = Graph(op("sum", step), [Update(state, op("add", state, step))], replay=True)
     example = shrunk(graph, [Call(), *(Call(reuse={1: Result(n, 1)}) for n in range(4))], spoil)
     assert (example.graph.features, len(example.graph.results)) == ({"updates"}, 1)
-    assert [list(link.reuse.values()) for link in example.links] == [[], [Result(0, 0)]]
+    assert [list(link.reuse.values()) for link in example.calls] == [[], [Result(0, 0)]]
     assert max(node.size for node in example.graph.nodes) == 1
 
 
@@ -80,7 +80,7 @@ def test_a_size_that_sticks_keeps_two_sizes(shrunk):
     x = tensor(0, (Size("n", 1, 64), 12), "int32")
     calls = [Call({"n": n}) for n in (1, 1, 1, 33, 64)]
     example = shrunk(Graph(op("negative", op("abs", x))), calls, spoil)
-    assert [link.sizes for link in example.links] == [{"n": 1}, {"n": 2}]
+    assert [link.sizes for link in example.calls] == [{"n": 1}, {"n": 2}]
     assert (len(example.graph.ops), example.graph.inputs[0].shape) == (1, (2, 1))
 
 
@@ -95,7 +95,7 @@ def test_an_overwritten_result_keeps_the_call_that_made_it(shrunk):
         return kernel
 
     example = shrunk(Graph(op("abs", tensor(0, (50,), "int32"))), [Call()] * 5, spoil)
-    assert (len(example.calls), example.graph.output.size) == (2, 1)
+    assert (len(example.datasets), example.graph.output.size) == (2, 1)
 
 
 def test_a_schedule_keeps_only_the_choice_at_fault(shrunk):

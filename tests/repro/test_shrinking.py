@@ -6,12 +6,11 @@ import runpy
 import numpy as np
 import pytest
 
-from conformance import Graph, Random, op, tensor
+from conformance import Case, Graph, Random, op, tensor
 from conformance.backends.numpy import TABLE, NumpyBackend
 from conformance.ops import FIRST_OPS
 from conformance.repro import script
 from conformance.repro.attempt import Fault, attempt
-from conformance.repro.example import Example
 from conformance.repro.shrinking import Shrinker
 from conformance.run import catalogue
 from conformance.support.discovery import find_backend
@@ -35,7 +34,7 @@ def shrunk(worker, example):
 def smallest(worker, output):
     graph = Graph(output)
     inputs = [Random(str(x)).uniform(1, 9, x.shape).astype(x.dtype) for x in graph.inputs]
-    return shrunk(worker, Example(graph, [inputs]))[0].example
+    return shrunk(worker, Case("a/b/c/d", graph, [inputs]))[0].example
 
 
 def test_a_chain_shrinks_to_the_op_at_fault(worker, monkeypatch):
@@ -43,7 +42,7 @@ def test_a_chain_shrinks_to_the_op_at_fault(worker, monkeypatch):
     x, y = tensor(0, (40, 30), "float32"), tensor(1, (30, 20), "float32")
     example = smallest(worker, op("sum", op("log", op("sqrt", op("matmul", x, y))), axis=0))
     assert example.graph.ops == {"sqrt"}
-    assert example.calls[0][0].ravel().tolist() == [1]
+    assert example.datasets[0][0].ravel().tolist() == [1]
 
 
 def test_a_dropped_tail_keeps_the_length_that_has_one(worker, monkeypatch):
@@ -52,7 +51,7 @@ def test_a_dropped_tail_keeps_the_length_that_has_one(worker, monkeypatch):
 
     monkeypatch.setitem(TABLE, "sum", whole_vectors_only)
     example = smallest(worker, op("sum", tensor(0, (9, 1021), "float32"), axis=1))
-    assert example.calls[0][0].tolist() == [[1] * 5]
+    assert example.datasets[0][0].tolist() == [[1] * 5]
 
 
 def test_a_fault_in_one_of_many_terms_keeps_that_term(worker, monkeypatch):
@@ -60,8 +59,8 @@ def test_a_fault_in_one_of_many_terms_keeps_that_term(worker, monkeypatch):
     values = np.arange(5000, dtype="float32")
     values[1234] = np.nan
     graph = Graph(op("max", tensor(0, (5000,), "float32")))
-    best, _ = shrunk(worker, Example(graph, [[values]]))
-    assert sorted(map(str, best.example.calls[0][0])) == ["1.0", "nan"]
+    best, _ = shrunk(worker, Case("a/b/c/d", graph, [[values]]))
+    assert sorted(map(str, best.example.datasets[0][0])) == ["1.0", "nan"]
 
 
 def test_a_crash_on_unaligned_views_keeps_its_offset(worker, monkeypatch):
@@ -101,9 +100,9 @@ def test_any_graph_shrinks_to_a_script_that_fails_until_the_fix(worker, monkeypa
         for case in random.Random(name).sample(cases, min(2, len(cases))):
             with monkeypatch.context() as patch:
                 patch.setattr(NumpyBackend, "compile", compile_wrongly)
-                if not attempt(worker, Example.of(case)).findings:
+                if not attempt(worker, case.written_out()).findings:
                     continue  # the answer is NaN, whatever its sign
-                best, finding = shrunk(worker, Example.of(case))
+                best, finding = shrunk(worker, case.written_out())
                 # Windows, heads and blocks can be cropped only along some axes.
                 if case.graph.ops <= FIRST_OPS | {"shard", "transfer"}:
                     assert max(x.size for x in best.example.graph.nodes) <= 4, case.id

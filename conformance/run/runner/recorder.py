@@ -6,6 +6,7 @@ import json
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +18,13 @@ from ...support.cache import digest
 from ...support.errors import UsageError
 from ...support.textfiles import write_text
 from .. import catalogue
+from ..journal import Changed, Facts, Journal
 from ..metadata import Stopwatch, platform_record
 from ..report import Ending, end, interrupts_ignored
 from ..tally import Message, Pair, Site, Tally
 from ..terminal import Terminal
 from . import internals
 from .items import pair_of
-from .journal import Journal, site_facts
 from .settings import Settings
 
 
@@ -59,12 +60,21 @@ class Recorder:
             "the arguments": digest(arguments),
             "the catalogue": catalogue.digest(settings.case_files),
         }
-        self._journal = Journal(Path(options.out), facts)
+        self._journal = Journal(Path(options.out, ".unfinished-run.jsonl"), facts)
         if settings.resume:
-            try:
-                self._resume(self._journal.resume())
-            except UsageError as error:
-                raise pytest.UsageError(str(error)) from None
+            with self._refusing_changes():
+                entries = [entry for entry in self._journal.resume() if "row" in entry]
+            self._resume({(m["row"]["case"], m["row"]["backend"]): m for m in entries})
+
+    @contextmanager
+    def _refusing_changes(self) -> Iterator[None]:
+        try:
+            yield
+        except Changed as changed:
+            raise pytest.UsageError(
+                f"cannot resume the run in {self.settings.options.out}, because of a change in "
+                f"{changed}. Leave out --resume to begin again."
+            ) from None
 
     def _resume(self, messages: dict[Pair, Message]) -> None:
         """Keep the cases that have every row, but one: a run learns of its site from a report."""
@@ -110,10 +120,8 @@ class Recorder:
 
     def _tally_for(self, site: Site, sources: dict[str, str]) -> Tally:
         if self._journal:
-            try:
-                self._journal.begin(site_facts(site, sources))
-            except UsageError as error:
-                raise pytest.UsageError(str(error)) from None
+            with self._refusing_changes():
+                self._journal.begin(_facts(site, sources))
         for tally in self._tallies.values():
             if repr(tally.site) == repr(site):  # as text, because a deviation's range can be NaN
                 return tally
@@ -231,6 +239,15 @@ class Recorder:
             self.remarks.append(f"Drafted deviations in {path}. Each needs a reason.")
         else:
             self.remarks.append(f"No case failed, so {path.name} was not written.")
+
+
+def _facts(site: Site, sources: dict[str, str]) -> Facts:
+    """`sources` has a digest of each module that the backends loaded and that someone may edit."""
+    facts = {"the platform": digest(site["platform"])}
+    for name, record in site["backends"].items():
+        facts[f"the backend {name}"] = digest(record)
+        facts[f"the deviations of {name}"] = digest(site["deviations"].get(name))
+    return facts | {f"the code of {name}": text for name, text in sources.items()}
 
 
 def _filters(option: argparse.Namespace) -> list[str]:

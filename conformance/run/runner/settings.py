@@ -1,17 +1,14 @@
 """What a run was asked to do."""
 
 import argparse
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...graph.case import Case, Level
+from ...graph.case import Level
 from ...support.errors import UsageError
 from ...support.folders import check_writable
 from .. import catalogue
 from ..options import Options
-
-CaseSource = Callable[[], Iterable[Case]]
 
 
 @dataclass(frozen=True)
@@ -23,7 +20,6 @@ class Settings:
     level: Level
     case_files: list[str]
     small: bool
-    source: CaseSource | None  # gives the cases, in the place of the catalogue
     shard: tuple[int, int] | None
     draft: str | None
     list_failures: bool
@@ -32,9 +28,7 @@ class Settings:
     standalone: bool = False  # one of our commands, as opposed to someone's own pytest run
 
     @classmethod
-    def from_arguments(
-        cls, args: argparse.Namespace, source: CaseSource | None = None
-    ) -> "Settings":
+    def from_arguments(cls, args: argparse.Namespace) -> "Settings":
         """Raises UsageError."""
         options = Options.from_arguments(args)
         if args.draft_deviations is not None:
@@ -44,19 +38,17 @@ class Settings:
                 raise UsageError(f"{draft} exists, and may hold your work: name a new file")
         if args.resume and not options.out:
             raise UsageError("--resume needs the --out of the run to go on with")
-        if not source:
-            options.recorded.update({"level": args.level, "patterns": args.patterns})
-            if args.small:
-                options.recorded["small"] = True
+        options.recorded.update({"level": args.level, "patterns": args.patterns})
+        if args.small:
+            options.recorded["small"] = True
         if args.shard:
             options.recorded["shard"] = list(args.shard)
         return cls(
             options=options,
-            patterns=[] if source else args.patterns,
-            level="full" if source else args.level,
-            case_files=list(dict.fromkeys(getattr(args, "cases", ()))),
-            small=not source and args.small,
-            source=source,
+            patterns=args.patterns,
+            level=args.level,
+            case_files=list(dict.fromkeys(args.cases)),
+            small=args.small,
             shard=args.shard,
             draft=args.draft_deviations and str(Path(args.draft_deviations).absolute()),
             list_failures=args.list_failures,
@@ -65,12 +57,8 @@ class Settings:
 
     def load_selection(self) -> catalogue.Selection:
         """The cases of the run. Raises UsageError."""
-        if self.source:
-            selection = catalogue.selection_of(self.source())
-        else:
-            selection = catalogue.select(self.patterns, self.level, self.case_files, self.small)
+        selection = catalogue.select(self.patterns, self.level, self.case_files, self.small)
         if self.shard:
             selection = selection.shard(*self.shard)
-        if not self.source:
-            catalogue.check_inputs(self.case_files, selection)
+        catalogue.check_inputs(self.case_files, selection)
         return selection

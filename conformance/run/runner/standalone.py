@@ -1,6 +1,5 @@
 """`conformance run`: pytest with none of the user's tests, settings or plugins, and our output."""
 
-import argparse
 import dataclasses
 import json
 import os
@@ -22,22 +21,12 @@ from . import internals
 from .html_log import HtmlLog
 from .items import light_report
 from .recorder import RECORDER, Recorder
-from .settings import CaseSource, Settings
+from .settings import Settings
 
 PAIRS_PER_JOB = 150  # fewer than this do not repay starting another process and its backends
 MEMORY_PER_PROCESS = 300 * 2**20
 
 _UNUSED_PLUGINS = ("faulthandler", "logging", "threadexception", "unraisableexception", "warnings")
-
-
-def run_cases(args: argparse.Namespace, source: CaseSource) -> ExitStatus:
-    """Run any cases as `conformance run` runs the catalogue's. Raises UsageError.
-
-    `args` are those of `arguments.add_running`. Each process calls `source`, so it must pickle (a
-    `functools.partial` of a module's function does) and give the same cases every time. The repro
-    commands will name the files in `args.cases`, if it is there, which should yield them too.
-    """
-    return run_pytest(Settings.from_arguments(args, source)).status
 
 
 def run_pytest(settings: Settings, passed_on: Sequence[str] = ()) -> Ending:
