@@ -16,6 +16,7 @@ from pathlib import Path
 from .run.arguments import Parser
 from .support.discovery import registered, suggestion
 from .support.errors import STOP_SIGNALS, ExitStatus, UsageError
+from .support.text import quoted
 
 _FIRST = ("setup", "backends", "list", "run", "repro", "new", "diff", "report")
 
@@ -34,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         return int(status)
     except UsageError as error:
-        print(f"conformance: {error}", file=sys.stderr)
+        print(f"conformance: {quoted(str(error))}", file=sys.stderr)
         return ExitStatus.USAGE
     except KeyboardInterrupt:
         print("conformance: interrupted", file=sys.stderr)
@@ -44,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return ExitStatus.INTERRUPTED
     except Exception:
-        traceback.print_exc()
+        print(quoted(traceback.format_exc()), file=sys.stderr)
         print("conformance: this is a fault in the suite itself", file=sys.stderr)
         return ExitStatus.SUITE_FAULT
     finally:

@@ -28,6 +28,9 @@ from .run.session import Session
 from .run.terminal import Terminal
 from .support.errors import ExitStatus, UsageError
 from .support.heap import building_for_the_whole_run
+from .support.text import quoted
+
+_FEW_CASES = 2_000
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -119,7 +122,11 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
 
 def _add_runner(config: pytest.Config, settings: Settings, selection: Selection) -> None:
     session = Session(settings.options, settings.case_files)
-    runner = Runner(settings, selection, Executor(session, selection.redrawn, bool(settings.draft)))
+    # Such a run may be a gate's baseline. For any larger one, the code would swell the report.
+    is_short = settings.level in ("smoke", "quick") or len(selection.cases) <= _FEW_CASES
+    keeps_code = is_short and settings.options.named
+    executor = Executor(session, selection.redrawn, bool(settings.draft), keeps_code)
+    runner = Runner(settings, selection, executor)
     if not config.option.collectonly:
         config.add_cleanup(session.close)
         session.open()
@@ -159,4 +166,4 @@ def _usage_errors() -> Iterator[None]:
     try:
         yield
     except UsageError as error:
-        raise pytest.UsageError(str(error)) from None
+        raise pytest.UsageError(quoted(str(error))) from None

@@ -10,6 +10,7 @@ from ..run.checker import Checker, Reference
 from ..run.options import Options
 from ..run.session import Session
 from ..support.errors import ExitStatus
+from ..support.text import lines_of
 from .measuring import measure, measure_program_cache
 from .workloads import PROGRAM_CACHE, PROGRAM_CACHE_ROUNDS, WORKLOADS
 
@@ -35,7 +36,7 @@ def bench(options: Options, workloads: Sequence[str], seconds: float) -> ExitSta
             for name in workloads:
                 for records, text in _measure(name, checkers, seconds):
                     benchmarks += records  # first, so that whatever was printed outlives a Ctrl-C
-                    print(f"\n{text}", flush=True)
+                    print("", *lines_of(text), sep="\n", flush=True)
         except KeyboardInterrupt:
             interrupted = True
         results = session.results()

@@ -9,6 +9,7 @@ import sys
 
 from ..run.arguments import add_run, limit_threads
 from ..support.errors import ExitStatus, UsageError
+from ..support.text import quoted
 
 _CANNOT_TELL = 125  # `git bisect run` skips the commit
 
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     except UsageError as error:  # at some commits, the adapter may not even import
         if not args.bisect:
             raise
-        print(f"conformance: {error}", file=sys.stderr)
+        print(f"conformance: {quoted(str(error))}", file=sys.stderr)
         return _CANNOT_TELL
     if not args.bisect or ending.status in (ExitStatus.CONFORMS, ExitStatus.INTERRUPTED):
         return ending.status

@@ -3,7 +3,7 @@
 from ..graph.dtypes import RECORDS
 from ..graph.node import Node, tensor
 from ..graph.protocol import Capabilities
-from ..ops import FIRST_DTYPES, FIRST_OPS, OPS, Contraction, Elementwise, Movement, Op, Reduction
+from ..ops import OPS, Contraction, Elementwise, Movement, Op, Reduction
 
 # What other ops are built from, and index arithmetic: compilers have most of their rules for these.
 _MUCH_REWRITTEN = """
@@ -14,8 +14,8 @@ _FAVOUR = 4
 
 class Vocabulary:
     def __init__(self, claims: Capabilities) -> None:
-        dtypes = FIRST_DTYPES if claims.dtypes is None else claims.dtypes
-        names = FIRST_OPS if claims.ops is None else claims.ops
+        dtypes = RECORDS if claims.dtypes is None else claims.dtypes
+        names = OPS if claims.ops is None else claims.ops
         self.features = frozenset(claims.features)
         self.dtypes = [dtype for dtype in RECORDS if dtype in dtypes]
         self.ops = [

@@ -48,7 +48,7 @@ class Capabilities:
     profile: str | Path | Profile = "strict"  # a name, a file or the record
     kind: Kind = "software"
     deviations: Sequence[str | Path] = ()
-    ops: Collection[str] | None = None  # None: offer `compile` those of the first release
+    ops: Collection[str] | None = None  # None: every op, of which `compile` may decline some
     dtypes: Collection[str] | None = None
     features: Collection[str] = ()  # see `Graph.features`
     may_decline: bool = False  # whether it may raise Unsupported inside its `ops` and `dtypes`

@@ -3,7 +3,6 @@
 import argparse
 import itertools
 import os
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,7 +29,7 @@ LISTING_LINES = 120
 VALUES_SHOWN = 16
 HANG_SECONDS = 5  # while shrinking; the script is then tried with the whole timeout
 
-_PASSED_ALONE = """
+_PASSED_ALONE = """\
 If it failed in a run, it is flaky or needs earlier cases. The run marks which, and its repro
 command then names those cases with --after."""
 
@@ -48,10 +47,12 @@ def reproduce(args: argparse.Namespace) -> ExitStatus:
     with Session(options) as session:
         (backend,) = session.backends.values()
         if isinstance(problem := backend.problem, Unavailable):
-            console.say(f"{backend.name} is unavailable: {problem}\n{problem.remedy}".strip())
+            console.say(f"{backend.name} is unavailable: {problem}")
+            console.block(problem.remedy)
             return ExitStatus.NOT_CHECKED
         if problem:
-            console.say(f"{backend.name}: its probe failed: {problem}\n{problem.stderr}".strip())
+            console.say(f"{backend.name}: its probe failed: {problem}")
+            console.block(problem.stderr)
             return ExitStatus.DOES_NOT_CONFORM
 
         assert backend.checker
@@ -60,7 +61,8 @@ def reproduce(args: argparse.Namespace) -> ExitStatus:
         if "findings" not in outcome.row or args.in_process:  # a debugger would stop each time
             repro.show_code(case.graph)
             if outcome.row["status"] == Status.PASS:
-                console.say((_PASSED_ALONE, "dim"))
+                console.say()
+                console.block(_PASSED_ALONE, "dim")
         else:
             repro.shrink_and_write(outcome, path, args.shrink_time)
     if outcome.row["status"] in (Status.UNSUPPORTED, Status.UNJUDGED):
@@ -82,7 +84,7 @@ def _script_path(given: str | None, case_id: str) -> Path:
 
 class _Repro:
     def __init__(self, console: Console, checker: Checker, reference: Reference) -> None:
-        self._say = console.say
+        self._say, self._heading, self._indented = console.say, console.heading, console.block
         self._checker = checker
         self._worker = checker.worker
         self._reference = reference
@@ -126,7 +128,7 @@ class _Repro:
             self._worker.timeout = min(timeout, HANG_SECONDS)
         if not (found := first_failure(self._checker, self._reference.case, outcome, self._before)):
             self.show_code(self._reference.case.graph)
-            self._say("\nIt did not fail again on a new kernel, so the fault comes and goes.")
+            self._heading("It did not fail again on a new kernel, so the fault comes and goes.", "")
             return
         first, fault = found
         shrinker, remark = Shrinker(self._worker, fault, first), ""
@@ -146,7 +148,7 @@ class _Repro:
         finding = fault.shown_by(shrinker.best)
         assert finding is not None
         written = script.write(self._worker, self._title, shrinker.best, finding, path)
-        self._say((f"\n{written.sentence(path)}", "bold" if written.fails else "yellow"))
+        self._heading(written.sentence(path), "bold" if written.fails else "yellow")
 
     def _show_example(self, smallest: Attempt, fault: Fault) -> None:
         example, finding = smallest.example, fault.shown_by(smallest)
@@ -181,12 +183,6 @@ class _Repro:
             self._indented("\n".join(lines[:LISTING_LINES]))
             if len(lines) > LISTING_LINES:
                 self._indented(f"... and {counted(len(lines) - LISTING_LINES, 'more line')}", "dim")
-
-    def _heading(self, text: str) -> None:
-        self._say((f"\n{text}", "bold"))
-
-    def _indented(self, text: str, style: str = "") -> None:
-        self._say((textwrap.indent(text, "  "), style))
 
 
 def _elements(graph: Graph) -> int:

@@ -50,6 +50,7 @@ class Row(TypedDict):
     meets: NotRequired[str]
     modelled: NotRequired[bool]
     reason: NotRequired[str]  # for unsupported, unavailable, unjudged and not-run
+    allowed_by: NotRequired[list[str]]  # for wrong values: the bundled profiles that allow them
     declined: NotRequired[bool]  # unsupported, although the backend's capabilities cover it
     statistical: NotRequired[bool]  # held to a bound from modelled noise, not from intervals
     unchecked: NotRequired[bool]  # known, but only by an entry that would accept anything
@@ -108,6 +109,7 @@ class DeviationRecord(TypedDict):
     limits: str  # in words
     stale: NotRequired[bool]
     selects: NotRequired[str]  # in words
+    unmatched: NotRequired[list[str]]  # those of `cases` that match no case of the catalogue
     excuses_anything: NotRequired[bool]
 
 

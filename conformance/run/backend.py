@@ -111,8 +111,13 @@ class OpenBackend:
         retry &= not self._options.in_process  # a debugger would stop each time
         checker = self._retrier if retry else self.checker
         outcome = checker.check(reference, redraw)
-        self._hangs.note(case, outcome.row["status"], self.worker.timeouts > timeouts)
         row = outcome.row
+        self._hangs.note(case, row["status"], self.worker.timeouts > timeouts)
+        if row["status"] == Status.TIMEOUT and self.worker.first_call_timed_out(case.graph):
+            self._hangs.slow_graphs.add(case.graph)
+        if retry and (profiles := self.checker.profiles_that_allow(outcome)):
+            row["allowed_by"] = profiles
+        outcome.calls = ()
         is_steady = retry and row["status"] in _WORTH_TAKING_APART and "unstable" not in row
         if is_steady and (parts := failing_parts(self.checker, reference)) is not None:
             row["failing_parts"] = parts
@@ -131,10 +136,15 @@ class _Hangs:
     """Stops a backend that keeps hanging from costing the timeout thousands of times."""
 
     def __init__(self) -> None:
+        self.slow_graphs: set[Graph] = set()  # whose first call ran out of time
         self._in_a_row = 0
         self._in_a_row_by_op: Counter[str] = Counter()
 
     def reason_to_skip(self, case: Case) -> str | None:
+        if case.graph in self.slow_graphs:
+            return (
+                "the first call of its kernel timed out in another case (--timeout allows longer)"
+            )
         if self._in_a_row >= HANGS_PER_BACKEND:
             return f"the backend hung {HANGS_PER_BACKEND} times in a row"
         if self._in_a_row_by_op[op := op_of(case)] >= HANGS_PER_OP:

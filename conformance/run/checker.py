@@ -13,8 +13,9 @@ import numpy as np
 from .. import deviations
 from ..deviations import Deviation
 from ..graph.case import Case
-from ..graph.dtypes import Array
+from ..graph.dtypes import FLOATS, Array
 from ..graph.graph import Graph
+from ..graph.profile import PROFILES, STRICT
 from ..oracle.findings import Finding
 from ..oracle.profiles import ProfileSource, find_profile
 from ..results import Row, Status
@@ -41,6 +42,7 @@ class Outcome:
     worst_index: tuple[int, ...] | None = None  # in `output`, if the row shows a wrong value there
     listings: dict[str, str] = field(default_factory=dict)  # by the keys that the row gives
     graph: Graph | None = None
+    calls: Sequence[JudgedCall] = ()  # kept only if the case failed
     inputs_digest: str = ""  # empty if the inputs were never made
 
 
@@ -74,7 +76,8 @@ class Checker:
         """
         row: Row = {"backend": self.worker.spec.name, "case": reference.case.id, "status": ""}
         draws: list[Draw] = []
-        for call in make_calls(self.worker, reference, self.profile, at_least=1 + redraw):
+        calls = list(make_calls(self.worker, reference, self.profile, at_least=1 + redraw))
+        for call in calls:
             draw = self._account_for(call)
             draws.append(_as_later(draw, draws, reference.case) if draws else draw)
         first = draws[0]
@@ -98,11 +101,12 @@ class Checker:
         if records := finding_records(draws):
             row["status"] = status_of(outcome.unexcused) if outcome.unexcused else Status.KNOWN
             row["findings"] = records
+            outcome.calls = calls if outcome.unexcused else ()
             if not outcome.unexcused and any(draw.unchecked for draw in draws):
                 row["unchecked"] = True
             if stderr := next((d.execution.stderr for d in draws if d.execution.stderr), ""):
                 row["stderr"] = stderr
-            self._add_listings(outcome, reference.case)
+            self.add_listings(outcome)
         elif self.capabilities.kind == "compile-only":
             row["status"] = Status.COMPILED
         elif row.get("values") or not any(draw.verdict.reason for draw in draws):
@@ -112,6 +116,22 @@ class Checker:
             row["reason"] = next(draw.verdict.reason for draw in draws if draw.verdict.reason)
             row.pop("meets", None)
         return outcome
+
+    def profiles_that_allow(self, outcome: Outcome) -> list[str]:
+        """The bundled profiles under which a case with wrong values would not have failed."""
+        if not outcome.unexcused or not all(each.mismatches for each in outcome.unexcused):
+            return []
+        if not outcome.graph or outcome.graph.dtypes.isdisjoint(FLOATS):
+            return []  # the bundled profiles agree on integers
+        return [
+            name
+            for name, profile in PROFILES.items()
+            if profile not in (STRICT, self.profile)
+            if not any(
+                self._account_for(replace(call, profile=profile)).unexcused
+                for call in outcome.calls
+            )
+        ]
 
     def _account_for(self, call: JudgedCall) -> Draw:
         """Hold each of the call's findings against the deviations."""
@@ -124,16 +144,19 @@ class Checker:
             pairs = zip(findings, accounts, strict=True)
             left = {f.mismatches.node: each.left for f, each in pairs if f.mismatches}
             verdict = call.oracle.judge(
-                execution.outputs, self.profile, lambda wrong: np.asarray(left[wrong.node])
+                execution.outputs, call.profile, lambda wrong: np.asarray(left[wrong.node])
             )
             findings = execution.with_notes([*verdict.findings, *execution.findings])
         excuses = [each.entries if each.excused else None for each in accounts]
         unchecked = any(each.unchecked for each in accounts)
         return Draw(execution, verdict, list(zip(findings, excuses, strict=True)), unchecked)
 
-    def _add_listings(self, outcome: Outcome, case: Case) -> None:
-        limit = LISTING_LIMIT if outcome.unexcused else KNOWN_LISTING_LIMIT
-        for title, whole in self.worker.listings(case.graph).items():
+    def add_listings(self, outcome: Outcome) -> None:
+        """Put the kernel's code in the row: all of it for a finding, and else only the first."""
+        assert outcome.graph
+        listings = list(self.worker.listings(outcome.graph).items())
+        limit = KNOWN_LISTING_LIMIT if outcome.row["status"] == Status.KNOWN else LISTING_LIMIT
+        for title, whole in listings if "findings" in outcome.row else listings[:1]:
             text = shorten(whole, limit)
             key = hashlib.blake2b(text.encode(), digest_size=6).hexdigest()
             outcome.listings[key] = text

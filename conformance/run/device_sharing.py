@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from ..graph.case import Case
-from ..results import FAILURES
+from ..results import Status
+from ..support.discovery import BackendSpec
 from .backend import OpenBackend
 from .checker import Reference
 from .options import Options
@@ -24,13 +25,18 @@ def processes_allowed(
     claims = backend.checker.capabilities
     if claims.processes is not None:
         allowed, why = claims.processes, "allows"
-    elif claims.kind != "hardware" and backend.worker.spec.source.startswith("conformance."):
-        return wanted, ""  # the bundled software backends have no device to share
+    elif claims.kind != "hardware" and _is_bundled_whole(backend.worker.spec):
+        return wanted, ""
     else:
         allowed, why = _by_trial(backend, options, wanted, cases), "worked in"
     if allowed >= wanted:
         return wanted, ""
     return allowed, f"{backend.name} {why} only {allowed} of {wanted} processes at once"
+
+
+def _is_bundled_whole(spec: BackendSpec) -> bool:
+    """`ctypes` is ours down to its device. `tinygrad:CL` is our adapter on anybody's device."""
+    return spec.source.startswith("conformance.backends.") and spec.argument is None
 
 
 def _by_trial(first: OpenBackend, options: Options, wanted: int, cases: Sequence[Case]) -> int:
@@ -42,7 +48,7 @@ def _by_trial(first: OpenBackend, options: Options, wanted: int, cases: Sequence
         other.probe()
         if other.record != first.record or not other.checker:
             return False
-        return not case or other.checker.check(Reference(case)).row["status"] not in FAILURES
+        return not case or "values" in other.checker.check(Reference(case)).row
 
     # A library that cannot open its device may fail even to import, and that is no wrong call.
     options = dataclasses.replace(options, named=False)
@@ -54,17 +60,17 @@ def _by_trial(first: OpenBackend, options: Options, wanted: int, cases: Sequence
 
 
 def _case_that_runs(backend: OpenBackend, timeout: float, cases: Sequence[Case]) -> Case | None:
-    """One of the first few, unless one of them fails."""
+    """One of the first few that gives an answer, right or wrong."""
     assert backend.checker
     claimed = [case for case in cases if not backend.worker.unclaimed(case.graph)]
     usual, backend.worker.timeout = backend.worker.timeout, timeout
     try:
         for case in claimed[:_TRIAL_CASES]:
             row = backend.checker.check(Reference(case)).row
-            if row["status"] in FAILURES:
-                return None
             if "values" in row:
                 return case
+            if row["status"] == Status.TIMEOUT:
+                return None
     finally:
         backend.worker.timeout = usual
     return None

@@ -49,6 +49,9 @@ class Retrier:
         return (
             self._steady[op_of(case)] < STEADY_PER_OP
             and self._spent < _SECONDS + _SHARE * (time.monotonic() - self._began)
+            # A slow compile is as slow in a new process.
+            and not self._worker.compile_timed_out(case.graph)
+            and not self._worker.first_call_timed_out(case.graph)
             and not any(finding.kind == Kind.LEAK for finding in outcome.unexcused)
         )
 

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from pathlib import Path
 from typing import IO
 
 import rich.progress
@@ -12,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..causes import Cause, group_failures
-from ..numerics.display import counted
+from ..graph.profile import PROFILES
 from ..results import (
     FAILURES,
     UNCHECKED,
@@ -29,6 +30,7 @@ from ..results import (
 )
 from ..support.console import Console, near
 from ..support.errors import ExitStatus
+from ..support.text import counted, cut, one_line
 from .descriptions import describe_finding
 from .report import Ending
 from .tally import Site
@@ -38,7 +40,6 @@ CASES_SHOWN = 40  # up to this many failures, each gets a line
 ENTRIES_SHOWN = 15
 OPS_NAMED = 8
 REASONS_SHOWN = 5
-MESSAGE_SHOWN = 160  # characters
 LINE_WIDTH = 100
 LOG_INTERVAL = 15  # seconds between lines of progress, where there is no terminal to redraw
 
@@ -109,7 +110,7 @@ class Terminal:
     def ending(self, ending: Ending, flat: bool = False) -> None:
         """With `flat`, every failure has a line of its own, and they are not grouped by cause."""
         self.stop()
-        for results in ending.reports:
+        for number, results in enumerate(ending.reports):
             if not results["results"]:
                 continue
             self._line("")
@@ -120,13 +121,16 @@ class Terminal:
                 self._every_failure(results)
             else:
                 self._failures(results)
+            self._looser_profiles(results)
             self._unstable(results)
             self._gaps(results)
-            self._excusing_anything(results)
+            self._excusing_anything(results, ending.folders[number:][:1])
+            self._unmatched(results)
             if "shard" not in results["run"]:  # another shard may have the cases that need an entry
                 self._stale(results)
         for fault in ending.faults[:3]:
-            self._line(f"\n{fault.rstrip()}", "red")
+            self._line("")
+            self._console.block(fault, "red")
         self._line("")
         for remark in ending.remarks:
             self._line(remark)
@@ -155,7 +159,7 @@ class Terminal:
         for name, count in counts.items():
             cells = [Text(f"{count[s]:,}" if count[s] else "-", _STYLES.get(s, "")) for s in shown]
             kind = results["backends"][name].get("kind", "-")
-            table.add_row(Text(name), kind, *cells, f"{values[name]:,}")
+            table.add_row(Text(one_line(name)), kind, *cells, f"{values[name]:,}")
         # A number that is cut short is worse than a line that wraps.
         unlimited = self._console.options.update_width(999)
         table.width = self._console.measure(table, options=unlimited).maximum
@@ -174,7 +178,7 @@ class Terminal:
         for name, record in results["backends"].items():
             rows = (row for row in results["results"] if row["backend"] == name)
             if name not in started and any(row["status"] in FAILURES for row in rows):
-                self._line(f"\n{name}: {record['reason']}", "bold red")
+                self._console.heading(f"{name}: {record['reason']}", "bold red")
         reached = [row for row in results["results"] if row["backend"] in started]
         causes = group_failures({**results, "results": reached})
         few = sum(len(cause.rows) for cause in causes) <= CASES_SHOWN
@@ -189,15 +193,18 @@ class Terminal:
                 failures = counted(sum(len(cause.rows) for cause in hidden), "failure")
                 ops = list(dict.fromkeys(cause.op for cause in hidden))
                 where = ", ".join(ops[:OPS_NAMED]) + ", ..." * (len(ops) > OPS_NAMED)
-                self._line(f"\n{name}: {len(hidden):,} more causes, with {failures}", "bold red")
+                self._console.heading(
+                    f"{name}: {len(hidden):,} more causes, with {failures}", "bold red"
+                )
                 self._line(f"  in {where}: see the report")
 
     def _cause(self, cause: Cause, others: Sequence[Row], results: Results) -> None:
         """The plainest case with its worst value, and a short line for each of the others."""
-        self._line(f"\n{cause.backend}: {cause.headline}", "bold red")
+        self._console.heading(f"{cause.backend}: {cause.headline}", "bold red")
         if cause.more_ops:
-            ops = f"  also in {', '.join(cause.more_ops)}"
-            self._line(textwrap.fill(ops, LINE_WIDTH, subsequent_indent="  "))
+            self._console.block(
+                textwrap.fill(f"also in {', '.join(cause.more_ops)}", LINE_WIDTH - 2)
+            )
         width = max(len(row["case"]) for row in (cause.lead, *others))
         for row in (cause.lead, *others):
             summary, detail = _in_brief(row)
@@ -210,7 +217,7 @@ class Terminal:
     def _unstable(self, results: Results) -> None:
         rows = [row for row in results["results"] if "unstable" in row]
         if rows:
-            self._line("\nFailures that a new process did not repeat:", "yellow")
+            self._console.heading("Failures that a new process did not repeat:", "yellow")
         for row in rows[:ENTRIES_SHOWN]:
             why = f"only after {', '.join(row['after'])}" if "after" in row else "flaky"
             self._line(f"  {row['case']} on {row['backend']}: {why}")
@@ -223,7 +230,7 @@ class Terminal:
             if each.rows[Category.NOT_RUN] or each.checked < each.claimed / 2:
                 reasons = each.not_checked.most_common(REASONS_SHOWN)
                 if results["backends"][name]["available"]:
-                    lines += [(f"{name}: {n:,} {_cut(reason)}", "red") for reason, n in reasons]
+                    lines += [(f"{name}: {n:,} {cut(reason)}", "red") for reason, n in reasons]
             lines += [(f"{name} has lost {lost}: {why}", "red") for lost, why in each.lost.items()]
             for lost, why in each.waived.items():
                 lines.append((f"{name} has lost {lost}, which is waived: {why}", "yellow"))
@@ -232,26 +239,48 @@ class Terminal:
         for line in lines:
             self._line(*line)
 
-    def _excusing_anything(self, results: Results) -> None:
-        unchecked = Counter(
-            key
-            for row in results["results"]
-            if row.get("unchecked")
-            for key in {k for finding in row["findings"] for k in finding.get("deviations", ())}
-            if results["deviations"][key].get("excuses_anything")
+    def _looser_profiles(self, results: Results) -> None:
+        """For each backend, the tightest bundled profile of those that explain most failures."""
+        for name, record in results["backends"].items():
+            rows = (row for row in results["results"] if row["backend"] == name)
+            failures = [row for row in rows if row["status"] in FAILURES]
+            counts = Counter(each for row in failures for each in row.get("allowed_by", ()))
+            best = max(PROFILES, key=counts.__getitem__)
+            # A loose profile allows the odd failure of any fault, by chance.
+            if (
+                counts
+                and counts[best] >= sum(row["status"] == Status.FAIL for row in failures) / 10
+            ):
+                self._console.heading(
+                    f"{name} is held to {record['profile']}, and the {best} profile would allow "
+                    f"{counts[best]:,} of its {counted(len(failures), 'failure')}.",
+                    "yellow",
+                )
+                self._line(f"  If that is all that it promises, declare it: --profile {best}")
+
+    def _excusing_anything(self, results: Results, folders: Sequence[Path]) -> None:
+        """One line. The report, if there is one, has the entries."""
+        if not (rows := [row for row in results["results"] if row.get("unchecked")]):
+            return
+        text = (
+            f"Deviations that would excuse any answer leave {counted(len(rows), 'case')} unchecked"
         )
-        if unchecked:
-            self._line("\nDeviations that would excuse anything:", "yellow")
-        for key, count in unchecked.most_common():
-            entry = results["deviations"][key]
-            cases = counted(count, "case")
-            self._line(f"  {_named(entry)} leaves {cases} unchecked: {_cut(entry['reason'])}")
+        links = [f"{near(folder / 'index.html')}#view=deviations" for folder in folders]
+        self._console.heading(": ".join([text, *links]), "yellow")
+
+    def _unmatched(self, results: Results) -> None:
+        entries = [entry for entry in results["deviations"].values() if "unmatched" in entry]
+        if entries:
+            self._console.heading("Deviations that name cases which do not exist:", "yellow")
+        for entry in entries[:ENTRIES_SHOWN]:
+            self._line(cut(f"  {entry['file']}: {', '.join(entry['unmatched'])}"))
+        self._and_more(len(entries))
 
     def _stale(self, results: Results) -> None:
         stale = [entry for entry in results["deviations"].values() if entry.get("stale")]
         if stale:
-            self._line(
-                "\nStale deviations, which matched only passing cases in this run:", "yellow"
+            self._console.heading(
+                "Stale deviations, which matched only passing cases in this run:", "yellow"
             )
         for entry in stale[:ENTRIES_SHOWN]:
             self._line(f"  {_named(entry)}")
@@ -267,14 +296,10 @@ class Terminal:
 
 def _named(entry: DeviationRecord) -> str:
     selected = entry.get("selects") or ", ".join(entry["cases"])
-    return _cut(f"{entry['file']}: {entry['check']} of {selected}")
-
-
-def _cut(text: str) -> str:
-    return text[:MESSAGE_SHOWN] + "..." * (len(text) > MESSAGE_SHOWN)
+    return cut(f"{entry['file']}: {entry['check']} of {selected}")
 
 
 def _in_brief(row: Row) -> tuple[str, str]:
     """A few words on the row's first finding, and for wrong values the worst of them."""
     summary, detail = describe_finding(row["findings"][0], row.get("worst"), brief=True)
-    return _cut(summary.partition("\n")[0]), detail
+    return cut(summary.partition("\n")[0]), detail

@@ -1,13 +1,12 @@
-"""Printing for people. Text from a backend is never read as markup or as a control code."""
+"""Printing for people. A name or a message never acts as markup, a control code or a new line."""
 
-import re
 from pathlib import Path
 from typing import IO
 
 import rich.console
 from rich.text import Text
 
-_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from .text import lines_of, one_line
 
 
 class Console(rich.console.Console):
@@ -16,12 +15,22 @@ class Console(rich.console.Console):
         super().__init__(file=file, highlight=False, soft_wrap=True)
 
     def say(self, *parts: str | tuple[str, str]) -> None:
-        """Print a line. Each part is text, or text and its style."""
+        """Print one line. Each part is text, or text and its style."""
         line = Text()
         for text, style in ((part, "") if isinstance(part, str) else part for part in parts):
-            data = _CONTROL.sub("", text).encode(self.encoding, "backslashreplace")
+            data = one_line(text).encode(self.encoding, "backslashreplace")
             line.append(data.decode(self.encoding), style)
         self.print(line)
+
+    def heading(self, text: str, style: str = "bold") -> None:
+        """Print an empty line, and then this one."""
+        self.say()
+        self.say((text, style))
+
+    def block(self, text: str, style: str = "") -> None:
+        """Print text of several lines, indented so that none can pass for the suite's own."""
+        for line in lines_of(text):
+            self.say((f"  {line}".rstrip(), style))
 
 
 def near(path: Path) -> Path:

@@ -12,7 +12,7 @@ from ..graph.graph import FEATURES, Graph
 from ..graph.profile import PROFILES, Profile
 from ..graph.protocol import Capabilities, Kind
 from ..onnx.models import FileGraph
-from ..ops import FIRST_DTYPES, FIRST_OPS, OPS
+from ..ops import OPS
 from ..oracle.profiles import find_profile
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
@@ -80,9 +80,10 @@ def unclaimed(claims: Capabilities, graph: Graph) -> str | None:
         return None
     # Claiming a feature claims the ops that only it has.
     plain_ops = {node.op for node in graph.nodes if not (node.is_leaf or node.feature)}
-    missing_ops = plain_ops.difference(FIRST_OPS if claims.ops is None else claims.ops)
-    missing = graph.dtypes.difference(FIRST_DTYPES if claims.dtypes is None else claims.dtypes)
-    return f"no {', '.join(sorted(missing_ops or missing))}" if missing_ops or missing else None
+    for needed, claimed in ((plain_ops, claims.ops), (graph.dtypes, claims.dtypes)):
+        if claimed is not None and (lacking := needed.difference(claimed)):
+            return f"no {', '.join(sorted(lacking))}"
+    return None
 
 
 def may_decline(claims: Capabilities, graph: Graph) -> bool:
@@ -92,17 +93,10 @@ def may_decline(claims: Capabilities, graph: Graph) -> bool:
 
 
 def notes(claims: Capabilities) -> Iterator[str]:
-    """What the adapter claims that the suite lacks, and what it misses by giving no list."""
+    """What the adapter claims that the suite lacks."""
     known = {"op": OPS, "dtype": RECORDS, "feature": FEATURES}
     for what, claimed in zip(known, (claims.ops, claims.dtypes, claims.features), strict=True):
         for name in sorted(set(claimed or ()).difference(known[what])):
             nearest = difflib.get_close_matches(name.lower(), known[what], n=1)
             hint = f" The nearest is {nearest[0]!r}." if nearest else ""
             yield f"It claims the {what} {name!r}, which the suite does not have.{hint}"
-    newer = {
-        "ops": [name for name, op in OPS.items() if name not in FIRST_OPS and not op.feature],
-        "dtypes": [name for name in RECORDS if name not in FIRST_DTYPES],
-    }
-    for field, names in newer.items():
-        if names and getattr(claims, field) is None:
-            yield f"It lists no `{field}`, and misses {len(names)} newer ones such as {names[-1]}."

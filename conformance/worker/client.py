@@ -18,7 +18,12 @@ from ..support.errors import UsageError
 from ..support.limits import DEFAULT_TIMEOUT
 from . import claims, memory
 from .connection import Connection
+from .health import Health
 from .host import BackendError, Configuration, Counters, Execution, Host
+from .process import NO_ANSWER
+
+_IN_FIRST_CALL = "in the kernel's first call, which hangs or is still compiling"
+_IN_LATER_CALL = "from a kernel that had answered before, so it seems to hang"
 
 
 class Worker(Connection):
@@ -46,6 +51,10 @@ class Worker(Connection):
         self._listings: dict[str, str] = {}
         self._has_answered = self._has_declined = False  # in any call for this graph
         self._was_called = False  # since it was compiled
+        # The graphs that ran out of time before their first answer, and the limit then in force.
+        self._slow_compiles: dict[tuple[Graph, float], Execution] = {}
+        self._slow_first_calls: set[tuple[Graph, float]] = set()
+        self._health = Health()
 
     def restart(self) -> None:
         """Forget everything that has been run. The next request gets a new process."""
@@ -60,9 +69,11 @@ class Worker(Connection):
         """Tell the backend which graphs come next. Whatever goes wrong here shows in `compile`."""
         self.probe()
         if self._prepares_left and (claimed := [g for g in graphs if not self.unclaimed(g)]):
+            self._recover()
             try:
                 self.request(Host.prepare, claimed)
             except BackendError as error:
+                self._health.note_error(error.finding, self.restarts)
                 self._prepares_left -= error.finding.check == "timeout"
             except Unsupported:
                 pass
@@ -72,16 +83,40 @@ class Worker(Connection):
         if graph != self._graph:
             self._graph, self._listings = graph, {}
             self._has_answered = self._has_declined = False
-        elif self._has_kernel or not is_compiled(self._compiled):
+        elif not is_compiled(self._compiled):
             return self._compiled
+        elif self._has_kernel:
+            self._recover()
+            if self._has_kernel:
+                return self._compiled
         self._compiled_in, self._was_called = None, False
         if reason := self.unclaimed(graph):
             self._compiled = Execution(unsupported=reason)
         else:
-            self._compiled = self._execute(Host.compile, graph, self.probe().kind != "compile-only")
-            self._compiled_in = self.restarts if is_compiled(self._compiled) else None
-        self._compiled = _with_static_findings(self._compiled)
+            self._compiled = self._slow_compiles.get((graph, self.timeout)) or self._compile(graph)
         return self._compiled
+
+    def _compile(self, graph: Graph) -> Execution:
+        self._recover()
+        compiled = self._execute(Host.compile, graph, self.probe().kind != "compile-only")
+        self._compiled_in = self.restarts if is_compiled(compiled) else None
+        if _explain_timeout(compiled, "while compiling"):
+            self._slow_compiles[graph, self.timeout] = compiled
+        return _with_static_findings(compiled)
+
+    def compile_timed_out(self, graph: Graph) -> bool:
+        return (graph, self.timeout) in self._slow_compiles
+
+    def first_call_timed_out(self, graph: Graph) -> bool:
+        """Many backends compile in a kernel's first call."""
+        return (graph, self.timeout) in self._slow_first_calls
+
+    def _recover(self) -> None:
+        """After an error, replace the process unless it can still do what it once did."""
+        if not self._host and self._health.is_in_doubt(self.restarts):
+            self._compiled_in = None  # the test makes another kernel the current one
+            if not self._health.test(self):
+                self._discard()
 
     def drop_used_kernel(self) -> None:
         """Make the next run compile again if calls may have left state in the kernel."""
@@ -110,10 +145,14 @@ class Worker(Connection):
         compiled = self.compile(graph)
         if not self.can_call:
             return compiled
-        self._was_called = True
+        is_first, self._was_called = not (self._was_called or self._has_answered), True
         # A process gets copies anyway. Here too, the oracle's inputs must stay as they are.
         copies = [array.copy() for array in inputs] if self._host else inputs
         execution = self._execute(Host.call, copies, call, number)
+        if _explain_timeout(execution, _IN_FIRST_CALL if is_first else _IN_LATER_CALL) and is_first:
+            self._slow_first_calls.add((graph, self.timeout))
+        if execution.outputs and not execution.findings and not self._host:
+            self._health.note_success(graph, inputs, execution.outputs)
         if message := self._inconsistent_decline(execution, inputs, call):
             execution = Execution(findings=[Finding("error", message, exception="Unsupported")])
         if self._host:
@@ -142,7 +181,8 @@ class Worker(Connection):
     def listings(self, graph: Graph) -> dict[str, str]:
         """The kernel's source or disassembly, by title. Empty if there is none to be had."""
         if graph != self._graph or not self._listings:
-            self.compile(graph)
+            if graph != self._graph or not self._has_kernel:
+                self.compile(graph)
             if self._has_kernel:
                 with suppress(BackendError, Unsupported):
                     self._listings = self.request(Host.listings)
@@ -165,6 +205,7 @@ class Worker(Connection):
             execution, counters = self.request(function, *args)
         except BackendError as error:
             self.timeouts += error.finding.check == "timeout"
+            self._health.note_error(error.finding, self.restarts)
             return Execution(findings=[error.finding], stderr=error.stderr)
         except UsageError as error:
             return Execution(findings=[Finding("error", str(error))])
@@ -217,6 +258,17 @@ def add_counters(totals: Counters, more: Counters) -> None:
             total.update(value)
         else:
             totals[name] = set(value)
+
+
+def _explain_timeout(execution: Execution, when: str) -> bool:
+    """Whether it timed out. If so, its message now says when, and what to do."""
+    if not execution.findings or (finding := execution.findings[0]).check != "timeout":
+        return False
+    if not finding.message.startswith(NO_ANSWER):  # the kernel's own Violation
+        return False
+    message = f"{finding.message} {when} (--timeout allows longer)"
+    execution.findings[0] = dataclasses.replace(finding, message=message)
+    return True
 
 
 def _failed_checks(execution: Execution) -> list[Finding]:

@@ -22,6 +22,7 @@ from .channel import Channel
 from .host import BackendError
 
 SOCKETS = os.name == "posix"  # faster than pipes, and they can carry descriptors
+NO_ANSWER = "no answer"  # how the message of a timeout begins
 
 _WATCH_INTERVAL = 0.1
 _LOG_LIMIT = 2**24
@@ -121,7 +122,7 @@ class Process:
         own, frames = self.log.tail()
         stderr = f"{own}\n{frames}".strip("\n")
         if self._killed_for == "time":
-            return BackendError(Finding("timeout", f"no answer in {timeout:g} s"), stderr)
+            return BackendError(Finding("timeout", f"{NO_ANSWER} in {timeout:g} s"), stderr)
         if self._killed_for == "memory":
             message = f"killed for using more than {self.memory_limit >> 20:,} MB of memory"
             message += " (see --memory-limit)"

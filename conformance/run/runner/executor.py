@@ -16,7 +16,11 @@ from ..tally import Message
 class Executor:
     """Runs pairs. It is quickest given them graph by graph and case by case."""
 
-    def __init__(self, session: Session, redrawn: frozenset[str], drafting: bool) -> None:
+    def __init__(
+        self, session: Session, redrawn: frozenset[str], drafting: bool, keeps_code: bool
+    ) -> None:
+        """With `keeps_code`, rows that pass have a listing too, for a later `diff` to show."""
+        self._keeps_code = keeps_code
         self._session = session
         self._redrawn = redrawn
         self._drafting = drafting
@@ -48,8 +52,12 @@ class Executor:
 
     def _check(self, reference: Reference, name: str) -> Outcome:
         redraw = reference.case.id in self._redrawn
-        self._outcomes[name] = self._session.backends[name].check(reference, redraw, retry=True)
-        return self._outcomes[name]
+        backend = self._session.backends[name]
+        outcome = self._outcomes[name] = backend.check(reference, redraw, retry=True)
+        passed = outcome.row["status"] in (Status.PASS, Status.COMPILED)
+        if passed and self._keeps_code and backend.checker:
+            backend.checker.add_listings(outcome)
+        return outcome
 
     def _answers(self, reference: Reference, names: Sequence[str]) -> dict[str, dict[str, str]]:
         """Every backend's value at the worst element of each backend that is wrong."""

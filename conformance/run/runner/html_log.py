@@ -15,7 +15,7 @@ from .recorder import Recorder
 
 _COLUMNS = {"backend": "Backend", "status": "Status", "error": "Error"}
 _OUTCOMES: dict[str, str] = {Status.PASS: "passed", Status.KNOWN: "xfailed"}
-_OUTCOMES |= dict.fromkeys((*FAILURES, Status.NOT_RUN), "failed")
+_OUTCOMES |= dict.fromkeys(FAILURES, "failed")
 
 
 class HtmlLog:
@@ -27,10 +27,11 @@ class HtmlLog:
         self.text = ""  # the page, once the session has finished
 
     def receive(self, text: str) -> None:
-        """With nothing to list, pytest-html would say that it had found no results."""
-        if (ending := self._recorder.ending) and not self._page.outcomes["failed"]["value"]:
-            empty = f"No case failed. {html.escape(scrub(ending.sentence))}"
-            text = text.replace(internals.EMPTY_HTML_TABLE, empty)
+        # Its script adds a step to the browser's history as it loads, which Back then stops at.
+        text = text.replace("history.pushState(", "history.replaceState(")
+        # With nothing to list, it would say that it had found no results.
+        if self._recorder.ending and not self._page.outcomes["failed"]["value"]:
+            text = text.replace(internals.EMPTY_HTML_TABLE, "No case failed.")
         self.text = text
 
     def pytest_html_report_title(self, report: Any) -> None:
@@ -49,9 +50,10 @@ class HtmlLog:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> Any:
         if report.failed and hasattr(report, "conformance"):
             row = json.loads(report.conformance)["row"]
-            why = row["findings"][0]["message"] if "findings" in row else row["reason"]
-            columns = row["backend"], row["status"], why.partition("\n")[0][:200]
-            internals.attachments(report)["conformance_columns"] = columns
+            if row["status"] in FAILURES:  # pytest fails what was not run, too
+                why = row["findings"][0]["message"].partition("\n")[0][:200]
+                columns = row["backend"], row["status"], why
+                internals.attachments(report)["conformance_columns"] = columns
         return (yield)
 
     def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
@@ -69,6 +71,7 @@ class HtmlLog:
     def pytest_html_results_summary(self, prefix: list[str]) -> None:
         if not (ending := self._recorder.ending):
             return
+        prefix.append(f"<p><strong>{html.escape(scrub(ending.sentence))}</strong></p>")
         environment: dict[str, object] = {}
         outcomes: Counter[str] = Counter()
         for number, results in enumerate(ending.reports, 1):
@@ -77,8 +80,8 @@ class HtmlLog:
             prefix.append(_totals(results))
             outcomes.update(_OUTCOMES.get(row["status"], "skipped") for row in results["results"])
         self._page.set_data("environment", environment)
-        for outcome, count in outcomes.items():
-            self._page.outcomes[outcome]["value"] = count
+        for outcome, counter in self._page.outcomes.items():
+            counter["value"] = outcomes[outcome]
         prefix.append(
             '<p>Only failures are listed below. <a href="index.html">The comparison</a> has every '
             "case.</p>"

@@ -10,6 +10,7 @@ import pytest
 from ...graph.case import Case
 from ...graph.graph import Graph
 from ...results import FAILURES, Row, Status, repro_command
+from ...support.text import quoted
 from ..catalogue import Selection
 from ..tally import Site
 from . import internals
@@ -34,8 +35,8 @@ def explain(row: Row) -> str:
         lines.append(reason)
     lines += row.get("notes", ())
     if stderr := row.get("stderr"):
-        lines += ["The end of stderr:", stderr]
-    return "\n".join(lines)
+        lines += [f"The end of stderr:\n{stderr}"]
+    return "\n".join(map(quoted, lines))
 
 
 class PairItem(pytest.Item):
@@ -111,7 +112,7 @@ class Runner:
     def describe(self, row: Row) -> str:
         """The text of an item's outcome."""
         if row["status"] not in FAILURES:
-            return f"{row['status']}: {row['reason']}" if "reason" in row else row["status"]
+            return f"{row['status']}: {quoted(row['reason'])}" if "reason" in row else row["status"]
         return f"{explain(row)}\n{repro_command(row, self.settings.options.recorded)}"
 
     def _to_compare(self, item: PairItem) -> list[str]:

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from conformance.dtypes import Array
-from conformance.support.cache import Store, cpu_features
+from conformance.support.cache import Store
+from conformance.support.machine import cpu_identity
 
 from ....tinygrad import environment, libraries
 from ...instruction import SCC, VGPR, Listing
@@ -28,7 +29,7 @@ def interpreter() -> Interpreter | None:
         return None
     template = Path(__file__).with_name("interpreter.c").read_text(encoding="utf-8")
     source = template.replace("// OPCODES", CASES)
-    store = Store(__name__, clang.fingerprint, libraries.command(clang), cpu_features())
+    store = Store(__name__, clang.fingerprint, libraries.command(clang), cpu_identity())
     try:
         if not (binary := store.get(source)):
             store.put(source, binary := libraries.build(clang, source))
