@@ -18,7 +18,7 @@ import numpy as np
 from conformance.backends.numpy import NumpyBackend
 from conformance.backends.tinygrad import environment
 from conformance.backends.tinygrad.script import tensor_program
-from conformance.backends.tinygrad.translate import define
+from conformance.backends.tinygrad.translation import define
 from conformance.dtypes import bits
 from conformance.run import arguments, catalogue
 from conformance.support import cache

@@ -11,7 +11,7 @@ from unittest import mock
 
 from conformance.backends.amd import Rdna3Backend, Rdna4Backend, checks
 from conformance.backends.amd.emulator import Unimplemented, bind
-from conformance.backends.tinygrad.programs import needs_tensors
+from conformance.backends.tinygrad.translation import fits_a_plan
 from conformance.graph.case import LEVELS
 from conformance.run import catalogue
 
@@ -39,7 +39,7 @@ def machine_code(backend, graph):
 
     with mock.patch.object(backend, "read", recording):
         kernel = backend.compile(graph)
-        if needs_tensors(graph):
+        if not fits_a_plan(graph):
             with contextlib.suppress(Unimplemented):  # the listings show it
                 kernel.compile_only()
             assert kernel.checks  # asking for them reads the code

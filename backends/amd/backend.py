@@ -3,15 +3,15 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import filterfalse
+from typing import Any
 
 from conformance import Capabilities, Graph
 from conformance.dtypes import Array
 
 from ..tinygrad import guards
-from ..tinygrad.base import SMALL_GRAPH, PlanKernel, TinygradBackend
+from ..tinygrad.backend import SMALL_GRAPH, PlanKernel, TinygradBackend
 from ..tinygrad.plan import Plan
-from ..tinygrad.programs import needs_tensors
+from ..tinygrad.translation import fits_a_plan
 from .checks import checks, counters, opcodes
 from .code_object import Descriptor, sections
 from .emulator import APPROXIMATE, Buffer, Program
@@ -42,9 +42,9 @@ class EmulatedKernel(CheckedKernel):
             for step, listing in zip(plan.steps, code, strict=True)
         ]
 
-    def __call__(self, *inputs: Array) -> Array:
+    def __call__(self, *inputs: Array) -> Any:
         plan = self.plan
-        given = guards.checked_inputs(plan, inputs)
+        given = guards.read_only_contents(plan, inputs)
         buffers = [
             Buffer(plan.describe(number), size, writable=number not in given)
             for number, size in enumerate(plan.sizes)
@@ -54,7 +54,7 @@ class EmulatedKernel(CheckedKernel):
         for step, program in zip(plan.steps, self._programs, strict=True):
             arguments = [(buffers[argument.buffer], argument.offset) for argument in step.arguments]
             program.run(arguments, step.global_size, step.local_size or (1, 1, 1))
-        return guards.as_output(plan, buffers[plan.output].bytes)
+        return guards.read_outputs(plan, lambda number: buffers[number].bytes)
 
 
 class AmdBackend(TinygradBackend):
@@ -73,7 +73,7 @@ class AmdBackend(TinygradBackend):
 
     def prepare(self, graphs: Sequence[Graph]) -> None:
         plans = {}
-        for graph in filterfalse(needs_tensors, graphs):
+        for graph in filter(fits_a_plan, graphs):
             with contextlib.suppress(Exception):  # `compile` meets it again, and reports it
                 plans[graph] = self.plan(graph)
         code = self.read(list(plans.values()))
@@ -110,7 +110,7 @@ class _EmulatedBackend(AmdBackend):
 
     def tensor_dev(self) -> str:
         from ..tinygrad import ops_hosted
-        from .hosting import EmulatedGpu
+        from .emulated_device import EmulatedGpu
 
         return ops_hosted.host(self.renderer, EmulatedGpu(self._round_trips, self.family))
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from pathlib import Path
+from typing import Any
 
 from conformance import Capabilities, Graph, Unavailable
 from conformance.dtypes import Array
@@ -66,12 +67,12 @@ def _require_access(root: Path, device: str) -> None:
 
 class HardwareKernel(CheckedKernel):
     def __init__(self, plan: Plan, code: list[Listing]) -> None:
-        from ..tinygrad.runtime import DeviceKernel
+        from ..tinygrad.device_kernel import DeviceKernel
 
         super().__init__(plan, code)
         self._on_device = DeviceKernel(plan)
 
-    def __call__(self, *inputs: Array) -> Array:
+    def __call__(self, *inputs: Array) -> Any:
         output = self._on_device(*inputs)
         self.seconds = self._on_device.seconds
         return output

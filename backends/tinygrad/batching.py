@@ -4,16 +4,15 @@ import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import filterfalse
 
 from conformance import Graph
 from conformance.support import cache
 
-from .base import TinygradBackend, plan_key
+from .backend import TinygradBackend, plan_key
 from .plan import Plan, Step
-from .programs import needs_tensors
+from .translation import fits_a_plan
 
-_BATCH_SIZE = 64  # graphs; by then, starting clang is a small part of the call
+_BATCH_SIZE = 128  # kernels; by then, starting clang is a small part of the call
 # `optnone` keeps the function where it is written, and out of the section for cold code.
 _TRAP = "static __attribute__((used, optnone)) void trap{number}(void) {{ __builtin_trap(); }}"
 
@@ -35,18 +34,20 @@ class Batches(ABC):
         """One binary for these steps, and each step as it is to call that binary."""
 
     def prepare(self, graphs: Iterable[Graph]) -> None:
-        """Whatever goes wrong with one graph is left for compiling it alone to raise."""
+        """Errors are ignored here: `compile` meets each again, for the graph that has it."""
         earlier, self._prepared = self._prepared, {}
         missing: dict[Graph, Plan] = {}
-        for graph in dict.fromkeys(filterfalse(needs_tensors, graphs)):
+        for graph in dict.fromkeys(filter(fits_a_plan, graphs)):
             with contextlib.suppress(Exception):
                 if plan := earlier.get(graph) or self.find(graph):
                     self._prepared[graph] = plan
                 else:
                     missing[graph] = self.draft(graph)
-        waiting = list(missing.items())
-        for start in range(0, len(waiting), _BATCH_SIZE):
-            self._build_what_builds(waiting[start : start + _BATCH_SIZE])
+            if sum(len(plan.steps) for plan in missing.values()) >= _BATCH_SIZE:
+                self._build_or_bisect(list(missing.items()))
+                missing.clear()
+        if missing:
+            self._build_or_bisect(list(missing.items()))
 
     def find(self, graph: Graph) -> Plan | None:
         """The graph's Plan, if it was prepared or is in the cache."""
@@ -78,13 +79,14 @@ class Batches(ABC):
                 store.put(_key(graph), (plan, binary_key))
         return {graph: _with_binary(plan, binary) for graph, plan in plans.items()}
 
-    def _build_what_builds(self, batch: Sequence[tuple[Graph, Plan]]) -> None:
+    def _build_or_bisect(self, batch: Sequence[tuple[Graph, Plan]]) -> None:
+        """A batch that fails is halved, until the bad graph is alone."""
         try:
             self._prepared |= self.build(batch)
         except Exception:
             if half := len(batch) // 2:
-                self._build_what_builds(batch[:half])
-                self._build_what_builds(batch[half:])
+                self._build_or_bisect(batch[:half])
+                self._build_or_bisect(batch[half:])
 
 
 def joined(sources: Iterable[str]) -> str:

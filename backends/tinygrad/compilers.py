@@ -11,7 +11,7 @@ from typing import Any
 
 from conformance.support import cache
 
-from . import environment
+from . import environment, spellings
 
 _FOLDER = Path(__file__).with_name("deviations")
 _AMD_FILE = Path(__file__).parents[1] / "amd" / "deviations.toml"
@@ -28,8 +28,8 @@ _OWN_FILES = {
     "NAKRenderer": "nak",
     "X86Renderer": "x86",
 }
-# tinygrad has code of its own for an op or dtype that a renderer lacks, and these are its faults.
-_STAND_INS = {
+# Where a renderer lacks an op or a dtype, tinygrad emulates it. These files have those faults.
+_EMULATIONS = {
     "EXP2": "software-exp2",
     "LOG2": "software-log2",
     "SIN": "software-sin",
@@ -39,7 +39,7 @@ _STAND_INS = {
     "__bf16": "emulated-bfloat16",
 }
 # What each renderer is known to lack. This is written down rather than read from the renderer, so
-# that one which loses its square root is not excused for the stand-in that it then gets.
+# that one which loses its square root is not excused for the emulation that it then gets.
 _LACKS = {
     "ClangRenderer": "EXP2 LOG2 SIN",
     "DSPRenderer": "EXP2 LOG2 SIN SQRT __bf16",
@@ -58,7 +58,7 @@ class Compiler:
 
 
 def identify(device: Any) -> Compiler:
-    compiler = type(device.renderer.compiler)
+    compiler = type(device.renderer.compiler or device.compiler)
     # A class from outside tinygrad is not covered by the digest of tinygrad's source.
     if all(_is_tinygrads(cls) for cls in (type(device), type(device.renderer), compiler)):
         match compiler.__name__:
@@ -73,14 +73,16 @@ def identify(device: Any) -> Compiler:
                 return Compiler(f"NAK of {_mesa_version()}", cache.digest(_library("mesa")))
             case "X86Compiler":
                 return Compiler("tinygrad's x86 assembler", "")
+            case "Compiler":  # the driver compiles, so a Plan holds only source
+                return Compiler("the driver's", "")
     return Compiler(compiler.__name__, None)
 
 
 def deviation_files(renderer: Any) -> list[Path]:
-    """The known faults of the front end, of its stand-ins, and of this renderer."""
+    """The known faults of the front end, of its emulations, and of this renderer."""
     ancestors = [cls.__name__ for cls in type(renderer).__mro__]
     lacks = _lacks(renderer, ancestors)
-    names = [file for name, file in _STAND_INS.items() if name in lacks]
+    names = [file for name, file in _EMULATIONS.items() if name in lacks]
     names += [file for name, file in _OWN_FILES.items() if name in ancestors]
     files = [*sorted(_FOLDER.glob("frontend*.toml")), *(_FOLDER / f"{name}.toml" for name in names)]
     return [*files, _AMD_FILE] if "AMDLLVMRenderer" in ancestors else files
@@ -92,8 +94,24 @@ def _lacks(renderer: Any, ancestors: Sequence[str]) -> Collection[str]:
         return list(renderer.known_to_lack)
     if listed := next((name for name in ancestors if name in _LACKS), None):
         return _LACKS[listed].split()
-    native = {each.name for each in (*renderer.code_for_op, *renderer.supported_dtypes())}
-    return _STAND_INS.keys() - native
+    return _EMULATIONS.keys() - {op.name for op in renderer.code_for_op} - _native_dtypes(renderer)
+
+
+def claimed_dtypes(renderer: Any) -> set[str]:
+    """Those that this tinygrad has. It emulates any that a renderer lacks, except float64."""
+    from tinygrad import dtypes
+
+    known = {ours for ours, theirs in spellings.DTYPES.items() if hasattr(dtypes, theirs)}
+    return known if "double" in _native_dtypes(renderer) else known - {"float64"}
+
+
+def _native_dtypes(renderer: Any) -> set[str]:
+    """The names in C of the dtypes that a renderer has code for."""
+    from tinygrad import device, dtypes
+
+    if hasattr(renderer, "supported_dtypes"):
+        return {dtype.name for dtype in renderer.supported_dtypes()}
+    return {dtype.name for dtype in dtypes.all if device.is_dtype_supported(dtype)}  # until 0.12
 
 
 def _is_tinygrads(cls: type) -> bool:

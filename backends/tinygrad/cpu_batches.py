@@ -30,12 +30,12 @@ static void choose({parameters}) {{ switch (kernel) {{
 """
 
 
-def suits(device: Any) -> bool:
-    """Only the bundled C device, where it has been tried. A search must time each kernel alone."""
-    from tinygrad import UOp, helpers
+def can_batch(device: Any) -> bool:
+    """Only tinygrad's own C device on x86-64 Linux. A BEAM search times each kernel alone."""
+    from tinygrad import helpers
 
     classes = type(device).__name__, type(device.renderer.compiler).__name__
-    is_usual = classes == ("CPUDevice", "ClangCompiler") and hasattr(UOp, "to_elf")
+    is_usual = classes == ("CPUDevice", "ClangCompiler")
     is_tried = (sys.platform, platform.machine()) == ("linux", "x86_64")
     return is_usual and is_tried and not helpers.BEAM
 

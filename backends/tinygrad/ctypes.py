@@ -10,7 +10,7 @@ from conformance import Capabilities, Graph, Unavailable
 from conformance.support import cache, machine
 
 from . import compilers, environment, libraries
-from .base import TinygradBackend
+from .backend import TinygradBackend
 from .batching import Batches, joined
 from .host import HostKernel, Launch
 from .plan import Plan, Step

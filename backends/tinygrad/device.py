@@ -6,19 +6,17 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
-
-import numpy as np
+from typing import get_args
 
 from conformance import Capabilities, Graph, Kernel, Kind, Unavailable
-from conformance.dtypes import Array
 from conformance.support import machine
 
-from . import cpu_batches, environment, spellings, translate
-from .base import INTERNALS_DIFFER, SMALL_GRAPH, PlanKernel, TinygradBackend, explain
+from . import cpu_batches, drivers, environment
+from .backend import SMALL_GRAPH, PlanKernel, TinygradBackend
 from .plan import Plan
-from .script import script, tensor_program
+from .script import script
 
 # [interface[:gpus]+]device[:renderer[:arch]]
 _DEV = re.compile(
@@ -31,7 +29,7 @@ _STORAGE = ("DISK", "NPY", "RDMA", "TINYFS")
 
 
 class DeviceBackend(TinygradBackend):
-    """Runs Plans with memory checks, or plain Tensors where tinygrad's internals have changed."""
+    """Runs Plans with memory checks, or only Tensors if tinygrad's private API has changed."""
 
     remedy = (
         f"check the name and the device's driver; for clang and LLVM, {environment.SETUP_REMEDY}"
@@ -46,7 +44,6 @@ class DeviceBackend(TinygradBackend):
             )
         super().__init__(dev)
         self._outside_module = ""
-        self._mismatch = ""
         self._batches: cpu_batches.CpuBatches | None = None
 
     def probe(self) -> Capabilities:
@@ -56,14 +53,23 @@ class DeviceBackend(TinygradBackend):
                 "write it as in DEV, for example -b tinygrad:CPU:LLVM",
             )
         self.open_device()
-        self.kind = self._kind(self.device)
-        self._mismatch = self._try_internals()
-        if not self._mismatch and cpu_batches.suits(self.device):
+        driver = drivers.identify(self.device)
+        self.kind = "hardware" if driver and driver.is_gpu else self._kind()
+        with self.or_lose("memory-checks"):
+            self.start_planning()
+            self.try_out(SMALL_GRAPH)
+        if "memory-checks" in self.lost:
+            self.store = None  # programs of an unknown form may not survive being stored
+        elif cpu_batches.can_batch(self.device):
             self._batches = cpu_batches.CpuBatches(self)
-        driver = f"DEV={self.dev}, {type(self.renderer).__name__}"
-        if self._mismatch:
-            driver += f"; through Tensor alone, with no memory checks, after {self._mismatch}"
-        return self.capabilities(self._describe(self.device), self.kind, driver)
+
+        description = f"DEV={self.dev}, {type(self.renderer).__name__}"
+        claims = self.capabilities(self._describe(driver), self.kind, description)
+        if driver:
+            description += f", {driver.version}"
+            claims = replace(claims, driver=description, compiler=driver.compiler)
+        # The relaxed profile is what WGSL's specification promises.
+        return replace(claims, profile="relaxed") if self._name == "WEBGPU" else claims
 
     def register_device(self) -> None:
         """Find ops_<name>.py in tinygrad, on the module path or in the working folder."""
@@ -82,8 +88,10 @@ class DeviceBackend(TinygradBackend):
         sys.modules[inside] = importlib.import_module(module)
         self._outside_module = module
 
-    def features(self) -> list[str]:
-        return [] if self._mismatch else super().features()
+    def has_several_devices(self) -> bool:
+        if self._name == "CL":  # it opens only the devices that the driver lists, CPUs included
+            return len(self.device.device_ids) > 1
+        return not hasattr(self.device, "count") or super().has_several_devices()
 
     def prepare(self, graphs: Iterable[Graph]) -> None:
         if self._batches:
@@ -93,11 +101,9 @@ class DeviceBackend(TinygradBackend):
         return (self._batches and self._batches.find(graph)) or super().plan(graph)
 
     def compile_plan(self, graph: Graph) -> Kernel:
-        if self._mismatch:
-            return _through_tensors(graph, run_now=self.kind == "compile-only")
         if self.kind == "compile-only":
             return self.examine(self.plan(graph))
-        from .runtime import DeviceKernel
+        from .device_kernel import DeviceKernel
 
         return self._with_nir(DeviceKernel(self.plan(graph)))
 
@@ -114,24 +120,11 @@ class DeviceBackend(TinygradBackend):
             kernel.readable = lambda source: nir.text(source, options)
         return kernel
 
-    def _try_internals(self) -> str:
-        """Say what goes wrong if this tinygrad cannot be driven through its internals."""
-        try:
-            self.start_planning()
-            kernel = self.compile(SMALL_GRAPH)
-            if self.kind != "compile-only":
-                kernel(*(np.ones(x.shape, x.dtype) for x in SMALL_GRAPH.inputs))
-        except INTERNALS_DIFFER as error:
-            return explain(error)
-        except Exception:
-            pass  # the device's own fault, which the cases will show
-        return ""
-
-    def _kind(self, device: Any) -> Kind:
+    def _kind(self) -> Kind:
         assert self._target is not None
-        if any(cls.__name__ == "NullDevice" for cls in type(device).__mro__):
+        if any(cls.__name__ == "NullDevice" for cls in type(self.device).__mro__):
             return "compile-only"
-        declared: Kind = getattr(device, "conformance_kind", "software")
+        declared: Kind = getattr(self.device, "conformance_kind", "software")
         if declared not in get_args(Kind):
             remedy = f"choose from {', '.join(get_args(Kind))}"
             raise Unavailable(f"the device's conformance_kind is {declared!r}", remedy)
@@ -141,27 +134,11 @@ class DeviceBackend(TinygradBackend):
             or (self._name == "PYTHON" and self._target["arch"])
         ):
             return "emulated"
-        # OpenCL and WebGPU may be CPUs in disguise, so they are never claimed to be hardware.
         return "hardware" if self._name in _ACCELERATORS else declared
 
-    def _describe(self, device: Any) -> str:
+    def _describe(self, driver: drivers.Driver | None) -> str:
         if self._name == "CPU":
             return machine.cpu_name()
-        model = getattr(device, "device_name", None) or getattr(device, "arch", None)
+        model = getattr(self.device, "device_name", None) or getattr(self.device, "arch", None)
+        model = driver.model if driver else model
         return f"{self._name} ({model})" if model else self._name
-
-
-def _through_tensors(graph: Graph, run_now: bool) -> Kernel:
-    """A kernel that uses only the public API, where code is generated when it first runs."""
-    function = translate.define(tensor_program(graph), "compute" if run_now else "kernel")
-    if run_now:  # a compile-only kernel is never called, and nothing would have been compiled
-        from tinygrad import Tensor
-
-        inputs = [Tensor.empty(x.shape, dtype=spellings.DTYPES[x.dtype]) for x in graph.inputs]
-        function(*inputs).realize()
-
-    def kernel(*inputs: Array) -> Array:
-        output: Array = function(*inputs)
-        return output.view(graph.output.dtype)
-
-    return kernel

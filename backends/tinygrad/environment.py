@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import enum
+import importlib.util
 import os
 import platform
 import re
@@ -14,6 +15,8 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from packaging.version import Version
+
 from conformance import Unavailable
 from conformance.support import cache as user_cache
 from conformance.support import machine, toolchain
@@ -21,6 +24,9 @@ from conformance.support.toolchain import tinymesa
 
 SETUP_REMEDY = "run `conformance setup`, or install clang and LLVM 20"
 
+SERIES = "0.14."  # the releases whose private API we use
+
+_OLDEST = "0.12"  # the first with `shrink_to` and `pad_to`, which dynamic sizes need
 _SETTING = re.compile(rb"""(?:getenv|ContextVar)\(['"](\w+)""")
 # Read by Mesa and clang rather than by tinygrad.
 _OTHER_SETTINGS = ("GALLIVM_", "LP_NATIVE_", "NIR_", "NAK_", "CCC_")
@@ -28,7 +34,7 @@ _OTHER_SETTINGS = ("GALLIVM_", "LP_NATIVE_", "NIR_", "NAK_", "CCC_")
 _IDLE_SETTINGS = {"CC", "DEBUG", "NO_COLOR", "PYTEST_XDIST_WORKER_COUNT", "XDG_CACHE_HOME"}
 # Results are published, so settings that hold a path or an address are left out of them.
 _PLAIN_VALUE = re.compile(r"[\w,=+-]*")
-_OUR_SETTINGS = {"DEV", "PARALLEL", "CCACHE"}  # `start` decides these
+_OUR_SETTINGS = {"DEV", "PARALLEL", "CCACHE", "TRACEMETA"}  # `start` decides these
 # The instruction sets that change which code a compiler makes for floats.
 _CPU_FEATURES = {
     "x86_64": ("sse4_1", "avx", "avx2", "fma", "f16c", "avx512f", "avx512_bf16", "avx512_fp16"),
@@ -39,7 +45,7 @@ _CPU_FEATURES = {
 def start(dev: str) -> None:
     """Import tinygrad with `dev` as its device. Raises `Unavailable`."""
     # tinygrad's own cache is keyed by source alone, so it would outlive a change of compiler.
-    settings = {"DEV": dev, "PARALLEL": "0", "CCACHE": "0"}
+    settings = {"DEV": dev, "PARALLEL": "0", "CCACHE": "0", "TRACEMETA": "0"}
     if compiler := clang():
         settings["CC"] = _as_one_word(compiler)
     os.environ.update(settings)
@@ -48,6 +54,8 @@ def start(dev: str) -> None:
         os.environ.setdefault("RT_PATH", str(library.with_name("libgcc_s.so.1")))
     if folder := tinymesa.locate():
         os.environ.setdefault("MESA_PATH", str(folder))
+    if dawn := packaged_dawn():
+        os.environ.setdefault("WEBGPU_PATH", str(dawn))
     if "__getattr__" in vars(enum.EnumType):
         # Only Python 3.11 has this spare hook. It slows each `Ops.ADD`, and so all code generation.
         del enum.EnumType.__getattr__  # type: ignore[attr-defined]
@@ -56,9 +64,32 @@ def start(dev: str) -> None:
         from tinygrad import helpers
     except ImportError as error:
         raise Unavailable(f"tinygrad cannot be imported: {error}", "pip install tinygrad") from None
-    if imported_already:
+    _require_release(_OLDEST)
+    if not dev.isidentifier():  # 0.12 would take CPU:LLVM for a second CPU, and run clang
+        _require_release("0.13", f" for {dev}")
+    if imported_already and hasattr(helpers, "DEV"):
         helpers.getenv.cache_clear()
         helpers.DEV.value, helpers.CCACHE.value = dev, 0
+
+
+def is_other_series() -> bool:
+    return not _release(package_folder().parent).startswith((SERIES, "unknown"))
+
+
+def _require_release(oldest: str, purpose: str = "") -> None:
+    release = _release(package_folder().parent)
+    if release != "unknown" and Version(release).release < Version(oldest).release:
+        reason = f"tinygrad {release} is too old: {oldest} or later is needed{purpose}"
+        raise Unavailable(reason, f"pip install 'tinygrad>={oldest}'")
+
+
+def packaged_dawn() -> Path | None:
+    """The WebGPU library in PyPI's dawn-python, where tinygrad looks only on Windows."""
+    if not (spec := importlib.util.find_spec("pydawn")) or not spec.submodule_search_locations:
+        return None
+    folder = Path(spec.submodule_search_locations[0], "lib")
+    suffix = "dylib" if sys.platform == "darwin" else "so"
+    return next(folder.glob(f"libwebgpu_dawn_{platform.machine()}.{suffix}"), None)
 
 
 @cache
@@ -117,6 +148,7 @@ def _git(root: Path, *arguments: str) -> str:
     return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
 
 
+@cache
 def _release(root: Path) -> str:
     # Only from beside the package: an installed tinygrad says nothing of a checkout that hides it.
     for name in ("pyproject.toml", "setup.py"):

@@ -1,5 +1,8 @@
 """The byte patterns that show up unwritten outputs and stray writes."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 
 from conformance import Violation
@@ -22,27 +25,33 @@ def stray_write(name: str, size: int, canary: bytes, start: int) -> Violation:
     )
 
 
-def changed_input(index: int, given: Array, found: Array) -> Violation:
-    """Describe an input whose buffer, `found`, no longer holds the bytes of `given`."""
+def changed_input(name: str, given: Array, found: Array) -> Violation:
+    """Describe a read-only buffer, `found`, that no longer holds the bytes of `given`."""
     byte = np.flatnonzero(as_bytes(given) != found)[0]
-    return Violation("memory", f"changed input {index} at element {byte // given.itemsize}")
+    return Violation("memory", f"changed {name} at element {byte // given.itemsize}")
 
 
 def as_bytes(array: Array) -> Array:
     return array.reshape(-1).view(np.uint8)
 
 
-def checked_inputs(plan: Plan, inputs: tuple[Array, ...]) -> dict[int, Array]:
-    """The inputs by buffer. The wrong size would be copied over memory that is not theirs."""
+def read_only_contents(plan: Plan, inputs: Sequence[Array]) -> dict[int, Array]:
+    """The inputs and constants by buffer. An input of the wrong size would overrun its buffer."""
     given, wanted = [x.nbytes for x in inputs], [plan.sizes[buffer] for buffer in plan.inputs]
     if given != wanted:
         raise ValueError(f"the kernel takes inputs of {wanted} bytes, not {given}")
-    return {b: np.ascontiguousarray(x) for b, x in zip(plan.inputs, inputs, strict=True)}
+    contents = {b: np.ascontiguousarray(x) for b, x in zip(plan.inputs, inputs, strict=True)}
+    return contents | {buffer: np.frombuffer(data, np.uint8) for buffer, data in plan.constants}
 
 
-def as_output(plan: Plan, data: Array) -> Array:
-    """The output buffer's bytes as an array."""
-    # NumPy would take the poison for True.
-    if plan.dtype == "bool" and (unwritten := data == POISON).any():
-        raise Violation("memory", f"never wrote element {unwritten.argmax()} of the output")
-    return data.view(plan.dtype).reshape(plan.shape)
+def read_outputs(plan: Plan, read: Callable[[int], Array]) -> Any:
+    """What a kernel returns: one array, or a tuple of several. `read` gives a buffer's bytes."""
+    arrays = []
+    for buffer, shape, dtype in plan.outputs:
+        data = read(buffer)
+        # NumPy would take the poison for True.
+        if dtype == "bool" and (unwritten := data == POISON).any():
+            message = f"never wrote element {unwritten.argmax()} of {plan.describe(buffer)}"
+            raise Violation("memory", message)
+        arrays.append(data.view(dtype).reshape(shape))
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)

@@ -10,19 +10,21 @@ import mmap
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from conformance.dtypes import Array
 
 from . import guards
-from .base import PlanKernel
+from .backend import PlanKernel
 from .plan import Plan, Step
 
 ALIGNMENT = 64
 _PAGE = mmap.PAGESIZE
 _NO_ACCESS = 0
 _INTACT = bytes([guards.CANARY]) * (_PAGE + ALIGNMENT)
+# Buffers of up to 8 MB are kept for the next call, and are made large enough for most kernels.
 _SMALLEST_SPARE = 1 << 19
 _LARGEST_SPARE = 1 << 23
 
@@ -107,8 +109,8 @@ class HostKernel(PlanKernel):
         self._launches = [load(step) for step in plan.steps]
         self._large: dict[int, GuardedBuffer] = {}  # too large to outlive this kernel as spares
 
-    def __call__(self, *inputs: Array) -> Array:
-        given = guards.checked_inputs(self.plan, inputs)
+    def __call__(self, *inputs: Array) -> Any:
+        given = guards.read_only_contents(self.plan, inputs)
         buffers = [self._borrow(number, size) for number, size in enumerate(self.plan.sizes)]
         try:
             for number, buffer in enumerate(buffers):
@@ -118,10 +120,11 @@ class HostKernel(PlanKernel):
             self.launch(buffers)
             for number, buffer in enumerate(buffers):
                 buffer.check_canaries(self.plan.describe(number))
-            for index, (number, array) in enumerate(given.items()):
+            for number, array in given.items():
                 if not buffers[number].holds(array):
-                    raise guards.changed_input(index, array, buffers[number].data)
-            return guards.as_output(self.plan, buffers[self.plan.output].data.copy())
+                    name = self.plan.describe(number)
+                    raise guards.changed_input(name, array, buffers[number].data)
+            return guards.read_outputs(self.plan, lambda number: buffers[number].data.copy())
         finally:
             _spares.extend(b for b in reversed(buffers) if b.capacity <= _LARGEST_SPARE)
 

@@ -88,7 +88,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _validate(args: argparse.Namespace) -> None:
-    from .handwritten.building import SUFFIXES
+    from .handwritten.compiler import SUFFIXES
 
     if not (args.function.isidentifier() and args.function.isascii()):
         raise UsageError(f"{args.function!r} is not the name of a function")

@@ -6,14 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from tinygrad import Context, Tensor, codegen
-from tinygrad.engine.realize import compile_linear, run_linear
+from tinygrad.engine.realize import compile_linear
 
 from conformance import Graph
-from conformance.dtypes import ITEMSIZE
 from conformance.support.cache import Store
 
-from . import spellings, translate
-from .plan import Argument, Plan, Step
+from . import spellings, translation
+from .plan import Argument, Output, Plan, Step
 
 
 def make_plan(graph: Graph, dev: str, store: Store | None, form: str) -> Plan:
@@ -21,23 +20,26 @@ def make_plan(graph: Graph, dev: str, store: Store | None, form: str) -> Plan:
 
     Different graphs often have a kernel in common, so each is kept in `store`, under its `form`.
     """
-    compute = translate.define(f"{translate.IMPORTS}\n{translate.source(graph)}", "compute")
+    compute = translation.define(translation.source(graph), "compute")
     # Without the memory planner, each intermediate has a buffer to itself whose end can be guarded.
-    with Context(DEV=dev, NO_MEMORY_PLANNER=1, SCACHE=0, TRACEMETA=0):
-        inputs = empty_inputs(graph)
-        result = compute(*inputs)
+    # Graphs with several outputs keep the planner, so that it is tested too.
+    with Context(DEV=dev, NO_MEMORY_PLANNER=int(len(graph.outputs) == 1), SCACHE=0):
+        inputs = [Tensor.empty(x.shape, dtype=spellings.DTYPES[x.dtype]) for x in graph.inputs]
+        results = compute(*inputs)
+        buffers = _Buffers()
+        input_buffers = tuple(map(buffers.of_tensor, inputs))
+        steps: list[Step] = []
         try:
-            steps: list[Step] = []
-            buffers = _Buffers()
-            input_buffers = tuple(buffers.of_tensor(tensor) for tensor in inputs)
-            if result.numel():
-                steps = _steps(result.schedule_linear(), buffers, store, form)
-            output = buffers.of_tensor(result)
+            if wanted := [result for result in results if result.numel()]:
+                steps = _steps(Tensor.schedule_linear(*wanted), buffers, store, form)
         finally:
             codegen.to_program_cache.clear()  # it would keep every kernel of a run in memory
-    dtype = graph.output.dtype  # the translation ends in a cast to it
-    assert buffers.sizes[output] == result.numel() * ITEMSIZE[dtype]
-    return Plan(tuple(buffers.sizes), input_buffers, output, result.shape, dtype, tuple(steps))
+        outputs = tuple(
+            Output(buffers.of_tensor(result), result.shape, node.dtype)
+            for result, node in zip(results, graph.outputs, strict=True)
+        )
+    constants = tuple(buffers.constants.items())
+    return Plan(tuple(steps), tuple(buffers.sizes), input_buffers, outputs, constants)
 
 
 @contextmanager
@@ -50,15 +52,12 @@ def without_binaries(compiler: Any) -> Iterator[None]:
         del compiler.compile
 
 
-def empty_inputs(graph: Graph) -> list[Any]:
-    return [Tensor.empty(x.shape, dtype=spellings.DTYPES[x.dtype]) for x in graph.inputs]
-
-
 class _Buffers:
     """Numbers tinygrad's buffers in the order in which they appear."""
 
     def __init__(self) -> None:
         self.sizes: list[int] = []
+        self.constants: dict[int, bytes] = {}
         self._numbers: dict[Any, int] = {}
 
     def argument(self, buffer: Any) -> Argument:
@@ -78,8 +77,10 @@ def _steps(linear: Any, buffers: _Buffers, store: Store | None, form: str) -> li
     steps = []
     for call in linear.src:
         alone, (kernel, *operands) = linear.replace(src=(call,)), call.src
-        if kernel.op.name == "BUFFER_VIEW":  # tinygrad 0.13 names its views in steps of their own
-            run_linear(alone)
+        if kernel.op.name == "COPY":  # of a constant's data, from the host
+            destination, source = (operand.buffer for operand in operands)
+            data = bytes(source.ensure_allocated().as_memoryview())
+            buffers.constants[buffers.argument(destination).buffer] = data
             continue
         key = f"{form} kernel {kernel.key.hex()}"
         if not (generated := store and store.get(key)):
@@ -106,6 +107,6 @@ def _generated(program: Any) -> tuple[Step, tuple[int, ...]]:
         local_size=local_size,
         arguments=(),
         values=program.arg.vals({}),
-        program=program.to_elf() if hasattr(program, "to_elf") else program,
+        program=program.to_elf(),
     )
     return step, tuple(program.arg.globals)

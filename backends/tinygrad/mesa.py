@@ -2,12 +2,11 @@
 
 import os
 import platform
-from pathlib import Path
 
 from conformance import Capabilities, Graph, Unavailable
 from conformance.support import machine
 
-from .base import SMALL_GRAPH, PlanKernel, TinygradBackend
+from .backend import SMALL_GRAPH, PlanKernel, TinygradBackend
 from .host import HostKernel
 from .plan import Plan
 
@@ -37,8 +36,8 @@ class _MesaBackend(TinygradBackend):
 
 class LvpBackend(_MesaBackend):
     def __init__(self) -> None:
-        # NULL only lends its renderer. The code runs in our guarded memory, so there is no call
-        # for tinygrad's CPU device, which needs clang and is slow to open after each crash.
+        # The NULL device supplies the renderer, and the code runs in our guarded memory.
+        # tinygrad's CPU device would need clang, and is slow to open after each crash.
         machine = platform.machine().replace("aarch64", "arm64")
         super().__init__(f"NULL:LVP:{machine},native", script_dev="CPU:LVP")
 
@@ -54,7 +53,7 @@ class LvpBackend(_MesaBackend):
         return ops_hosted.host(self.renderer, ops_hosted.ThisCpu())
 
     def compile_plan(self, graph: Graph) -> PlanKernel:
-        from .runtime import load_on_host
+        from .device_kernel import load_on_host
 
         return self.check_nir(HostKernel(self.plan(graph), load_on_host))
 
@@ -67,5 +66,4 @@ class NakBackend(_MesaBackend):
         # Results keep the end of stderr, where a backtrace would crowd out the reason for a panic.
         os.environ["RUST_BACKTRACE"] = "0"
         self.start()
-        deviations = [Path(__file__).with_name("deviations") / "nak.toml"]
-        return self.capabilities("NVIDIA sm_89 (no GPU)", "compile-only", deviations=deviations)
+        return self.capabilities("NVIDIA sm_89 (no GPU)", "compile-only")

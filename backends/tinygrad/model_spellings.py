@@ -71,7 +71,8 @@ def _blocks(node: Node, position: int, shape: Shape) -> str:
 
 def _quantize(node: Node) -> str:
     codes = f"({{0}} / {_blocks(node, 1, node.shape)}).round().float()"
-    return f"({codes} + {_blocks(node, 2, node.shape)}).clip{integer_range(node.dtype)}"
+    shifted = f"({codes} + {_blocks(node, 2, node.shape)})"
+    return f"{shifted}.clip{integer_range(node.dtype)}.cast({{dtype}})"
 
 
 def _dequantized(node: Node, codes: str, shape: Shape) -> str:

@@ -14,6 +14,12 @@ class Argument(NamedTuple):
     size: int  # in bytes
 
 
+class Output(NamedTuple):
+    buffer: int  # one of its own, never an input's
+    shape: Shape  # according to tinygrad
+    dtype: str
+
+
 @dataclass(frozen=True)
 class Step:
     """One kernel launch."""
@@ -30,17 +36,19 @@ class Step:
 
 @dataclass(frozen=True)
 class Plan:
-    """Copy each input into its buffer, launch the steps in order, and read the output buffer."""
+    """Fill the buffers of inputs and constants, launch the steps in order, and read the outputs."""
 
-    sizes: tuple[int, ...]  # of each buffer, in bytes; 0 for an empty tensor
-    inputs: tuple[int, ...]  # the buffer of each input
-    output: int  # a buffer of its own, never an input's
-    shape: Shape  # of the output, according to tinygrad
-    dtype: str
-    steps: tuple[Step, ...]  # none if the output is empty
+    steps: tuple[Step, ...]  # none if every output is empty
+    sizes: tuple[int, ...] = ()  # of each buffer, in bytes; 0 for an empty tensor
+    inputs: tuple[int, ...] = ()  # the buffer of each input
+    outputs: tuple[Output, ...] = ()
+    constants: tuple[tuple[int, bytes], ...] = ()  # a buffer, and what it holds
 
     def describe(self, buffer: int) -> str:
         """A buffer's name in a message."""
         if buffer in self.inputs:
             return f"input {self.inputs.index(buffer)}"
-        return "the output" if buffer == self.output else "an intermediate buffer"
+        outputs = [output.buffer for output in self.outputs]
+        if buffer in outputs:
+            return "the output" if len(outputs) == 1 else f"output {outputs.index(buffer)}"
+        return "a constant" if buffer in dict(self.constants) else "an intermediate buffer"

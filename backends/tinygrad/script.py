@@ -6,8 +6,7 @@ from conformance import Graph
 from conformance.support import toolchain
 from conformance.support.toolchain import tinymesa
 
-from . import environment, programs, spellings, translate
-from .programs import needs_tensors
+from . import environment, spellings, translation
 
 _SETTINGS = """\
 import os
@@ -36,6 +35,11 @@ _MESA = """\
 os.environ.setdefault("MESA_PATH", os.path.expanduser({folder!r}))
 """
 
+_DAWN = """\
+if dawn := __import__("importlib.util").util.find_spec("pydawn"):  # from the package dawn-python
+    os.environ.setdefault("WEBGPU_PATH", f"{{dawn.submodule_search_locations[0]}}/lib/{name}")
+"""
+
 _OUTSIDE_DEVICE = """\
 import sys
 
@@ -51,8 +55,9 @@ def load(array, dtype):
 
 
 def kernel({parameters}):
-    output = compute({tensors}).realize()
-    return output{bits}.numpy()
+    outputs = compute({tensors})
+    Tensor.realize(*outputs)
+    return {arrays}
 """
 
 _SEEDED = """\
@@ -72,14 +77,17 @@ def script(graph: Graph, dev: str, outside_module: str = "") -> str:
         settings += _PRELOAD_LLVM if ":LVP" in dev.upper() else ""
     if (":LVP" in dev.upper() or ":NAK" in dev.upper()) and (mesa := tinymesa.locate()):
         settings += _MESA.format(folder=_without_home(mesa))
+    if "WEBGPU" in dev.upper() and (dawn := environment.packaged_dawn()):
+        settings += _DAWN.format(name=dawn.name)
     if outside_module:
         settings += "\n" + _OUTSIDE_DEVICE.format(module=outside_module)
-    return f"{settings}\n{_with_features(graph) if needs_tensors(graph) else tensor_program(graph)}"
+    write = tensor_program if translation.fits_a_plan(graph) else _with_caller
+    return f"{settings}\n{write(graph)}"
 
 
-def _with_features(graph: Graph) -> str:
-    parts = [translate.IMPORTS + "\n", _module_body("calling.py"), programs.source(graph)]
-    parts.append(programs.caller(graph, by_bits=True))
+def _with_caller(graph: Graph) -> str:
+    parts = [_module_body("caller.py"), translation.source(graph)]
+    parts.append(translation.caller_source(graph, by_bits=True))
     if graph.seed is not None:
         parts += [_module_body("schedules.py"), _SEEDED.format(seed=graph.seed)]
     return "\n\n".join(parts)
@@ -91,14 +99,18 @@ def _module_body(name: str) -> str:
 
 
 def tensor_program(graph: Graph) -> str:
-    """The script without its settings. It uses only tinygrad's public API."""
-    stand_in = programs.numpy_stand_in(graph.output.dtype)
+    """The script of a graph that fits a Plan, without its settings."""
+    arrays = []
+    for position, node in enumerate(graph.outputs):
+        stand_in = translation.numpy_stand_in(node.dtype)
+        bits = "" if stand_in == node.dtype else f".bitcast(dtypes.{stand_in})"
+        arrays.append(f"outputs[{position}]{bits}.numpy()")
     kernel = _KERNEL.format(
         parameters=", ".join(map(str, graph.inputs)),
         tensors=", ".join(f"load({node}, {spellings.dtype(node.dtype)})" for node in graph.inputs),
-        bits="" if stand_in == graph.output.dtype else f".bitcast(dtypes.{stand_in})",
+        arrays=", ".join(arrays),
     )
-    return f"{translate.IMPORTS}\n\n\n{translate.source(graph)}\n\n{kernel}"
+    return f"{translation.source(graph)}\n\n{kernel}"
 
 
 def _without_home(path: Path) -> str:

@@ -1,14 +1,17 @@
-"""How each op and dtype is written in tinygrad. The backends claim what is listed here."""
+"""How each op and dtype is written in tinygrad. The backends claim what is listed here.
 
-import math
-from collections.abc import Callable, Mapping
+A spelling is a format string. Numbers stand for operands and `all` for every operand. The other
+fields are the node's attributes, shape and dtype. A list holds equivalent spellings, the plainest
+first, and `expressions` chooses among them. A function gives either from the node.
+"""
+
+from collections.abc import Callable, Sequence
 
 from conformance import Node
 from conformance.dtypes import FLOATS
+from conformance.ops import walk
 
 from .model_spellings import MODEL_SPELLINGS
-
-IMPORTS = "from tinygrad import Tensor, dtypes, nn"
 
 _SAME_DTYPE = """
     bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64
@@ -22,40 +25,97 @@ DTYPES = {name: name for name in _SAME_DTYPE.split()} | {
 }
 
 _SAME_NAME = """
-    abs sign square relu bitwise_not floor ceil trunc reciprocal sqrt rsqrt exp exp2 log log2 log10
-    sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf relu6 leaky_relu elu sigmoid
-    silu softplus softsign mish hardsigmoid hardswish isnan isinf isfinite logical_not contiguous
+    abs sign square relu floor ceil trunc reciprocal sqrt rsqrt exp exp2 log log2 log10 sin cos tan
+    asin acos atan sinh cosh tanh asinh acosh atanh erf relu6 leaky_relu elu sigmoid softplus
+    softsign mish hardsigmoid hardswish isnan isinf isfinite logical_not contiguous
 """
 
-# Either operand of these may be a Python scalar.
+# Each has a symbol, and most have a method that can take its operands in either order.
 _OPERATORS = {
-    "add": "+",
-    "subtract": "-",
-    "multiply": "*",
-    "divide": "/",
+    "add": "+ add",
+    "subtract": "- sub",
+    "multiply": "* mul",
+    "divide": "/ div",
     "floor_divide": "//",
-    "remainder": "%",
-    "power": "**",
+    "remainder": "% mod",
+    "power": "** pow",
     "equal": "==",
     "not_equal": "!=",
     "less": "<",
     "less_equal": "<=",
     "greater": ">",
     "greater_equal": ">=",
-    "bitwise_and": "&",
-    "bitwise_or": "|",
-    "bitwise_xor": "^",
-    "left_shift": "<<",
-    "right_shift": ">>",
+    "bitwise_and": "& bitwise_and",
+    "bitwise_or": "| bitwise_or",
+    "bitwise_xor": "^ bitwise_xor",
+    "left_shift": "<< lshift",
+    "right_shift": ">> rshift",
 }
+_CAST_METHODS = {"float16": "half", "float32": "float", "int32": "int", "bool": "bool"}
 
-# The operands of these, after the first, may be Python scalars.
-_ELEMENTWISE = ("fmod", "copysign", "logaddexp", "minimum", "maximum", "where", "clip")
+# Ops that convert two operands to a common dtype.
+PROMOTING = {*_OPERATORS, "minimum", "maximum"} - {"power", "left_shift", "right_shift"}
+TAKES_SCALARS = {*_OPERATORS, *PROMOTING, "fmod", "copysign", "logaddexp", "where", "clip"}
+REDUCTIONS = ("sum", "prod", "min", "max", "mean", "any", "all", "var", "std")
+# Ops whose result tinygrad widens to 32 bits if it is a narrower integer.
+SUMMING = ("sum", "cumsum", "scatter_add", "einsum")
 
 
-def _slice(node: Node) -> str:
-    spans = zip(node.attrs["start"], node.attrs["stop"], node.attrs["step"], strict=True)
-    return "{0}[" + (", ".join(":".join(map(str, span)) for span in spans) or "()") + "]"
+def dtype(name: str) -> str:
+    """The source of a dtype."""
+    return f"dtypes.{DTYPES[name]}"
+
+
+def _operator(symbol: str, method: str = "") -> list[str]:
+    infix = f"{{0}} {symbol} {{1}}"
+    if not method:
+        return [infix]
+    return [infix, infix, f"{{0}}.{method}({{1}})", f"{{1}}.{method}({{0}}, reverse=True)"]
+
+
+def _is_static(node: Node) -> bool:
+    return not any(each.sizes for each in walk([node]))
+
+
+def _cast(node: Node) -> list[str]:
+    method = _CAST_METHODS.get(node.dtype)
+    return ["{0}.cast({dtype})", *([f"{{0}}.{method}()"] if method else [])]
+
+
+def _reshape(node: Node) -> list[str]:
+    options = ["{0}.reshape({shape})", "{0}.view({shape})"]
+    if node.shape and node.size and _is_static(node):
+        options.append(f"{{0}}.reshape({', '.join(map(str, [*node.shape[:-1], -1]))})")
+    return options
+
+
+def _transpose(node: Node) -> list[str]:
+    moved = [axis for position, axis in enumerate(node.attrs["axes"]) if axis != position]
+    swap = [f"{{0}}.transpose({moved[0]}, {moved[1]})"] if len(moved) == 2 else []
+    return ["{0}.permute({axes})", *swap]
+
+
+def _slice(node: Node) -> list[str]:
+    spans = list(zip(node.attrs["start"], node.attrs["stop"], node.attrs["step"], strict=True))
+    options = [", ".join(":".join(map(str, span)) for span in spans) or "()"]
+    if spans and _is_static(node):
+        from_the_end = (
+            f"{start - n if 0 < start < n else start}:{stop - n if stop < n else ''}:{step}"
+            for (start, stop, step), n in zip(spans, node.args[0].shape, strict=True)
+        )
+        options.append(", ".join(from_the_end))
+    return [f"{{0}}[{option}]" for option in options]
+
+
+def _pad(node: Node) -> list[str]:
+    flat = tuple(width for pair in node.attrs["pad_width"][::-1] for width in pair)  # as in PyTorch
+    as_flat = [f"{{0}}.pad({flat}, value={{value}})"] if flat and _is_static(node) else []
+    return ["{0}.pad({pad_width}, value={value})", *as_flat]
+
+
+def _matmul(node: Node) -> list[str]:
+    linear = ["{0}.linear({1})"] if len(node.args[1].shape) > 1 else []
+    return ["{0} @ {1}", "{0}.dot({1})", "{1}.matmul({0}, reverse=True)", *linear]
 
 
 def _matmul_wide(node: Node) -> str:
@@ -66,6 +126,8 @@ def _matmul_wide(node: Node) -> str:
 
 def _logsumexp(node: Node) -> str:
     """tinygrad's own squeezes just one axis."""
+    if len(node.attrs["axis"]) == 1:
+        return f"{{0}}.logsumexp({node.attrs['axis'][0]}, keepdim={{keepdims}})"
     dropped = () if node.attrs["keepdims"] else sorted(node.attrs["axis"], reverse=True)
     return "{0}.logsumexp({axis}, keepdim=True)" + "".join(f".squeeze({at})" for at in dropped)
 
@@ -75,12 +137,12 @@ def _rms_norm(node: Node) -> str:
     return layer + "({0}.transpose({axis}, -1)).transpose({axis}, -1)"
 
 
-# A format string, or a function from the node to one. Numbers are operands and `all` is every one;
-# the other fields are the node's attributes, shape and dtype.
-SPELLINGS: dict[str, str | Callable[[Node], str]] = {
+SPELLINGS: dict[str, str | Sequence[str] | Callable[[Node], str | Sequence[str]]] = {
     **{name: f"{{0}}.{name}()" for name in _SAME_NAME.split()},
-    **{name: f"{{0}} {symbol} {{1}}" for name, symbol in _OPERATORS.items()},
-    "negative": "-{0}",
+    **{name: _operator(*words.split()) for name, words in _OPERATORS.items()},
+    "negative": ["-{0}", "{0}.neg()"],
+    "bitwise_not": ["~{0}", "{0}.bitwise_not()"],
+    "silu": ["{0}.silu()", "{0}.swish()"],
     "rint": "{0}.round()",
     "log_sigmoid": "{0}.logsigmoid()",
     "gelu": "{0}.gelu(approximate='none')",
@@ -93,8 +155,8 @@ SPELLINGS: dict[str, str | Callable[[Node], str]] = {
     "logical_and": "{0}.bool() & {1}.bool()",
     "logical_or": "{0}.bool() | {1}.bool()",
     "logical_xor": "{0}.bool() ^ {1}.bool()",
-    "where": "{0}.where({1}, {2})",
-    "clip": "{0}.clip({1}, {2})",
+    "where": ["{0}.where({1}, {2})", "{2}.masked_fill({0}, {1})"],
+    "clip": ["{0}.clip({1}, {2})", "{0}.clamp(min_={1}, max_={2})"],
     **{
         name: f"{{0}}.{name}({{axis}}, keepdim={{keepdims}})"
         for name in ("sum", "prod", "min", "max", "mean", "any", "all", "argmin", "argmax")
@@ -103,20 +165,20 @@ SPELLINGS: dict[str, str | Callable[[Node], str]] = {
     "std": "{0}.std({axis}, keepdim={keepdims}, correction={ddof})",
     "cumsum": "{0}.cumsum({axis})",
     "logsumexp": _logsumexp,
-    "matmul": "{0} @ {1}",
+    "matmul": _matmul,
     "matmul_wide": _matmul_wide,
     "softmax": "{0}.softmax({axis})",
     "log_softmax": "{0}.log_softmax({axis})",
     "layernorm": "{0}.layernorm({axis}, eps={eps})",
     "rms_norm": _rms_norm,
-    "cast": "{0}",  # every result is cast
+    "cast": _cast,
     "bitcast": "{0}.bitcast({dtype})",
-    "reshape": "{0}.reshape({shape})",
-    "transpose": "{0}.permute({axes})",
+    "reshape": _reshape,
+    "transpose": _transpose,
     "broadcast_to": "{0}.expand({shape})",
     "slice": _slice,
     "flip": "{0}.flip({axis})",
-    "pad": "{0}.pad({pad_width}, value={value})",
+    "pad": _pad,
     "concatenate": "Tensor.cat({all}, dim={axis})",
     "stack": "Tensor.stack({all}, dim={axis})",
     "tile": "{0}.repeat({reps})",
@@ -126,53 +188,3 @@ SPELLINGS: dict[str, str | Callable[[Node], str]] = {
     "tril": "{0}.tril({k})",
     **MODEL_SPELLINGS,
 }
-
-
-def dtype(name: str) -> str:
-    """The source of a dtype."""
-    return f"dtypes.{DTYPES[name]}"
-
-
-def expression(node: Node, names: Mapping[Node, str]) -> str:
-    """The source of a node's value, given the names of its operands."""
-    if node.op == "constant":
-        return _constant_tensor(node)
-    operands = []
-    for position, arg in enumerate(node.args):
-        if arg.op != "constant":
-            operands.append(names[arg])
-        elif _may_be_scalar(node, position):
-            literal = _literal(arg.attrs["value"])
-            operands.append(f"({literal})" if literal.startswith("-") else literal)
-        else:
-            operands.append(_constant_tensor(arg))
-    spelling = SPELLINGS[node.op]
-    template = spelling if isinstance(spelling, str) else spelling(node)
-    fields = {name: _literal(value) for name, value in node.attrs.items()}
-    fields |= {
-        "shape": str(node.shape),
-        "dtype": dtype(node.dtype),
-        "all": ", ".join(operands),
-    }
-    text = template.format(*operands, **fields)
-    if node.op in _OPERATORS or node.op == "negative" or " @ " in text or ".bool()" in text:
-        text = f"({text})"
-    return f"{text}.cast({dtype(node.dtype)})"
-
-
-def _may_be_scalar(node: Node, position: int) -> bool:
-    """Whether a constant operand can go in as a Python scalar, and take its dtype from another."""
-    peers = node.args[1:] if node.op == "where" else node.args
-    if all(arg.op == "constant" for arg in peers):
-        return False
-    return node.op in _OPERATORS or (node.op in _ELEMENTWISE and position > 0)
-
-
-def _constant_tensor(node: Node) -> str:
-    return f"Tensor({_literal(node.attrs['value'])}, dtype={dtype(node.dtype)})"
-
-
-def _literal(value: object) -> str:
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"float('{'-' if math.copysign(1, value) < 0 else ''}{abs(value)}')"
-    return repr(value)

@@ -13,7 +13,7 @@ from .. import ctypes as ctypes_backend
 from .. import libraries
 from ..host import HostKernel
 from ..plan import Plan
-from . import building
+from . import compiler
 
 
 class HandwrittenBackend(ctypes_backend.CtypesBackend):
@@ -33,7 +33,7 @@ class HandwrittenBackend(ctypes_backend.CtypesBackend):
         lines = [f"// {graph}", "//"]
         for position, argument in enumerate(step.arguments):
             node = _node(graph, plan, argument.buffer)
-            name = "the output" if argument.buffer == plan.output else f"input {node}"
+            name = "the output" if argument.buffer not in plan.inputs else f"input {node}"
             if first := argument.offset // ITEMSIZE[node.dtype]:
                 name += f", from element {first}"
             length = self._lengths(graph)[position]
@@ -78,7 +78,7 @@ class HandwrittenBackend(ctypes_backend.CtypesBackend):
         try:
             return HostKernel(plan, ctypes_backend.load)
         except AttributeError:
-            raise building.missing_function(self._file, self._function) from None
+            raise compiler.missing_function(self._file, self._function) from None
         except OSError as error:
             reason = str(error).partition(".so: ")[2] or error
             raise UsageError(f"{self._file} cannot be loaded: {reason}") from None
@@ -91,6 +91,8 @@ class HandwrittenBackend(ctypes_backend.CtypesBackend):
             plan = self.make_plan(graph)
         if not plan.steps:
             raise UsageError("this case's output is empty, so it has no kernel to replace")
+        if plan.constants:
+            raise UsageError("this case has a constant tensor, and a kernel is given only inputs")
         if len(plan.steps) > 1:
             raise UsageError(
                 f"tinygrad schedules {len(plan.steps)} kernels for this case"
@@ -98,9 +100,9 @@ class HandwrittenBackend(ctypes_backend.CtypesBackend):
             )
         return plan
 
-    def _build_file(self, graph: Graph) -> building.Build:
+    def _build_file(self, graph: Graph) -> compiler.Build:
         clang = self.renderer.compiler.clang
-        return building.build(clang, self._file, self._function, self._lengths(graph))
+        return compiler.build(clang, self._file, self._function, self._lengths(graph))
 
     def _lengths(self, graph: Graph) -> list[int]:
         """How many elements each parameter points to."""

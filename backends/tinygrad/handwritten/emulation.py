@@ -14,7 +14,7 @@ from conformance import Violation
 
 from ..host import GuardedBuffer, HostKernel
 from ..plan import Plan
-from .building import Build
+from .compiler import Build
 
 _PAGE = 1 << 12
 _STACK = range(0x7000_0000, 0x7080_0000)

@@ -36,7 +36,7 @@ class _Resident:
         given = dict(zip(plan.inputs, inputs, strict=True))
         self._plan = plan
         self._buffers = [given.get(n) or GuardedBuffer(size) for n, size in enumerate(plan.sizes)]
-        self._buffers[plan.output].data[:] = guards.POISON
+        self._buffers[plan.outputs[0].buffer].data[:] = guards.POISON
         self._calls = [
             partial(
                 libraries.function(step.binary, step.name),
@@ -55,7 +55,7 @@ class _Resident:
     def output(self) -> Array:
         for number, buffer in enumerate(self._buffers):
             buffer.check_canaries(self._plan.describe(number))
-        return guards.as_output(self._plan, self._buffers[self._plan.output].data.copy())
+        return guards.read_outputs(self._plan, lambda number: self._buffers[number].data.copy())
 
 
 def answer(host: Host, graph: Graph, inputs: Sequence[Array], name: str) -> Array | None:

@@ -76,7 +76,7 @@ def test_a_warm_run_generates_nothing_until_any_part_of_the_key_changes(
     for file in ("lowering.py", "batching.py", "ops_ctypes.py"):
         our_source.edit(file, "import ", "import  ")
         assert run(project) == (2, RIGHT), file
-    our_source.edit("spellings.py", '"add": "+"', '"add": "* 0 +"')
+    our_source.edit("spellings.py", '"add": "+ add"', '"add": "*0+"')
     assert run(project) == (1, [[2, 3, 5], RIGHT[1]])
 
 

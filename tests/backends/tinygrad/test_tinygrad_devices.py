@@ -1,6 +1,6 @@
 """`tinygrad:<DEV>` on tinygrad's devices, on a user's own, and on a user's checkout.
 
-`nox -s tinygrad_0_13` runs this file on the oldest tinygrad that is supported.
+`nox -s old-tinygrad` runs this file on the older releases that are supported.
 """
 
 import json
@@ -9,11 +9,10 @@ from importlib.metadata import version
 
 import pytest
 
-from conformance.graph.case import FAMILIES
-from conformance.run.catalogue import select
-
 ADD = "binary/add/float32/3-ordinary"
-OLD = version("tinygrad").startswith("0.13.")
+only_0_14 = pytest.mark.skipif(
+    not version("tinygrad").startswith("0.14."), reason="it needs the private API of 0.14"
+)
 
 # tinygrad's CPU device with a renderer that edits the C of additions, in a way set by the length.
 OWN_DEVICE = """
@@ -51,17 +50,7 @@ def probe(project, *backends):
     return json.loads(project.conformance("backends", "--json", *backends).out)
 
 
-def test_the_cpu_device_passes_a_case_of_each_family(project):
-    firsts = {case.id.split("/")[0]: case.id for case in reversed(select(level="smoke").cases)}
-    cases = [*firsts.values(), "reduce/sum/float32/65537-exact", "model/residual_block"]
-    rows = run(project, "tinygrad:CPU", *cases)
-    assert {case.split("/")[0] for case in rows} == set(FAMILIES)
-    assert {row["status"] for row in rows.values()} == {"pass"}
-    record = project.results()["backends"]["tinygrad:CPU"]
-    assert record["versions"]["tinygrad"] == version("tinygrad")
-    assert "no memory checks" not in record["driver"]
-
-
+@only_0_14
 def test_a_device_of_ones_own_needs_no_adapter_and_its_stray_writes_are_caught(project):
     project.write("ops_mine.py", OWN_DEVICE)
     cases = [f"binary/add/float32/{length}-ordinary" for length in (1, 2, 3, 7)]
@@ -76,6 +65,7 @@ def test_a_device_of_ones_own_needs_no_adapter_and_its_stray_writes_are_caught(p
     assert run(project, "tinygrad:MINE", ADD)[ADD]["status"] == "pass"
 
 
+@only_0_14
 def test_a_checkout_is_what_is_tested_and_an_edit_to_its_renderer_takes_effect(project, checkout):
     def git(*arguments):
         identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
@@ -100,19 +90,65 @@ def test_a_checkout_is_what_is_tested_and_an_edit_to_its_renderer_takes_effect(p
     assert versions["tinygrad commit"] == f"{commit} (modified)"
 
 
-def test_where_internals_differ_ours_are_unavailable_and_a_device_still_runs(project, checkout):
-    if not OLD:  # which differs as it is
-        for file in checkout.path.rglob("*.py"):
-            if "compile_linear" in file.read_text(encoding="utf-8"):
-                checkout.edit(file, "compile_linear", "compile_all")
-    for record in probe(project, "ctypes", "lvp", "amd-rdna3").values():
+FEATURE_CASES = """
+import numpy as np
+from conformance import Case, Graph, Size, Update, op, tensor
+
+def cases():
+    x, rows = tensor(0, (4,), "int32"), tensor(0, (Size("n", 1, 4),), "int32")
+    twice = op("add", x, x)
+    graphs = {
+        "outputs": Graph([twice, op("negative", x)]),
+        "updates": Graph(op("sum", x), [Update(x, twice)]),
+        "replay": Graph(twice, replay=True),
+        "dynamic": Graph(op("sum", rows)),
+        "devices": Graph(op("sum", op("shard", x, axis=0, devices=2))),
+        "schedules": Graph(op("sum", x), seed=0),
+    }
+    for name, graph in graphs.items():
+        yield Case(f"mine/add/int32/{name}", graph, lambda random: [np.int32([1, 2, 3, 5])])
+"""
+
+
+@pytest.mark.parametrize(
+    ("renamed", "lost"),
+    [("compile_linear", {"memory-checks"}), ("do_to_program", {"listings", "schedules"})],
+)
+def test_a_renamed_internal_leaves_the_features_running_and_names_what_is_lost(
+    project, checkout, renamed, lost
+):
+    for file in checkout.path.rglob("*.py"):
+        if "autogen" not in file.parts and renamed in file.read_text(encoding="utf-8"):
+            checkout.edit(file, renamed, "another_name")
+    project.write("mine.py", FEATURE_CASES)
+    command = ["run", "mine", "--cases", "mine.py", "-b", "tinygrad:CPU", "-j", "1"]
+
+    done = project.conformance(*command)
+    assert done.status == 3, done.out
+    lost_here = set(project.results()["backends"]["tinygrad:CPU"]["lost"])
+    assert lost_here == lost if version("tinygrad").startswith("0.14.") else lost_here >= lost
+    assert all(f"has lost {name}" in done.out for name in lost)
+    statuses = {case: row["status"] for case, row in project.rows("tinygrad:CPU").items()}
+    assert statuses.pop("mine/add/int32/schedules") == (
+        "unsupported" if "schedules" in lost_here else "pass"
+    )
+    assert set(statuses.values()) == {"pass"}
+
+
+@only_0_14
+def test_our_own_backends_need_the_private_api_and_say_so(project, checkout):
+    checkout.edit("tensor.py", "schedule_linear", "another_name")
+    for record in probe(project, "ctypes", "amd-rdna3").values():
         assert not record["available"]
-        assert "does not match the internals of tinygrad" in record["reason"]
+        assert "the private API of tinygrad" in record["reason"]
         assert "tinygrad==0.14" in record["remedy"]
 
-    assert run(project, "tinygrad:CPU", ADD)[ADD]["status"] == "pass"
-    driver = project.results()["backends"]["tinygrad:CPU"]["driver"]
-    assert ("with no memory checks" in driver) != OLD
+
+def test_a_release_that_is_too_old_is_told_which_is_needed(project, checkout):
+    for release, backend, needed in (("0.11.0", "CPU", "0.12"), ("0.12.0", "CPU:LLVM", "0.13")):
+        project.write("checkout/setup.py", f"setup(name='tinygrad', version='{release}')")
+        (record,) = probe(project, f"tinygrad:{backend}").values()
+        assert f"{release} is too old: {needed} or later is needed" in record["reason"]
 
 
 def test_what_is_not_a_device_is_unavailable_and_what_runs_nothing_says_so(project):

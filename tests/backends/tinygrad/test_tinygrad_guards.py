@@ -9,7 +9,7 @@ from conformance import Violation
 from conformance.backends.tinygrad import libraries
 from conformance.backends.tinygrad.ctypes import load
 from conformance.backends.tinygrad.host import GuardedBuffer, HostKernel
-from conformance.backends.tinygrad.plan import Argument, Plan, Step
+from conformance.backends.tinygrad.plan import Argument, Output, Plan, Step
 from conformance.support import toolchain
 
 SIZES = (0, 1, 63, 64, 65, 4_096, 100_001, 9_000_000)
@@ -38,7 +38,7 @@ def kernel():
 
     def kernel(name, dtype="uint8"):
         step = Step(name, "", binary, (1,), None, tuple(Argument(n, 0, 5) for n in range(3)))
-        return HostKernel(Plan((5, 5, 5), (1,), 0, (5,), dtype, (step,)), load)
+        return HostKernel(Plan((step,), (5, 5, 5), (1,), (Output(0, (5,), dtype),)), load)
 
     return kernel
 

@@ -10,9 +10,9 @@ import pytest
 
 from conformance import Violation
 from conformance.backends.tinygrad import libraries
-from conformance.backends.tinygrad.handwritten import building
+from conformance.backends.tinygrad.handwritten import compiler
 from conformance.backends.tinygrad.handwritten.emulation import EmulatedKernel
-from conformance.backends.tinygrad.plan import Argument, Plan, Step
+from conformance.backends.tinygrad.plan import Argument, Output, Plan, Step
 from conformance.support import toolchain
 from conformance.support.errors import UsageError
 
@@ -27,11 +27,11 @@ def emulated(tmp_path):
     def emulated(source, name="mine.c", inputs=1):
         (tmp_path / name).write_text(source)
         lengths = [LENGTH] * (inputs + 1)
-        build = building.build(toolchain.clang(), tmp_path / name, "kernel", lengths, emulate=True)
+        build = compiler.build(toolchain.clang(), tmp_path / name, "kernel", lengths, emulate=True)
         arguments = tuple(Argument(number, 0, X.nbytes) for number in range(inputs + 1))
         step = Step("kernel", "", build.binary, (1,), None, arguments)
         sizes = (X.nbytes,) * (inputs + 1)
-        plan = Plan(sizes, tuple(range(1, inputs + 1)), 0, X.shape, "float32", (step,))
+        plan = Plan((step,), sizes, tuple(range(1, inputs + 1)), (Output(0, X.shape, "float32"),))
         return EmulatedKernel(plan, build)
 
     return emulated
@@ -102,7 +102,7 @@ def test_a_missing_function_and_a_missing_library_are_told_apart(emulated):
 
 @pytest.mark.parametrize("streams", [1, 2, 4, 8])
 def test_the_yardstick_really_loads_every_page(streams):
-    source = Path(building.__file__).with_name("loads.c").read_text()
+    source = Path(compiler.__file__).with_name("loads.c").read_text()
     load = libraries.function(libraries.build(toolchain.clang(), source), f"load_{streams}")
     pages = 201  # too few for a huge page
     untouched = np.frombuffer(mmap.mmap(-1, pages * mmap.PAGESIZE, mmap.MAP_PRIVATE), np.uint8)

@@ -8,18 +8,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from conformance import Capabilities, Check, Graph, Kernel, Kind, Unavailable, op, tensor
 from conformance.support import cache
 
-from . import compilers, environment, programs, spellings, translate
+from . import compilers, environment, spellings, translation
 from .plan import Plan
 from .script import script
 
 SMALL_GRAPH = Graph(op("add", tensor(0, (4,), "float32"), tensor(1, (4,), "float32")))
-# What a tinygrad raises whose private API is not the one that we call.
-INTERNALS_DIFFER = (AttributeError, ImportError, KeyError, NotImplementedError, TypeError)
+_SMALL_SUM = op("sum", tensor(0, (4,), "float32"))
+# What is raised when tinygrad's private API has changed under us.
+_INTERNALS_DIFFER = (AttributeError, ImportError, KeyError, NotImplementedError, TypeError)
 
-_SERIES = "0.14."  # of the tinygrad whose private API that is
 _HERE = Path(__file__).parent
 _PLAN_SOURCES = ("plan.py", "lowering.py", "batching.py", "cpu_batches.py")
 
@@ -28,8 +30,7 @@ class TinygradBackend:
     """A backend that runs the Plans which tinygrad makes for one `DEV` string.
 
     A subclass's `probe` calls `start` and returns `capabilities(...)`. Its `compile_plan` builds a
-    kernel from `plan(graph)`. A graph with features is more than a Plan can hold, and goes through
-    Tensors on `tensor_dev()`.
+    kernel from `plan(graph)`. A graph that does not fit a Plan runs through Tensors.
     """
 
     remedy = environment.SETUP_REMEDY  # for a device that does not open
@@ -43,6 +44,7 @@ class TinygradBackend:
     def __init__(self, dev: str, script_dev: str | None = None) -> None:
         self.dev = dev
         self.script_dev = script_dev or dev  # its nearest equivalent in plain tinygrad
+        self.lost: dict[str, str] = {}  # what this tinygrad's private API does not allow, and why
 
     def start(self) -> None:
         """Open the device, and see that a Plan can be made for it. Raises `Unavailable`."""
@@ -50,7 +52,7 @@ class TinygradBackend:
             self.open_device()
         except Unavailable as error:
             # Another tinygrad looks elsewhere for its libraries, so installing them is no remedy.
-            if error.__cause__ and _other_series():
+            if error.__cause__ and environment.is_other_series():
                 raise _mismatch(error.__cause__) from error
             raise
         with self.relying_on_internals():
@@ -58,11 +60,13 @@ class TinygradBackend:
 
     @contextmanager
     def relying_on_internals(self) -> Iterator[None]:
-        """Tell a tinygrad that we cannot drive, which is unavailable, from one that is broken."""
+        """A changed private API makes the backend unavailable. Any other error is a failure."""
         try:
             yield
         except Exception as error:
-            if isinstance(error, INTERNALS_DIFFER) and (_other_series() or _raised_by_us(error)):
+            if isinstance(error, _INTERNALS_DIFFER) and (
+                environment.is_other_series() or _raised_by_us(error)
+            ):
                 raise _mismatch(error) from error
             message = f"even an addition does not compile for {self.dev}: {explain(error)}"
             raise RuntimeError(message) from error
@@ -93,10 +97,7 @@ class TinygradBackend:
 
     def start_planning(self) -> None:
         """Set up the cache, and plan a small graph."""
-        from tinygrad import UOp
-
-        # Before there was `to_elf`, a compiled program could not be stored.
-        if self.compiler.fingerprint is not None and hasattr(UOp, "to_elf"):
+        if self.compiler.fingerprint is not None:
             self.store = cache.Store(
                 self.dev,
                 type(self.renderer).__name__,
@@ -108,11 +109,15 @@ class TinygradBackend:
             )
         self.plan(SMALL_GRAPH)
 
-    def capabilities(
-        self, device: str, kind: Kind, driver: str = "", deviations: Sequence[Path] = ()
-    ) -> Capabilities:
-        """`deviations` are the backend's own, in addition to the front end's and the renderer's."""
+    def capabilities(self, device: str, kind: Kind, driver: str = "") -> Capabilities:
         self.kind = kind
+        with self.or_lose("listings"):
+            self.try_out(Graph(_SMALL_SUM, replay=True))
+        if "listings" in self.lost:
+            self.lost["schedules"] = self.lost["listings"]
+        else:
+            with self.or_lose("schedules"):
+                self.try_out(Graph(_SMALL_SUM, seed=0))
         versions = environment.versions()
         if settings := environment.user_settings():
             versions["tinygrad settings"] = settings
@@ -124,31 +129,51 @@ class TinygradBackend:
             compiler=self.compiler.description,
             versions=versions,
             kind=kind,
-            deviations=[*compilers.deviation_files(self.renderer), *deviations],
+            deviations=compilers.deviation_files(self.renderer),
             ops=spellings.SPELLINGS.keys(),
-            dtypes=spellings.DTYPES.keys(),
-            features=self.features(),
+            dtypes=compilers.claimed_dtypes(self.renderer),
+            features=[feature for feature in self.features() if feature not in self.lost],
+            may_decline=environment.is_other_series(),  # it may lack a method of Tensor
+            lost=self.lost,
         )
 
-    def features(self) -> list[str]:
-        from tinygrad import UOp, codegen
+    @contextmanager
+    def or_lose(self, name: str) -> Iterator[None]:
+        """Try a use of tinygrad's private API, and record `name` as lost if that has changed."""
+        try:
+            yield
+        except _INTERNALS_DIFFER as error:
+            self.lost[name] = _mismatch(error).reason
+        except Exception:
+            pass  # the device's own fault, which the cases will show
 
-        hooks = [(UOp, "to_elf"), (codegen, "do_to_program"), (codegen, "apply_opts")]
-        if not all(hasattr(*hook) for hook in hooks):
-            return []
+    def try_out(self, graph: Graph) -> None:
+        kernel: Any = self.compile(graph)
+        if self.kind != "compile-only":
+            kernel(*(np.ones(x.shape, x.dtype) for x in graph.inputs))
+        if not kernel.listings or (graph.seed is not None and not kernel.notes):
+            raise NotImplementedError("the hook on its code generator was never called")
+
+    def features(self) -> list[str]:
         features = ["outputs", "updates", "dynamic", "schedules", "gradients"]
         if self.kind != "compile-only":
-            features.append("replay")
-            if self.kind != "hardware" or self.device.count() > 1:
-                features.append("devices")
+            features += ["replay", "devices"] if self.has_several_devices() else ["replay"]
         return features
 
-    def compile(self, graph: Graph) -> Kernel:
-        if not programs.needs_tensors(graph):
-            return self.compile_plan(graph)
-        from .tensors import TensorKernel
+    def has_several_devices(self) -> bool:
+        return self.kind != "hardware" or self.device.count() > 1
 
-        kernel = TensorKernel(graph, self.tensor_dev(), self.store, self.examine)
+    def compile(self, graph: Graph) -> Kernel:
+        if translation.fits_a_plan(graph) and "memory-checks" not in self.lost:
+            return self.compile_plan(graph)
+        from .tensor_kernel import TensorKernel
+
+        if "listings" in self.lost:
+            kernel = TensorKernel(graph, self.tensor_dev())
+        else:
+            from .observed_kernel import ObservedKernel
+
+            kernel = ObservedKernel(graph, self.tensor_dev(), self.store, self.examine)
         if self.kind == "compile-only":
             kernel.compile_only()
         return kernel
@@ -161,11 +186,13 @@ class TinygradBackend:
         return PlanKernel(plan)
 
     def tensor_dev(self) -> str:
-        return self.dev
+        """The device on which Tensors run, if it is not `dev`."""
+        return ""
 
     @property
     def runs_on_this_cpu(self) -> bool:
-        return "native" in self.renderer.target.arch.split(",")
+        arch = self.renderer.target.arch if hasattr(self.renderer, "target") else ""
+        return "native" in arch.split(",")
 
     def plan(self, graph: Graph) -> Plan:
         """The graph's Plan, from the cache if it is there. Raises `Unsupported`."""
@@ -213,7 +240,7 @@ class PlanKernel:
 
 def plan_key(graph: Graph) -> str:
     """With the translation in each key, a change to one op's spelling leaves the rest cached."""
-    return f"{graph.digest}\n{translate.source(graph)}"
+    return f"{graph.digest}\n{translation.source(graph)}"
 
 
 def explain(error: BaseException) -> str:
@@ -221,10 +248,6 @@ def explain(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
         return "; ".join(dict.fromkeys(map(explain, error.exceptions)))
     return f"{type(error).__name__}: {error}"
-
-
-def _other_series() -> bool:
-    return not environment.versions()["tinygrad"].startswith((_SERIES, "unknown"))
 
 
 def _raised_by_us(error: BaseException) -> bool:
@@ -235,8 +258,8 @@ def _raised_by_us(error: BaseException) -> bool:
 
 def _mismatch(error: BaseException) -> Unavailable:
     version = environment.versions()["tinygrad"]
-    reason = f"this backend does not match the internals of tinygrad {version}: {explain(error)}"
-    return Unavailable(reason, f"pip install 'tinygrad=={_SERIES}*'")
+    reason = f"the private API of tinygrad {version} is not the one that we use: {explain(error)}"
+    return Unavailable(reason, f"pip install 'tinygrad=={environment.SERIES}*'")
 
 
 @contextmanager

@@ -7,14 +7,13 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from tinygrad import Device, UOp
-from tinygrad.device import BufferSpec
-from tinygrad.engine.realize import get_runtime
+from tinygrad import Device
+from tinygrad.device import BufferSpec, TinyELF
 
 from conformance.dtypes import Array
 
 from . import guards
-from .base import PlanKernel
+from .backend import PlanKernel
 from .host import Launch
 from .plan import Argument, Plan, Step
 
@@ -30,9 +29,9 @@ class DeviceKernel(PlanKernel):
         self._device = Device[Device.DEFAULT]
         self._programs = [_load(step) for step in plan.steps]
 
-    def __call__(self, *inputs: Array) -> Array:
+    def __call__(self, *inputs: Array) -> Any:
         plan, allocator = self.plan, self._device.allocator
-        given = guards.checked_inputs(plan, inputs)
+        given = guards.read_only_contents(plan, inputs)
         buffers: list[Any] = []
         try:
             for number, size in enumerate(plan.sizes):
@@ -46,10 +45,10 @@ class DeviceKernel(PlanKernel):
         finally:
             for buffer, size in zip(buffers, plan.sizes, strict=False):
                 allocator.free(buffer, size + _canary_size(size), _UNPOOLED)
-        for index, (number, array) in enumerate(given.items()):
+        for number, array in given.items():
             if not np.array_equal(guards.as_bytes(array), found[number]):
-                raise guards.changed_input(index, array, found[number])
-        return guards.as_output(plan, found[plan.output])
+                raise guards.changed_input(plan.describe(number), array, found[number])
+        return guards.read_outputs(plan, found.__getitem__)
 
     def _launch(self, buffers: list[Any]) -> None:
         arguments = [[self._view(buffers, a) for a in step.arguments] for step in self.plan.steps]
@@ -83,8 +82,6 @@ class DeviceKernel(PlanKernel):
 
 
 def _load(step: Step) -> Any:
-    if isinstance(step.program, UOp):
-        return get_runtime(Device.DEFAULT, step.program, cache=False)
     if step.program.lib:
         return Device[Device.DEFAULT].runtime(step.program)
     return _load_batch(step.binary, step.program.target, step.program.signature)
@@ -92,8 +89,6 @@ def _load(step: Step) -> Any:
 
 @lru_cache(maxsize=2)
 def _load_batch(binary: bytes, *details: Any) -> Any:
-    from tinygrad.device import TinyELF
-
     return Device[Device.DEFAULT].runtime(TinyELF(binary, "batch", *details))
 
 

@@ -1,83 +1,31 @@
-"""Translates a graph with features into the source that a user of tinygrad would write.
+"""Translates a graph with updates, sizes or devices into the source that a user would write.
 
 In a graph, every read sees the values from before the call. In tinygrad that holds for a lazy read
 only if it is realized together with a later `assign`, and not at all if that `assign` is to a view.
 So each read is written before the update that would change it, and realized first where need be.
 Otherwise as much as possible stays lazy, since putting it in order is tinygrad's job.
+
+For example, `sum(a); a[:2] <- b` becomes:
+
+    t1 = a.sum()
+    t2 = t1.clone()
+    Tensor.realize(t2)  # or it would see the write
+    t4 = a[0:2]
+    t4.assign(b)
+    Tensor.realize(t4)
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from conformance import Graph, Node, Size, Unsupported, Update
-from conformance.dtypes import ITEMSIZE
 from conformance.ops import Attributes, walk, with_sizes
 
-from . import spellings
+from .expressions import expression
+from .sharding import sharded_inputs
 
-PLACEMENT_OPS = ("shard", "transfer")
 _HOME = "device(0)"
-
-
-def needs_tensors(graph: Graph) -> bool:
-    """Whether the graph is more than a Plan can hold. A gradient is only more kernels."""
-    return bool(graph.features - {"gradients"}) or "tensor_constant" in graph.ops
-
-
-def source(graph: Graph) -> str:
-    """The source of `compute`, which makes the updates and returns the outputs, all realized."""
-    if missing := graph.ops.difference(spellings.SPELLINGS, PLACEMENT_OPS):
-        raise Unsupported(f"tinygrad has no {', '.join(sorted(missing))}")
-    return _Writer(graph).write()
-
-
-def caller(graph: Graph, by_bits: bool = False) -> str:
-    """The source that makes `kernel` of `compute`. `by_bits` is for a script, with no ml_dtypes."""
-    sharded = shardings(graph)
-    lines = ["parameters = ["]
-    for node in graph.inputs:
-        options = ", updated=True" if node in graph.updated else ""
-        if shard := sharded.get(node):
-            options += f", shards={shard.attrs['devices'], shard.attrs['axis']}"
-        lines.append(f"    Parameter({spellings.dtype(node.dtype)}, {node.shape}{options}),")
-    dtypes = [numpy_stand_in(x.dtype) if by_bits else x.dtype for x in graph.outputs]
-    sizes = {size.name: (size.least, size.greatest) for size in graph.sizes}
-    lines += ["]", f"kernel = Caller(compute, parameters, {dtypes}, {sizes}, {graph.replay})"]
-    return "\n".join(lines) + "\n"
-
-
-def numpy_stand_in(dtype: str) -> str:
-    """The dtype itself if plain NumPy has it, or else the unsigned integer that holds its bits."""
-    return dtype if hasattr(np, dtype) else f"uint{8 * ITEMSIZE[dtype]}"
-
-
-def shardings(graph: Graph) -> dict[Node, Node]:
-    """The inputs that live in shards between calls, each with the one `shard` that reads it."""
-    lasting = graph.inputs if graph.replay else graph.updated
-    roots = [*graph.outputs, *(node for update in graph.updates for node in _operands(update))]
-    found = {}
-    for node in set(lasting).difference(roots):
-        readers = [reader for reader in walk(roots) if node in reader.args]
-        if len(readers) == 1 and readers[0].op == "shard":
-            found[node] = readers[0]
-    return found
-
-
-def notes(graph: Graph) -> list[str]:
-    """What a deviation needs to know of the shards, since no single op of the graph shows it."""
-    split: set[Node] = set()
-    for node in graph.nodes:
-        operands = [arg for arg in node.args if arg in split]
-        if len({len(arg.shape) for arg in operands}) > 1:
-            return [f"{node.op} has sharded operands of different ranks"]
-        if node.op in ("stack", "concatenate") and 0 < len(operands) < len(node.args):
-            return [f"{node.op} has a whole operand beside a sharded one"]
-        if (node.attrs["axis"] is not None) if node.op == "shard" else operands:
-            split.add(node)
-    return []
 
 
 def _operands(update: Update) -> list[Node]:
@@ -85,13 +33,13 @@ def _operands(update: Update) -> list[Node]:
     return [update.value, *update.indices]
 
 
-class _Writer:
+class ProgramWriter:
     """Writes the lines of `compute`, one update after another."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.lines: list[str] = []
-        self.sharded = shardings(graph)
+        self.sharded = sharded_inputs(graph)
         self.sizes = {s.name: replace(s, name=f"size_{s.name}") for s in graph.sizes}
         self.places: dict[Node, str] = {}  # the source of the devices that a node is on
         self.names: dict[Node, str] = {}  # of what has been computed since the latest update
@@ -267,7 +215,7 @@ class _Writer:
         if node.sizes:
             attrs = {key: self.with_variables(value) for key, value in node.attrs.items()}
             node = replace(node, attrs=Attributes(**attrs), shape=attrs.get("shape", node.shape))
-        return spellings.expression(node, names)
+        return expression(node, names)
 
     def with_variables(self, value: object) -> Any:
         return with_sizes(value, self.sizes) if isinstance(value, Size | tuple) else value

@@ -63,9 +63,18 @@ def read(tensor: Any, shape: Sequence[int], dtype: Any) -> NDArray[Any]:
     if not isinstance(tensor.device, str):  # or tinygrad would gather it on the CPU
         tensor = tensor.to(device(0)) if tensor.device else tensor.clone(device(0))
     if tensor.dtype.fmt is None:  # NumPy lacks it, so it goes by its bits
-        tensor = tensor.contiguous().bitcast(f"uint{8 * np.dtype(dtype).itemsize}")
-    values: NDArray[Any] = tensor.numpy()[(*map(slice, shape), ...)].copy().view(dtype)
-    return values
+        values = tensor.contiguous().bitcast(f"uint{8 * tensor.dtype.itemsize}").numpy().view(dtype)
+    else:
+        values = tensor.numpy()
+    return np.array(values[(*map(slice, shape), ...)])
+
+
+def at_greatest_sizes(tensor: Any) -> Any:
+    """A tensor whose shape has Variables cannot be read, so it is padded to a fixed shape."""
+    if all(isinstance(length, int) for length in tensor.shape):
+        return tensor
+    shape = tuple(length if isinstance(length, int) else length.vmax for length in tensor.shape)
+    return tensor.pad_to(shape).contiguous().realize()
 
 
 def length_at(length: Any, sizes: Mapping[str, int]) -> int:
@@ -138,12 +147,9 @@ class Caller:
     ) -> list[Any]:
         outputs = self.compute(*first, *in_list, *in_dict.values(), **variables)
         self._shapes = [output.shape for output in outputs]
-        return [
-            output.pad_to(output.max_shape).contiguous().realize()
-            if any(not isinstance(length, int) for length in output.shape)
-            else output
-            for output in outputs
-        ]
+        if outputs:
+            Tensor.realize(*outputs)
+        return list(map(at_greatest_sizes, outputs))
 
     def _arguments(self, arrays: Sequence[NDArray[Any]]) -> dict[int, Held]:
         """One buffer for each distinct array, which is loaded unless it is there already."""
