@@ -1,42 +1,71 @@
-"""The behaviours that an entry can name, each as a change to what the oracle expects of one op."""
+"""The behaviours that an entry can name, each as a change to what the oracle expects of one op.
+
+An integer that was not wrapped is carried as an int64, whatever its node's dtype.
+"""
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..graph.dtypes import FORMATS, INTEGERS, ITEMSIZE, Array, Shape, integer_range
+from ..graph.dtypes import FORMATS, INTEGERS, ITEMSIZE, UNSIGNED, Array, Shape, integer_range
 from ..graph.node import Node, tensor
 from ..graph.profile import Profile
+from ..numerics import rounding
 from ..numerics.expected import Expected
 from ..ops import op
 from ..oracle import Usual
 from ..oracle.propagate import Propagation
+from . import expressions
+from .effect import Effect
+from .entry import Rule
+from .limits import Allowed, ceiling, merged, reach
+from .nodes import is_elementwise, only_moves_data, operand_dtype
+from .selector import is_named
 
-FLUSHES, SKIPS_NAN = "flushes-subnormals", "skips-nan"
-DOES_NOT_WRAP, DOES_NOT_ROUND = "does-not-wrap", "does-not-round"
-REGROUPS, NO_OVERFLOW = "regroups-constants", "assumes-no-overflow"
-BEHAVIOURS = (FLUSHES, SKIPS_NAN, DOES_NOT_WRAP, DOES_NOT_ROUND, REGROUPS, NO_OVERFLOW)
-
-# What a chain of these ops amounts to: the ops, the reduction, and how an operand is inverted.
-_CHAINS = [
-    (("add", "subtract", "negative"), "sum", "negative"),
-    (("multiply", "divide"), "prod", "reciprocal"),
-]
+# For a chain of these ops: the reduction that it amounts to, and how an operand is inverted.
+_CHAINS = {
+    ("add", "subtract", "negative"): ("sum", "negative"),
+    ("multiply", "divide"): ("prod", "reciprocal"),
+}
 _MOST_TERMS = 8
-_WITHOUT_OVERFLOW = Profile(NO_OVERFLOW, integer_overflow="optional")
+_WITHOUT_OVERFLOW = Profile("no overflow", integer_overflow="optional")
+
+
+@dataclass(frozen=True)
+class Step:
+    """One op that a rule selects, as the oracle reaches it."""
+
+    rule: Rule
+    node: Node
+    named: Mapping[str, Node]  # what the letters of the rule's formula stand for
+    args: Sequence[Expected]
+    usual: Usual
+    is_result: bool  # then its value is stored in its dtype, however it was computed
+    evaluate: Callable[[Node], Expected]  # a formula that stands in for the node
+    apply: Callable[[Node, list[Expected]], Expected]  # another op, with its own recorded faults
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    """What it may change, in the order in which that happens. None stands for no change."""
+
+    operand: Callable[[Expected, str, Node], Expected | None] | None = None  # and its dtype
+    instead: Callable[[Step], Iterator[Allowed]] | None = None
+    result: Callable[[Step, Expected], Expected | None] | None = None
+    is_last_resort: bool = False  # it checks less than the others, so they are tried first
 
 
 def _changed(x: Expected, change: Callable[[Array], Array]) -> Expected:
     """Apply a function that keeps the order of values."""
-    low = change(x.low)
-    high = low if x.is_point else change(x.high)
-    return replace(x, value=change(x.value), low=low, high=high, residual=None, bit_exact=None)
+    low = np.asarray(change(x.low))
+    high = low if x.is_point else np.asarray(change(x.high))
+    value = np.asarray(change(x.value))
+    return replace(x, value=value, low=low, high=high, residual=None, bit_exact=None)
 
 
-def flushed(x: Expected, dtype: str) -> Expected | None:
-    """With each subnormal a zero of its sign. None if there is none."""
+def _flushed(x: Expected, dtype: str) -> Expected | None:
     if dtype not in FORMATS:
         return None
 
@@ -50,47 +79,44 @@ def flushed(x: Expected, dtype: str) -> Expected | None:
     return _changed(x, lambda value: np.where(is_subnormal(value), zero, value))
 
 
-def without_nan(x: Expected, node: Node) -> Expected | None:
-    """With each NaN as the infinity that this minimum or maximum ignores. None if it has none."""
+def _without_nan(x: Expected, dtype: str, node: Node) -> Expected | None:
+    """With each NaN as the infinity that this minimum or maximum ignores."""
     if not x.is_float or not np.isnan(x.low).any():
         return None
     loser = np.inf if "min" in node.op else -np.inf
     return _changed(x, lambda value: np.where(np.isnan(value), loser, value))
 
 
-def unrounded(node: Node, args: Sequence[Expected], usual: Usual) -> Expected | None:
-    """The result of a cast to a float that rounds no further than to float32, if at all."""
-    if node.op != "cast" or node.dtype not in FORMATS:
-        return None
+def _unrounded(step: Step) -> Iterator[Allowed]:
+    """A cast to a float that rounds no further than to float32, if at all."""
+    node, args = step.node, step.args
+    if node.op != "cast" or node.dtype not in FORMATS or step.is_result:
+        return
     if args[0].is_float:
-        return replace(args[0], bit_exact=None)
-    return usual(args, op("cast", *node.args, dtype="float32"))
+        yield Allowed("unrounded", replace(args[0], bit_exact=None))
+    else:
+        yield Allowed("unrounded", step.usual(args, op("cast", *node.args, dtype="float32")))
 
 
-def without_overflow(node: Node, args: Sequence[Expected], x: Expected) -> Expected | None:
-    """With each integer that overflows left open. None if there is none."""
+def _open_overflow(step: Step, x: Expected) -> Expected | None:
+    node = step.node
     if node.dtype not in INTEGERS:
         return None
-    operands = [wrapped(each, arg.dtype) for each, arg in zip(args, node.args, strict=True)]
-    free = Propagation([], [], _WITHOUT_OVERFLOW).step(node, operands).unchecked
+    operands = [wrapped(each, arg.dtype) for each, arg in zip(step.args, node.args, strict=True)]
+    overflows = Propagation([], [], _WITHOUT_OVERFLOW).step(node, operands).unchecked
     if node.op == "cast" and node.args[0].dtype in INTEGERS:
-        least, most = integer_range(node.dtype)
-        free = np.asarray((operands[0].low < least) | (operands[0].high > most))
-    return x.with_unchecked(free) if free is not None and free.any() else None
+        overflows = _outside(operands[0], node.dtype)
+    return x.with_unchecked(overflows) if overflows is not None and overflows.any() else None
 
 
-def regrouped(node: Node) -> Node | None:
+def _regrouped(step: Step) -> Iterator[Allowed]:
     """The chain of additions or multiplications that ends here, with its constants merged last.
 
-    Three or more terms become a reduction, whose bound allows any order. None unless the chain
-    has at least three operands, and a constant among them.
+    Three or more terms become a reduction, whose bound allows any order.
     """
-    chain = next((chain for chain in _CHAINS if node.op in chain[0]), None)
-    if chain is None:
-        return None
-    names, reduction, inverse = chain
+    names = next((names for names in _CHAINS if step.node.op in names), ())
     terms: list[tuple[Node, bool]] = []  # each with whether it is inverted
-    waiting = [(node, False)]
+    waiting = [(step.node, False)]
     while waiting and len(terms) + len(waiting) < _MOST_TERMS:
         each, inverted = waiting.pop()
         if each.op not in names:
@@ -103,56 +129,176 @@ def regrouped(node: Node) -> Node | None:
     constants = [term for term in terms if term[0].op == "constant"]
     others = [term for term in terms if term not in constants]
     if len(terms) < 3 or not constants or not others:
-        return None
+        return
+    reduction, inverse = _CHAINS[names]
 
-    def merged(group: Sequence[tuple[Node, bool]], shape: Shape) -> Node:
+    def combined(group: Sequence[tuple[Node, bool]], shape: Shape) -> Node:
         operands = [op(inverse, each) if inverted else each for each, inverted in group]
         operands = [op("broadcast_to", each, shape=shape) for each in operands]
         if len(operands) < 3:
             return functools.reduce(lambda x, y: op(names[0], x, y), operands)
         return op(reduction, op("stack", *operands, axis=0), axis=0)
 
-    return op(names[0], merged(others, node.shape), merged(constants, ()))
+    formula = op(names[0], combined(others, step.node.shape), combined(constants, ()))
+    yield Allowed("regrouped", step.evaluate(formula))
 
 
-def can_stay_unwrapped(dtype: str) -> bool:
-    """An unwrapped value is held as an int64, which has no room for one of 64 bits."""
+def _is_narrow(dtype: str) -> bool:
+    """Whether an int64 has room for what overflows this dtype."""
     return dtype in INTEGERS and ITEMSIZE[dtype] < 8
 
 
-def defined_in_c(x: Expected, dtype: str) -> Expected:
-    """C computes a narrow integer as an int, and leaves it undefined if that overflows too."""
-    least, most = integer_range("int32")
-    return x.with_unchecked((x.low < least) | (x.high > most)) if ITEMSIZE[dtype] < 4 else x
-
-
-def is_unwrapped(x: Expected, dtype: str) -> bool:
-    return dtype in INTEGERS and x.value.dtype != dtype
-
-
-def unwrapped(node: Node, args: Sequence[Expected], usual: Usual) -> Expected:
-    """The op on narrow integers, done in int64. Its operands may be held as that already."""
-    dtypes = ["int64" if can_stay_unwrapped(arg.dtype) else arg.dtype for arg in node.args]
-    leaves = [tensor(i, arg.shape, dtypes[i]) for i, arg in enumerate(node.args)]
-    try:
-        wide = op(node.op, *leaves, **node.attrs)
-    except ValueError:  # it takes only the narrow dtype, as a bitcast does
-        return usual([wrapped(x, arg.dtype) for x, arg in zip(args, node.args, strict=True)], node)
-    return usual([wrapped(x, dtype) for x, dtype in zip(args, dtypes, strict=True)], wide)
+def _outside(x: Expected, dtype: str) -> Array:
+    least, most = integer_range(dtype)
+    return np.asarray((x.low < least) | (x.high > most))
 
 
 def wrapped(x: Expected, dtype: str) -> Expected:
     """Integers converted to this dtype. Anything else stays as it is."""
-    if not is_unwrapped(x, dtype):
+    if dtype not in INTEGERS or x.value.dtype == dtype:
         return x
-    result = _changed(x, lambda value: value.astype(dtype))
-    return result.with_unchecked(x.uncertain())
+    return _changed(x, lambda value: value.astype(dtype)).with_unchecked(x.uncertain())
+
+
+def _retyped(node: Node, change: Callable[[str], str], result: bool = False) -> Node:
+    """The op on inputs of other dtypes. With `result`, a cast's target changes too."""
+    leaves = [tensor(i, arg.shape, change(arg.dtype)) for i, arg in enumerate(node.args)]
+    attrs = dict(node.attrs)
+    if result and node.op == "cast":
+        attrs["dtype"] = change(node.dtype)
+    return op(node.op, *leaves, **attrs)
+
+
+def _in_int64(node: Node, args: Sequence[Expected], usual: Usual, result: bool) -> Expected:
+    try:
+        wide = _retyped(node, lambda dtype: "int64" if _is_narrow(dtype) else dtype, result)
+    except ValueError:  # it takes only the narrow dtype, as a bitcast does
+        wide = node
+    return usual([wrapped(x, arg.dtype) for x, arg in zip(args, wide.args, strict=True)], wide)
+
+
+def plain(node: Node, args: Sequence[Expected], usual: Usual) -> Expected:
+    """The op's own expectation, on operands that may not have been wrapped."""
+    pairs = zip(args, node.args, strict=True)
+    if all(arg.dtype not in INTEGERS or x.value.dtype == arg.dtype for x, arg in pairs):
+        return usual(args, node)
+    wide = _in_int64(node, args, usual, result=False)
+    return wide if only_moves_data(node) else wrapped(wide, node.dtype)
+
+
+def _unwrapped(step: Step) -> Iterator[Allowed]:
+    node = step.node
+    # Most compilers with this fault do wrap in a cast, so a cast has to be asked for by name.
+    is_asked_for = node.op != "cast" or step.rule.selector.ops or step.rule.selector.pattern
+    if not _is_narrow(node.dtype) or step.is_result or not is_asked_for:
+        return
+    wide = _in_int64(node, step.args, step.usual, result=True)
+    if ITEMSIZE[node.dtype] == 4:
+        yield Allowed("in 64 bits", wide)
+        return
+    # C computes a narrow integer as an int, and leaves it undefined if that overflows too.
+    signed = wide.with_unchecked(_outside(wide, "int32"))
+    if node.op == "cast":
+        signed = wrapped(wrapped(wide, "int32"), "int64")
+    yield Allowed("in an int32", signed)
+    if node.dtype in UNSIGNED and _outside(wide, "uint32").any():  # as WGSL holds it
+        yield Allowed("in a uint32", wrapped(wrapped(wide, "uint32"), "int64"))
+
+
+def _saturated(step: Step) -> Iterator[Allowed]:
+    if _is_narrow(step.node.dtype):
+        wide = _in_int64(step.node, step.args, step.usual, result=True)
+        yield Allowed("saturated", _converted(wide, step.node.dtype, "saturates"))
+
+
+def _converted(x: Expected, dtype: str, overflow: str) -> Expected:
+    """To an integer dtype. A value that does not fit "saturates", "wraps" or gives the "least"."""
+    least, most = integer_range(dtype)
+
+    def convert(value: Array) -> Array:
+        below, above = value < least, value >= most + 1
+        result = np.where(below | above, 0, value).astype(dtype)
+        if overflow == "wraps":
+            return np.where(below | above, value.astype("int64").astype(dtype), result)
+        result[below | above] = least
+        result[above & (overflow == "saturates")] = most
+        return result
+
+    ends = _changed(x, convert)
+    low, high = np.minimum(ends.low, ends.high), np.maximum(ends.low, ends.high)
+    result = Expected(ends.value, low, low if np.array_equal(low, high) else high)
+    return result.with_unchecked(x.unchecked, np.isnan(x.low))
+
+
+def _in_other_dtype(step: Step) -> Iterator[Allowed]:
+    """The operands are converted, the op is done in that dtype, and its result is converted back.
+
+    Hardware differs in what a conversion makes of a value that an integer cannot hold.
+    """
+    node, inner = step.node, step.rule.effect.computes_in
+    wanted = step.rule.selector.dtypes or (operand_dtype(node),)
+    other = _retyped(node, lambda dtype: inner if is_named(dtype, wanted) else dtype, result=True)
+    if [arg.dtype for arg in other.args] == [arg.dtype for arg in node.args]:
+        return
+    overflows = []
+
+    def cast(x: Expected, source: Node, dtype: str, overflow: str) -> Expected:
+        if source.dtype == dtype:
+            return x
+        if dtype in INTEGERS:
+            overflows.append(_outside(x, dtype).any())
+            return _converted(x, dtype, overflow)
+        leaf = tensor(0, source.shape, source.dtype)
+        return plain(op("cast", leaf, dtype=dtype), [x], step.usual)
+
+    for overflow in ("saturates", "wraps", "least")[: 3 if inner in FORMATS else 2]:
+        triples = zip(step.args, node.args, other.args, strict=True)
+        args = [cast(x, arg, leaf.dtype, overflow) for x, arg, leaf in triples]
+        yield Allowed(overflow, cast(step.apply(other, args), other, node.dtype, overflow))
+        if not any(overflows):
+            return
+
+
+def _by_formula(step: Step) -> Iterator[Allowed]:
+    """Within the rule's ceiling of its formula, where its `input_range` holds."""
+    effect, node = step.rule.effect, step.node
+    if not (where := reach(effect, step.args if is_elementwise(node) else (), node.shape)).any():
+        return
+    x = step.evaluate(expressions.build(expressions.parse(effect.becomes), step.named, node))
+    if effect.has_ceiling and x.is_float:
+        most = rounding.finite_or_zero(ceiling(effect, node.dtype, x.value))
+        x = x.widened_to(x.low - most).widened_to(x.high + most)
+    if effect.input_range:
+        x = merged(where, x, plain(node, step.args, step.usual))
+    yield Allowed("formula", x)
 
 
 def bit_patterns(x: Expected, source: str, dtype: str) -> Expected:
     """A bitcast from floats to integers that keeps an interval, where the oracle gives it up."""
     ends = [np.asarray(end).astype(source).view(dtype) for end in (x.low, x.high)]
     unordered = np.isnan(x.low) | (np.signbit(x.low) != np.signbit(x.high))
-    return Expected(ends[0], np.minimum(*ends), np.maximum(*ends)).with_unchecked(
-        x.unchecked, unordered
-    )
+    result = Expected(ends[0], np.minimum(*ends), np.maximum(*ends))
+    return result.with_unchecked(x.unchecked, unordered)
+
+
+BEHAVIOURS = {
+    "flushes-subnormals": Behaviour(
+        operand=lambda x, dtype, node: _flushed(x, dtype),
+        result=lambda step, x: _flushed(x, step.node.dtype),
+    ),
+    "skips-nan": Behaviour(operand=_without_nan),
+    "does-not-wrap": Behaviour(instead=_unwrapped),
+    "saturates": Behaviour(instead=_saturated),
+    "does-not-round": Behaviour(instead=_unrounded),
+    "regroups-constants": Behaviour(instead=_regrouped),
+    "assumes-no-overflow": Behaviour(result=_open_overflow, is_last_resort=True),
+}
+
+
+def behaviour_of(effect: Effect) -> Behaviour:
+    """Every effect as a behaviour, which does nothing if the effect is only limits."""
+    if effect.becomes:
+        return Behaviour(instead=_by_formula)
+    if effect.computes_in:
+        return Behaviour(instead=_in_other_dtype)
+    return BEHAVIOURS.get(effect.behaviour, Behaviour())

@@ -12,18 +12,19 @@ import tomli_w
 from ..graph.dtypes import FORMATS
 from ..ops import parts_of
 from ..support import globs
-from .entry import MEASURABLE, Range
-from .loading import FORMAT
+from .effect import MEASURABLE, Range
+from .habits import HABITS
+from .loading import FORMAT, Table
 from .measuring import Extent, Measurement, Site, rounded
 
 _HEADROOM = 1.05
+_FEW_OPS = 3
 _ALIKE = 2  # limits that are within this factor share a form
 _HEADER = """\
 # A draft, with an entry for each likely cause. Each needs a reason before it is accepted: find the
 # cause, and keep the entry only if the fault has to stay.
 """
 
-Table = dict[str, Any]
 Failure = tuple[str, Measurement]  # with its case's id
 
 
@@ -86,32 +87,41 @@ def _target(site: Site) -> str:
 
 
 def _for_habits(failures: Sequence[Failure]) -> Iterator[Table]:
-    sites: defaultdict[tuple[tuple[str, str], ...], list[Site]] = defaultdict(list)
-    for _, measurement in failures:
-        for habit in measurement["habits"]:
-            sites[tuple(habit["keys"].items())] += habit["sites"]
-    for keys, where in sites.items():
-        yield _entry(dict(keys), _selections(where))
+    """One entry for each kind of habit, on all the ops that can have it."""
+    seen = {title for _, measurement in failures for title in measurement["habits"]}
+    selections: defaultdict[tuple[tuple[str, str], ...], list[Table]] = defaultdict(list)
+    for habit in HABITS:
+        if habit.title in seen:
+            selections[tuple(habit.effect.items())].append(habit.selector)
+    for effect, forms in selections.items():
+        yield _entry(dict(effect), forms)
 
 
 def _for_other_checks(failures: Sequence[Failure]) -> Iterator[Table]:
     """One entry for each message, or for each op where the message tells nothing."""
     groups: defaultdict[tuple[str, str], list[Failure]] = defaultdict(list)
-    for case_id, measurement in failures:
-        if (check := measurement["check"]) != "value":
+    for case_id, each in failures:
+        if (check := each["check"]) != "value":
             # These messages give only the time limit, or shapes that differ from case to case.
             by_op = check in ("timeout", "shape")
-            groups[check, _op_in(case_id) if by_op else measurement["message"]].append(
-                (case_id, measurement)
-            )
+            groups[check, _op_in(case_id) if by_op else each["message"]].append((case_id, each))
     for (check, message), group in groups.items():
         keys: Table = {"check": check}
         sites: list[Site] = []
         if check not in ("timeout", "shape") and message:
             keys["message"] = message
-            sites = [each["sites"][0] for _, each in group if each["alone"]]
+            # In a small graph the last op is taken for the cause; the message keeps that narrow.
+            sites = [each["sites"][-1] for _, each in group if 0 < len(each["sites"]) <= _FEW_OPS]
+            if features := set.intersection(*(set(each["features"]) for _, each in group)):
+                keys["features"] = _one_or_list(features)
         ids = [case for case, each in group if not any(site in sites for site in each["sites"])]
         yield _entry(keys, [*_selections(sites), *([{"cases": _one_or_list(ids)}] if ids else [])])
+
+
+def _lone_site(measurement: Measurement) -> Site | None:
+    """The op, if the failure is of a plain function with just one."""
+    sites = measurement["sites"]
+    return sites[0] if len(sites) == 1 and not measurement["features"] else None
 
 
 def _op_in(case_id: str) -> str:
@@ -136,8 +146,8 @@ def _for_limits(failures: Sequence[Failure]) -> Iterator[Table]:
     measured = [(case_id, each) for case_id, each in failures if each["extents"]]
     symptoms: defaultdict[str, set[str]] = defaultdict(set)
     for _, each in measured:
-        if each["alone"]:
-            symptoms[each["sites"][0]["op"]].update(extent["symptom"] for extent in each["extents"])
+        if site := _lone_site(each):
+            symptoms[site["op"]].update(extent["symptom"] for extent in each["extents"])
 
     def cause_of(name: str) -> str:
         if symptoms[name].isdisjoint(MEASURABLE):
@@ -157,7 +167,7 @@ def _limit_forms(failures: Sequence[Failure]) -> Iterator[Table]:
     spans: defaultdict[tuple[Any, ...], list[_Span]] = defaultdict(list)
     for case_id, each in failures:
         for extent in each["extents"]:
-            site = each["sites"][0] if each["alone"] else None
+            site = _lone_site(each)
             general = site if site and _is_narrow(extent, site) else None
             unit = next((key for key in ("max_ulp", "max_abs") if key in extent), "")
             ranges = [(float(low), float(high)) for low, high in extent["input_range"]]

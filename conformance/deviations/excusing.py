@@ -1,18 +1,22 @@
 """Holding a finding against the entries in force."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..graph.dtypes import FORMATS, Array
+from ..graph.dtypes import Array
 from ..graph.graph import Graph
-from ..oracle.findings import Finding, Mismatches
-from ..support import globs
-from . import inheritance, limits
-from .entry import Deviation
-from .selection import Selector, stands_alone
+from ..numerics.expected import Expected
+from ..oracle.compare import Comparison
+from ..oracle.findings import SYMPTOMS, Finding, Mismatches
+from . import limits
+from .effect import Effect
+from .entry import Deviation, Rule
+from .nodes import computes
+from .scenario import judgements, mapped
+from .selector import Scope, producers
 
 
 @dataclass(frozen=True)
@@ -21,147 +25,180 @@ class Account:
 
     excused: bool  # all of it
     entries: list[Deviation] = field(default_factory=list)  # that account for some of it
-    left: Array | None = None  # for measured wrong values: which of them nothing accounts for
+    left: Array | None = None  # for wrong values: which of them nothing accounts for
     unchecked: bool = False  # it is excused, but nonsense would have been too
 
 
 def account(
-    finding: Finding, case_id: str, deviations: Iterable[Deviation], graph: Graph | None = None
+    finding: Finding, case_id: str, entries: Iterable[Deviation], graph: Graph | None = None
 ) -> Account:
     """Wrong values know their graph. For any other finding, entries that select ops need it."""
-    wrong = finding.mismatches
-    graph = graph or (wrong.graph if wrong else None)
-    selector = Selector(graph) if graph else None
-    said = f"{finding.message}\n{finding.stderr}"
-    entry_of = {
-        rule: entry
-        for entry in deviations
-        if entry.check == finding.check
-        for rule in entry.rules
-        if rule.covers(case_id)
-        and (not rule.message or any(text in said for text in rule.message))
-        and (selector.fits(rule) if selector else not (rule.selects_ops or rule.selects_graphs))
-        and (not rule.notes or any(globs.matches(note, rule.notes) for note in finding.notes))
-    }
+    selected = _selecting(finding, case_id, entries, graph).items()
+    entry_of = {rule: entry for rule, entry in selected if rule.selector.fits_finding(finding)}
     if finding.check != "value":
         for rule, entry in entry_of.items():
-            if not rule.selects_ops or (selector and selector.selects_any(rule)):
-                return Account(True, [entry], unchecked=rule.excuses_anything)
-        return Account(False)
-    if wrong is None:
+            return Account(True, [entry], unchecked=rule.excuses_anything(finding.check))
+    if finding.mismatches is None:
         return Account(False)  # nothing was measured, so it cannot be shown to be inside a limit
 
-    ledger = _Ledger(wrong)
-    ledger.settle(list(entry_of))
-    entries = list(dict.fromkeys(entry_of[rule] for rule in ledger.taken))
-    excused = bool(entries) and not ledger.left.any()
-    return Account(excused, entries, ledger.left, excused and ledger.is_unchecked)
+    ledger = _Ledger(finding.mismatches, list(entry_of))
+    used = list(dict.fromkeys(entry_of[rule] for rule in ledger.taken))
+    excused = bool(used) and not ledger.left.any()
+    return Account(excused, used, ledger.left, excused and ledger.is_unchecked)
 
 
 def excuse(
-    finding: Finding, case_id: str, deviations: Iterable[Deviation], graph: Graph | None = None
+    finding: Finding, case_id: str, entries: Iterable[Deviation], graph: Graph | None = None
 ) -> list[Deviation] | None:
     """The entries that together excuse the finding, or None if some of it is left."""
-    result = account(finding, case_id, deviations, graph)
+    result = account(finding, case_id, entries, graph)
     return result.entries if result.excused else None
 
 
-class _Ledger:
-    """Which wrong elements are still to be accounted for, and which rules took the others."""
+def rules_for(finding: Finding, case_id: str, entries: Iterable[Deviation]) -> list[Rule]:
+    """The rules in force for a finding of wrong values."""
+    rules = _selecting(finding, case_id, entries, None)
+    return [rule for rule in rules if rule.selector.fits_finding(finding)]
 
-    def __init__(self, wrong: Mismatches) -> None:
-        self._wrong = wrong
-        self.left = np.ones(len(wrong.ulp), bool)
-        self.taken: Counter[Deviation] = Counter()
-        self._unseen = 0  # how many were excused where any value would have been
+
+def left_over(wrong: Mismatches, entries: Iterable[Deviation]) -> Array:
+    """Which of the wrong elements these entries, from `for_other_data`, do not account for."""
+    return _Ledger(wrong, rules_for(Finding("value", "", wrong), "", entries)).left
+
+
+def _selecting(
+    finding: Finding, case_id: str, entries: Iterable[Deviation], graph: Graph | None
+) -> dict[Rule, Deviation]:
+    """The rules for this check and case that select the graph, or that a formula may lead to."""
+    wrong = finding.mismatches
+    scope = Scope(wrong.graph, wrong.node) if wrong else Scope(graph) if graph else None
+    return {
+        rule: entry
+        for entry in entries
+        if entry.check == finding.check
+        for rule in entry.rules
+        if rule.selector.covers(case_id)
+        and rule.selector.fits_graph(scope)
+        and (wrong or rule.selector.has_op_in(scope))
+    }
+
+
+def why_not_excused(
+    finding: Finding, case_id: str, entries: Sequence[Deviation], graph: Graph
+) -> Iterator[tuple[Deviation, str]]:
+    """For each entry that selects the graph of a finding which is not excused: why it is not."""
+    entry_of = _selecting(finding, case_id, entries, graph)
+    fitting = [rule for rule in entry_of if rule.selector.fits_finding(finding)]
+    wrong = finding.mismatches
+    ledger = wrong and _Ledger(wrong, fitting)
+    for rule, entry in entry_of.items():
+        if wrong and not rule.selector.has_op_in(Scope(wrong.graph, wrong.node)):
+            continue
+        if rule not in fitting:
+            key = "message" if rule.selector.message else "notes"
+            yield entry, f"{rule}. The failure does not show its `{key}`."
+        elif ledger and (reason := ledger.why_not(rule, entry.shared)):
+            yield entry, f"{rule}. {reason}"
+
+
+class _Ledger:
+    """Which wrong elements these rules leave unexplained, and which rules took the others.
+
+    Limits on the result come first, since they cost little. A rule that takes any value comes
+    last, so that it is named only for what nothing else explains.
+    """
+
+    def __init__(self, wrong: Mismatches, rules: Sequence[Rule]) -> None:
+        self._wrong, self._scope = wrong, Scope(wrong.graph, wrong.node)
+        self.left = np.ones(len(wrong.indices), bool)
+        self.taken: Counter[Rule] = Counter()
+        self._unchecked = 0  # how many were excused where any value would have been
+        self._tried: set[Rule] = set()  # that allowed some other answer than the right one
+        self._shares: dict[Rule, float] = {}  # that were needed, and were over `max_share`
+
+        on_result = [rule for rule in rules if self._is_about_result(rule)]
+        on_ops = [rule for rule in rules if rule.is_about_ops]
+        self._hold([rule for rule in on_result if not rule.effect.takes_any_value])
+        inherited = (rule for rule in on_ops if rule not in on_result)
+        if self.left.any() and any(rule.selector.has_op_in(self._scope) for rule in inherited):
+            for judgement in judgements(wrong, self.left, on_ops, on_result):
+                self._take(*judgement)
+                if not self.left.any():
+                    return
+        self._hold(on_result)
 
     @property
     def is_unchecked(self) -> bool:
-        return 2 * self._unseen > self._wrong.compared or any(
-            rule.excuses_anything for rule in self.taken
-        )
+        mostly = 2 * self._unchecked > self._wrong.compared
+        return mostly or any(rule.excuses_anything() for rule in self.taken)
 
-    def settle(self, rules: Sequence[Deviation]) -> None:
-        """Limits on the result come first, since they cost little. A rule that takes any value
-        comes last, so that it is blamed only for what nothing else explains.
-        """
-        direct = [rule for rule in rules if self._is_about_result(rule)]
-        inherited = [rule for rule in rules if rule.selects_ops]
-        self._apply([rule for rule in direct if not rule.takes_any_value])
-        if self.left.any() and self._may_inherit(inherited, direct):
-            for judgement in inheritance.judgements(self._wrong, self.left, inherited, direct):
-                self._take(judgement.rules, judgement.right, judgement.unseen)
-                if not self.left.any():
-                    return
-        self._apply(direct)
+    def why_not(self, rule: Rule, is_brief: bool) -> str:
+        left = f"{np.count_nonzero(self.left):,}"
+        if rule in self._shares and rule not in self.taken:
+            return f"It would have to excuse {self._shares[rule]:.2%} of the values."
+        if rule in self.taken:
+            return f"It explains {self.taken[rule]:,} wrong values, and not the other {left}."
+        if rule in self._tried:
+            return "It allows other answers here, but not the ones that the backend gave."
+        if is_brief:
+            return ""
+        if rule.effect.behaviour.startswith("does-not"):
+            return "It changes nothing here. It acts only on a value that another op reads."
+        return "It changes nothing here: no op that it selects has values that it would affect."
 
-    def _is_about_result(self, rule: Deviation) -> bool:
-        if not rule.selects_ops:
+    def _is_about_result(self, rule: Rule) -> bool:
+        """If so, it can be held against the result without a new pass of the oracle."""
+        node, effect = self._wrong.node, rule.effect
+        if not rule.is_about_ops:
             return True
-        graph, node = self._wrong.graph, self._wrong.node
-        if rule.behaves or not graph or not node or (rule.input_range and not self._wrong.operands):
+        if effect.predicts or (effect.input_range and not self._wrong.operands):
             return False
-        return Selector(graph).operands(rule, node) is not None and stands_alone(node)
+        is_selected = rule.selector.match(node, self._scope) is not None
+        return is_selected and not any(map(computes, producers(node)))
 
-    def _may_inherit(self, rules: Sequence[Deviation], direct: Sequence[Deviation]) -> bool:
-        if not self._wrong.graph:
-            return False
-        selector = Selector(self._wrong.graph)
-        return any(rule not in direct and selector.selects_any(rule) for rule in rules)
-
-    def _apply(self, rules: Sequence[Deviation]) -> None:
-        waiting = [(rule, limits.inside(rule, self._wrong)) for rule in rules if self.left.any()]
+    def _hold(self, rules: Sequence[Rule]) -> None:
+        waiting = {rule: self._inside(rule.effect) for rule in rules if self.left.any()}
         # A rule over its share is tried again once others have taken theirs, so that the order of
         # the rules never decides the outcome.
         while waiting:
-            over_share = [
-                (rule, inside)
-                for rule, inside in waiting
-                if not self._take([rule], inside, inside & self._is_blind(rule))
-            ]
-            waiting = over_share if len(over_share) < len(waiting) else []
+            dtype = self._wrong.node.dtype
+            over_share = {
+                rule: inside
+                for rule, inside in waiting.items()
+                if not self._take([rule], inside, inside & rule.effect.checks_no_digit(dtype))
+            }
+            waiting = over_share if len(over_share) < len(waiting) else {}
 
-    def _is_blind(self, rule: Deviation) -> bool:
-        """Whether the rule's limits leave no digit of this result's dtype checked."""
-        node = self._wrong.node
-        if rule.chaotic:
-            return True
-        if node and node.dtype in FORMATS and rule.max_ulp and rule.max_abs is None:
-            return rule.max_ulp * FORMATS[node.dtype].epsilon >= 1
-        return rule.takes_any_value
+    @np.errstate(all="ignore")
+    def _inside(self, effect: Effect) -> Array:
+        """Which of the wrong elements are inside every limit but `max_share`."""
+        wrong = self._wrong
+        inside = np.array([name in effect.symptoms for name in SYMPTOMS])[wrong.symptom]
+        inside &= limits.reach(effect, list(map(Expected.exactly, wrong.operands)), inside.shape)
+        if not inside.any():
+            return np.asarray(inside)
+        indices = wrong.indices[inside]
+        x, got = mapped(wrong.comparison.expected, lambda a: a[indices]), wrong.comparison.output
+        # Only the limit counts, and not the op's own bound, which an RMS finding stays within.
+        has_bound = x.low < x.high
+        x = replace(
+            x, low=np.where(has_bound, x.value, x.low), high=np.where(has_bound, x.value, x.high)
+        )
+        others = limits.allowed(effect, wrong.node.dtype, x, np.ones(indices.shape, bool))
+        right = [Comparison(other.expected, got[indices]).right for other in others]
+        inside[inside] = np.any(right, axis=0)
+        return np.asarray(inside)
 
-    def _take(self, rules: Sequence[Deviation], right: Array, unseen: Array) -> bool:
+    def _take(self, rules: Sequence[Rule], right: Array, unchecked: Array) -> bool:
         """Let the rules have the elements that they explain, unless that is over a share."""
+        self._tried.update(rules)
         count = int(np.count_nonzero(right & self.left))
-        shares = [(self.taken[rule] + count) / self._wrong.compared for rule in rules]
-        if any(share > (rule.max_share or 1) for rule, share in zip(rules, shares, strict=True)):
+        shares = {rule: (self.taken[rule] + count) / self._wrong.compared for rule in rules}
+        if over := {r: share for r, share in shares.items() if share > (r.effect.max_share or 1)}:
+            self._shares |= over
             return False
         if count:
             self.taken.update(dict.fromkeys(rules, count))
-            self._unseen += int(np.count_nonzero(right & unseen & self.left))
+            self._unchecked += int(np.count_nonzero(right & unchecked & self.left))
             self.left = self.left & ~right
         return True
-
-
-def for_other_data(deviations: Iterable[Deviation], case_ids: Sequence[str]) -> list[Deviation]:
-    """The rules for these cases' values, made fit for a sweep or for a case that is being shrunk.
-
-    There a case's id and its share of wrong values say nothing, so neither is asked for. A rule
-    that has no other limit is left out, as is one that asks for a kernel's notes.
-    """
-    return [
-        replace(rule, cases=(), max_share=None)
-        for entry in deviations
-        for rule in entry.rules
-        if rule.check == "value"
-        and any(map(rule.covers, case_ids))
-        and not rule.notes
-        and (rule.input_range or not rule.takes_any_value)
-    ]
-
-
-def left_over(wrong: Mismatches, rules: Sequence[Deviation]) -> Array:
-    """Which of the wrong elements these rules, from `for_other_data`, do not account for."""
-    ledger = _Ledger(wrong)
-    ledger.settle([rule for rule in rules if not wrong.graph or Selector(wrong.graph).fits(rule)])
-    return ledger.left

@@ -13,6 +13,7 @@ import numpy as np
 from ..graph.dtypes import DTYPES
 from ..graph.node import Node, constant
 from ..ops import OPS, Reduction, op
+from .nodes import operand_dtype
 
 SELECTED_OP = "op"  # in a formula, the op that the entry selected, with its attributes
 OPERANDS = ("x", "y", "z")  # what a formula calls the operands, where no pattern names them
@@ -43,6 +44,7 @@ _ARITHMETIC = {
     "divide": np.divide,
     "negative": operator.neg,
 }
+_VIEWS = ("reshape", "broadcast_to", "transpose", "flip", "slice")
 _COMMUTATIVE = ("add", "multiply", "equal", "not_equal", "minimum", "maximum")
 
 
@@ -109,11 +111,27 @@ def _operation(symbol: ast.AST, *operands: ast.expr) -> Term:
     return Call(name, args)
 
 
-def subterms(term: Term) -> Iterator[Term]:
-    yield term
+def check_formula(text: str, patterns: Sequence[str]) -> None:
+    """Raises ValueError unless every operand that the formula uses has that name."""
+    used = _names(parse(text))
+    for pattern in patterns:
+        if unknown := used - _names(parse(pattern)):
+            raise ValueError(f"`becomes` uses {min(unknown)}, which {pattern!r} does not name")
+    if not patterns and (unknown := used - {*OPERANDS}):
+        raise ValueError(f"`becomes` uses {min(unknown)}; the operands are x, y and z")
+
+
+def _names(term: Term) -> set[str]:
     if isinstance(term, Call):
-        for arg in term.args:
-            yield from subterms(arg)
+        return set[str]().union(*map(_names, term.args))
+    return {term} if isinstance(term, str) else set()
+
+
+def _constant_of(node: Node) -> float | None:
+    """The value of a constant, whatever shape it has been given."""
+    while node.op in _VIEWS:
+        node = node.args[0]
+    return node.attrs["value"] if node.op == "constant" else None
 
 
 def matches(pattern: Term, node: Node, named: Mapping[str, Node]) -> Iterator[Mapping[str, Node]]:
@@ -122,10 +140,11 @@ def matches(pattern: Term, node: Node, named: Mapping[str, Node]) -> Iterator[Ma
     The pattern's ops are among the names, so that a formula can take over their attributes.
     """
     if isinstance(pattern, str):
-        if named.get(pattern, node) == node and (pattern not in CONSTANTS or node.op == "constant"):
+        is_right_kind = pattern not in CONSTANTS or _constant_of(node) is not None
+        if is_right_kind and named.get(pattern, node) == node:
             yield {**named, pattern: node}
     elif not isinstance(pattern, Call):
-        value = node.attrs["value"] if node.op == "constant" else None
+        value = _constant_of(node)
         if value == pattern or (value != value and math.isnan(pattern)):
             yield named
     elif (
@@ -138,12 +157,6 @@ def matches(pattern: Term, node: Node, named: Mapping[str, Node]) -> Iterator[Ma
             for term, arg in zip(pattern.args, args, strict=True):
                 ways = [more for way in ways for more in matches(term, arg, way)]
             yield from ways
-
-
-def operand_dtype(node: Node) -> str:
-    """The dtype that the op works on, which is not that of a condition or of an index."""
-    dtypes = [arg.dtype for arg in node.args] or [node.dtype]
-    return next((dtype for dtype in dtypes if dtype != "bool"), "bool")
 
 
 def build(formula: Term, named: Mapping[str, Node], replaced: Node) -> Node:

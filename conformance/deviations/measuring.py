@@ -1,40 +1,26 @@
-"""What a draft needs to know of a failure: the op, the likely behaviour, and the limits."""
+"""What a draft needs to know of a failure: the op, the likely habits, and the limits."""
 
 import math
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from ..graph.dtypes import Array
+from ..graph.dtypes import FORMATS, Array
 from ..graph.graph import Graph
-from ..graph.node import Node
+from ..graph.node import walk
 from ..oracle.findings import SYMPTOMS, Finding, Mismatches
-from . import behaviours, inheritance
-from .entry import MEASURABLE, Deviation, Range
-from .excusing import account
-from .expressions import operand_dtype
-from .selection import Selector, only_moves_data, stands_alone
+from ..support.messages import stable_text
+from .effect import MEASURABLE, Range
+from .entry import Deviation
+from .habits import find_habits
+from .nodes import computes, operand_dtype
+from .selector import Scope
 
 _GAP = 16  # wrong inputs more than this factor apart get ranges of their own
 _RANGES_PER_SIGN = 3
-# Addresses, paths and process ids differ from run to run.
-_VOLATILE = re.compile(r"0x[0-9a-f]{6,}|\S*[/\\]\S+[/\\]\S*|\b\d{5,}\b", re.IGNORECASE)
-
-_FLOATS, _INTEGERS = ("*float*",), ("*int*",)
-# Habits that many backends have, each of which is tried on every failure.
-_SUSPECTS = [
-    Deviation("", dtypes=_FLOATS, behaviour=behaviours.FLUSHES),
-    Deviation("", ops=("*max*", "*min*"), dtypes=_FLOATS, behaviour=behaviours.SKIPS_NAN),
-    Deviation("", dtypes=_INTEGERS, behaviour=behaviours.DOES_NOT_WRAP),
-    Deviation("", ops=("cast",), behaviour=behaviours.DOES_NOT_ROUND),
-    Deviation("", ops=("cast",), result_dtypes=_FLOATS, becomes="float32(x)"),
-    Deviation("", pattern=("op(x)",), dtypes=_INTEGERS, becomes="op(float64(x))"),
-    Deviation("", pattern=("op(x, y)",), dtypes=_INTEGERS, becomes="op(float64(x), float64(y))"),
-    Deviation("", ops=("divide",), becomes="x * reciprocal(y)"),
-]
+_NEAR = 16  # between two integers
 
 
 class Extent(TypedDict):
@@ -55,85 +41,37 @@ class Site(TypedDict):
     result_dtype: str
 
 
-class Habit(TypedDict):
-    """A behaviour or formula that accounts for some wrong values, and where it showed."""
-
-    keys: dict[str, str]
-    sites: list[Site]
-
-
 class Measurement(TypedDict):
     """It is small and can travel as JSON."""
 
     check: str
     message: str
-    sites: list[Site]  # the graph's ops, without those that only move data for another
-    alone: bool  # whether the finding is about the only site
-    habits: list[Habit]
+    sites: list[Site]  # the ops that lead to the finding, without those that only move data
+    features: list[str]
+    habits: list[str]  # by their titles
     extents: list[Extent]  # of what the habits leave
 
 
 def measure(
     finding: Finding,
     case_id: str = "",
-    deviations: Iterable[Deviation] = (),
+    entries: Sequence[Deviation] = (),
     graph: Graph | None = None,
 ) -> Measurement:
     """Summarise a finding, leaving out the elements that the case's deviations excuse already."""
     wrong = finding.mismatches
-    graph = graph or (wrong.graph if wrong else None)
-    measurement: Measurement = {
+    scope = Scope(wrong.graph, wrong.node) if wrong else Scope(graph) if graph else None
+    nodes = list(filter(computes, walk(scope.roots))) if scope else []
+    nodes = nodes or [node for node in (scope.roots if scope else ()) if not node.is_leaf]
+    habits, left = find_habits(finding, case_id, entries)
+    return {
         "check": finding.check,
-        "message": _stable_text(finding.message),
-        "sites": [],
-        "alone": False,
-        "habits": [],
-        "extents": [],
+        "message": stable_text(finding.message),
+        "sites": [Site(op=x.op, dtype=operand_dtype(x), result_dtype=x.dtype) for x in nodes],
+        "features": sorted(scope.graph.features - {"outputs"}) if scope else [],
+        "habits": habits,
+        "extents": list(_extents(wrong, left)) if wrong else [],
     }
-    if graph:
-        nodes = [node for node in graph.nodes if not (node.is_leaf or only_moves_data(node))]
-        nodes = nodes or [node for node in graph.results if not node.is_leaf]
-        measurement["sites"] = _sites(nodes)
-        measurement["alone"] = nodes == list(graph.results) and stands_alone(nodes[0])
-        measurement["alone"] &= len(nodes) == 1 and not graph.features
-    if wrong is not None:
-        left = account(finding, case_id, deviations).left
-        assert left is not None
-        for suspect in _SUSPECTS:
-            nodes, explained = _try(suspect, wrong, left)
-            if explained.any():
-                keys = {"behaviour": suspect.behaviour, "becomes": suspect.becomes}
-                keys = {key: value for key, value in keys.items() if value}
-                measurement["habits"].append({"keys": keys, "sites": _sites(nodes)})
-                left = left & ~explained
-        measurement["extents"] = list(_extents(wrong, left))
-    return measurement
-
-
-def _sites(nodes: Iterable[Node]) -> list[Site]:
-    found = dict.fromkeys((node.op, operand_dtype(node), node.dtype) for node in nodes)
-    return [{"op": name, "dtype": dtype, "result_dtype": to} for name, dtype, to in found]
-
-
-def _try(suspect: Deviation, wrong: Mismatches, left: Array) -> tuple[list[Node], Array]:
-    """Where the suspect takes effect, and the elements that it explains.
-
-    It may get a few right by chance, so it must explain all that are wrong in the same way.
-    """
-    explained = np.zeros_like(left)
-    nodes: list[Node] = []
-    if left.any() and wrong.graph and Selector(wrong.graph).selects_any(suspect):
-        telling = np.zeros_like(left)
-        for judgement in inheritance.judgements(wrong, left, [suspect]):
-            if (judgement.right & left & ~explained).any():
-                nodes += judgement.nodes
-            explained |= judgement.right
-            telling |= judgement.right & ~judgement.unseen
-            if explained[left].all():
-                break
-        whole = np.isin(wrong.symptom, wrong.symptom[left & ~explained], invert=True)
-        explained &= left & whole & (telling & left & whole).any()
-    return nodes, explained
 
 
 def _extents(wrong: Mismatches, left: Array) -> Iterator[Extent]:
@@ -147,17 +85,11 @@ def _extents(wrong: Mismatches, left: Array) -> Iterator[Extent]:
             "share": int(chosen.sum()) / wrong.compared,
             "input_range": [[repr(low), repr(high)] for low, high in ranges],
         }
-        if symptom in MEASURABLE:
+        # An integer that is far off is simply wrong, and a ceiling would only look like a limit.
+        is_far = wrong.node.dtype not in FORMATS and wrong.ulp[chosen].max() > _NEAR
+        if symptom in MEASURABLE and not is_far:
             _add_ceiling(extent, wrong.ulp[chosen], wrong.absolute[chosen])
         yield extent
-
-
-def _stable_text(message: str) -> str:
-    """A piece of the message's first line that should be the same next time."""
-    first_line = message.strip().partition("\n")[0]
-    pieces = [piece.strip() for piece in _VOLATILE.split(first_line)]
-    # The beginning usually names the exception or signal.
-    return (pieces[0] if len(pieces[0]) >= 20 else max(pieces, key=len) or first_line)[:100]
 
 
 def _add_ceiling(extent: Extent, ulp: Array, absolute: Array) -> None:

@@ -1,162 +1,140 @@
-"""What a graph's nodes may give if its recorded faults show at some places and not at others."""
+"""Judging a result again, with the recorded faults of its ops in force.
 
+The oracle lets a hook stand in for each op's own rule. A scenario is such a hook: it changes what
+is expected of the ops that are selected, and the oracle carries that on through the graph. The
+package's docstring has the terms and an example.
+"""
+
+import contextlib
+import itertools
 import weakref
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..graph.dtypes import FORMATS, INTEGERS
-from ..graph.node import Node, evaluate, walk
+from ..graph.dtypes import FORMATS, INTEGERS, Array
+from ..graph.node import Node, evaluate, tensor, walk
 from ..numerics.expected import Expected
+from ..ops import op
 from ..oracle import Usual
-from . import behaviours, expressions, limits
-from .entry import Deviation
-from .selection import Selector, is_elementwise, only_moves_data
+from ..oracle.findings import Mismatches
+from . import behaviours, limits
+from .behaviours import Step, behaviour_of
+from .entry import Rule
+from .nodes import is_elementwise, operand_dtype
+from .selector import Scope
+
+# How many scenarios are tried: as many as this much work allows, within these bounds.
+_WORK = 20_000_000  # elements, summed over the nodes and the scenarios
+_FEWEST_TRIES, MOST_TRIES = 4, 64
 
 
 class Choice(NamedTuple):
-    """A place where a rule may take effect, or not."""
-
-    rule: Deviation
+    rule: Rule
     node: Node
-    what: str  # tells apart the choices of one rule at one node
+    name: str  # tells apart the choices of one rule at one node
 
 
 class Scenario:
     """One pass of the oracle. Each choice goes the likelier way, unless it is among `flipped`.
 
-    A rule is left out at the nodes with which `spent` pairs it.
+    `already_held` are rules that the caller has held against the result itself. They are in force
+    only at the other nodes.
     """
 
     def __init__(
         self,
-        selector: Selector,
-        results: Collection[Node],
-        rules: Sequence[Deviation],
-        spent: Collection[tuple[Deviation, Node]],
-        flipped: frozenset[Choice],
+        scope: Scope,
+        rules: Sequence[Rule],
+        already_held: Collection[Rule] = (),
+        flipped: frozenset[Choice] = frozenset(),
     ) -> None:
-        self._selector, self._results, self._rules = selector, results, rules
-        self._spent, self._flipped = spent, flipped
-        # A formula may read the operands of its operands. One pass can compute a node many times
-        # over, so these are found by the identity of the result, for as long as that lives.
-        self._operands: dict[tuple[Node, int], dict[Node, Expected]] = {}
-        self._patterns = " ".join(text for rule in rules if rule.becomes for text in rule.pattern)
-        self._replacing: list[tuple[str, ...]] = []  # the kinds of op whose formulas are under way
+        self._scope, self._rules = scope, rules
+        self._already_held, self.flipped = already_held, flipped
         self.choices: dict[Choice, None] = {}  # that were met, in order
-        self.in_effect: dict[tuple[Deviation, Node], None] = {}
+        self.in_effect: dict[Rule, None] = {}
+        self._operands = _Operands(rules)
+        self._being_replaced: list[
+            tuple[str, ...]
+        ] = []  # the kinds of op whose formula is under way
 
     def adjust(self, node: Node, args: Sequence[Expected], usual: Usual) -> Expected:
         """The oracle's hook."""
-        result = self._expect(node, list(args), usual)
+        x = self._expect(node, list(args), usual)
         # Whatever happened inside the graph, a result has been stored in its dtype.
-        return behaviours.wrapped(result, node.dtype) if node in self._results else result
+        return behaviours.wrapped(x, node.dtype) if node in self._scope.roots else x
 
-    def _chosen(self, rule: Deviation, node: Node, what: str, likely: bool = True) -> bool:
-        choice = Choice(rule, node, what)
+    def _takes(self, step: Step, name: str, is_likely: bool = True) -> bool:
+        choice = Choice(step.rule, step.node, name)
         self.choices[choice] = None
-        chosen = likely != (choice in self._flipped)
-        if chosen:
-            self.in_effect[rule, node] = None
-        return chosen
+        if taken := is_likely != (choice in self.flipped):
+            self.in_effect[step.rule] = None
+        return taken
 
     def _expect(self, node: Node, args: list[Expected], usual: Usual) -> Expected:
-        given = dict(zip(node.args, args, strict=True))
-        selected = {
-            rule: named
+        given, is_result = dict(zip(node.args, args, strict=True)), node in self._scope.roots
+        formula = partial(self._evaluate, node, args, usual)
+        apply = partial(self._apply, node, usual)
+        steps = [
+            Step(rule, node, named, args, usual, is_result, formula, apply)
             for rule in self._rules
-            if (named := self._selector.operands(rule, node)) is not None
-            and (rule, node) not in self._spent
-        }
-        for rule in selected:
-            args = self._read(rule, node, args)
-        result = self._compute(node, args, usual, selected)
-        for rule in selected:
-            if rule.behaviour == behaviours.FLUSHES:
-                changed = behaviours.flushed(result, node.dtype)
-                result = changed if changed and self._chosen(rule, node, "result") else result
-            elif rule.behaviour == behaviours.NO_OVERFLOW:
-                # It checks less than any other choice, so it waits until it is needed. A formula's
-                # step cannot wait: the formula is dropped if it changes nothing.
-                changed = behaviours.without_overflow(node, args, result)
-                if changed and self._chosen(rule, node, "open", likely=bool(self._replacing)):
-                    result = changed
-            elif not rule.behaves:
-                result = self._limited(rule, node, args, result)
-        if is_elementwise(node) or f"{node.op}(" in self._patterns:
-            result = replace(result)  # an object of its own, even if it is one of the operands
-            self._operands[node, id(result)] = given
-            weakref.finalize(result, self._operands.pop, (node, id(result)))
-        return result
+            if (named := rule.selector.match(node, self._scope)) is not None
+            and not (is_result and rule in self._already_held)
+        ]
+        for step, (position, arg) in itertools.product(steps, enumerate(node.args)):
+            read = behaviour_of(step.rule.effect).operand
+            changed = read and read(args[position], arg.dtype, node)
+            if changed and self._takes(step, f"operand {position}"):
+                args[position] = changed  # the steps share this list
+        x = self._computed(steps, behaviours.plain(node, args, usual))
+        for step in steps:
+            x = self._written(step, x) if step.rule.effect.predicts else self._limited(step, x)
+        return self._operands.remember(node, x, given)
 
-    def _read(self, rule: Deviation, node: Node, args: list[Expected]) -> list[Expected]:
-        """The operands as the op sees them."""
-        read = []
-        for position, (x, arg) in enumerate(zip(args, node.args, strict=True)):
-            changed = None
-            if rule.behaviour == behaviours.FLUSHES:
-                changed = behaviours.flushed(x, arg.dtype)
-            elif rule.behaviour == behaviours.SKIPS_NAN:
-                changed = behaviours.without_nan(x, node)
-            read.append(changed if changed and self._chosen(rule, node, str(position)) else x)
-        return read
-
-    def _compute(
-        self,
-        node: Node,
-        args: list[Expected],
-        usual: Usual,
-        selected: Mapping[Deviation, Mapping[str, Node]],
-    ) -> Expected:
-        """By the first rule that has another answer, or else as usual."""
-        plain = self._plain(node, args, usual, selected)
-        for rule, named in selected.items():
-            if Choice(rule, node, "whole") in self._flipped:
+    def _computed(self, steps: Sequence[Step], plain: Expected) -> Expected:
+        """The first other answer that a rule has for the op, or else the plain one."""
+        # A formula's own ops may go unwrapped, so formulas come first.
+        for step in sorted(steps, key=lambda step: not step.rule.effect.becomes):
+            instead = behaviour_of(step.rule.effect).instead
+            if not instead or Choice(step.rule, step.node, "formula") in self.flipped:
                 continue
             before = dict(self.choices), dict(self.in_effect)
-            other = None
-            if rule.behaviour == behaviours.DOES_NOT_ROUND and node not in self._results:
-                other = behaviours.unrounded(node, args, usual)
-            elif (
-                _kind(node) not in self._replacing
-                and limits.reach_of(rule, node, args).any()
-                and (formula := _formula(rule, node, named))
-                and _kind(formula) not in self._replacing  # or one formula would undo another
-                and (computed := self._by_formula(formula, node, args, usual))
-            ):
-                # Where the op leaves the sign of a zero open, so does its formula.
-                computed = replace(computed, signed_zero=computed.signed_zero and plain.signed_zero)
-                other = limits.around(rule, node, args, computed, plain)
-            if other and not _is_within(other, plain) and self._chosen(rule, node, "whole"):
-                return other
-            self.choices, self.in_effect = before
+            answers: list[limits.Allowed] = []
+            with contextlib.suppress(ValueError):  # it has no meaning for these dtypes or shapes
+                answers += instead(step)
+            for name, other, _ in answers:
+                # Where the op leaves the sign of a zero open, so does what replaces it.
+                other = replace(other, signed_zero=other.signed_zero and plain.signed_zero)
+                if not _is_within(other, plain):
+                    if self._takes(step, name):
+                        return other
+                    before[0][Choice(step.rule, step.node, name)] = None
+            self.choices, self.in_effect = before  # forget what was met inside an unused formula
         return plain
 
-    def _plain(
-        self, node: Node, args: list[Expected], usual: Usual, selected: Iterable[Deviation]
-    ) -> Expected:
-        """The op's own expectation, but for integers that are not wrapped."""
-        lax = [rule for rule in selected if rule.behaviour == behaviours.DOES_NOT_WRAP]
-        if not behaviours.can_stay_unwrapped(node.dtype) or node in self._results:
-            lax = []
-        if not lax and not any(map(behaviours.is_unwrapped, args, (a.dtype for a in node.args))):
-            return usual(args, node)
-        wide = behaviours.unwrapped(node, args, usual)
-        narrow = behaviours.wrapped(wide, node.dtype)
-        if narrow is wide or np.array_equal(wide.value, narrow.value):
-            return narrow
-        if only_moves_data(node):
-            return wide
-        if lax and self._chosen(lax[0], node, "wide"):
-            return behaviours.defined_in_c(wide, node.dtype)
-        return narrow
+    @contextlib.contextmanager
+    def _replacing(self, node: Node, other: Node) -> Iterator[None]:
+        """Raises ValueError where one formula would be applied to itself, or undo another."""
+        if _kind(node) in self._being_replaced or _kind(other) in self._being_replaced:
+            raise ValueError(f"{node.op} is being replaced already")
+        self._being_replaced.append(_kind(node))
+        try:
+            yield
+        finally:
+            self._being_replaced.pop()
 
-    def _by_formula(
-        self, formula: Node, node: Node, args: list[Expected], usual: Usual
-    ) -> Expected | None:
-        """The formula's ops have their own bounds and faults, but its own op has no formula."""
+    def _apply(self, node: Node, usual: Usual, other: Node, args: list[Expected]) -> Expected:
+        with self._replacing(node, other):
+            return self._expect(other, args, usual)
+
+    def _evaluate(
+        self, node: Node, args: Sequence[Expected], usual: Usual, formula: Node
+    ) -> Expected:
+        """The formula's ops have their own bounds, and their own recorded faults."""
 
         def step(each: Node, operands: list[Expected]) -> Expected:
             if each.op == "constant":
@@ -165,58 +143,67 @@ class Scenario:
                 return behaviours.bit_patterns(operands[0], each.args[0].dtype, each.dtype)
             return self._expect(each, operands, usual)
 
-        given = self._reached_by(formula, dict(zip(node.args, args, strict=True)))
-        if given is None:
-            return None
-        self._replacing.append(_kind(node))
-        (result,) = evaluate([formula], step, given)
-        self._replacing.pop()
-        return result
+        given = self._operands.needed_by(formula, dict(zip(node.args, args, strict=True)))
+        with self._replacing(node, formula):
+            return evaluate([formula], step, given)[0]
 
-    def _reached_by(
-        self, formula: Node, given: dict[Node, Expected]
-    ) -> dict[Node, Expected] | None:
-        """`given`, and the earlier nodes that the formula reads.
+    def _written(self, step: Step, x: Expected) -> Expected:
+        behaviour = behaviour_of(step.rule.effect)
+        changed = behaviour.result and behaviour.result(step, x)
+        # Inside a formula it cannot wait: a formula that changes nothing is dropped.
+        is_likely = not behaviour.is_last_resort or bool(self._being_replaced)
+        return changed if changed and self._takes(step, "result", is_likely) else x
 
-        None if those are gone, as they are in the trials of the statistical bound.
-        """
-        layer = given
-        while any(each.op == "input" and each not in given for each in walk([formula], given)):
-            layer = {
-                arg: operand
-                for each, x in layer.items()
-                for arg, operand in self._operands.get((each, id(x)), {}).items()
-            }
-            if not layer:
-                return None
-            given = layer | given
-        return given
-
-    def _limited(self, rule: Deviation, node: Node, args: list[Expected], x: Expected) -> Expected:
-        wider = limits.widened(rule, node, args, x)
-        # A share can be exceeded on another rule's account, so its rule waits until it is needed.
-        if wider and (rule.max_share is None or self._chosen(rule, node, "wider", likely=False)):
-            self.in_effect[rule, node] = None
-            x = wider
-        for what, other, likely in limits.substitutes(rule, node, args, x):
-            x = other if self._chosen(rule, node, what, likely and not rule.max_share) else x
+    def _limited(self, step: Step, x: Expected) -> Expected:
+        effect, node, aligned = step.rule.effect, step.node, is_elementwise(step.node)
+        where = limits.reach(effect, step.args if aligned else (), node.shape)
+        unsure = np.zeros((), bool)
+        for mask in (mask for arg in step.args if (mask := arg.uncertain()) is not None):
+            unsure = unsure | (mask if aligned else mask.any())
+        for name, other, is_likely in limits.allowed(effect, node.dtype, x, where, unsure):
+            # Other rules' mismatches count against a `max_share`, so such a rule is tried last.
+            if name == "wider" and effect.max_share is None:
+                self.in_effect[step.rule], x = None, other  # it rules nothing out: no choice
+            elif self._takes(step, name, is_likely and effect.max_share is None):
+                x = other
         return x
 
 
+class _Operands:
+    """What each value was computed from, since a formula may read its operands' operands.
+
+    The oracle may compute one node many times in a pass, so a value is found by its identity, for
+    as long as it lives.
+    """
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        patterns = [text for rule in rules if rule.effect.becomes for text in rule.selector.pattern]
+        self._patterns = " ".join(patterns)
+        self._of: dict[tuple[Node, int], dict[Node, Expected]] = {}
+
+    def remember(self, node: Node, x: Expected, operands: dict[Node, Expected]) -> Expected:
+        if is_elementwise(node) or f"{node.op}(" in self._patterns:
+            x = replace(x)  # an object of its own, even if it is one of the operands
+            self._of[node, id(x)] = operands
+            weakref.finalize(x, self._of.pop, (node, id(x)))
+        return x
+
+    def needed_by(self, formula: Node, given: dict[Node, Expected]) -> dict[Node, Expected]:
+        """`given`, and the earlier values that the formula reads.
+
+        Raises ValueError if those are gone, as they are in the trials of the statistical bound.
+        """
+        layer = given
+        while any(each.op == "input" and each not in given for each in walk([formula], given)):
+            earlier = (self._of.get((node, id(x)), {}) for node, x in layer.items())
+            if not (layer := {node: x for operands in earlier for node, x in operands.items()}):
+                raise ValueError("the formula's operands are gone")
+            given = layer | given
+        return given
+
+
 def _kind(node: Node) -> tuple[str, ...]:
-    return node.op, expressions.operand_dtype(node), node.dtype
-
-
-def _formula(rule: Deviation, node: Node, named: Mapping[str, Node]) -> Node | None:
-    """What the rule says is computed in the node's place, if it says so."""
-    try:
-        if rule.behaviour == behaviours.REGROUPS:
-            return behaviours.regrouped(node)
-        if rule.becomes:
-            return expressions.build(expressions.parse(rule.becomes), named, node)
-    except ValueError:  # it has no meaning for these dtypes or shapes
-        pass
-    return None
+    return node.op, operand_dtype(node), node.dtype
 
 
 def _is_within(x: Expected, usual: Expected) -> bool:
@@ -232,3 +219,93 @@ def _is_within(x: Expected, usual: Expected) -> bool:
     if x.unchecked is not None:
         within = within & ~x.unchecked
     return bool(np.all(within if usual.unchecked is None else within | usual.unchecked))
+
+
+def scenarios(
+    scope: Scope, rules: Sequence[Rule], already_held: Collection[Rule] = ()
+) -> Iterator[Scenario]:
+    """The likeliest first. Run each before asking for the next, which flips choices that it met."""
+    queue: deque[frozenset[Choice]] = deque([frozenset()])
+    seen = set(queue)
+    while queue:
+        yield (scenario := Scenario(scope, rules, already_held, queue.popleft()))
+        choices = [choice for choice in scenario.choices if choice not in scenario.flipped]
+        # All the like choices of one rule together, and then each choice alone.
+        kinds = dict.fromkeys((choice.rule, choice.name) for choice in choices)
+        changes = [[each for each in choices if (each.rule, each.name) == kind] for kind in kinds]
+        for change in [*changes, *([choice] for choice in choices)]:
+            if (following := scenario.flipped.union(change)) not in seen:
+                seen.add(following)
+                queue.append(following)
+
+
+class Judgement(NamedTuple):
+    """The outcome of one scenario. The arrays are over the wrong elements."""
+
+    rules: list[Rule]  # those that took effect
+    right: Array
+    unchecked: Array  # where any value would have been right
+
+
+def judgements(
+    wrong: Mismatches,
+    wanted: Array,
+    rules: Sequence[Rule],
+    already_held: Collection[Rule] = (),
+    most: int = MOST_TRIES,
+) -> Iterator[Judgement]:
+    """Judge the `wanted` elements in each scenario in which a rule takes effect."""
+    scope, result = Scope(wrong.graph, wrong.node), wrong.node
+    tries = max(_WORK // (sum(node.size for node in scope.nodes) + 1), _FEWEST_TRIES)
+    # Of a lone elementwise op, only the wanted elements are computed: often a few of thousands.
+    indices, cropped = wrong.indices[wanted], None
+    if is_elementwise(result) and all(arg.is_leaf for arg in result.args):
+        cropped = _on_vectors(result, len(indices))
+        scope = Scope(wrong.graph, cropped)
+
+    for scenario in itertools.islice(scenarios(scope, rules, already_held), min(tries, most)):
+        adjust = partial(_only_at, indices, result, cropped, scenario) if cropped else None
+        right, unchecked = wrong.rejudge(adjust or scenario.adjust)
+        if used := list(scenario.in_effect):
+            is_chaotic = any(rule.effect.chaotic for rule in used)
+            yield Judgement(used, right & wanted, unchecked | is_chaotic)
+
+
+def _on_vectors(node: Node, length: int) -> Node:
+    args = [
+        tensor(arg.attrs["index"], (length,), arg.dtype) if arg.op == "input" else arg
+        for arg in node.args
+    ]
+    return op(node.op, *args, **node.attrs)
+
+
+def _only_at(
+    indices: Array,
+    result: Node,
+    cropped: Node,
+    scenario: Scenario,
+    node: Node,
+    args: Sequence[Expected],
+    usual: Usual,
+) -> Expected:
+    """A hook that computes just these elements of the result, as `cropped`."""
+
+    def pick(array: Array) -> Array:
+        return np.broadcast_to(array, node.shape).ravel()[indices]
+
+    def put_back(array: Array) -> Array:
+        whole = np.zeros(node.size, array.dtype)
+        whole[indices] = array
+        return whole.reshape(node.shape)
+
+    if node != result:
+        return usual(args)
+    pairs = zip(args, node.args, strict=True)
+    picked = [mapped(x, pick) if arg.op == "input" else x for x, arg in pairs]
+    return mapped(scenario.adjust(cropped, picked, usual), put_back)
+
+
+def mapped(x: Expected, function: Callable[[Array], Array]) -> Expected:
+    """As `Expected.map`, for a function that leaves the bits of each value alone."""
+    bits = None if x.bit_exact is None else function(x.bit_exact)
+    return replace(x.map(function), bit_exact=bits)

@@ -1,12 +1,13 @@
 """Finding the entries that a run did not need."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..graph.case import Case
 from ..results import Row
 from .entry import Deviation
-from .selection import Selector
+from .selector import Scope
 
 # After one of these findings, the other checks were never made.
 _FATAL = ("error", "crash", "timeout")
@@ -38,15 +39,13 @@ def staleness(
         for entry in entries:
             users[entry].append(backend)
 
-    graphs = {case.id: case.graph for case in cases}
+    scope_of = functools.cache(Scope)  # many cases share a graph
+    scopes = {case.id: scope_of(case.graph) for case in cases}
 
     def matches(entry: Deviation, ids: Sequence[str]) -> bool:
-        for rule in entry.rules:
-            covered = list(filter(rule.covers, ids))
-            if covered and not (rule.selects_ops or rule.selects_graphs):
-                return True
-            selectors = map(Selector, {graphs[each] for each in covered if each in graphs})
-            if any(each.fits(rule) and each.selects_any(rule) for each in selectors):
+        for selector in (rule.selector for rule in entry.rules):
+            covered = (scopes.get(each) for each in ids if selector.covers(each))
+            if any(selector.fits_graph(each) and selector.has_op_in(each) for each in covered):
                 return True
         return False
 

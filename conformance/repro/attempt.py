@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..causes.evidence import gist
-from ..deviations import MEASURABLE, Deviation, excuse, for_other_data, left_over
+from ..deviations import MEASURABLE, Deviation, excuse, for_any_case, for_other_data, left_over
 from ..graph.case import Case
 from ..graph.dtypes import Array
 from ..graph.profile import Profile
@@ -108,12 +108,7 @@ class Fault:
         self._symptoms: Sequence[int] = ()
         self._known: list[Deviation] = []
         # Entries that hold for any graph and data, and that a smaller example may come under.
-        self._general = [
-            rule
-            for entry in deviations
-            for rule in entry.rules
-            if not rule.cases and (rule.check != "value" or rule.max_share == 1)
-        ]
+        self._general = for_any_case(deviations)
         self._may_be_undefined = not finding.mismatches and _is_undefined(first)
         if wrong := finding.mismatches:
             # A new fault must not shrink into a known one. A share means nothing once shrunk.

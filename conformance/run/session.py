@@ -7,13 +7,12 @@ with Session(Options.from_arguments(args)) as session:
     return session.finish(session.results())
 """
 
-import dataclasses
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Self
 
-from ..deviations import measure
+from ..deviations import measure, pack
 from ..graph.case import Case
 from ..results import Conclusion, Results
 from ..support import heap
@@ -77,7 +76,7 @@ class Session:
             "catalogue": catalogue.digest(self._case_files),
             "backends": records,
             "deviations": {
-                name: [dataclasses.astuple(entry) for entry in backend.checker.deviations]
+                name: pack(backend.checker.deviations)
                 for name, backend in self.backends.items()
                 if backend.checker
             },

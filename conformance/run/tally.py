@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
-from ..deviations import Deviation, Measurement, staleness
+from ..deviations import Measurement, staleness, unpack
 from ..graph.case import Case
 from ..graph.graph import Graph
 from ..results import (
@@ -32,7 +32,7 @@ class Site(TypedDict):
     platform: Platform
     catalogue: str
     backends: dict[str, BackendRecord]
-    deviations: dict[str, list[tuple[Any, ...]]]  # the fields of each backend's entries
+    deviations: dict[str, str]  # each backend's entries, packed
 
 
 class Message(TypedDict):
@@ -122,8 +122,7 @@ class Tally:
         A shard also lists those that matched a failure, which another shard may take for stale.
         """
         in_force = {
-            backend: [Deviation(*fields) for fields in entries]
-            for backend, entries in self.site["deviations"].items()
+            backend: unpack(entries) for backend, entries in self.site["deviations"].items()
         }
         findings = (finding for row in rows for finding in row.get("findings", ()))
         used = {key for finding in findings for key in finding.get("deviations", ())}

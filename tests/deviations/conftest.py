@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from conformance import Graph, deviations
+from conformance import Graph, deviations, op, tensor
 from conformance.oracle import Oracle
-from conformance.oracle.findings import SYMPTOMS, Finding, Mismatches
 
 
 @pytest.fixture
@@ -59,18 +58,12 @@ def judged():
 
 
 @pytest.fixture
-def wrong_values():
-    """Makes a `value` finding from (symptom, ulp, absolute error, operands...) rows."""
+def wrong_values(judged):
+    """The finding for x * y, given rows of (x, y, the answer). Right rows make them 100 in all."""
 
-    def make(*rows, compared=100):
-        names, ulp, absolute, *operands = zip(*rows, strict=True)
-        mismatches = Mismatches(
-            compared,
-            np.array(ulp, float),
-            np.array(absolute, float),
-            np.array([list(SYMPTOMS).index(name) for name in names]),
-            tuple(np.array(operand, float) for operand in operands),
-        )
-        return Finding("value", f"{len(rows)} values are wrong", mismatches)
+    def make(*rows, dtype="float64"):
+        x, y, answer = zip(*rows, *[(1, 1, 1)] * (100 - len(rows)), strict=True)
+        product = op("multiply", tensor(0, (100,), dtype), tensor(1, (100,), dtype))
+        return judged(product, [x, y], answer)
 
     return make

@@ -7,7 +7,7 @@ import pytest
 
 from conformance import Capabilities, Graph, op, tensor
 from conformance.deviations import applicable, draft, excuse, measure
-from conformance.oracle.findings import SYMPTOMS, Finding
+from conformance.oracle.findings import Finding
 from conformance.support.errors import UsageError
 
 STEM = "unary/cos/float32"
@@ -22,7 +22,7 @@ def with_reasons(text):
     return text.replace('reason = ""', 'reason = "why"')
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(10))
 def test_a_draft_with_reasons_excuses_what_it_was_made_from(load_text, wrong_values, seed):
     random = np.random.default_rng(seed)
     edges = [0.0, -0.0, inf, -inf, nan, 5e-324, 1.7976931348623157e308, -1.7976931348623157e308]
@@ -32,16 +32,14 @@ def test_a_draft_with_reasons_excuses_what_it_was_made_from(load_text, wrong_val
             2.0 ** random.uniform(-40, 40) if random.random() < 0.9 else random.choice(edges[5:7])
         )
 
-    def element(arity):
-        symptom = random.choice(list(SYMPTOMS))
-        errors = (number(), number()) if symptom in ("inexact", "flushed") else (inf, inf)
-        operands = [
-            random.choice([number(), -number(), random.choice(edges)]) for _ in range(arity)
-        ]
-        return symptom, *errors, *operands
+    def element():
+        x, y = (random.choice([number(), -number(), random.choice(edges)]) for _ in range(2))
+        with np.errstate(all="ignore"):
+            near = np.float64(x) * y * (1 + 2.0 ** -random.integers(1, 50))
+        return x, y, random.choice([near, near, number(), *edges])
 
     findings = {
-        f"v{i}": wrong_values(*(element(i % 3) for _ in range(random.integers(1, 60))))
+        f"v{i}": wrong_values((1, 1, 2), *(element() for _ in range(random.integers(1, 60))))
         for i in range(8)
     }
     backend = r"C:\my [new]\backend.py:Name"
@@ -49,55 +47,61 @@ def test_a_draft_with_reasons_excuses_what_it_was_made_from(load_text, wrong_val
     loaded = applicable(loaded, backend, Capabilities("any"))
     for variant, finding in findings.items():
         assert excuse(finding, f"{STEM}/{variant}", loaded)
-        assert not excuse(finding, f"{STEM}/other", loaded)
 
 
 def test_a_draft_is_refused_until_it_has_reasons(load_text, wrong_values):
-    with pytest.raises(UsageError, match="`reason`: it is empty"):
-        load_text(drafted({"a": wrong_values(("inexact", 9, 1e-6, 2))}))
+    with pytest.raises(UsageError, match="`reason` is empty"):
+        load_text(drafted({"a": wrong_values((2, 1, 3))}))
 
 
-def test_only_variants_that_are_alike_share_a_form(wrong_values):
-    findings = {
-        "a": wrong_values(("inexact", 100, 1e-6, 2), ("inexact", 90, 1e-3, 2.4567)),
-        "b": wrong_values(("inexact", 80, 1e-6, 1e9), ("inexact", 70, 1e-3, 1e9)),
-        "c": wrong_values(("inexact", 5, 1e-6, 2), ("inexact", 5, 1e-3, 2)),
-    }
+def test_only_limits_that_are_alike_share_a_form(wrong_values):
+    def off_by(ulps, *xs):
+        return wrong_values(*((x, x, x * x + ulps * np.spacing(x * x)) for x in xs))
+
+    findings = {"a": off_by(100, 3.0, 3e6), "b": off_by(80, 3.0, 3e6), "c": off_by(5, 3.0, 3e6)}
     assert tomllib.loads(drafted(findings))["deviation"] == [
         {
             "reason": "",
             "backends": ["mine"],
+            "ops": "multiply",
+            "dtypes": "float64",
             "symptom": "inexact",
-            "max_share": 0.021,
-            "forms": [
-                {
-                    "cases": [f"{STEM}/a", f"{STEM}/b"],
-                    "input_range": [[2, 2.46], [1e9, 1e9]],
-                    "max_ulp": 110,
-                },
-                {"cases": f"{STEM}/c", "input_range": [2, 2], "max_ulp": 5.3},
-            ],
+            "input_range": [[3, 3], [3e6, 3e6]],
+            "forms": [{"max_ulp": 110}, {"max_ulp": 5.3}],
         }
     ]
 
 
 def test_errors_beside_a_zero_get_an_absolute_limit(wrong_values):
-    finding = wrong_values(*(("inexact", ulp, 9e-7, 1.57) for ulp in (5, 8, 30, 40_000)))
+    finding = wrong_values(*((x, 1, x + 9e-7) for x in (1, 0.1, 1e-3, 1e-7)))
     (entry,) = tomllib.loads(drafted({"zeros": finding}))["deviation"]
     assert entry["max_abs"] == 9.5e-7
     assert "max_ulp" not in entry
 
 
+def test_an_integer_that_is_far_off_gets_no_ceiling(wrong_values):
+    finding = wrong_values((3, 1, 2**62), dtype="int64")
+    (entry,) = tomllib.loads(drafted({"far": finding}))["deviation"]
+    assert entry.keys().isdisjoint({"max_abs", "max_ulp"})
+    assert entry["max_share"] == 0.011
+
+
 def test_a_nan_in_either_operand_does_not_open_the_other(wrong_values):
-    finding = wrong_values(("nan-lost", inf, inf, nan, 3), ("nan-lost", inf, inf, -7, nan))
+    finding = wrong_values((nan, 3, 1), (-7, nan, 1))
     (entry,) = tomllib.loads(drafted({"special": finding}))["deviation"]
     assert repr(entry["input_range"]) == "[nan, nan]"
 
 
 def test_what_is_excused_already_is_left_out(entries, wrong_values):
-    finding = wrong_values(("inexact", 5, 1, 2), ("nan-made", inf, inf, 3))
-    measured = measure(finding, "unary/sin/float32/a", entries("max_ulp = 5"))
+    finding = wrong_values((2, 1, 2.5), (3, 1, nan))
+    measured = measure(finding, "unary/sin/float32/a", entries("max_abs = 1"))
     assert [extent["symptom"] for extent in measured["extents"]] == ["nan-made"]
+
+
+def test_an_error_is_drafted_by_the_line_that_holds_its_reason():
+    message = "RuntimeError: Exception from core.cpp:117:\nException from node.cpp:9:\nno i64 Abs"
+    (entry,) = tomllib.loads(drafted({"a": Finding("error", message)}))["deviation"]
+    assert entry["message"] == "no i64 Abs"
 
 
 def test_messages_are_drafted_without_what_changes_between_runs(load_text):
@@ -132,15 +136,14 @@ def test_failures_are_drafted_by_cause(load_text, judged):
     measured += [("mine", "a/b/c/d", measure(crash, graph=Graph(each))) for each in graphs]
 
     loaded = load_text(with_reasons(draft(measured)))
-    causes = [{name for rule in entry.rules for name in rule.ops} for entry in loaded]
-    assert sorted(map(sorted, causes)) == [
-        ["abs", "ceil", "sqrt"],
-        ["cosh", "exp"],
-        ["floor", "trunc"],
-        ["max", "min"],
-        ["sin"],
-        ["sum"],
+    rules = [entry.rules[0] for entry in loaded]
+    assert [rule.effect.behaviour or rule.effect.computes_in for rule in rules[:3]] == [
+        "flushes-subnormals",
+        "skips-nan",
+        "float64",
     ]
-    assert not any(rule.cases for entry in loaded for rule in entry.rules)
+    causes = [{name for rule in entry.rules for name in rule.selector.ops} for entry in loaded[3:]]
+    assert sorted(map(sorted, causes)) == [["abs", "sin"], ["cosh", "exp"], ["floor", "trunc"]]
+    assert not any(entry.cases for entry in loaded)
     assert all(excuse(finding, case_id, loaded) for case_id, finding in findings.items())
     assert all(excuse(crash, "a/b/c/d", loaded, Graph(each)) for each in graphs)

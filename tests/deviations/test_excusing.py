@@ -8,6 +8,11 @@ from conformance.deviations import applicable, excuse, staleness
 from conformance.oracle.findings import Finding
 
 CASE = "unary/sin/float32/huge"
+ULP = 2.0**-52  # of a float64 between 1 and 2
+
+
+def off_by(ulps):
+    return 1.5, 1, 1.5 + ulps * ULP
 
 
 @pytest.mark.parametrize(
@@ -30,7 +35,7 @@ CASE = "unary/sin/float32/huge"
 )
 def test_cases(entries, glob, covered):
     (entry,) = entries(f'cases = ["layout", "{glob}"]\nmax_ulp = 1')
-    assert entry.covers(CASE) == covered
+    assert entry.rules[0].selector.covers(CASE) == covered
 
 
 @pytest.mark.parametrize(
@@ -43,6 +48,8 @@ def test_cases(entries, glob, covered):
         ('when = { driver = "Mesa 22.*", tinygrad = "0.13.*" }', False),
         ('when = { device = ["*radeon*", "llvmpipe*"] }', True),
         ('when = { torch = "*" }', False),
+        ('when = { kind = "software" }', True),
+        ('when = { kind = "hardware" }', False),
     ],
 )
 def test_conditions_on_the_backend(entries, condition, applies):
@@ -54,25 +61,35 @@ def test_conditions_on_the_backend(entries, condition, applies):
 @pytest.mark.parametrize(
     ("limits", "element", "excused"),
     [
-        ("max_ulp = 10", ("inexact", 10, 1, 2), True),
-        ("max_ulp = 10", ("inexact", 10.1, 1, 2), False),
-        ("max_ulp = 10\nmax_abs = 0.5", ("inexact", 5, 1, 2), False),
-        ("max_abs = 1e-38", ("flushed", 1e6, 1e-39, 2), True),
-        ("max_abs = 1e30", ("nan-made", inf, inf, 2), False),
-        ("max_abs = 1", ("zero-sign", inf, 0, 2), False),
-        ("symptom = 'zero-sign'", ("zero-sign", inf, 0, 2), True),
-        ("symptom = 'zero-sign'", ("nan-lost", inf, inf, 2), False),
-        ("symptom = ['inexact', 'nan-made']\nmax_ulp = 5", ("nan-made", inf, nan, 2), True),
-        ("symptom = ['inexact', 'nan-made']\nmax_ulp = 5", ("inexact", 6, 1, 2), False),
-        ("input_range = [1, 2]", ("nan-made", inf, inf, 2), True),
-        ("input_range = [1, 2]", ("inexact", 5, 1, 2.5), False),
-        ("input_range = [1, 2]", ("inexact", 5, 1, 7, 1.5), True),
-        ("input_range = [-inf, inf]", ("inexact", 5, 1), False),
-        ("input_range = [-inf, inf]", ("nan-lost", inf, inf, nan), False),
-        ("input_range = [[0, 1], [nan, nan]]", ("nan-lost", inf, inf, nan), True),
-        ("input_range = [nan, nan]", ("inexact", 5, 1, 1.5), False),
-        ("max_share = 0.01", ("inexact", 5, 1), True),
-        ("max_share = 0.009", ("inexact", 5, 1), False),
+        ("max_ulp = 10", off_by(10), True),
+        ("max_ulp = 10", off_by(-10), True),
+        ("max_ulp = 10.9", off_by(11), False),
+        ("max_ulp = 10.9", off_by(-11), False),
+        # The true answer is 0.25 ULP above a float64, and the ceiling counts from there.
+        ("max_ulp = 0.76", (1 + 2**-27, 1 + 2**-27, 1 + 2**-26 + ULP), True),
+        ("max_ulp = 0.74", (1 + 2**-27, 1 + 2**-27, 1 + 2**-26 + ULP), False),
+        ("max_ulp = 10\nmax_abs = 1e-15", off_by(5), False),
+        ("max_abs = 1e-38", (1e-39, 1, 0), True),
+        ("max_abs = 1e-38\nsymptom = 'flushed'", (1e-39, 1, 0), True),
+        ("max_abs = 1e-38\nsymptom = 'flushed'", (1e-39, 1, 2e-39), False),
+        ("max_abs = 1e-38\nsymptom = 'inexact'", (1e-39, 1, 0), False),
+        ("max_abs = 1e30", (2, 1, nan), False),
+        ("max_abs = 1", (0, 1, -0.0), False),
+        ("symptom = 'zero-sign'", (0, 1, -0.0), True),
+        ("symptom = 'zero-sign'", (nan, 1, 0), False),
+        ("symptom = 'infinity-made'", (2, 1, -inf), True),
+        ("symptom = 'infinity-lost'", (inf, 1, 3), True),
+        ("symptom = 'infinity-lost'", (inf, 1, nan), False),
+        ("symptom = ['inexact', 'nan-made']\nmax_ulp = 5", (2, 1, nan), True),
+        ("symptom = ['inexact', 'nan-made']\nmax_ulp = 5", off_by(6), False),
+        ("input_range = [2, 3]", (3, 1, nan), True),
+        ("input_range = [2, 3]", (3.5, 1, 5), False),
+        ("input_range = [2, 3]", (7, 2.5, 5), True),
+        ("input_range = [-inf, inf]", (nan, nan, 1), False),
+        ("input_range = [[2, 3], [nan, nan]]", (nan, 1, 1), True),
+        ("input_range = [nan, nan]", off_by(5), False),
+        ("max_share = 0.01", off_by(5), True),
+        ("max_share = 0.009", off_by(5), False),
     ],
 )
 def test_limits(entries, wrong_values, limits, element, excused):
@@ -80,26 +97,51 @@ def test_limits(entries, wrong_values, limits, element, excused):
     assert excuse(wrong_values(element), CASE, loaded) == (loaded if excused else None)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "right", "answer", "most"),
+    [("uint8", 3, 203, 200), ("int8", 127, -128, 255), ("uint64", 2**64 - 1, 2**64 - 3, 2)],
+)
+def test_a_ceiling_on_integers_is_their_difference(
+    entries, wrong_values, dtype, right, answer, most
+):
+    finding = wrong_values((right, 1, answer), dtype=dtype)
+    assert excuse(finding, CASE, entries(f"max_abs = {most}"))
+    assert not excuse(finding, CASE, entries(f"max_abs = {most - 1}"))
+
+
 def test_narrow_entries_cover_a_case_together(entries, wrong_values):
     loaded = entries("max_ulp = 8", "symptom = 'nan-lost'", "symptom = 'zero-sign'")
-    elements = [("inexact", 5, 1, 2), ("nan-lost", inf, inf, nan)]
+    elements = [off_by(5), (nan, 1, 1)]
     assert excuse(wrong_values(*elements), CASE, loaded) == loaded[:2]
-    assert excuse(wrong_values(*elements, ("inexact", 9, 1, 2)), CASE, loaded) is None
+    assert excuse(wrong_values(*elements, off_by(9)), CASE, loaded) is None
     assert excuse(wrong_values(*elements), "unary/cos/float32/huge", loaded) is None
 
 
 def test_shares_do_not_depend_on_the_order_of_entries(entries, wrong_values):
     loaded = entries("max_ulp = 99\nmax_share = 0.01", "max_ulp = 8\nmax_share = 0.02")
-    finding = wrong_values(("inexact", 5, 1), ("inexact", 5, 1), ("inexact", 50, 1))
+    finding = wrong_values(off_by(5), off_by(5), off_by(50))
     for order in permutations(loaded):
         assert set(excuse(finding, CASE, order)) == set(loaded)
     assert excuse(finding, CASE, loaded[:1]) is None
+
+
+def test_a_files_own_condition_holds_for_every_entry(load_text):
+    entry = "[[deviation]]\nops = 'sin'\nmax_ulp = 9\nreason = 'why'\nwhen = { jax = '0.1*' }\n"
+    loaded = load_text("format = 2\nwhen = { kind = 'software' }\n" + entry)
+    for kind, jax, applies in [
+        ("software", "0.10", 1),
+        ("hardware", "0.10", 0),
+        ("software", "1", 0),
+    ]:
+        capabilities = Capabilities("any", kind=kind, versions={"jax": jax})
+        assert len(applicable(loaded, "jax", capabilities)) == applies
 
 
 def test_an_entry_excuses_only_its_check_and_message(entries):
     loaded = entries("check = 'crash'\nmessage = ['SIGSEGV', 'SIGBUS']", "max_share = 1")
     assert excuse(Finding("crash", "killed by SIGBUS"), CASE, loaded) == loaded[:1]
     assert excuse(Finding("crash", "killed by SIGABRT"), CASE, loaded) is None
+    assert excuse(Finding("crash", "it died", stderr="Fatal: SIGBUS"), CASE, loaded) == loaded[:1]
     assert excuse(Finding("error", "SIGBUS"), CASE, loaded) is None
     assert excuse(Finding("value", "nothing was measured"), CASE, loaded) is None
 

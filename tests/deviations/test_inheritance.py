@@ -1,13 +1,13 @@
 """Entries that select ops: the fault's own answer is excused in any graph, and no other is."""
 
-from dataclasses import astuple, replace
+from dataclasses import replace
 from math import inf, nan
 
 import numpy as np
 import pytest
 
 from conformance import Case, Graph, Update, constant, op, tensor
-from conformance.deviations import Deviation, account, excuse, staleness
+from conformance.deviations import account, excuse, pack, staleness, unpack, why_not_excused
 from conformance.oracle import Oracle
 from conformance.oracle.findings import Finding
 
@@ -65,6 +65,63 @@ FAULTS = {
         [[200, 1], [100, 3]],
         [30, 2],
         [31, 2],
+    ),
+    "not wrapped by a cast": (
+        "ops = 'cast'\nresult_dtypes = '*int8'\nbehaviour = 'does-not-wrap'",
+        op("cast", op("cast", vector(dtype="int32"), dtype="uint8"), dtype="int32"),
+        [[-10, 300]],
+        [-10, 300],
+        [-10, 301],
+    ),
+    "held in a uint32": (
+        "ops = 'cast'\nresult_dtypes = '*int8'\nbehaviour = 'does-not-wrap'",
+        op("cast", op("cast", vector(dtype="int32"), dtype="uint8"), dtype="int64"),
+        [[-10, 300]],
+        [2**32 - 10, 300],
+        [2**32 - 11, 300],
+    ),
+    "not wrapped inside a formula": (
+        "result_dtypes = 'uint16'\nforms = [{ behaviour = 'does-not-wrap' }, { ops = 'minimum',"
+        "becomes = 'bitwise_xor(maximum(bitwise_xor(x, 65535), bitwise_xor(y, 65535)), 65535)' }]",
+        chain(vector(dtype="uint16"), "square", ("minimum", 1)),
+        [[40000, 3]],
+        [4096, 1],
+        [4097, 1],
+    ),
+    "saturated": (
+        "result_dtypes = 'uint8'\nbehaviour = 'saturates'",
+        chain(SUM_OF_BYTES, ("subtract", 5)),
+        [[200, 1], [100, 3]],
+        [250, 0],
+        [251, 0],
+    ),
+    "int64 as int32, wrapping": (
+        "dtypes = 'int64'\ncomputes_in = 'int32'",
+        chain(op("flip", vector(dtype="int64")), ("add", 1)),
+        [[2**32 + 5, 7]],
+        [8, 6],
+        [8, 7],
+    ),
+    "int64 as int32, saturating": (
+        "dtypes = 'int64'\ncomputes_in = 'int32'",
+        chain(vector(dtype="int64"), ("floor_divide", 2)),
+        [[2**40, -(2**40)]],
+        [2**30 - 1, -(2**30)],
+        [2**30, -(2**30)],
+    ),
+    "int32 through float32": (
+        "dtypes = 'int32'\ncomputes_in = 'float32'",
+        chain(vector(dtype="int32"), ("multiply", 3)),
+        [[2**24 + 1, 2**30]],
+        [3 * 2**24, -(2**31)],
+        [3 * 2**24, 5],
+    ),
+    "a constant behind a view": (
+        "pattern = 'x * 0'\nbecomes = '0'",
+        op("multiply", A, op("broadcast_to", constant(0, "float32"), shape=(2,))),
+        [[inf, 1]],
+        [0, 0],
+        [1, 0],
     ),
     "not rounded": (
         "result_dtypes = 'float16'\nbehaviour = 'does-not-round'",
@@ -146,6 +203,47 @@ def test_the_ops_of_a_formula_have_their_own_faults(faults, judged):
     finding = judged(op("tan", A), [[1, 0.5]], np.sin([1, 0.5]) / (np.cos([1, 0.5]) + 0.009))
     assert set(excuse(finding, CASE, loaded)) == set(loaded)
     assert excuse(finding, CASE, loaded[:1]) is None
+
+
+def test_a_cast_wraps_unless_the_entry_names_it(faults, judged):
+    _, output, inputs, faulty, _ = FAULTS["not wrapped by a cast"]
+    loaded = faults("result_dtypes = '*int8'\nbehaviour = 'does-not-wrap'")
+    assert not excuse(judged(output, inputs, faulty), CASE, loaded)
+
+
+def test_an_entry_excuses_only_the_outputs_that_its_op_leads_to(faults):
+    loaded = faults("ops = 'sin'\nmax_share = 1", "reads_through = 'roll'\nmax_share = 1")
+    rolled = Update(B, op("roll", B, shift=1, axis=0))
+    graph = Graph([chain(A, "sin", "negative"), chain(A, "negative")], [rolled])
+    oracle = Oracle(graph, [np.array([1, 2], "float32")] * 2)
+    findings = oracle.judge([np.full(2, 9, "float32")] * 3, "strict").findings
+    assert [excuse(each, CASE, loaded) for each in findings] == [loaded[:1], None, loaded[1:]]
+
+
+def test_a_value_that_is_stored_may_also_be_read_unwrapped(faults):
+    graph = Graph([SUM_OF_BYTES, chain(SUM_OF_BYTES, ("floor_divide", 2))])
+    oracle = Oracle(graph, [np.array([200, 1], "uint8"), np.array([100, 3], "uint8")])
+    (finding,) = oracle.judge(list(np.array([[44, 4], [150, 2]], "uint8")), "strict").findings
+    assert excuse(finding, CASE, faults("dtypes = 'uint8'\nbehaviour = 'does-not-wrap'"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ("ops = 'add'\nbehaviour = 'does-not-wrap'", "only on a value that another op reads"),
+        ("ops = 'add'\nbehaviour = 'skips-nan'", "changes nothing here"),
+        ("ops = 'add'\nbehaviour = 'saturates'", "not the ones that the backend gave"),
+        ("ops = 'add'\nmax_abs = 1", "explains 1 wrong values, and not the other 1"),
+        ("ops = 'add'\nmax_share = 0.5", "would have to excuse 100.00%"),
+        ("ops = 'add'\nmax_share = 1\nnotes = 'PADTO'", "does not show its `notes`"),
+    ],
+)
+def test_it_says_why_an_entry_that_selects_a_case_does_not_explain_it(faults, judged, keys, reason):
+    loaded = faults(keys, "ops = 'sin'\nmax_share = 1")
+    finding = judged(SUM_OF_BYTES, [[200, 1], [100, 3]], [45, 9])
+    ((entry, text),) = why_not_excused(finding, CASE, loaded, Graph(SUM_OF_BYTES))
+    assert entry == loaded[0]
+    assert reason in text
 
 
 def test_an_entry_for_cases_is_not_inherited(faults, judged):
@@ -286,7 +384,7 @@ def test_an_entry_is_recorded_in_words_and_travels_as_plain_data(faults):
     (entry,) = faults(
         "ops = 'cast'\nforms = [{ dtypes = 'int64', becomes = 'float32(x)' }, { max_ulp = 2 }]"
     )
-    assert Deviation(*astuple(entry)).rules == entry.rules
+    assert repr(unpack(pack([entry]))) == repr([entry])
     assert entry.record()["selects"] == "cast of int64; cast"
     assert entry.record()["limits"] == (
         "for cast of int64: it is computed as float32(x). Or for cast: at most 2 ULP"

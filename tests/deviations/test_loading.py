@@ -1,3 +1,6 @@
+import tomllib
+from pathlib import Path
+
 import pytest
 
 from conformance import deviations
@@ -45,10 +48,10 @@ def test_a_failed_write_leaves_nothing_behind(tmp_path):
         ("format = 3\nnew_key = 1", "format 3.*upgrade"),
         ("format = 1\n\ncases = unary", "line 3"),
         ("format = 1\n[[deviations]]", "did you mean 'deviation'"),
-        ("format = 1\nshared = 1", "true or false"),
+        ("format = 1\nshared = 1", "`shared`: Expected `bool`"),
         ("format = 1\n[deviation]", "double brackets"),
         ("format = 1\ncases = 'unary'", "must come after"),
-        ("format = 1\n[[deviation]]\ncases = 'a'\ncheck = 'shape'", "`reason` is missing"),
+        ("format = 1\n[[deviation]]\ncases = 'a'\ncheck = 'shape'", "missing .*`reason`"),
         ("format = " + "[" * 5000, "nested|TOML"),
     ],
     ids=lambda text: text[:30],
@@ -62,20 +65,20 @@ def test_bad_files(load_text, text, complaint):
     ("body", "complaint"),
     [
         ("max_ulps = 3", "did you mean 'max_ulp'"),
-        ("max_ulp = '3'", "without quotes"),
-        ("max_ulp = true", "a number"),
-        ("max_ulp = inf", "finite"),
-        ("max_abs = nan", "finite"),
-        ("max_share = 5", "fraction"),
-        ("reason = ' '\nmax_ulp = 1", "`reason`: it is empty"),
+        ("max_ulp = '3'", "`max_ulp`: Expected `float`, got `str`"),
+        ("max_ulp = true", "got `bool`"),
+        ("max_ulp = inf", "`max_ulp`: Expected `float` <="),
+        ("max_abs = nan", "`max_abs`: Expected `float` > 0"),
+        ("max_share = 5", "`max_share`: Expected `float` <= 1"),
+        ("reason = ' '\nmax_ulp = 1", "`reason` is empty"),
         ("cases = []", "empty"),
-        ("cases = 3", "text in quotes"),
+        ("cases = 3", "`cases`: Expected `str`"),
         ("cases = 'unary/{sin,cos'", "braces"),
         ("cases = 'unary/sin, unary/cos'", "as a list"),
         ("check = 'values'", "did you mean 'value'"),
         ("check = 'static:'", "unknown check"),
         ("check = 'crash'", "needs `message`"),
-        ("check = 'error'\nmessage = ''", "`message`: it is empty"),
+        ("check = 'error'\nmessage = ''", "`message` is empty"),
         ("check = 'shape'\nmax_ulp = 1", "applies only"),
         ("", "needs a limit"),
         ("symptom = 'inexact'", "needs a limit"),
@@ -83,10 +86,10 @@ def test_bad_files(load_text, text, complaint):
         ("symptom = 'nan-lost'\nmax_ulp = 3", "cannot limit"),
         ("input_range = [2, 1]", "holds nothing"),
         ("input_range = [nan, 1]", "holds nothing"),
-        ("input_range = [1, 2, 3]", "low, high"),
-        ("input_range = []", "low, high"),
-        ("when = 'Mesa'", "a table"),
-        ("when = { tinygrad = 0.14 }", "text in quotes"),
+        ("input_range = [1, 2, 3]", "`input_range`: .* length 2"),
+        ("input_range = []", "empty"),
+        ("when = 'Mesa'", "`when`: Expected `object`"),
+        ("when = { tinygrad = 0.14 }", "`when`: Expected `str`"),
     ],
 )
 def test_bad_entries(entries, body, complaint):
@@ -94,13 +97,24 @@ def test_bad_entries(entries, body, complaint):
         entries("max_ulp = 1", body)
 
 
-def test_format_1_refuses_the_newer_keys(entries):
-    with pytest.raises(UsageError, match="`ops` needs `format = 2`"):
-        entries("ops = 'sin'\nmax_ulp = 1")
+@pytest.mark.parametrize(("name", "entries"), [("format-1.toml", 3), ("format-2.toml", 7)])
+def test_a_stored_file_opens_with_every_key(name, entries):
+    path = Path(__file__).with_name(name)
+    tables, loaded = tomllib.loads(path.read_text())["deviation"], deviations.load(path)
+    assert len(loaded) == entries
+    for table, entry in zip(tables, loaded, strict=True):
+        for form, rule in zip(table.pop("forms", [{}]), entry.rules, strict=True):
+            held = vars(entry) | vars(rule.selector) | vars(rule.effect)
+            for key, value in (table | form).items():
+                assert flat(held[key]) == flat(value), key
 
 
-def test_an_entry_of_format_1_keeps_the_key_that_stored_results_have(entries):
-    assert [entry.key for entry in entries("max_ulp = 1")] == ["48464ad663"]
+def flat(value):
+    if isinstance(value, dict):
+        return {key: flat(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [item for each in value for item in flat(each)]
+    return [value if isinstance(value, str) else repr(float(value))]
 
 
 @pytest.mark.parametrize(
@@ -116,6 +130,8 @@ def test_an_entry_of_format_1_keeps_the_key_that_stored_results_have(entries):
         ("ops = 'max'\nbehavior = 'skips-nan'", "did you mean 'behaviour'"),
         ("ops = 'max'\nbehaviour = 'skips-nan'\nmax_ulp = 1", "a form each"),
         ("ops = 'max'\nbehaviour = 'skips-nan'\ncheck = 'shape'", "applies only"),
+        ("dtypes = 'int64'\ncomputes_in = 'i32'", "did you mean 'int32'"),
+        ("ops = 'add'\ncomputes_in = 'int32'\nbecomes = 'x'", "a form each"),
         ("ops = 'tan'\nbecomes = 'sin(x) /'", "not an expression"),
         ("ops = 'tan'\nbecomes = 'sine(x)'", "no op named 'sine'"),
         ("ops = 'tan'\nbecomes = 'sin(a)'", "uses a"),

@@ -105,7 +105,9 @@ def test_a_crash_or_stray_write_is_excused_only_for_an_unaligned_view(checker, f
 
 
 def test_no_bundled_entry_names_a_random_chain_or_a_case_that_is_gone():
-    rules = [rule for path in FILES for entry in deviations.load(path) for rule in entry.rules]
+    rules = [
+        rule.selector for path in FILES for entry in deviations.load(path) for rule in entry.rules
+    ]
     # The ids of fuzzed graphs are in no catalogue.
     rules = [rule for rule in rules if not any(glob.startswith("fuzz") for glob in rule.cases)]
     globs = [glob for rule in rules for glob in rule.cases]

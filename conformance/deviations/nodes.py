@@ -1,0 +1,24 @@
+"""Questions about a node that selectors, formulas and drafts all ask."""
+
+from ..graph.node import Node
+from ..ops import OPS, Elementwise, Movement
+
+
+def only_moves_data(node: Node) -> bool:
+    return bool(node.args) and isinstance(OPS[node.op], Movement)
+
+
+def computes(node: Node) -> bool:
+    return not node.is_leaf and not only_moves_data(node)
+
+
+def is_elementwise(node: Node) -> bool:
+    if node.is_leaf:
+        return False
+    return isinstance(OPS[node.op], Elementwise) or OPS[node.op].family == "cast"
+
+
+def operand_dtype(node: Node) -> str:
+    """The dtype that the op works on, which is not that of a condition or of an index."""
+    dtypes = [arg.dtype for arg in node.args] or [node.dtype]
+    return next((dtype for dtype in dtypes if dtype != "bool"), "bool")
