@@ -29,7 +29,7 @@ _RENAMED = {
     "right_shift": "bitwise_right_shift",
 }
 # Not in the standard, but tested where a library has them.
-_EXTENSIONS = ("exp2", "cbrt", "rsqrt", "erf", "fmod")
+_EXTENSIONS = ("exp2", "cbrt", "rsqrt", "erf", "erfc", "fmod")
 # The standard defines the first only on numbers, and the second only on booleans.
 _ORDERING = "minimum maximum less less_equal greater greater_equal min max argmin argmax"
 _LOGICAL = "logical_not logical_and logical_or logical_xor any all"
@@ -69,7 +69,7 @@ class ArrayApiBackend:
             kind="software" if "cpu" in device.lower() else "hardware",
             deviations=[Path(__file__).with_name(name) for name in _DEVIATIONS.get(package, ())],
             dtypes=self._dtypes,
-            features=("outputs", "dynamic"),
+            features=("outputs", "dynamic", "strided"),
         )
 
     def _find_device(self) -> Any:
@@ -150,6 +150,12 @@ def _table(xp: Any, device: Any) -> Table:
         taken = xp.take(x, cast(xp.reshape(indices, (-1,)), "int32"), axis=axis)
         return xp.reshape(taken, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 
+    def arange(start: int, stop: int, step: int, dtype: str) -> Any:
+        stop = (
+            stop if range(start, stop, step) else start
+        )  # torch refuses a range that runs backwards
+        return xp.arange(start, stop, step, device=device)
+
     accumulating: Table = {
         **composites(xp),
         "sum": lambda x, **attrs: xp.sum(x, dtype=x.dtype, **attrs),
@@ -162,6 +168,8 @@ def _table(xp: Any, device: Any) -> Table:
     }
     if hasattr(xp, "erf"):
         accumulating["gelu"] = lambda x: x / 2 * (1 + xp.erf(x / math.sqrt(2)))
+    if hasattr(xp, "einsum"):
+        accumulating["einsum"] = lambda *xs, equation: xp.einsum(equation, *xs)
     table: Table = {
         **{name: widened(function) for name, function in accumulating.items()},
         **{name: getattr(xp, name) for name in _SAME_NAME.split()},
@@ -183,6 +191,8 @@ def _table(xp: Any, device: Any) -> Table:
         "stack": lambda *xs, axis: xp.stack(xs, axis=axis),
         "tile": lambda x, reps: xp.tile(x, reps),
         "take": take,
+        "arange": arange,
+        "strided_argument": lambda x: x,  # each op is given the library's own view as it is
     }
     if hasattr(xp.asarray(0), "view"):
         table["bitcast"] = lambda x, dtype: x.view(getattr(xp, dtype))

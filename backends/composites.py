@@ -52,6 +52,7 @@ def composites(xp: Any) -> Table:
         return rms_norm(x - xp.mean(x, axis=axis, keepdims=True), axis, eps)
 
     return {
+        "logit": lambda x: xp.log(x / (1 - x)),
         "rsqrt": lambda x: 1 / xp.sqrt(x),
         "relu6": lambda x: xp.clip(x, 0, 6),
         "leaky_relu": lambda x: xp.where(x > 0, x, 0.01 * x),

@@ -12,6 +12,7 @@ from numpy.lib.introspect import opt_func_info
 
 from conformance import Capabilities, Graph, Kernel, bind
 from conformance.dtypes import DTYPES, FLOAT8
+from conformance.ops import final_states
 
 from .composites import Table, composites, in_float32
 from .numpy_models import COMPUTING, MOVING
@@ -40,9 +41,22 @@ def _pad(x: Any, pad_width: Any, value: float) -> Any:
     return np.pad(x, pad_width, constant_values=_cast(value, x.dtype)) if x.ndim else x
 
 
-def _erf(x: Any) -> Any:
-    """NumPy has none, so this is the C library's."""
-    return np.vectorize(math.erf, otypes=[np.float64])(_cast(x, "float64"))
+def _from_libm(function: Callable[[float], float]) -> Callable[..., Any]:
+    """For the functions that NumPy lacks."""
+    return lambda x: np.vectorize(function, otypes=[np.float64])(_cast(x, "float64"))
+
+
+def _einsum(*operands: Any, equation: str) -> Any:
+    return np.einsum(equation, *operands)
+
+
+def _updated(x: Any, positions: Any, values: Any) -> Any:
+    x = x.copy(order="C")
+    x.reshape(-1)[positions] = values
+    return x
+
+
+_erf = _from_libm(math.erf)
 
 
 TABLE: Table = {
@@ -52,6 +66,13 @@ TABLE: Table = {
     **{name: _in_float32(function) for name, function in COMPUTING.items()},
     **MOVING,
     "erf": _erf,
+    "erfc": _from_libm(math.erfc),
+    "einsum": _in_float32(_einsum),
+    "arange": lambda start, stop, step, dtype: np.array(range(start, stop, step), dtype),
+    "flat_indices": lambda x: np.arange(x.size).reshape(x.shape),
+    "updated": _updated,
+    "scalar_argument": lambda x: x,
+    "strided_argument": lambda x: x,  # NumPy's views are strided as they are
     "gelu": _in_float32(lambda x: x / 2 * (1 + _erf(x / math.sqrt(2)))),
     "constant": np.array,
     "relu": lambda x: np.maximum(x, np.zeros_like(x)),
@@ -89,27 +110,22 @@ class NumpyBackend:
             ops=self.table.keys() - {"constant"},
             dtypes=DTYPES + FLOAT8,
             # As the control for these cases. It has no capture, devices or schedules to test.
-            features=("outputs", "updates", "replay", "dynamic", "devices", "schedules"),
+            features=(
+                *("outputs", "updates", "sequences", "replay", "lazy", "dynamic", "scalars"),
+                *("strided", "devices", "schedules", "ceil_mode", "large"),
+            ),
         )
 
     def compile(self, graph: Graph) -> Kernel:
         def kernel(*inputs: Any, **sizes: int) -> Any:
             fixed = bind(graph, sizes)
+            nodes = [*fixed.outputs, *final_states(fixed.updates)]
             with np.errstate(all="ignore"):
-                values = fixed.values(self.table, inputs, _cast)
-            if not graph.returns_tuple:
-                return _unshared(values[fixed.output], inputs)
-            state = {node: inputs[node.attrs["index"]].copy() for node in fixed.updated}
-            for update in fixed.updates:
-                buffer = state[update.input]
-                places = np.arange(buffer.size).reshape(buffer.shape)
-                for view in update.views:
-                    if view.op != "bitcast":
-                        places = self.table[view.op](
-                            places, *map(values.get, view.args[1:]), **view.attrs
-                        )
-                buffer.reshape(-1)[places] = np.asarray(values[update.value]).view(buffer.dtype)
-            return *(_unshared(values[node], inputs) for node in fixed.outputs), *state.values()
+                values = (Graph(nodes) if graph.updates else fixed).values(
+                    self.table, inputs, _cast
+                )
+            results = tuple(_unshared(values[node], inputs) for node in nodes)
+            return results if graph.returns_tuple else results[0]
 
         return kernel
 

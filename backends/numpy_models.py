@@ -68,15 +68,36 @@ def conv_transpose(
     return total[:, :, *kept] + (0 if bias is None else _channels(bias, x))
 
 
+def _overhang(x: Array, window: Shape, stride: Shape, padding: Pairs, dilation: Shape) -> Pairs:
+    """The padding that ceiling mode adds, so that one more window fits where it can start."""
+    extra = []
+    for n, k, s, (before, after), d in zip(
+        x.shape[2:], window, stride, padding, dilation, strict=True
+    ):
+        last_start = before + n + after - d * (k - 1) - 1
+        extra.append((0, -last_start % s * (last_start + -last_start % s < before + n)))
+    return extra
+
+
+def _pool_shifts(
+    x: Array, fill: Any, beyond: Any, ceil_mode: bool = False, **attrs: Any
+) -> list[Array]:
+    """`fill` stands in the padding, and `beyond` where a window hangs over that too."""
+    extra = _overhang(x, **attrs) if ceil_mode else [(0, 0)] * (x.ndim - 2)
+    x = np.pad(x, [(0, 0), (0, 0), *attrs["padding"]], constant_values=fill)
+    attrs["padding"] = extra
+    return _shifts(x, fill=beyond, **attrs)
+
+
 def max_pool(x: Array, **attrs: Any) -> Any:
     lowest = np.iinfo(x.dtype).min if x.dtype.kind in "iu" else -np.inf
-    return np.max(_shifts(x, fill=lowest, **attrs), axis=0)
+    return np.max(_pool_shifts(x, lowest, lowest, **attrs), axis=0)
 
 
 def avg_pool(x: Array, count_padding: bool, **attrs: Any) -> Any:
     attrs["dilation"] = (1,) * (x.ndim - 2)
-    counts = sum(_shifts(np.ones_like(x), fill=int(count_padding), **attrs))
-    return sum(_shifts(x, **attrs)) / counts
+    counts = sum(_pool_shifts(np.ones_like(x), int(count_padding), 0, **attrs))
+    return sum(_pool_shifts(x, 0, 0, **attrs)) / counts
 
 
 def resize_nearest(x: Array, size: Shape, half_pixel: bool) -> Any:
@@ -129,6 +150,11 @@ def rotary(x: Array, cos: Array, sin: Array, interleaved: bool) -> Any:
     b = (..., slice(1, None, 2) if interleaved else slice(half, None))
     result[a], result[b] = x[a] * cos - x[b] * sin, x[b] * cos + x[a] * sin
     return result
+
+
+def index(x: Array, *indices: Array, axes: Shape) -> Any:
+    by_axis = dict(zip(axes, indices, strict=True))
+    return x[tuple(by_axis.get(axis, slice(None)) for axis in range(x.ndim))]
 
 
 def _scatter(write: Callable[[Array, Any, Array], None]) -> Callable[..., Array]:
@@ -200,6 +226,7 @@ MOVING: Table = {
     "tensor_constant": lambda data, shape, dtype: np.frombuffer(data, dtype).reshape(shape).copy(),
     "resize_nearest": resize_nearest,
     "gather": np.take_along_axis,
+    "index": index,
     "embedding": lambda table, indices: np.take(table, indices, axis=0),
     "scatter": _scatter(np.ndarray.__setitem__),
     "sort": _values_at(argsort),

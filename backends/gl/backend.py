@@ -22,7 +22,7 @@ from .shader import INT64_EXTENSION, INT64_VERSION
 if TYPE_CHECKING:
     import moderngl
 
-FEATURES = ("outputs", "updates", "replay", "dynamic", "schedules")
+FEATURES = ("outputs", "updates", "replay", "dynamic", "scalars", "schedules", "ceil_mode", "large")
 
 _SOFTWARE = re.compile(r"llvmpipe|lavapipe|softpipe|swrast|swiftshader|software|basic render", re.I)
 _CACHED_GRAPHS = 64

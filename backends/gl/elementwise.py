@@ -10,8 +10,8 @@ from .representation import REPRESENTATIONS
 # Float ops that are a call of the function with the same name.
 _UNARY_CALLS = """
     floor ceil trunc sqrt exp exp2 log log2 sin cos tan asin acos sinh cosh tanh asinh acosh
-    atanh isnan isinf signbit cbrt expm1 log1p erf sigmoid silu gelu gelu_tanh softplus mish
-    hardsigmoid
+    atanh isnan isinf signbit cbrt expm1 log1p erf erfc sigmoid silu gelu gelu_tanh softplus
+    mish hardsigmoid
 """
 _BINARY_CALLS = "floor_divide remainder fmod power copysign logaddexp atan2 hypot"
 
@@ -102,6 +102,7 @@ _TABLES: list[tuple[tuple[str, ...], dict[str, str]]] = [
             "reciprocal": "1.0 / {x}",
             "rsqrt": "inversesqrt({x})",
             "log10": "log2({x}) * 0.30102999566398120",
+            "logit": "log({x} / (1.0 - {x}))",
             "relu6": "clamp({x}, 0.0, 6.0)",
             "leaky_relu": "{x} > 0.0 ? {x} : 0.01 * {x}",
             "elu": "{x} > 0.0 ? {x} : expm1({x})",

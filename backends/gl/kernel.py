@@ -52,7 +52,7 @@ class GLKernel:
         self.seconds = 0.0
 
     def __call__(self, *inputs: Array, **sizes: int) -> Array | tuple[Array, ...]:
-        graph, binding = self._graph, Binding(self._graph, sizes)
+        graph, binding = self._graph, Binding(self._graph, sizes, inputs)
         given = [(dtype_of(array), array.shape) for array in inputs]
         wanted = [(node.dtype, binding.shapes[node]) for node in graph.inputs]
         if given != wanted:

@@ -1,11 +1,12 @@
 """Lengths and offsets that are known only at a call, so that one program serves every size."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from conformance import Graph, Size, bind
+from conformance import Graph, Node, Size, bind
+from conformance.ops import positions, walk
 
 Number = Any  # an int or a Varying
 Shape = tuple[Number, ...]
@@ -44,10 +45,17 @@ class Given(Varying):
 
 
 @dataclass(frozen=True)
+class Argument(Varying):
+    """An input that is passed by value. Unlike the others, it may be a float."""
+
+    index: int
+
+
+@dataclass(frozen=True)
 class Axis(Varying):
     """The length of an axis of one of the graph's nodes."""
 
-    node: int  # its position in `Graph.nodes`
+    node: int  # its position in `all_nodes`
     axis: int
 
 
@@ -89,23 +97,33 @@ def with_varying(attribute: Any) -> Any:
     return Given(attribute) if isinstance(attribute, Size) else attribute
 
 
+def all_nodes(graph: Graph) -> list[Node]:
+    """The graph's nodes, and those that find where its updates write."""
+    return walk([*graph.roots, *map(positions, graph.updates)])
+
+
 class Binding:
     """The value of every Varying of a graph, for one call. A size left out is at its greatest."""
 
-    def __init__(self, graph: Graph, sizes: Mapping[str, int]) -> None:
+    def __init__(self, graph: Graph, sizes: Mapping[str, int], inputs: Sequence[Any] = ()) -> None:
+        self._inputs = inputs
         self._sizes = {size.name: size.greatest for size in graph.sizes} | dict(sizes)
         ranges = {size.name: range(size.least, size.greatest + 1) for size in graph.sizes}
         for name, value in self._sizes.items():
             if value not in ranges.get(name, ()):
                 raise ValueError(f"{name} = {value} is not among the graph's sizes")
-        nodes = bind(Graph(graph.nodes), sizes).outputs if graph.sizes else graph.nodes
-        self._shapes = [node.shape for node in nodes]
-        self.shapes = dict(zip(graph.nodes, self._shapes, strict=True))
+        nodes = all_nodes(graph)
+        self._shapes = [
+            x.shape for x in (bind(Graph(nodes), sizes).outputs if graph.sizes else nodes)
+        ]
+        self.shapes = dict(zip(nodes, self._shapes, strict=True))
 
     def __getitem__(self, number: Number) -> Any:
         match number:
             case Given(size):
                 return size.at(self._sizes[size.name])
+            case Argument(index):
+                return self._inputs[index]
             case Axis(node, axis):
                 return self._shapes[node][axis]
             case Derived(function, arguments):

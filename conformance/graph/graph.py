@@ -2,16 +2,20 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, get_args
 
 from .exceptions import Unsupported
 from .node import Node, as_text, evaluate, walk
 from .size import Size, with_sizes
 
 MAX_NODES = 20_000
-FEATURES = ("outputs", "updates", "replay", "dynamic", "devices", "schedules", "gradients")
+FEATURES = (
+    *("outputs", "updates", "sequences", "replay", "lazy", "dynamic", "scalars", "strided"),
+    *("devices", "schedules", "gradients", "ceil_mode", "large"),
+)
+Fetch = Literal["together", "forward", "backward"]
 
 Table = Mapping[str, Callable[..., Any]]
 
@@ -54,12 +58,15 @@ class Graph:
 
     Updates are written in order, after everything has been read. With `replay`, the backend is to
     capture its work once and replay it. With a `seed`, it is to choose another legal schedule.
+    With a `fetch` other than "together", it is to leave its results pending when the compiled
+    function returns, and then ask for one at a time, from the first or from the last.
     """
 
     outputs: tuple[Node, ...]
     updates: tuple[Update, ...]
     replay: bool
     seed: int | None
+    fetch: Fetch
 
     def __init__(
         self,
@@ -67,9 +74,14 @@ class Graph:
         updates: Sequence[Update] = (),
         replay: bool = False,
         seed: int | None = None,
+        fetch: Fetch = "together",
     ) -> None:
         outputs = tuple(output) if isinstance(output, tuple | list) else (output,)
-        vars(self).update(outputs=outputs, updates=tuple(updates), replay=replay, seed=seed)
+        vars(self).update(
+            outputs=outputs, updates=tuple(updates), replay=replay, seed=seed, fetch=fetch
+        )
+        if fetch not in get_args(Fetch):
+            raise ValueError(f"`fetch` is one of {get_args(Fetch)}, not {fetch!r}")
         if not all(isinstance(node, Node) for node in outputs):
             raise ValueError("a graph's outputs are nodes, made by `op`, `tensor` or `constant`")
         if not self.results:
@@ -89,7 +101,7 @@ class Graph:
         return hash(self.digest)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Graph, (self.outputs, self.updates, self.replay, self.seed)
+        return Graph, (self.outputs, self.updates, self.replay, self.seed, self.fetch)
 
     def __repr__(self) -> str:
         return f"<Graph {self}>"
@@ -102,16 +114,17 @@ class Graph:
         facts = [f"{x}: {x.dtype}{list(x.attrs.get('shape', x.shape))}" for x in self.inputs]
         facts += [f"{size.least} <= {size.name} <= {size.greatest}" for size in self.sizes]
         facts += ["replayed"] * self.replay + [f"schedule {self.seed}"] * (self.seed is not None)
-        return f"{'; '.join(steps)} where {', '.join(facts)}"
+        facts += [f"fetched {self.fetch}"] * (self.fetch != "together")
+        return "; ".join(steps) + f" where {', '.join(facts)}" * bool(facts)
 
     @cached_property
     def digest(self) -> str:
         """A name for the graph that is the same in every process and on every platform."""
-        if not (self.returns_tuple or self.replay or self.seed is not None):
+        fetch = "" if self.fetch == "together" else self.fetch
+        if not (self.returns_tuple or self.replay or self.seed is not None or fetch):
             return self.output.digest
-        text = repr(
-            ([node.digest for node in self.roots], len(self.outputs), self.replay, self.seed)
-        )
+        roots = [node.digest for node in self.roots]
+        text = repr((roots, len(self.outputs), self.replay, self.seed)) + fetch
         return hashlib.blake2b(text.encode(), digest_size=16).hexdigest()
 
     @cached_property
@@ -141,7 +154,12 @@ class Graph:
     def with_roots(self, roots: Sequence[Node]) -> "Graph":
         """The same program with other nodes in the places of `roots`."""
         outputs, rest = roots[: len(self.outputs)], roots[len(self.outputs) :]
-        return Graph(outputs, list(map(Update, rest[::2], rest[1::2])), self.replay, self.seed)
+        return self.replace(outputs=outputs, updates=list(map(Update, rest[::2], rest[1::2])))
+
+    def replace(self, **changes: Any) -> "Graph":
+        """The same graph with other values for some fields, as `dataclasses.replace` would give."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)} | changes
+        return Graph(values.pop("outputs"), **values)
 
     @cached_property
     def nodes(self) -> tuple[Node, ...]:
@@ -178,6 +196,9 @@ class Graph:
             "replay": self.replay,
             "dynamic": bool(self.sizes),
             "schedules": self.seed is not None,
+            "lazy": self.fetch != "together",
+            "ceil_mode": any("ceil_mode" in node.attrs for node in self.nodes),
+            "large": any(map(_is_large, self.nodes)),
         }
         of_ops = {node.feature for node in self.nodes if node.feature}
         return frozenset(of_ops.union(name for name, needed in needs.items() if needed))
@@ -228,3 +249,9 @@ class Graph:
 
         wanted = [*self.roots, *(node for update in self.updates for node in update.indices)]
         return dict(zip(wanted, evaluate(wanted, step), strict=True))
+
+
+def _is_large(node: Node) -> bool:
+    """Whether its number of elements, or a size that it is given, does not fit in an int32."""
+    values = (size.at(n) for size in node.sizes for n in (size.least, size.greatest))
+    return max(map(abs, (node.size, *values))) >= 2**31

@@ -7,12 +7,15 @@ from ..graph.node import Attributes, evaluate, walk
 from ..graph.size import with_sizes
 from . import signatures
 from .activations import ACTIVATIONS
+from .advanced_indexing import INDEX
+from .arguments import ARGUMENTS, split_arguments
 from .attention import ATTENTION
 from .binary import BINARY
 from .building import bind, op
 from .casts import CASTS
-from .constants import TENSOR_CONSTANT, tensor_constant
+from .constants import ARANGE, TENSOR_CONSTANT, tensor_constant
 from .convolutions import CONVOLUTIONS
+from .einsum import EINSUM
 from .first_release import FIRST_DTYPES, FIRST_OPS
 from .gradients.backward import GRADIENT
 from .gradients.rules import Decomposition, Partials, Pullback
@@ -40,6 +43,7 @@ from .sorting import SORTS
 from .ternary import TERNARY
 from .transcendental import TRANSCENDENTAL
 from .unary import PREDICATES, UNARY
+from .updates import UPDATES, after, final_states, positions
 
 __all__ = [
     "ELEMENTWISE",
@@ -58,25 +62,30 @@ __all__ = [
     "Pullback",
     "Reduction",
     "Sample",
+    "after",
     "bind",
     "by_formula",
     "evaluate",
+    "final_states",
     "flag",
     "graph_from_json",
     "graph_to_json",
     "op",
     "outside_ops",
     "parts_of",
+    "positions",
     "signatures",
+    "split_arguments",
     "tensor_constant",
     "walk",
     "with_sizes",
 ]
 
 bundle([*UNARY, *TRANSCENDENTAL, *PREDICATES, *ACTIVATIONS, *BINARY, *TERNARY])
-bundle([*REDUCTIONS, *MOMENTS, *SCANS, *SOFTMAXES, *MATMULS, *CASTS])
-bundle([*LAYOUT, TENSOR_CONSTANT, *CONVOLUTIONS, *POOLS, *RESIZES, *NORMS, *ATTENTION])
-bundle([*GATHERS, *SCATTERS, *SORTS, *QUANTIZED, GRADIENT, *PLACEMENT])
+bundle([*REDUCTIONS, *MOMENTS, *SCANS, *SOFTMAXES, *MATMULS, EINSUM, *CASTS])
+bundle([*LAYOUT, TENSOR_CONSTANT, ARANGE, *CONVOLUTIONS, *POOLS, *RESIZES, *NORMS, *ATTENTION])
+bundle([*GATHERS, INDEX, *SCATTERS, *SORTS, *QUANTIZED, GRADIENT])
+bundle([*PLACEMENT, *ARGUMENTS, *UPDATES])
 
 # The elementwise ops that have a bound for a profile to replace, which a cast has not.
 ELEMENTWISE = {

@@ -29,7 +29,7 @@ from .windows import Box, Crop, Windows, narrowed, whole
 _INDICES = ("int32", "int64")
 
 
-def _check_indices(indices: Node, length: int) -> None:
+def check_indices(indices: Node, length: int) -> None:
     if indices.dtype not in _INDICES:
         raise ValueError(f"the indices must be int32 or int64, not {indices.dtype}")
     if not length:
@@ -38,7 +38,7 @@ def _check_indices(indices: Node, length: int) -> None:
 
 def _gather_signature(x: Node, indices: Node, *, axis: int = 0) -> Signature:
     axis = axis_of(x, axis)
-    _check_indices(indices, x.shape[axis])
+    check_indices(indices, x.shape[axis])
     shape = (*x.shape[:axis], *(indices.shape[axis : axis + 1] or (1,)), *x.shape[axis + 1 :])
     check_shape("the indices", indices, shape)
     return shape, x.dtype, {"axis": axis}
@@ -47,7 +47,7 @@ def _gather_signature(x: Node, indices: Node, *, axis: int = 0) -> Signature:
 def _embedding_signature(table: Node, indices: Node) -> Signature:
     if len(table.shape) != 2:
         raise ValueError(f"the table must be a matrix, not {table.shape}")
-    _check_indices(indices, table.shape[0])
+    check_indices(indices, table.shape[0])
     return (*indices.shape, table.shape[1]), table.dtype, {}
 
 
@@ -57,11 +57,11 @@ def _scatter_signature(x: Node, indices: Node, updates: Node, *, axis: int = 0) 
     return x.shape, common_dtype(x, updates), attrs
 
 
-_INDEX_DTYPES = {"": "int32", "int64": "int64"}
+INDEX_DTYPES = {"": "int32", "int64": "int64"}
 _OPTIONS: Options = {
     "axis": AXIS,
     "count": {"": 2, "one": 1, "many": 14, "empty": 0},  # of indices along the axis
-    "index": _INDEX_DTYPES,
+    "index": INDEX_DTYPES,
 }
 
 
@@ -263,7 +263,7 @@ GATHERS = [
         NUMBERS,
         _embedding_signature,
         move=lambda table, indices: table[indices],
-        options={"picks": {"": (3, 4), "few": (4,), "empty": (0,)}, "index": _INDEX_DTYPES},
+        options={"picks": {"": (3, 4), "few": (4,), "empty": (0,)}, "index": INDEX_DTYPES},
         shapes={"": (7, 5), "wide": (3, 16)},
         samples=_embedding_samples,
         crop=_crop_embedding,

@@ -31,6 +31,7 @@ def graph_to_json(graph: Graph) -> dict[str, Any]:
         "updates": [[numbers[each.target], numbers[each.value]] for each in graph.updates],
         "replay": graph.replay,
         "seed": graph.seed,
+        "fetch": graph.fetch,
     }
 
 
@@ -49,7 +50,7 @@ def graph_from_json(data: dict[str, Any]) -> Graph:
             nodes.append(node)
         updates = [Update(nodes[target], nodes[value]) for target, value in data["updates"]]
         outputs = [nodes[number] for number in data["outputs"]]
-        return Graph(outputs, updates, data["replay"], data["seed"])
+        return Graph(outputs, updates, data["replay"], data["seed"], data.get("fetch", "together"))
     except (AttributeError, LookupError, TypeError) as error:
         raise ValueError(f"this is not a graph: {error!r} after {len(nodes)} nodes") from None
 

@@ -15,25 +15,47 @@ from .gradients.tape import Tape
 from .kinds.composite import Composite
 from .options import Options, flag
 from .signatures import Signature
-from .sliding import Padding, PerAxis
+from .sliding import Padding, Pairs, PerAxis
 from .steps import (
     as_dtype,
     reshaped,
     widened,
 )
-from .windows import Box, Crop, Windows
+from .windows import Box, Crop, Windows, whole
+
+
+def _coordinates(x: Node, ceil_mode: bool = False, **geometry: Any) -> list[Array]:
+    """As `sliding.coordinates`. Ceiling mode adds a window that hangs over the padding's end."""
+    if ceil_mode:
+        geometry["padding"] = _with_overhang(x, **geometry)
+    return sliding.coordinates(x.shape[2:], **geometry)
+
+
+def _with_overhang(
+    x: Node, window: Shape, stride: Shape, padding: Pairs, dilation: Shape | None = None
+) -> Pairs:
+    widths = []
+    axes = zip(x.shape[2:], window, stride, padding, dilation or (1,) * len(window), strict=True)
+    for n, k, s, (before, after), d in axes:
+        reach = d * (k - 1) + 1
+        steps = math.ceil((before + n + after - reach) / s)
+        steps -= steps * s >= before + n  # the last window may not start in the padding at the end
+        widths.append((before, max(after, steps * s + reach - before - n)))
+    return tuple(widths)
 
 
 def _signature(
-    x: Node, window: PerAxis, stride: PerAxis | None, padding: Padding, **more: Any
+    x: Node, window: PerAxis, stride: PerAxis | None, padding: Padding, ceil_mode: bool, **more: Any
 ) -> Signature:
     attrs = {
         "window": sliding.per_axis(x, "window", window),
         "stride": sliding.per_axis(x, "stride", window if stride is None else stride),
         **more,
         "padding": sliding.pairs(x, padding),
+        # Only adapters that claim the feature know this attribute, so it is left out if false.
+        **({"ceil_mode": True} if ceil_mode else {}),
     }
-    along_each = sliding.coordinates(x.shape[2:], **attrs)
+    along_each = _coordinates(x, **attrs)
     for length, at in zip(x.shape[2:], along_each, strict=True):
         if not ((at >= 0) & (at < length)).any(axis=0).all():
             raise ValueError("a window holds nothing but padding")
@@ -47,9 +69,10 @@ def _max_signature(
     stride: PerAxis | None = None,
     dilation: PerAxis = 1,
     padding: Padding = 0,
+    ceil_mode: bool = False,
 ) -> Signature:
     dilation = sliding.per_axis(x, "dilation", dilation)
-    return _signature(x, window, stride, padding, dilation=dilation)
+    return _signature(x, window, stride, padding, ceil_mode, dilation=dilation)
 
 
 def _average_signature(
@@ -59,32 +82,38 @@ def _average_signature(
     stride: PerAxis | None = None,
     padding: Padding = 0,
     count_padding: bool = True,
+    ceil_mode: bool = False,
 ) -> Signature:
-    shape, dtype, attrs = _signature(x, window, stride, padding)
+    shape, dtype, attrs = _signature(x, window, stride, padding, ceil_mode)
     return shape, dtype, attrs | {"count_padding": bool(count_padding)}
 
 
-def windows_of(x: Node, **geometry: Any) -> tuple[Array, Shape]:
+def _windows_of(x: Node, **geometry: Any) -> tuple[Array, Shape]:
     """The table of `sliding.sources`, and the shape of the result."""
-    along_each = sliding.coordinates(x.shape[2:], **geometry)
+    along_each = _coordinates(x, **geometry)
     return sliding.sources(x.shape[2:], along_each), (*x.shape[:2], *sliding.counts(along_each))
 
 
 def _max_pool(x: Node, **geometry: Any) -> Node:
-    table, shape = windows_of(x, **geometry)
+    table, shape = _windows_of(x, **geometry)
     # Padding repeats one of the window's elements, since a profile may leave out infinities.
     patches = sliding.patches(x, np.where(table < 0, table.max(axis=0), table))
     return reshaped(op("max", patches, axis=2), shape)
 
 
 def _max_pool_graph(tape: Tape, x: Node, **geometry: Any) -> Node:
-    table, shape = windows_of(x, **geometry)
+    table, shape = _windows_of(x, **geometry)
     return reshaped(op("max", sliding.patches(x, table, -math.inf), axis=2), shape)
 
 
 def _average_pool(x: Node, count_padding: bool, **geometry: Any) -> list[Node]:
-    table, shape = windows_of(x, **geometry)
-    counts = tensor_constant(((table >= 0) | count_padding).sum(axis=0).astype(np.int32))
+    table, shape = _windows_of(x, **geometry)
+    counted = table >= 0
+    if count_padding:  # but never the overhang of ceiling mode
+        axes = list(zip(x.shape[2:], geometry["padding"], _coordinates(x, **geometry), strict=True))
+        padded = tuple(n + sum(pair) for n, pair, _ in axes)
+        counted = sliding.sources(padded, [at + pair[0] for _, pair, at in axes]) >= 0
+    counts = tensor_constant(counted.sum(axis=0).astype(np.int32))
     forms = []
     for operand in (widened(x), x):
         total = op("sum", sliding.patches(operand, table), axis=2)
@@ -97,10 +126,15 @@ _OPTIONS: Options = {
     "window": {**sliding.WINDOWS, "global": lambda x, _: x.shape[2:]},
     "stride": {**sliding.STRIDES, "tiled": None},
     "padding": sliding.PADDINGS,
+    "ceil_mode": flag("ceil"),
 }
 
 
 def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+    if "ceil_mode" in node.attrs:
+        if box[2:] != whole(node)[2:]:
+            raise ValueError("cutting the space would change the overhang")
+        return [(*box[:2], *whole(node.args[0])[2:])], {}
     space, changes = sliding.crop_space(node, node.attrs["window"], box)
     return [(*box[:2], *space)], changes
 

@@ -54,7 +54,13 @@ def _tanh(lib: Any, x: Any) -> Any:
     return _sinh(lib, x) / _cosh(lib, x)
 
 
+def _logit(lib: Any, x: Any) -> Any:
+    return lib.log(x / (1 - x))
+
+
 _TANH_SOURCE = f"{VULKAN}; where the formula overflows, {OWN}"
+
+
 _LOG: dict[str, Any] = {"strict": ulps(2, 3), "domain": (2**-6, 16), "landmarks": at(1, 2, 0.5)}
 # llvmpipe gets the logarithm of only three float32 values wrong, so 0.4972385 has to be named.
 _NATURAL_LOG: dict[str, Any] = _LOG | {"landmarks": at(1, 2, 0.5, 0.4972385)}
@@ -250,5 +256,27 @@ TRANSCENDENTAL = [
         domain=(-4, 4),
         landmarks=at(-4, -1, 1, 4, 6),
         derivative=smooth(lambda x: 2 / math.sqrt(math.pi) * np.exp(-x * x), scale=1),
+    ),
+    unary(
+        "erfc",
+        "1 - erf(x), accurate in the tail",
+        derivative=smooth(lambda x: -2 / math.sqrt(math.pi) * np.exp(-x * x), scale=1),
+        parts="erf subtract",
+        strict=ulps(4, 16),
+        relaxed=or_absolute(ulps(4, 16, OWN), 1e-5, 1e-5),
+        reference=lambda lib, x: lib.erfc(lib.clip(x, -50, 50)),
+        domain=(-4, 9),
+        landmarks=at(-4, -1, 1, 4, 9, 10, 26.5),
+    ),
+    unary(
+        "logit",
+        "log(x / (1 - x))",
+        derivative=lambda x: 1 / x / (1 - x),
+        parts="log divide subtract",
+        strict=formula("log(x / (1 - x))", _logit),
+        reference=_logit,
+        signed_zero=False,
+        domain=(0, 1),
+        landmarks=at(0.5, 1),
     ),
 ]

@@ -60,7 +60,7 @@ def rewrite(
         output = output or graph.output
         kept = [n for n, node in enumerate(graph.outputs) if node == output][:1]
         outputs, updates = [rewriter.crop(output, whole(output) if box is None else box)], []
-    new = Graph(outputs, updates, graph.replay, graph.seed)
+    new = graph.replace(outputs=outputs, updates=updates)
 
     positions = {old: position for position, old in enumerate(kept)}
     updated = {node.attrs["index"]: n for n, node in enumerate(new.updated, len(new.outputs))}

@@ -48,6 +48,7 @@ def graph_source(graph: Graph) -> str:
     if updates := [f"Update({names[u.target]}, {names[u.value]})" for u in graph.updates]:
         arguments.append(f"[{', '.join(updates)}]")
     arguments += ["replay=True"] * graph.replay + [f"seed={graph.seed}"] * (graph.seed is not None)
+    arguments += [f"fetch={graph.fetch!r}"] * (graph.fetch != "together")
     used = ["Graph", *["Size"] * bool(graph.sizes), *["Update"] * bool(updates)]
     used += ["constant"] * any(node.op == "constant" for node in graph.nodes) + ["op", "tensor"]
     header = f"from conformance import {', '.join(used)}\n"

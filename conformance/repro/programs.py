@@ -35,10 +35,12 @@ def simpler_programs(example: Case) -> Iterator[Candidate]:
     elif example.calls and not any(link.reuse for link in example.calls):
         yield partial(replace, example, calls=())
     if graph.replay:
-        yield partial(_with_graph, example, replay=False, seed=graph.seed)
+        yield partial(_with_graph, example, replay=False)
+    if graph.fetch != "together":
+        yield partial(_with_graph, example, fetch="together")
     if graph.seed is not None:
         for seed in (None, *(graph.seed | mask for mask in _SEED_MASKS)):
-            yield partial(_with_graph, example, replay=graph.replay, seed=seed)
+            yield partial(_with_graph, example, seed=seed)
     if graph.returns_tuple:
         for position in range(len(graph.outputs) + len(graph.updates)):
             yield partial(rewrite, example, without=position)
@@ -82,8 +84,8 @@ def _without_reuse(example: Case, number: int, index: int) -> Case:
     return replace(example, calls=links)
 
 
-def _with_graph(example: Case, replay: bool, seed: int | None) -> Case:
-    return replace(example, graph=Graph(example.graph.outputs, example.graph.updates, replay, seed))
+def _with_graph(example: Case, **changes: Any) -> Case:
+    return replace(example, graph=example.graph.replace(**changes))
 
 
 def _with_fixed_sizes(example: Case) -> Case:

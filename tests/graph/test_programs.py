@@ -45,7 +45,7 @@ from conformance.backends.numpy import NumpyBackend
 class Old(NumpyBackend):
     def probe(self):
         claims = super().probe()
-        ops, dtypes = {*claims.ops, "erfc"}, {"int32", "int4"}
+        ops, dtypes = {*claims.ops, "erfinv"}, {"int32", "int4"}
         return dataclasses.replace(claims, features=(), ops=ops, dtypes=dtypes)
 
 class Wrong(NumpyBackend):
@@ -96,7 +96,7 @@ def test_a_feature_that_is_not_claimed_is_not_offered(rows):
 def test_a_claim_that_the_suite_lacks_is_only_noted(rows, shared_project):
     assert rows("Old")["deep"]["status"] == "pass"
     notes = " ".join(shared_project.results()["backends"]["mine.py:Old"]["notes"])
-    assert "'erfc', which the suite does not have. The nearest is 'erf'" in notes
+    assert "'erfinv', which the suite does not have. The nearest is 'erf" in notes
     assert "the dtype 'int4'" in notes
 
 

@@ -28,6 +28,8 @@ def softplus(x):
 SAME_NAME = "sqrt exp expm1 log log10 log1p sin cos tan asin acos atan sinh cosh tanh"
 # Written from the textbook definitions, which at 400 bits need no care about cancellation.
 TRUTH = {name: getattr(mp, name) for name in f"{SAME_NAME} asinh acosh atanh erf".split()} | {
+    "erfc": lambda x: 1 - mp.erf(x),
+    "logit": lambda x: mp.log(x) - mp.log(1 - x),
     "reciprocal": lambda x: 1 / x,
     "square": lambda x: x * x,
     "rsqrt": lambda x: 1 / mp.sqrt(x),

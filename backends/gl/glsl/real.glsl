@@ -134,6 +134,10 @@ T erf(T x) {
     return abs(x) > 1.0 ? copysign(1.0 - erfc_fraction(abs(x)), x) : erf_series(x);
 }
 
+T erfc(T x) {
+    return x > 1.0 ? erfc_fraction(x) : 1.0 - erf(x);
+}
+
 T gelu(T x) {
     T z = 0.70710678118654752 * x;
     if (abs(z) <= 1.0) return 0.5 * x * (1.0 + erf_series(z));

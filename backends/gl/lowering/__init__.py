@@ -10,10 +10,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from conformance import Graph, Node, Unsupported, Update
+from conformance.ops import positions
 
 from .. import primitives as p
 from ..elementwise import EXPRESSIONS
-from ..lengths import Axis, Shape, with_varying
+from ..lengths import Argument, Axis, Shape, all_nodes, with_varying
 from . import attention, indexing, layout, matmul, quantized, reductions, windows
 
 _RULES: dict[str, Callable[..., Node]] = {
@@ -23,7 +24,7 @@ _RULES: dict[str, Callable[..., Node]] = {
 }
 _ELEMENTWISE = {"where", *(name for name, _ in EXPRESSIONS)}
 
-OPS = frozenset(_RULES.keys() | _ELEMENTWISE)
+OPS = frozenset(_RULES.keys() | _ELEMENTWISE | {"scalar_argument"})
 
 
 class Lowered(NamedTuple):
@@ -43,28 +44,26 @@ def lower(graph: Graph) -> Lowered:
     ]
     lowered: dict[Node, Node] = {}
 
-    def lower_op(node: Node, args: list[Node], dtype: str) -> Node:
+    def lower_op(node: Node, args: list[Node]) -> Node:
+        dtype = node.dtype
         if math.prod(shapes[node]) == 0:
             return p.full(shapes[node], 0, dtype)
         if node.is_leaf:
             return inputs[node.attrs["index"]] if node.op == "input" else node
+        if node.op == "scalar_argument":
+            return p.uniform(Argument(node.args[0].attrs["index"]), dtype)
         if node.op in _ELEMENTWISE:
             return p.reshape(p.apply(node.op, *args), shapes[node])
         attrs = {name: with_varying(value) for name, value in node.attrs.items()}
         return p.reshape(p.cast(_RULES[node.op](*args, **attrs), dtype), shapes[node])
 
     def write(update: Update) -> Node:
-        """The views that lead to the target are applied to the input's flat indices."""
-        shape = shapes[update.input]
-        places = p.offsets(shape, p.strides(shape))
-        for view in update.views:
-            if view.op != "bitcast":
-                places = lower_op(view, [places, *(lowered[x] for x in view.args[1:])], "int32")
         value, index = lowered[update.value], update.input.attrs["index"]
+        places = lowered[positions(update)]
         return p.primitive("write", [places, value], value.shape, value.dtype, index=index)
 
-    for node in graph.nodes:
-        lowered[node] = lower_op(node, [lowered[arg] for arg in node.args], node.dtype)
+    for node in shapes:
+        lowered[node] = lower_op(node, [lowered[arg] for arg in node.args])
     return Lowered(inputs, [lowered[x] for x in graph.outputs], list(map(write, graph.updates)))
 
 
@@ -72,7 +71,7 @@ def _shapes(graph: Graph) -> dict[Node, Shape]:
     """Every axis of a node that depends on a Size is taken to vary."""
     shapes: dict[Node, Shape] = {}
     varying: set[Node] = set()
-    for position, node in enumerate(graph.nodes):
+    for position, node in enumerate(all_nodes(graph)):
         shapes[node] = node.shape
         if node.sizes or not varying.isdisjoint(node.args):
             varying.add(node)

@@ -1,9 +1,11 @@
 """The ops that move or convert values."""
 
+import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 from conformance import Node, Unsupported
+from conformance.dtypes import ITEMSIZE
 
 from .. import primitives as p
 from ..lengths import Number, Shape, derive, modulo
@@ -58,6 +60,36 @@ def take(x: Node, indices: Node, axis: int) -> Node:
     return reshape(gather(x, along, axis), (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 
 
+def _index(x: Node, *indices: Node, axes: Shape) -> Node:
+    """The indexed axes become one, at the front, and the indices one index into it."""
+    lengths = [x.shape[axis] for axis in axes]
+    scaled = (
+        apply("multiply", p.cast(each, "int32"), p.uniform(step, "int32"))
+        for each, step in zip(indices, p.strides(lengths), strict=True)
+    )
+    combined = reduce(partial(apply, "add"), scaled)
+    others = [axis for axis in range(len(x.shape)) if axis not in axes]
+    width = math.prod(x.shape[axis] for axis in others)
+    rows = take(reshape(p.transpose(x, [*axes, *others]), (math.prod(lengths), width)), combined, 0)
+    if axes[-1] - axes[0] >= len(axes):  # apart, so NumPy leaves the indices' axes at the front
+        return rows
+    before, after = math.prod(x.shape[: axes[0]]), math.prod(x.shape[axes[-1] + 1 :])
+    return p.transpose(reshape(rows, (combined.size, before, after)), (1, 0, 2))
+
+
+def _arange(start: Number, stop: Number, step: Number, dtype: str) -> Node:
+    count = derive(_range_length, start, stop, step)
+    if ITEMSIZE[dtype] < 8:
+        return p.offsets([count], [step], start)
+    first, stride = (p.uniform(modulo(n, 2**64), "uint64") for n in (start, step))
+    distances = apply("multiply", p.cast(p.offsets([count], [1]), "uint64"), stride)
+    return p.bitcast(apply("add", first, distances), "int64")
+
+
+def _range_length(start: int, stop: int, step: int) -> int:
+    return len(range(start, stop, step))
+
+
 def _tensor_constant(data: bytes, shape: Shape, dtype: str) -> Node:
     """It is read like an input, from a buffer that is filled once."""
     return p.primitive("input", [], shape, dtype, data=data)
@@ -86,6 +118,9 @@ RULES: dict[str, Callable[..., Node]] = {
     "roll": _roll,
     "take": take,
     "gather": gather,
+    "index": _index,
+    "arange": _arange,
+    "flat_indices": lambda x: p.offsets(x.shape, p.strides(x.shape)),
     "embedding": partial(take, axis=0),
     "tensor_constant": _tensor_constant,
     "triu": partial(_triangle, "greater_equal"),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from conformance import Node, Unsupported
 
@@ -92,23 +93,44 @@ def _conv_transpose(
     return _conv(x, weight, bias, stride=ones, dilation=dilation, padding=none, groups=groups)
 
 
-def _pool(reduction: str, x: Node, window: Shape, stride: Shape, dilation: Shape) -> Node:
-    windows = _windows(widened(x), window, stride, dilation)
+def _overhang(length: int, before: int, after: int, reach: int, stride: int) -> int:
+    """How far ceiling mode's last window passes the padding. It must start before the end of x."""
+    last_start = before + length + after - reach
+    return -last_start % stride if last_start + -last_start % stride < before + length else 0
+
+
+def _pool(
+    reduction: str,
+    x: Node,
+    fill: float,
+    window: Shape,
+    stride: Shape,
+    padding: Padding,
+    dilation: Shape,
+    ceil_mode: bool = False,
+) -> Node:
+    """`fill` stands in the padding."""
+    padded = _padded(x, padding, fill)
+    if ceil_mode:
+        axes = zip(x.shape[2:], padding, window, dilation, stride, strict=True)
+        extra = [(0, derive(_overhang, n, *pair, d * (k - 1) + 1, s)) for n, pair, k, d, s in axes]
+        padded = _padded(padded, extra, fill if reduction == "max" else 0)
+    windows = _windows(widened(padded), window, stride, dilation)
     totals = p.reduce_rows(reduction, p.as_rows(windows, range(2, len(x.shape))))
     return reshape(totals, (*x.shape[:2], *windows.shape[len(x.shape) :]))
 
 
-def _max_pool(x: Node, window: Shape, stride: Shape, dilation: Shape, padding: Padding) -> Node:
-    return _pool("max", _padded(x, padding, lowest(x.dtype)), window, stride, dilation)
+def _max_pool(x: Node, **geometry: Any) -> Node:
+    return _pool("max", x, lowest(x.dtype), **geometry)
 
 
-def _avg_pool(x: Node, window: Shape, stride: Shape, padding: Padding, count_padding: bool) -> Node:
-    dense = (1,) * len(window)
-    sums = _pool("sum", _padded(x, padding), window, stride, dense)
-    if count_padding:
-        return apply("divide", sums, p.uniform(math.prod(window), sums.dtype))
-    ones = _padded(p.full((1, 1, *x.shape[2:]), 1, sums.dtype), padding)
-    return apply("divide", sums, _pool("sum", ones, window, stride, dense))
+def _avg_pool(x: Node, count_padding: bool, **geometry: Any) -> Node:
+    geometry["dilation"] = (1,) * len(x.shape[2:])
+    sums = _pool("sum", x, 0, **geometry)
+    if count_padding and "ceil_mode" not in geometry:
+        return apply("divide", sums, p.uniform(math.prod(geometry["window"]), sums.dtype))
+    ones = p.full((1, 1, *x.shape[2:]), 1, sums.dtype)
+    return apply("divide", sums, _pool("sum", ones, int(count_padding), **geometry))
 
 
 def _sources(count: Number, step: Number, first: Number, denominator: Number) -> tuple[Node, Node]:

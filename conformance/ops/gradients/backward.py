@@ -119,7 +119,7 @@ def _by_movement(tape: Tape, node: Node, position: int, cotangent: Node) -> Node
     labels = [np.zeros(arg.shape, np.int32) for arg in node.args]
     labels[position] = np.arange(1, operand.size + 1, dtype=np.int32).reshape(operand.shape)
     if record.index_limits(node):
-        arguments = [Expected.exactly(labels[0]), tape.values[node.args[1]]]
+        arguments = [Expected.exactly(labels[0]), *(tape.values[arg] for arg in node.args[1:])]
         moved = record.expect(node, arguments, tape.context)
         if moved.unchecked is not None:  # some indices are not known
             unknown = Expected.exactly(np.zeros(operand.shape)).with_unchecked(np.ones((), bool))

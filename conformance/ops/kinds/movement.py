@@ -27,10 +27,11 @@ class Movement(Op):
     is_view: bool = False  # each element of the result is one of the only operand's
     align: Callable[[Node, Array], Array | None] = _align
     keeps_values: bool = True
+    passes_gradients: bool = True
 
     @property
     def differentiable(self) -> bool:
-        return True  # by moving the cotangent back
+        return self.passes_gradients  # by moving the cotangent back
 
     def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
         if self.index_limits(node):
@@ -59,24 +60,28 @@ class Movement(Op):
             rule=args[0].rule,
         )
 
-    def _expect_indexed(self, node: Node, x: Expected, indices: Expected) -> Expected:
-        ((axis,), length) = self.inner_axes(node), self.index_limits(node)[1]
-        outside = (indices.value < 0) | (indices.value >= length)
-        unknown = indices.with_unchecked(outside, indices.uncertain()).unchecked
-        inside = np.where(outside, 0, indices.value)
+    def _expect_indexed(self, node: Node, x: Expected, *indices: Expected) -> Expected:
+        """Each index tensor goes with one of `inner_axes`, in order."""
 
-        def move(array: Array, at: Array = inside) -> Array:
-            return np.asarray(self.move(array, at, **node.attrs))
+        def move(array: Array, at: Sequence[Array]) -> Array:
+            return np.asarray(self.move(array, *at, **node.attrs))
 
-        result = x.map(move)
+        inside, marked, is_known = [], [], True
+        for each, length in zip(indices, self.index_limits(node).values(), strict=True):
+            outside = (each.value < 0) | (each.value >= length)
+            unknown = each.with_unchecked(outside, each.uncertain()).unchecked
+            inside.append(np.where(outside, 0, each.value))
+            marked.append(inside[-1] if unknown is None else np.where(unknown, length, 0))
+            is_known &= unknown is None
+        result = x.map(lambda array: move(array, inside))
         if x.bit_exact is not None:
-            result = Expected.exactly(move(x.bit_exact), result.unchecked)
-        if unknown is None:
+            result = Expected.exactly(move(x.bit_exact, inside), result.unchecked)
+        if is_known:
             return result
         # Sending the unknown indices to one more element, which is marked, shows where they lead.
-        marks = np.zeros(np.add(x.value.shape, np.arange(x.value.ndim) == axis), bool)
-        np.moveaxis(marks, axis, 0)[length] = True
-        return result.with_unchecked(move(marks, np.where(unknown, length, 0)))
+        widths = [(0, int(axis in self.inner_axes(node))) for axis in range(x.value.ndim)]
+        marks = np.pad(np.zeros(x.value.shape, bool), widths, constant_values=True)
+        return result.with_unchecked(move(marks, marked))
 
 
 # For a movement whose second operand holds indices along `axis`, or else along the first axis.

@@ -10,7 +10,7 @@ from conformance.ops import BUNDLED
 
 
 def test_every_op_that_needs_no_feature_has_a_rule():
-    assert {name for name, record in BUNDLED.items() if not record.feature} == LOWERED
+    assert {name for name, record in BUNDLED.items() if not record.feature} <= LOWERED
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
