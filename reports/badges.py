@@ -1,14 +1,20 @@
-"""An SVG badge for a backend."""
+"""An SVG badge for a backend.
+
+Its counts are those of the catalogue. A model or fuzzing can turn it red, and never green.
+"""
 
 import unicodedata
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from conformance.results import UNCHECKED, Status
+from conformance.support.errors import ExitStatus
+from conformance.support.text import counted
 
 from . import overview
-from .history import Standing
+from .history import Platform, Standing
 from .templating import render_template
-from .text import one_line, plural
+from .text import short_line
 
 _RED = "#c0212f"
 _VIOLET = "#6547c4"
@@ -16,64 +22,91 @@ _AMBER = "#96590a"
 _GREY = "#5a6473"
 _BLUE = "#2456d6"
 _GREEN = "#157347"
-_WORST_FIRST = (_RED, _VIOLET, _AMBER, _GREY, _BLUE, _GREEN)
+_BEST_FIRST = (_GREEN, _BLUE, _GREY, _AMBER, _VIOLET, _RED)
 _ENOUGH = 0.9  # the share of a level's cases that a green badge needs
 
 
-def render(backend: str, standings: Sequence[Standing]) -> str:
+class _Badge(NamedTuple):
+    label: str
+    message: str
+    colour: str
+    faults: int  # failures and regressions
+    passing: float  # a share of the catalogue's cases
+    counts_in_worst: bool  # false where the backend is simply absent
+
+
+def render(backend: str, platforms: Sequence[Platform]) -> str:
     """The badge of one platform, or of the worst of several where the backend is available."""
-    present = [each for each in standings if each.present or each.regressions] or standings
-    worst = max(present, key=_badness)
-    message = _message(worst)
-    if len(present) > 1 and (worst.present or worst.regressions):
-        message += f" (worst of {len(present)} platforms)"
-    about = [overview.kind(worst.record), worst.record.get("profile", "")]
-    about = [one_line(word, 20) for word in about if word]
-    label = one_line(backend, 40) + (f" ({', '.join(about)})" if about else "")
+    badges = [_badge(backend, platform) for platform in platforms]
+    present = [badge for badge in badges if badge.counts_in_worst]
+    worst = max(
+        present or badges, key=lambda b: (_BEST_FIRST.index(b.colour), b.faults, -b.passing)
+    )
+    message = worst.message + f" (worst of {len(present)} platforms)" * (len(present) > 1)
     return render_template(
         "badge.svg",
-        label=label,
+        label=worst.label,
         message=message,
-        colour=_colour(worst),
-        label_width=_width(label),
+        colour=worst.colour,
+        label_width=_width(worst.label),
         message_width=_width(message),
     )
 
 
-def _badness(standing: Standing) -> tuple[int, int, int, float]:
-    passed = standing.counts.get(Status.PASS, 0) / max(len(standing.outcomes), 1)
-    rank = -_WORST_FIRST.index(_colour(standing))
-    return rank, standing.failures, standing.regressions, -passed
+def _badge(backend: str, platform: Platform) -> _Badge:
+    standings = [each.backends[backend] for each in platform.series if backend in each.backends]
+    catalogue = platform.catalogue.backends.get(backend)
+    about = [overview.kind(standings[0].record), standings[0].profile]
+    about = [short_line(word, 40) for word in about if word]
+    label = short_line(backend, 60) + (f" ({', '.join(about)})" if about else "")
+
+    facts = _facts(catalogue) if catalogue else ["catalogue not run"]
+    colour = _colour(catalogue) if catalogue else _GREY
+    for kind, where in (("model", "in models"), ("fuzz", "in fuzzing")):
+        others = [
+            each.backends.get(backend) for s, each in platform.others.items() if s.kind == kind
+        ]
+        if count := sum(each.runs_at_fault().total() for each in others if each):
+            facts.append(f"{count:,} failing {where}")
+            colour = _RED
+    faults = sum(each.failures + len(each.regressions) for each in standings)
+    counts = catalogue.counts if catalogue else {}
+    passing = counts.get(Status.PASS, 0) / max(sum(counts.values()), 1)
+    is_present = bool(faults or (catalogue and catalogue.present))
+    return _Badge(label, " · ".join(facts), colour, faults, passing, is_present)
 
 
-def _message(standing: Standing) -> str:
+def _facts(standing: Standing) -> list[str]:
     counts = standing.counts
     parts = [f"{standing.failures:,} failing"] if standing.failures else []
     shown = (Status.PASS, Status.KNOWN, UNCHECKED, Status.COMPILED)
     parts += [f"{counts[each]:,} {each}" for each in shown if each in counts]
     if parts:
-        facts = [f"{', '.join(parts)} of {plural(len(standing.outcomes), 'case')}"]
+        facts = [f"{', '.join(parts)} of {counted(len(standing.outcomes), 'case')}"]
     else:
         facts = ["nothing checked" if standing.record["available"] else "unavailable"]
     if standing.regressions:
-        facts.append(plural(standing.regressions, "regression"))
+        facts.append(counted(len(standing.regressions), "regression"))
     if parts:
-        facts += ["incomplete"] * standing.incomplete + [one_line(standing.scope, 60)]
-    return " · ".join(facts)
+        verdict = standing.headline
+        facts += [verdict.title.lower()] * (verdict.status == Status.NOT_RUN)
+        facts.append(short_line(standing.scope, 120))
+    return facts
 
 
 def _colour(standing: Standing) -> str:
     counts = standing.counts
     if standing.failures or standing.regressions:
         return _RED
-    if standing.incomplete and standing.present:
+    if not standing.present:
+        return _GREY
+    if standing.conclusion.status != ExitStatus.CONFORMS:
         return _VIOLET
     if Status.KNOWN in counts or UNCHECKED in counts:
         return _AMBER
-    if any(run.is_whole for run in standing.runs):
-        for status, colour in ((Status.PASS, _GREEN), (Status.COMPILED, _BLUE)):
-            if status in counts and counts[status] >= _ENOUGH * len(standing.outcomes):
-                return colour
+    for status, colour in ((Status.PASS, _GREEN), (Status.COMPILED, _BLUE)):
+        if standing.whole and counts.get(status, 0) >= _ENOUGH * len(standing.outcomes):
+            return colour
     return _GREY
 
 

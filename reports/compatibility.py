@@ -6,12 +6,13 @@ It is pure ASCII, because a static host sends no charset with a Markdown file.
 from collections.abc import Iterator, Sequence
 
 from conformance.results import FAILURES, UNCHECKED, Status
+from conformance.support.text import counted
 
 from . import outcomes, overview, profiles
-from .history import Platform, Standing
+from .history import Platform, Series, Standing
 from .outcomes import Outcome
 from .overview import Counts
-from .text import markdown, markdown_code, markdown_table, plural
+from .text import markdown, markdown_code, markdown_table
 
 # These name each case after a chain, a seed or a node, so their "ops" would fill the table.
 _ONE_ROW_FAMILIES = ("fused", "fuzz", "model")
@@ -25,17 +26,22 @@ _KEY = (
 
 
 def render(platforms: Sequence[Platform], backends: Sequence[str], caveats: Sequence[str]) -> str:
-    rows = ([_platform(each), *(_standing(each, name) for name in backends)] for each in platforms)
+    rows = (
+        [_heading(platform, series), *(_standing(series, name) for name in backends)]
+        for platform in platforms
+        for series in platform.series
+    )
     blocks = [markdown_table(["Platform", *map(markdown_code, backends)], rows), _KEY]
-    shown = {status for p in platforms for each in p.backends.values() for status in each.counts}
+    standings = (each for p in platforms for s in p.series for each in s.backends.values())
+    shown = {status for standing in standings for status in standing.counts}
     blocks += (
         f"`{status}`: {overview.MEANINGS[status]}"
         for status in (UNCHECKED, Status.UNJUDGED)
         if status in shown
     )
     blocks += (f"> {markdown(caveat, 400)}" for caveat in caveats)
-    for platform in platforms:
-        title = f"**{markdown(platform.label) or '?'}**, {markdown(platform.newest.name)}"
+    for platform in (each for each in platforms if each.catalogue.runs):
+        title = f"**{markdown(platform.label) or '?'}**, {markdown(platform.catalogue.newest.name)}"
         for summary, body in (("Each op", _by_op(platform)), ("Reasons", _reasons(platform))):
             if body:
                 blocks.append(f"<details><summary>{summary}</summary>\n\n{title}\n\n{body}")
@@ -43,25 +49,28 @@ def render(platforms: Sequence[Platform], backends: Sequence[str], caveats: Sequ
     return ("\n\n".join(blocks) + "\n").encode("ascii", "xmlcharrefreplace").decode()
 
 
-def _platform(platform: Platform) -> str:
-    run = platform.newest
-    notes = dict.fromkeys(filter(None, [run.name, run.scope, *run.marks]))
+def _heading(platform: Platform, series: Series) -> str:
+    run = series.newest
+    subject = run.scope if series is platform.catalogue else platform.title(series)
+    notes = dict.fromkeys(filter(None, [run.name, subject, *run.marks]))
     return "<br>".join(markdown(text) for text in [platform.label, *notes])
 
 
-def _standing(platform: Platform, backend: str) -> str:
-    standing = platform.backends.get(backend)
+def _standing(series: Series, backend: str) -> str:
+    standing = series.backends.get(backend)
     if standing is None:
         return "not in run"
-    if not standing.present:
-        return "no cases" if standing.record["available"] else "unavailable"
+    if not standing.present or not standing.outcomes:
+        return "no cases" if standing.present else "unavailable"
+    verdict = standing.headline
     notes = [
+        verdict.title.lower() if verdict.status == Status.NOT_RUN else "",
         overview.kind(standing.record),
-        profiles.held_to(standing.record, standing.outcomes.values()),
-        plural(standing.regressions, "regression") if standing.regressions else "",
+        profiles.held_to(standing.profile, standing.outcomes.values()),
+        counted(len(standing.regressions), "regression") if standing.regressions else "",
     ]
-    if standing.runs != [platform.newest]:
-        notes += platform.marks(backend)
+    if standing.runs != [series.newest]:
+        notes += series.marks(backend)
     return "<br>".join([_cell(standing.counts), *(markdown(note) for note in notes if note)])
 
 
@@ -75,7 +84,7 @@ def _cell(counts: Counts) -> str:
 
 
 def _by_op(platform: Platform) -> str:
-    present = {name: each for name, each in platform.backends.items() if each.present}
+    present = {name: each for name, each in platform.catalogue.backends.items() if each.present}
     ops: dict[str, dict[str, list[Outcome]]] = {}
     for name, standing in present.items():
         for case, outcome in standing.outcomes.items():
@@ -94,25 +103,29 @@ def _by_op(platform: Platform) -> str:
 
 
 def _column(name: str, standing: Standing) -> str:
-    about = filter(None, [overview.kind(standing.record), standing.record.get("profile")])
+    about = filter(None, [overview.kind(standing.record), standing.profile])
     return f"{markdown_code(name)}<br>{markdown(', '.join(about))}"
 
 
 def _reasons(platform: Platform) -> str:
     rows = [
-        [markdown_code(name), results, markdown(reason, 400)]
-        for name, standing in platform.backends.items()
-        for results, reason in _reasons_of(standing)
+        [markdown_code(name), *cells]
+        for name, standing in platform.catalogue.backends.items()
+        for cells in _reasons_of(standing, platform)
     ]
     return markdown_table(["Backend", "Results", "Reason"], rows) if rows else ""
 
 
-def _reasons_of(standing: Standing) -> Iterator[tuple[str, str]]:
-    """Why the backend is absent, or the deviations that explain the most of its results."""
+def _reasons_of(standing: Standing, platform: Platform) -> Iterator[tuple[str, str]]:
+    """Why the backend is absent, or the deviations that explain the most of its newest results."""
     if not standing.record["available"]:
-        yield "unavailable", standing.record.get("reason", "no reason was given")
-    for record, count in sorted(standing.faults, key=lambda fault: -fault[1])[:_MOST_FAULTS]:
-        status = UNCHECKED if record.get("excuses_anything") else Status.KNOWN
-        yield f"{count:,} {status}", record["reason"]
-    if (more := len(standing.faults) - _MOST_FAULTS) > 0:
-        yield "others", f"{plural(more, 'more deviation')}, in the platform's report"
+        yield "unavailable", markdown(standing.record.get("reason", "no reason was given"), 400)
+    excused: dict[str, list[Outcome]] = {}
+    for outcome in standing.outcomes.values():
+        for reason in outcome.excuses if outcome.status in outcomes.EXCUSED else ():
+            excused.setdefault(reason, []).append(outcome)
+    for reason in sorted(excused, key=lambda reason: -len(excused[reason]))[:_MOST_FAULTS]:
+        yield _cell(outcomes.count(excused[reason])), markdown(reason, 400)
+    if (more := len(excused) - _MOST_FAULTS) > 0:
+        report = f"{platform.folder}{(standing.whole or standing.run).link}&view=deviations"
+        yield "others", f"[{counted(more, 'more deviation')}]({report})"

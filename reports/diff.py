@@ -1,114 +1,174 @@
-"""Comparing two runs, backend by backend and case by case."""
+"""Comparing two runs, backend by backend and case by case.
+
+Two results are compared only if both runs ran the case, and it is the same case. One that a run
+did not reach or select changes nothing. One whose graph or inputs differ has *changed*.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
-from conformance.results import FAILURES, UNCHECKED, BackendRecord, Results, Status
+from conformance.results import (
+    FAILURES,
+    UNCHECKED,
+    BackendRecord,
+    CaseRecord,
+    Results,
+    Status,
+    case_changed,
+)
+from conformance.support.errors import ExitStatus
+from conformance.support.text import counted
 
-from . import profiles
-from .outcomes import EXCUSED, JUDGED, Digest, Outcome, digest
-from .text import figure, plural
+from . import profiles, selection
+from .outcomes import EXCUSED, JUDGED, Outcome, ReducedRun, reduce_run
+from .text import figure
 
 Outcomes = Mapping[str, Outcome]  # by case
 
 _CHECKED = (*JUDGED, UNCHECKED)
 _EXECUTED = (*_CHECKED, Status.UNJUDGED)
+_STRICTER_JUDGING = {(Status.PASS, Status.UNJUDGED), (Status.KNOWN, UNCHECKED)}
+_NO_DIGESTS = (
+    "One run records no digests of its cases, so they were matched by id and graph. Their inputs "
+    "may differ, so a larger error is listed, and only a worse status counts as a regression."
+)
+
+
+class Kind(Enum):
+    REGRESSION = auto()
+    FIX = auto()
+    OTHER = auto()  # neither better nor worse for certain
+    CASE_CHANGED = auto()
 
 
 @dataclass(frozen=True)
 class Change:
+    kind: Kind
     backend: str
     case: str  # empty if the change is to a whole backend
     what: str  # "pass -> fail"
     detail: str = ""
     largest_error: float | None = None  # the figure that the matrix gives
+    listings: tuple[Mapping[str, str], Mapping[str, str]] = ({}, {})  # the old code, and the new
 
 
 @dataclass
 class Diff:
-    regressions: list[Change] = field(default_factory=list)
-    fixes: list[Change] = field(default_factory=list)
-    others: list[Change] = field(default_factory=list)  # neither better nor worse for certain
+    changes: list[Change] = field(default_factory=list)
     added: list[str] = field(default_factory=list)  # cases
     removed: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     compared: int = 0  # results that both runs have, of backends that were available
+    not_run: int = 0  # results of the old run that the new one did not reach or select
+    uncompared_failures: int = 0  # that may be new, but have no result to be set against
+    new_run_falls_short: bool = False  # it is incomplete, or checked too little
+
+    def of_kind(self, kind: Kind) -> list[Change]:
+        """Changes to a whole backend come first."""
+        return sorted((c for c in self.changes if c.kind == kind), key=lambda c: bool(c.case))
+
+    @property
+    def regressions(self) -> list[Change]:
+        return self.of_kind(Kind.REGRESSION)
+
+    @property
+    def status(self) -> ExitStatus:
+        if self.regressions:
+            return ExitStatus.DOES_NOT_CONFORM
+        is_unsure = not self.compared or self.uncompared_failures or self.new_run_falls_short
+        return ExitStatus.NOT_CHECKED if is_unsure else ExitStatus.CONFORMS
 
 
 def compare(old: Results, new: Results) -> Diff:
-    return compare_digests(digest(old), digest(new))
+    return compare_runs(reduce_run(old), reduce_run(new))
 
 
-def compare_digests(old: Digest, new: Digest, pairs: Sequence[tuple[str, str]] = ()) -> Diff:
+def compare_runs(old: ReducedRun, new: ReducedRun, pairs: Sequence[tuple[str, str]] = ()) -> Diff:
     """Each of `pairs` is a backend's name in the old run and in the new. Others go by name."""
-    diff = Diff(caveats=list(_caveats(old.outline, new.outline)))
-    only_old = [case for case in old.cases if case not in new.cases]
-    only_new = [case for case in new.cases if case not in old.cases]
-    same_selection = selection(old.outline) == selection(new.outline)
-    # A case that an unfinished run lacks was lost, not removed from the catalogue.
-    lost = same_selection and not new.outline["complete"]
-    if same_selection:
-        diff.added = only_new if old.outline["complete"] else []
-        diff.removed = [] if lost else only_old
-    elif only_old or only_new:
-        diff.caveats.append(
-            f"Not compared: {plural(len(only_old), 'case')} only in the old run, and "
-            f"{len(only_new):,} only in the new one, where a failure still counts."
-        )
+    if selection.are_different_models(old.header, new.header):
+        models = (run.header["model"]["name"] for run in (old, new))
+        return Diff(caveats=["The runs are of different models: {}, then {}.".format(*models)])
+    diff = Diff(caveats=list(_caveats(old.header, new.header)))
+    is_short = new.conclusion.status == ExitStatus.NOT_CHECKED
+    diff.new_run_falls_short = is_short or not new.header["complete"]
+    if selection.covers(old.header, new.header):
+        diff.added = [case for case in new.cases if case not in old.cases]
+    if selection.covers(new.header, old.header):
+        diff.removed = [case for case in old.cases if case not in new.cases]
 
     paired = {name for pair in pairs for name in pair}
     names = dict.fromkeys([*old.outcomes, *new.outcomes])
     for old_name, name in [*pairs, *((name, name) for name in names if name not in paired)]:
-        was, now = _if_available(old, old_name), _if_available(new, name)
         if old_name != name:
             diff.caveats.append(f"{old_name} in the old run is compared with {name} in the new.")
-        if was and not now:
-            diff.regressions.append(_gone(name, new.outline))
-            continue
-        if now and not was:
-            diff.others.append(Change(name, "", "new backend", plural(len(now), "result")))
-        before = old.outline["backends"].get(old_name, BackendRecord(available=False))
-        if was:
-            _compare_records(diff, name, before, new.outline["backends"][name])
-        _compare_outcomes(diff, name, was, now, _Yardstick.of(old.outline, new.outline, before))
-        for case, outcome in was.items():
-            if case not in now and (lost or case in new.cases):
-                changes = diff.regressions if outcome.status == Status.PASS else diff.others
-                changes.append(Change(name, case, f"{outcome.status} -> missing"))
-    return combine([diff])
+        _compare_backends(diff, old, new, old_name, name)
+    return diff
 
 
 def combine(diffs: Iterable[Diff]) -> Diff:
-    """One comparison from several. Changes to a whole backend come first."""
     diffs = list(diffs)
-
-    def ordered(lists: Iterable[list[Change]]) -> list[Change]:
-        return sorted((change for each in lists for change in each), key=lambda c: bool(c.case))
 
     def distinct(lists: Iterable[list[str]]) -> list[str]:
         return list(dict.fromkeys(text for each in lists for text in each))
 
     return Diff(
-        regressions=ordered(diff.regressions for diff in diffs),
-        fixes=ordered(diff.fixes for diff in diffs),
-        others=ordered(diff.others for diff in diffs),
+        changes=[change for diff in diffs for change in diff.changes],
         added=distinct(diff.added for diff in diffs),
         removed=distinct(diff.removed for diff in diffs),
         caveats=distinct(diff.caveats for diff in diffs),
         compared=sum(diff.compared for diff in diffs),
+        not_run=sum(diff.not_run for diff in diffs),
+        uncompared_failures=sum(diff.uncompared_failures for diff in diffs),
+        new_run_falls_short=any(diff.new_run_falls_short for diff in diffs),
     )
+
+
+def is_available(run: ReducedRun, backend: str) -> bool:
+    """A backend that died in its probe says that it is not available, but has failures."""
+    if outcomes := run.outcomes.get(backend):
+        return any(outcome.status != Status.UNAVAILABLE for outcome in outcomes.values())
+    return backend in run.outcomes and run.header["backends"][backend]["available"]
+
+
+def cases_run(outcomes: Outcomes) -> dict[str, Outcome]:
+    skipped = (Status.NOT_RUN, Status.UNAVAILABLE)
+    return {case: each for case, each in outcomes.items() if each.status not in skipped}
+
+
+def _compare_backends(
+    diff: Diff, old: ReducedRun, new: ReducedRun, old_name: str, name: str
+) -> None:
+    was, now = cases_run(old.outcomes.get(old_name, {})), cases_run(new.outcomes.get(name, {}))
+    if was and not is_available(new, name):
+        record = new.header["backends"].get(name)
+        why = record.get("reason", "it is unavailable") if record else "it is not in the new run"
+        diff.changes.append(Change(Kind.REGRESSION, name, "", "backend gone", why))
+        return
+    if was:
+        _compare_records(diff, name, old.header["backends"][old_name], new.header["backends"][name])
+    elif now and not is_available(old, old_name):
+        diff.changes.append(
+            Change(Kind.OTHER, name, "", "new backend", counted(len(now), "result"))
+        )
+    removed = set(diff.removed)
+    diff.not_run += sum(case not in now and case not in removed for case in was)
+    _compare_outcomes(diff, name, was, now, old, new)
 
 
 def _compare_records(diff: Diff, name: str, was: BackendRecord, now: BackendRecord) -> None:
     if change := profiles.change(was, now):
-        changes = diff.regressions if change.looser else diff.others
-        changes.append(Change(name, "", change.title, change.detail))
+        kind = Kind.REGRESSION if change.looser else Kind.OTHER
+        diff.changes.append(Change(kind, name, "", change.title, change.detail))
+    for lost, why in now.get("lost", {}).items():
+        if lost not in was.get("lost", {}):
+            diff.changes.append(Change(Kind.REGRESSION, name, "", f"lost {lost}", why))
     before, after = _setup(was), _setup(now)
     for key in before | after:
         if before.get(key) != after.get(key):
             then, later = (facts.get(key, "not stated") for facts in (before, after))
             diff.caveats.append(f"The {key} of {name} changed: {then}, then {later}.")
-    if "features" in was and (dropped := set(was["features"]) - set(now.get("features", ()))):
+    if dropped := set(was.get("features", ())) - set(now.get("features", ())):
         diff.caveats.append(f"{name} no longer claims {', '.join(sorted(dropped))}.")
 
 
@@ -119,63 +179,80 @@ def _setup(backend: BackendRecord) -> dict[str, str]:
     return {key: str(value) for key, value in facts.items() if value}
 
 
-@dataclass(frozen=True)
-class _Yardstick:
-    """Which differences between two rows are the backend's doing, and not the suite's."""
-
-    same_inputs: bool  # another catalogue may give a user's case fewer values
-    marks_unchecked: bool  # the first release called every excused row known
-
-    @classmethod
-    def of(cls, old: Results, new: Results, backend: BackendRecord) -> "_Yardstick":
-        catalogues = {results["run"].get("catalogue") for results in (old, new)}
-        return cls(len(catalogues) == 1, "profile_rules" in backend)
-
-
 def _compare_outcomes(
-    diff: Diff, backend: str, was: Outcomes, now: Outcomes, yardstick: _Yardstick
+    diff: Diff, backend: str, was: Outcomes, now: Outcomes, old: ReducedRun, new: ReducedRun
 ) -> None:
+    before, after = old.header["run"], new.header["run"]
+    same_catalogue = before.get("catalogue") == after.get("catalogue")
+    same_suite = before.get("version") == after.get("version")
+    # A failure that such a run lacks may well have been there.
+    old_is_partial = not old.header["complete"] or "filters" in before or "seed" in before
+    inputs_may_differ = False
     for case, outcome in now.items():
-        earlier = was.get(case)
-        diff.compared += earlier is not None
-        if earlier != outcome and (verdict := _classify(diff, earlier, outcome, yardstick)):
-            changes, what = verdict
-            changes.append(Change(backend, case, what, outcome.explanation, outcome.finite_error))
+        earlier, fails = was.get(case), outcome.status in FAILURES
+        found: tuple[Kind, str] | None = None
+        if earlier is None:
+            if fails and old_is_partial:
+                found = Kind.OTHER, f"not run -> {outcome.status}"
+                diff.uncompared_failures += 1
+            elif fails:
+                found = Kind.REGRESSION, f"new -> {outcome.status}"
+        elif _has_changed(old.cases[case], new.cases[case]):
+            found = Kind.CASE_CHANGED, f"case changed, now {outcome.status}"
+            diff.uncompared_failures += fails and earlier.status not in FAILURES
+        else:
+            diff.compared += 1
+            same_inputs = same_catalogue or all(run.cases[case]["digest"] for run in (old, new))
+            inputs_may_differ |= not same_inputs
+            found = _classify(earlier, outcome, same_inputs, same_inputs and same_suite)
+        if found:
+            listings = earlier.listings if earlier else {}, outcome.listings
+            detail, error = outcome.explanation, outcome.finite_error
+            diff.changes.append(Change(found[0], backend, case, found[1], detail, error, listings))
+    if inputs_may_differ and _NO_DIGESTS not in diff.caveats:
+        diff.caveats.append(_NO_DIGESTS)
+
+
+def _has_changed(old: CaseRecord, new: CaseRecord) -> bool:
+    """Without both digests, only a change of the graph can be seen."""
+    if old["digest"] and new["digest"]:
+        return case_changed(old, new)
+    return bool(old["graph"] and new["graph"]) and old["graph"] != new["graph"]
 
 
 def _classify(
-    diff: Diff, was: Outcome | None, now: Outcome, yardstick: _Yardstick
-) -> tuple[list[Change], str] | None:
-    """The list that a change belongs in, and its name."""
-    if was is None:
-        return (diff.regressions, f"new -> {now.status}") if now.status in FAILURES else None
-    if was.status == Status.KNOWN and now.status == UNCHECKED:
-        if yardstick.marks_unchecked:
-            return diff.regressions, f"{was.status} -> {now.status}"
-        now = now._replace(status=was.status)
+    was: Outcome, now: Outcome, same_inputs: bool, same_bounds: bool
+) -> tuple[Kind, str] | None:
+    """What other inputs or other bounds could explain is listed, and not blamed on the backend."""
+    if_same_inputs = Kind.REGRESSION if same_inputs else Kind.OTHER
+    if_same_bounds = Kind.REGRESSION if same_bounds else Kind.OTHER
     changed = was.status != now.status
     what = f"{was.status} -> {now.status}" if changed else now.status
+    if (was.status, now.status) in _STRICTER_JUDGING:
+        return if_same_bounds, what
     if changed:
         if was.status == Status.PASS or (now.status in FAILURES and was.status not in FAILURES):
-            return diff.regressions, what
+            return Kind.REGRESSION, what
         if now.status == Status.PASS and was.status in _CHECKED and now.values >= was.values:
-            return diff.fixes, what
+            return Kind.FIX, what
+    if growth := _error_growth(was, now):
+        return if_same_inputs, f"{what}, {growth}"
     if worse := _worsening(was, now):
-        return diff.regressions, f"{what}, {worse}"
-    if now.values < was.values and now.status in _EXECUTED:
-        changes = diff.regressions if yardstick.same_inputs else diff.others
-        return changes, f"{what}, values compared {was.values:,} -> {now.values:,}"
+        return if_same_bounds, f"{what}, {worse}"
     if was.status in FAILURES and now.status == Status.COMPILED:
-        return diff.fixes, what
-    return (diff.others, what) if changed else None
+        return Kind.FIX, what
+    return (Kind.OTHER, what) if changed else None
 
 
-def _worsening(was: Outcome, now: Outcome) -> str:
-    """How a result has become less right, if it has."""
+def _error_growth(was: Outcome, now: Outcome) -> str:
     for earlier, later in [(was.finite_error, now.finite_error), (was.error, now.error)]:
         if earlier is not None and later is not None and later > max(2 * earlier, 1):
             modelled = " (modelled)" if was.modelled or now.modelled else ""
             return f"error {figure(earlier)} -> {figure(later)} ULP{modelled}"
+    return ""
+
+
+def _worsening(was: Outcome, now: Outcome) -> str:
     # Doubling alone would miss a case that goes from 60% wrong to all wrong.
     many_more = max(min(was.wrong, now.values / 10), 2)
     if was.values and was.status in (*FAILURES, *EXCUSED) and now.wrong - was.wrong > many_more:
@@ -183,45 +260,22 @@ def _worsening(was: Outcome, now: Outcome) -> str:
     further = [check for check in now.unexcused if check not in was.unexcused]
     if further and was.unexcused and was.status == now.status:
         return f"now fails its {further[0]} check too"
+    if now.values < was.values and now.status in _EXECUTED:
+        return f"values compared {was.values:,} -> {now.values:,}"
     return ""
-
-
-def is_available(outcomes: Outcomes) -> bool:
-    """A backend that died in its probe says that it is not available, but has failures."""
-    return any(outcome.status != Status.UNAVAILABLE for outcome in outcomes.values())
-
-
-def _if_available(run: Digest, backend: str) -> Outcomes:
-    found = run.outcomes.get(backend, {})
-    return found if is_available(found) else {}
-
-
-def _gone(backend: str, new: Results) -> Change:
-    record = new["backends"].get(backend)
-    if record is None:
-        return Change(backend, "", "backend gone", "it is not in the new run")
-    fallback = "it has no results" if record["available"] else "it is unavailable"
-    return Change(backend, "", "backend gone", record.get("reason") or fallback)
-
-
-def selection(results: Results) -> tuple[object, ...]:
-    """The same for two runs that asked for the same cases."""
-    run = results.get("run", {})
-    return run.get("level"), sorted(run.get("patterns", [])), run.get("small"), run.get("shard")
 
 
 def differences(old: Results, new: Results) -> Iterator[str]:
     """Why the counts of two runs cannot be set side by side, if they cannot."""
-    before, after = old.get("run", {}), new.get("run", {})
+    before, after = old["run"], new["run"]
     if before.get("catalogue") != after.get("catalogue"):
         yield "The runs are from different versions of the catalogue."
-    if before.get("level") != after.get("level"):
-        levels = (run.get("level", "not stated") for run in (before, after))
-        yield "The runs are at different levels: {}, then {}.".format(*levels)
-    if selection(old)[1:] != selection(new)[1:]:
-        yield "The runs selected different cases."
+    if (scopes := [selection.scope(each) or "not stated" for each in (old, new)])[0] != scopes[1]:
+        yield "The runs selected different cases: {}; then {}.".format(*scopes)
     if before.get("deviations", True) != after.get("deviations", True):
         yield "One run had deviations turned off."
+    if before.get("options") != after.get("options"):
+        yield "The runs gave their backends different options."
 
 
 def _caveats(old: Results, new: Results) -> Iterator[str]:

@@ -2,7 +2,9 @@
 
 A regression is a pass that became anything else, a new failure, an error that more than doubled
 and is above 1 ULP, many more wrong values, fewer values compared, a looser profile, or a backend
-that is gone. Runs with no result in common exit 3.
+or check that is gone. A case that was not run, or that has changed, is not compared. Exit 3 means
+inconclusive: nothing was compared, a failure has no earlier result, or the new run is incomplete
+or checked too little.
 """
 
 import argparse
@@ -11,7 +13,7 @@ from pathlib import Path
 
 from conformance.support.errors import ExitStatus, UsageError
 
-from .text import one_line
+from .text import short_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,28 +38,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from .diff import compare_digests
+    from .diff import compare_runs
     from .diff_text import as_markdown, as_text
-    from .outcomes import digest
+    from .outcomes import reduce_run
     from .reading import collector_paused
     from .shards import read_one_run
 
     with collector_paused():
         # Each run is reduced before the next is read, so only one is ever whole in memory.
-        old, new = (digest(read_one_run(path)) for path in (args.old, args.new))
+        old, new = (reduce_run(read_one_run(path)) for path in (args.old, args.new))
         for old_name, new_name in args.pair:
             _check_backend(old_name, old.outcomes, args.old)
             _check_backend(new_name, new.outcomes, args.new)
-        diff = compare_digests(old, new, list(dict.fromkeys(map(tuple, args.pair))))
+        diff = compare_runs(old, new, list(dict.fromkeys(map(tuple, args.pair))))
     if not args.pair and old.outcomes.keys() - new.outcomes and new.outcomes.keys() - old.outcomes:
         diff.caveats.append("To compare backends of different names, give --pair and both names.")
+    if new.conclusion.status != ExitStatus.CONFORMS:
+        diff.caveats.append(f"The new run's own verdict is: {new.conclusion.sentence}")
     print(as_markdown(diff) if args.format == "markdown" else as_text(diff))
-    if diff.regressions:
-        return ExitStatus.DOES_NOT_CONFORM
-    return ExitStatus.CONFORMS if diff.compared else ExitStatus.NOT_CHECKED
+    return diff.status
 
 
 def _check_backend(name: str, backends: Collection[str], path: Path) -> None:
     if name not in backends:
-        known = one_line(", ".join(backends)) or "none"
-        raise UsageError(f"--pair: {path} has no backend {one_line(name)}; it has {known}")
+        known = short_line(", ".join(backends)) or "none"
+        raise UsageError(f"--pair: {path} has no backend {short_line(name)}; it has {known}")

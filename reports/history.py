@@ -1,90 +1,91 @@
-"""What a site keeps of each run once its page is written, and of each platform."""
+"""What a site knows of each platform, as its runs are added from the oldest to the newest.
 
+A *series* is a platform's runs of one subject: the catalogue, one model, or fuzzing. One series
+never changes another. A backend's *standing* in a series is the newest result of each case,
+whichever run it came from.
+
+Say that a backend fails sqrt in a standard run on Monday. On Tuesday it passes `-k exp`, and on
+Wednesday a model. Its standing in the catalogue has Tuesday's exp and Monday's other cases, so sqrt
+still fails. The model is a series of its own.
+"""
+
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from conformance.results import (
     FAILURES,
-    UNCHECKED,
     BackendRecord,
-    DeviationRecord,
+    CaseRecord,
+    Category,
+    Conclusion,
     Results,
     Status,
-    count_statuses,
+    conclude,
 )
+from conformance.results.conclusion import worst
+from conformance.support.text import counted
 
-from . import outcomes, overview
-from .diff import Change, Diff, combine, compare_digests, differences, is_available, selection
-from .outcomes import Digest, Outcome
+from . import outcomes, overview, selection
+from .diff import Change, Diff, cases_run, combine, compare_runs, differences, is_available
+from .outcomes import Outcome, ReducedRun
 from .overview import Counts, Headline
-from .text import plural
-
-_LEVELS = ("smoke", "standard", "full")  # each includes those before it
+from .selection import CATALOGUE, Subject
 
 
 @dataclass(eq=False)
-class Snapshot:
-    """One run."""
+class SiteRun:
+    """What is kept of a run once its page is written."""
 
-    results: Results  # without its rows and other bulk
+    header: Results  # with no rows
     id: str  # the same in every build of the site
-    folder: str  # of its report, from the platform's folder: "" for the newest, else "NAME/"
+    folder: str  # of its report, from the platform's folder: "" or "run-N/"
     name: str
     headline: Headline
     counts: Mapping[str, Counts]
     # For each backend that ran before: the last run that had it, and what has changed since.
-    comparisons: dict[str, tuple["Snapshot", Diff]] = field(default_factory=dict)
+    comparisons: dict[str, tuple["SiteRun", Diff]] = field(default_factory=dict)
     marks: list[str] = field(default_factory=list)  # how it differs from the site's other runs
 
     @property
     def scope(self) -> str:
-        return overview.scope(self.results)
+        return selection.scope(self.header)
 
     @property
+    def link(self) -> str:
+        """To its report, from the platform's folder. More of the address may follow an &."""
+        return f"{self.folder}index.html#run={self.id}"
+
+    @cached_property
     def changes(self) -> Diff | None:
         return _combined(diff for _, diff in self.comparisons.values())
 
     @property
-    def compared_with(self) -> list[tuple[str, "Snapshot"]]:
+    def compared_with(self) -> list[tuple[str, "SiteRun"]]:
         return [(backend, earlier) for backend, (earlier, _) in self.comparisons.items()]
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether it asked for every case of a level."""
-        run = self.results["run"]
-        is_narrowed = run.get("patterns") or run.get("small") or "model" in self.results
-        return "level" in run and not is_narrowed
-
-    def supersedes(self, earlier: "Snapshot") -> bool:
-        """Whether it asked for all that the earlier run did."""
-        if self.is_whole and self._level >= earlier._level:
-            return True
-        return (selection(self.results), self.scope) == (selection(earlier.results), earlier.scope)
-
-    @property
-    def _level(self) -> int:
-        level = self.results["run"].get("level")
-        return _LEVELS.index(level) if level in _LEVELS else -1
 
 
 @dataclass(frozen=True)
 class Standing:
-    """The newest result of each case, for one backend on one platform."""
+    """The newest result of each case, for one backend in one series."""
 
-    run: Snapshot  # the newest that has the backend
+    run: SiteRun  # the newest that has the backend
     backend: str
+    present: bool  # false if the backend was unavailable in that run
+    conclusion: Conclusion
     outcomes: dict[str, Outcome]
-    earlier: dict[str, Snapshot]  # by case, for those that `run` did not select
-    faults: list[tuple[DeviationRecord, int]]  # the entries in use, and how many cases they excuse
+    cases: dict[str, CaseRecord]
+    whole: SiteRun | None  # the newest run of the highest level that it has run whole
+    earlier: dict[str, SiteRun] = field(default_factory=dict)  # by case: if not from `run`
     earlier_regressions: list[Change] = field(default_factory=list)  # among `earlier`
 
     @property
     def record(self) -> BackendRecord:
-        return self.run.results["backends"][self.backend]
+        return self.run.header["backends"][self.backend]
 
     @cached_property
-    def runs(self) -> list[Snapshot]:
+    def runs(self) -> list[SiteRun]:
         """Those that its results are from, newest first."""
         earlier = sorted(set(self.earlier.values()), key=lambda run: (run.name, run.id))
         return [self.run, *reversed(earlier)]
@@ -94,16 +95,16 @@ class Standing:
         return outcomes.count(self.outcomes.values())
 
     @cached_property
+    def categories(self) -> Counter[Category]:
+        return Counter(outcome.category for outcome in self.outcomes.values())
+
+    @cached_property
     def strict_passes(self) -> int:
         return outcomes.strict_passes(self.outcomes.values())
 
     @property
-    def present(self) -> bool:
-        return is_available(self.outcomes)
-
-    @property
     def failures(self) -> int:
-        return overview.total(self.counts, FAILURES)
+        return self.categories[Category.FAILED]
 
     @cached_property
     def changes(self) -> Diff | None:
@@ -111,125 +112,170 @@ class Standing:
         if self.backend not in self.run.comparisons:
             return None
         _, diff = self.run.comparisons[self.backend]
-        return combine([diff, Diff(regressions=self.earlier_regressions)])
+        return combine([diff, Diff(self.earlier_regressions)])
 
-    @property
-    def regressions(self) -> int:
-        return len(self.changes.regressions) if self.changes else 0
-
-    @property
-    def incomplete(self) -> bool:
-        return not self.run.results["complete"] or Status.NOT_RUN in self.counts
+    @cached_property
+    def regressions(self) -> list[Change]:
+        return self.changes.regressions if self.changes else []
 
     @property
     def scope(self) -> str:
-        scopes = dict.fromkeys(run.scope or "level not stated" for run in reversed(self.runs))
-        return ", then ".join(scopes)
+        """The level that it has run whole, and then what its newest run selected."""
+        runs = filter(None, [self.whole, self.run])
+        return ", then ".join(dict.fromkeys(run.scope or "level not stated" for run in runs))
+
+    @property
+    def profile(self) -> str:
+        names = (run.header["backends"][self.backend].get("profile") for run in self.runs[::-1])
+        return ", then ".join(dict.fromkeys(filter(None, names)))
+
+    @property
+    def headline(self) -> Headline:
+        return overview.headline(self.conclusion, self.categories)
+
+    @property
+    def worst_run(self) -> SiteRun:
+        return max(self.runs, key=self.runs_at_fault().__getitem__)
+
+    def run_of(self, case: str) -> SiteRun:
+        return self.earlier.get(case, self.run)
+
+    def runs_at_fault(self) -> Counter[SiteRun]:
+        """For each run, how many of its failures and regressions still stand."""
+        cases = {case for case, each in self.outcomes.items() if each.status in FAILURES}
+        return Counter(map(self.run_of, cases | {change.case for change in self.regressions}))
 
 
 @dataclass
-class Platform:
-    label: str
-    slug: str
-    runs: list[Snapshot] = field(default_factory=list)  # oldest first
+class Series:
+    subject: Subject
+    runs: list[SiteRun] = field(default_factory=list)  # oldest first
     backends: dict[str, Standing] = field(default_factory=dict)
     _last_present: dict[str, Standing] = field(default_factory=dict)
 
     @property
-    def folder(self) -> str:
-        return f"platforms/{self.slug}/"
-
-    @property
-    def newest(self) -> Snapshot:
+    def newest(self) -> SiteRun:
         return self.runs[-1]
 
-    @property
+    @cached_property
     def changes(self) -> Diff | None:
         """Each backend's newest run against its previous one."""
         return _combined(each.changes for each in self.backends.values())
 
     @property
-    def compared_with(self) -> list[tuple[str, Snapshot]]:
+    def compared_with(self) -> list[tuple[str, SiteRun]]:
         runs = ((name, standing.run) for name, standing in self.backends.items())
         return [(name, run.comparisons[name][0]) for name, run in runs if name in run.comparisons]
 
-    def run_of(self, change: Change) -> Snapshot:
-        """The run that has the newest result of a change's case."""
-        standing = self.backends[change.backend]
-        return standing.earlier.get(change.case, standing.run)
+    def run_of(self, change: Change) -> SiteRun:
+        return self.backends[change.backend].run_of(change.case)
+
+    def runs_at_fault(self) -> Counter[SiteRun]:
+        return sum((each.runs_at_fault() for each in self.backends.values()), Counter())
+
+    @property
+    def worst_run(self) -> SiteRun:
+        """The report that the headline should lead to."""
+        return max(reversed(self.runs), key=self.runs_at_fault().__getitem__)
 
     @property
     def headline(self) -> Headline:
-        """The newest run's, unless any backend stands worse than that run shows."""
-        standings = self.backends.values()
+        standings = list(self.backends.values())
         failures = sum(each.failures for each in standings)
-        regressions = sum(each.regressions for each in standings)
-        parts = [plural(failures, "new failure")] * bool(failures)
-        parts += [plural(regressions, "regression")] * bool(regressions)
+        regressions = sum(len(each.regressions) for each in standings)
+        noun = "find" if self.subject.kind == "fuzz" else "new failure"
+        parts = [counted(failures, noun)] * bool(failures)
+        parts += [counted(regressions, "regression")] * bool(regressions)
         if parts:
             return Headline(Status.FAIL, ", ".join(parts), "")
-        if self.newest.headline.status not in (Status.PASS, UNCHECKED):
-            return self.newest.headline
-        if any(each.incomplete for each in standings):
-            return Headline(Status.NOT_RUN, "Incomplete", "")
-        unchecked = sum(each.counts.get(UNCHECKED, 0) for each in standings)
-        if unchecked and any(overview.total(each.counts, outcomes.JUDGED) for each in standings):
-            return Headline(UNCHECKED, f"No new failures, {unchecked:,} unchecked", "")
-        return self.newest.headline
+        present = [each for each in standings if each.present]
+        headline = self.newest.headline
+        if any(each.runs != [self.newest] for each in present):
+            categories = sum((each.categories for each in present), Counter[Category]())
+            headline = overview.headline(worst(each.conclusion for each in present), categories)
+        is_partial = self.subject == CATALOGUE and not all(each.whole for each in present)
+        if is_partial and headline.status != Status.NOT_RUN:
+            return Headline(Status.UNJUDGED, f"{headline.title}, in part of a level", "")
+        return headline
 
-    def add(self, results: Results, id: str, folder: str) -> Snapshot:
+    def add(self, results: Results, run: SiteRun) -> None:
         """Record a run, which is later than all so far."""
-        digest = outcomes.digest(results)
-        name = overview.date(results) or f"run {len(self.runs) + 1}"
-        if twins := sum(run.name.partition(" (")[0] == name for run in self.runs):
-            name += f" ({twins + 1})"
-        counts = count_statuses(results)
-        run = Snapshot(digest.outline, id, folder, name, overview.headline(results), counts)
         self.runs.append(run)
-        deviations = overview.deviation_uses(results)
-        for backend in digest.outcomes:
-            faults = [(e.record, len(e.cases[backend])) for e in deviations if backend in e.cases]
-            self._update(run, backend, digest, faults)
-        changes = run.changes
-        if changes and changes.regressions and run.headline.status != Status.FAIL:
-            title = plural(len(changes.regressions), "regression")
-            run.headline = Headline(Status.FAIL, title, run.headline.detail)
-        return run
-
-    def _update(
-        self, run: Snapshot, backend: str, digest: Digest, faults: list[tuple[DeviationRecord, int]]
-    ) -> None:
-        found = digest.outcomes[backend]
-        standing = Standing(run, backend, found, {}, faults)
-        previous = self._last_present.get(backend)
-        # A backend that stays unavailable was reported as gone when it went.
-        if previous and (standing.present or previous is self.backends[backend]):
-            run.comparisons[backend] = previous.run, _compare(previous, digest)
-        if previous and standing.present:
-            standing = _with_unselected(standing, previous)
-        self.backends[backend] = standing
-        if standing.present:
-            self._last_present[backend] = standing
+        reduced = outcomes.reduce_run(results)
+        for backend, found in reduced.outcomes.items():
+            present, previous = is_available(reduced, backend), self._last_present.get(backend)
+            if present and previous and not cases_run(found):
+                continue  # -k left it out, or the run never reached it
+            whole = run if present and selection.is_whole_level(results) else None
+            concluded = conclude(results, backend)
+            standing = Standing(run, backend, present, concluded, found, reduced.cases, whole)
+            # A backend that stays unavailable was reported as gone when it went.
+            if previous and (present or previous is self.backends[backend]):
+                run.comparisons[backend] = previous.run, _compare(previous, reduced)
+            if present:
+                standing = _merge(previous, standing) if previous else standing
+                self._last_present[backend] = standing
+            self.backends[backend] = standing
 
     def marks(self, backend: str) -> list[str]:
         standing = self.backends[backend]
         run = standing.run
         marks = run.marks if run is self.newest else [f"from {run.name}", *run.marks]
         if standing.earlier:
-            since = standing.runs[-1].name
-            marks = [
-                *marks,
-                f"with {plural(len(standing.earlier), 'case')} from as early as {since}",
-            ]
+            cases = counted(len(standing.earlier), "case")
+            marks = [*marks, f"with {cases} from as early as {standing.runs[-1].name}"]
         return marks
 
-    def trend(self, backend: str) -> list[tuple[Snapshot, Counts, str]]:
-        """Each run that has the backend, and why its counts do not follow on, if they do not."""
+    def trend(self, backend: str) -> list[tuple[SiteRun, Counts, str]]:
+        """Each run that has the backend, and why its counts differ in kind from the last one's."""
         runs = [run for run in self.runs if run.counts.get(backend)]
         return [
-            (run, run.counts[backend], _break_between(earlier.results, run.results, backend))
+            (run, run.counts[backend], _break_between(earlier.header, run.header, backend))
             for earlier, run in zip(runs[:1] + runs, runs, strict=False)
         ]
+
+
+@dataclass
+class Platform:
+    label: str
+    slug: str
+    catalogue: Series = field(default_factory=lambda: Series(CATALOGUE))
+    others: dict[Subject, Series] = field(default_factory=dict)  # its models, and fuzzing
+
+    @property
+    def folder(self) -> str:
+        return f"platforms/{self.slug}/"
+
+    @property
+    def series(self) -> list[Series]:
+        """Those that have a run, the catalogue's first."""
+        return [each for each in (self.catalogue, *self.others.values()) if each.runs]
+
+    @property
+    def runs(self) -> list[SiteRun]:
+        return [run for each in self.series for run in each.runs]
+
+    @property
+    def backends(self) -> list[str]:
+        return list(dict.fromkeys(name for each in self.series for name in each.backends))
+
+    def add(self, results: Results, id: str, folder: str) -> SiteRun:
+        name = overview.date(results) or f"run {len(self.runs) + 1}"
+        if twins := sum(run.name.partition(" (")[0] == name for run in self.runs):
+            name += f" ({twins + 1})"
+        headline, counts = overview.run_headline(results), overview.status_counts(results)
+        run = SiteRun(outcomes.header_of(results), id, folder, name, headline, counts)
+        if (subject := selection.subject(results)) == CATALOGUE:
+            self.catalogue.add(results, run)
+        else:
+            self.others.setdefault(subject, Series(subject)).add(results, run)
+        return run
+
+    def title(self, series: Series) -> str:
+        """Its subject's, with what tells it from another model of the same name."""
+        subject = series.subject
+        twins = sum(other.title == subject.title for other in self.others) > 1
+        return f"{subject.title} ({subject.identity})" if twins else subject.title
 
 
 def _combined(diffs: Iterable[Diff | None]) -> Diff | None:
@@ -237,7 +283,7 @@ def _combined(diffs: Iterable[Diff | None]) -> Diff | None:
     return combine(found) if found else None
 
 
-def _compare(previous: Standing, run: Digest) -> Diff:
+def _compare(previous: Standing, run: ReducedRun) -> Diff:
     """Each case against its own last result, even if the run before did not select it."""
     backend = previous.backend
     before = {
@@ -245,35 +291,58 @@ def _compare(previous: Standing, run: Digest) -> Diff:
         for case, outcome in previous.outcomes.items()
         if case not in previous.earlier or case in run.cases
     }
-    return compare_digests(
-        Digest(previous.run.results, dict.fromkeys(before), {backend: before}),
-        Digest(run.outline, run.cases, {backend: run.outcomes[backend]}),
+    cases = {case: previous.cases[case] for case in before}
+    return compare_runs(
+        ReducedRun(previous.run.header, previous.conclusion, cases, {backend: before}),
+        replace(run, outcomes={backend: run.outcomes[backend]}),
     )
 
 
-def _with_unselected(standing: Standing, previous: Standing) -> Standing:
-    """A run of a few cases must not hide what is known of the others."""
-    if standing.record.get("profile") != previous.record.get("profile"):
-        return standing
-    kept = {run for run in previous.runs if not standing.run.supersedes(run)}
+def _merge(previous: Standing, new: Standing) -> Standing:
+    """A run's own standing, with the earlier results of the cases that it did not run."""
+    header, ran = new.run.header, cases_run(new.outcomes)
+    replaced = {run for run in previous.runs if selection.covers(header, run.header)}
     earlier = {
-        case: run
-        for case in previous.outcomes
-        if case not in standing.outcomes
-        and (run := previous.earlier.get(case, previous.run)) in kept
+        case: previous.run_of(case)
+        for case in cases_run(previous.outcomes)
+        if case not in ran and previous.run_of(case) not in replaced
     }
+    if header["run"]["kind"] == "fuzz":  # only its finds outlast a run
+        earlier = {
+            case: run
+            for case, run in earlier.items()
+            if previous.outcomes[case].status in FAILURES
+            and not selection.fuzzed_again(header, new.backend, case)
+        }
+    is_replaced = previous.whole and selection.covers(header, previous.whole.header)
+    whole = new.whole if is_replaced or not previous.whole else previous.whole
     if not earlier:
-        return standing
-    merged = {
-        case: outcome
-        for case, outcome in (previous.outcomes | standing.outcomes).items()
-        if case in earlier or case in standing.outcomes
-    }
-    known = [record for record, _ in previous.faults]
-    faults = previous.faults + [fault for fault in standing.faults if fault[0] not in known]
-    regressions = previous.changes.regressions if previous.changes else []
-    standing_still = [change for change in regressions if change.case in earlier]
-    return Standing(standing.run, standing.backend, merged, earlier, faults, standing_still)
+        return replace(new, whole=whole)
+    merged = {case: previous.outcomes[case] for case in earlier}
+    merged |= {case: each for case, each in new.outcomes.items() if case not in earlier}
+    standing = replace(
+        new,
+        outcomes={case: merged[case] for case in (*previous.outcomes, *merged) if case in merged},
+        cases=new.cases | {case: previous.cases[case] for case in earlier},
+        whole=whole,
+        earlier=earlier,
+        earlier_regressions=[change for change in previous.regressions if change.case in earlier],
+    )
+    return replace(standing, conclusion=_conclude_merged(standing))
+
+
+def _conclude_merged(standing: Standing) -> Conclusion:
+    """The verdict that one run with all of these results would have had."""
+    header = standing.run.header
+    run = header["run"].copy()
+    if standing.whole and selection.covers(standing.whole.header, header):
+        for key in ("shard_problems", "interrupted"):  # earlier results fill the gaps
+            run.pop(key, None)  # type: ignore[misc]
+    counts = {str(category): count for category, count in standing.categories.items()}
+    backends = {standing.backend: standing.record | {"omitted_rows": counts}}
+    merged = header | {"run": run, "backends": backends}
+    merged.pop("model", None)
+    return conclude(merged, standing.backend)
 
 
 def _break_between(earlier: Results, later: Results, backend: str) -> str:

@@ -5,10 +5,12 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from conformance.results import Results, Row, Status, repro_command, shown_status
+from conformance.support.errors import ExitStatus
 
 from . import overview
+from .migration import migrate
 from .outcomes import deviation_keys, explanation
-from .text import one_line, printable
+from .text import printable, short_line
 
 # Only a pass may look like one, so every status that is not here or a pass is "skipped".
 _ELEMENTS: dict[str, str] = {
@@ -21,14 +23,16 @@ _ELEMENTS: dict[str, str] = {
 
 
 def render(results: Results) -> str:
+    results = migrate(results)
     suites: dict[str, list[Row]] = {name: [] for name in results["backends"]}
     given = results["results"] or overview.measurement_rows(results)
     for row in given:
         suites.setdefault(row["backend"], []).append(row)
-    if not results["complete"] and all(row["status"] != Status.NOT_RUN for row in given):
-        reason = "the run is incomplete"
+    # A run that did not earn its pass must not look green for want of a failing case.
+    status, sentence = overview.conclusion(results)
+    if status != ExitStatus.CONFORMS and not any(row["status"] in _ELEMENTS for row in given):
         suites.setdefault("conformance", []).append(
-            Row(backend="conformance", case="complete", status=Status.NOT_RUN, reason=reason)
+            Row(backend="conformance", case="verdict", status=Status.ERROR, reason=sentence)
         )
     # Backends take turns on each case, so every suite lasts as long as the run.
     times = {"time": f"{results.get('run', {}).get('seconds', 0):.3f}"}
@@ -74,7 +78,7 @@ def _add_test_case(suite: Element, row: Row, results: Results) -> None:
     case = _add(suite, "testcase", classname=row["backend"], name=row["case"], time="0")
     if tag := _element_of(row):
         status, why = shown_status(row), _excuse(row, results) or explanation(row)
-        message = one_line(f"{status}: {why}" if why else status)
+        message = short_line(f"{status}: {why}" if why else status)
         outcome = _add(case, tag, type=status, message=message)
         if tag != "skipped" and "findings" in row:
             outcome.text = _details(row, results)

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from conformance.results import ModelNode, ModelRecord, ModelVerdict
+from conformance.support.text import counted
 
-from .text import figure, listed, markdown, markdown_code, markdown_command, plural
+from .text import figure, listed, markdown, markdown_code, markdown_command
 
 _PLOT_WIDTH = 72  # characters
 _HEIGHTS = "▁▂▃▄▅▆▇█"
@@ -17,7 +18,11 @@ def description(model: ModelRecord) -> str:
     states = Counter(node["state"] for node in model["nodes"])
     nodes = ", ".join(f"{count:,} {state.replace('-', ' ')}" for state, count in states.items())
     sizes = ", ".join(f"{name} = {size:,}" for name, size in model["sizes"].items())
-    parts = [f"{plural(len(model['nodes']), 'node')}: {nodes}", f"inputs: {model['inputs']}", sizes]
+    parts = [
+        f"{counted(len(model['nodes']), 'node')}: {nodes}",
+        f"inputs: {model['inputs']}",
+        sizes,
+    ]
     return " · ".join(filter(None, parts))
 
 
@@ -41,7 +46,8 @@ def markdown_blocks(model: ModelRecord) -> Iterator[str]:
         if plot := _text_plot(verdict):
             yield f"```text\n{plot}\n```"
     if groups := not_imported(model):
-        yield f"Not imported, and so not checked: {plural(sum(len(g[2]) for g in groups), 'node')}."
+        count = sum(len(nodes) for *_, nodes in groups)
+        yield f"Not imported, and so not checked: {counted(count, 'node')}."
         yield "\n".join(
             f"- {markdown_code(op)}: {markdown(listed((node['name'] for node in nodes), 3))} "
             f"({markdown(reason)})"
@@ -67,7 +73,7 @@ def _text_plot(verdict: ModelVerdict) -> str:
         else:
             bars += "."
         marks += " " if wrong.isdisjoint(range(start, start + step)) else "^"
-    key = f"Relative error, first node to last, {plural(step, 'node')} a character"
+    key = f"Relative error, first node to last, {counted(step, 'node')} a character"
     scale = f"▁ {figure(least)} to █ {figure(greatest)}, log scale; " if measured else ""
     lines = [key, bars, marks.rstrip(), f"{scale}. exact or not measured; ^ wrong"]
     return "\n".join(filter(None, lines))

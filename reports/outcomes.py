@@ -6,7 +6,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from conformance.results import FAILURES, UNCHECKED, Results, Row, Status, in_order, shown_status
+from conformance.results import (
+    FAILURES,
+    UNCHECKED,
+    CaseRecord,
+    Category,
+    Conclusion,
+    Results,
+    Row,
+    Status,
+    category,
+    conclude,
+    in_order,
+    shown_status,
+)
 
 EXCUSED = (Status.KNOWN, UNCHECKED)
 # Statuses that say whether a backend got a case right.
@@ -17,6 +30,7 @@ class Outcome(NamedTuple):
     """As much of a row as a matrix or a comparison needs."""
 
     status: str
+    category: Category
     finite_error: float | None  # the largest, in ULP, of right and wrong values alike
     infinite_error: bool  # as when a NaN is lost
     modelled: bool
@@ -27,6 +41,8 @@ class Outcome(NamedTuple):
     checks: tuple[str, ...]  # those that found something, the gravest first
     unexcused: tuple[str, ...]  # those of them that no deviation excuses
     explanation: str
+    excuses: tuple[str, ...]  # the reasons of the deviations that it rests on
+    listings: dict[str, str]  # its generated code, by title
 
     @property
     def error(self) -> float | None:
@@ -34,35 +50,36 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Digest:
-    """One run, without its bulk."""
-
-    outline: Results  # with no rows
-    cases: dict[str, None]  # in order
+class ReducedRun:
+    header: Results  # without its rows
+    conclusion: Conclusion
+    cases: dict[str, CaseRecord]  # in order, with only what identifies each
     outcomes: dict[str, dict[str, Outcome]]  # by backend, then by case
 
 
-def digest(results: Results) -> Digest:
-    outline = Results(
-        format=results["format"],
-        complete=results["complete"],
-        platform=results["platform"],
-        backends=results["backends"],
-        run=results.get("run", {}),
-        results=[],
-    )
-    if "model" in results:
-        outline["model"] = results["model"]
+def header_of(results: Results) -> Results:
+    return results | {"results": [], "cases": {}, "deviations": {}, "listings": {}}
+
+
+def reduce_run(results: Results) -> ReducedRun:
+    records = results.get("cases", {})
+    cases: dict[str, CaseRecord] = {}
     table: dict[str, dict[str, Outcome]] = {name: {} for name in results["backends"]}
     for row in results["results"]:
-        table[row["backend"]][row["case"]] = outcome_of(row)
-    return Digest(outline, dict.fromkeys(row["case"] for row in results["results"]), table)
+        table[row["backend"]][row["case"]] = outcome_of(row, results)
+        if row["case"] not in cases:
+            record = records.get(row["case"], CaseRecord(graph="", ops=[]))
+            digest = record.get("digest", "")
+            cases[row["case"]] = CaseRecord(graph=record["graph"], ops=[], digest=digest)
+    return ReducedRun(header_of(results), conclude(results), cases, table)
 
 
-def outcome_of(row: Row) -> Outcome:
+def outcome_of(row: Row, results: Results) -> Outcome:
     findings = sorted(row.get("findings", ()), key=lambda each: gravity(each["check"]))
+    entries, texts = results.get("deviations", {}), results.get("listings", {})
     return Outcome(
         status=shown_status(row),
+        category=category(row),
         finite_error=row.get("max_ulp"),
         infinite_error=_has_infinite_error(row),
         modelled=row.get("modelled", False),
@@ -73,6 +90,10 @@ def outcome_of(row: Row) -> Outcome:
         checks=tuple(each["check"] for each in findings),
         unexcused=tuple(each["check"] for each in findings if "deviations" not in each),
         explanation=explanation(row),
+        excuses=tuple(entries[key]["reason"] for key in deviation_keys(row) if key in entries),
+        listings={
+            title: texts[key] for title, key in row.get("listings", {}).items() if key in texts
+        },
     )
 
 
@@ -88,9 +109,8 @@ def strict_passes(outcomes: Iterable[Outcome]) -> int:
 
 def gravity(check: str) -> int:
     """Sorts a crash before a stray write, that before wrong values, and a static check last."""
-    if check.startswith("static:"):
-        return 5
-    return {"crash": 0, "timeout": 1, "error": 2, "value": 4}.get(check, 3)
+    order = {"crash": 0, "timeout": 1, "error": 2, "value": 4, "static": 5}
+    return order.get(check.partition(":")[0], 3)
 
 
 def _has_infinite_error(row: Row) -> bool:

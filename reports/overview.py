@@ -1,7 +1,8 @@
-"""What every report says about a run: its counts, its headline and what limits it."""
+"""What every report says about a run: its verdict, its counts and what limits them."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -10,17 +11,26 @@ from conformance.results import (
     UNCHECKED,
     BackendRecord,
     Benchmark,
+    Category,
+    Conclusion,
+    Coverage,
     DeviationRecord,
     Results,
     Row,
     Status,
     Sweep,
+    category,
+    conclude,
+    count_statuses,
+    coverage,
     in_order,
-    shown_status,
 )
+from conformance.support.errors import ExitStatus
+from conformance.support.text import counted
 
+from . import selection
 from .outcomes import JUDGED, deviation_keys
-from .text import figure, plural
+from .text import figure
 
 Counts = Mapping[str, int]
 
@@ -35,8 +45,8 @@ MEANINGS: dict[str, str] = {
     Status.TIMEOUT: "The backend hung.",
     Status.COMPILED: "Built and checked statically, never executed.",
     Status.UNJUDGED: (
-        "The backend ran the case, but its profile bounds too few of the values for an answer "
-        "to be called right or wrong. It is not a pass."
+        "No answer was called right or wrong, most often because the bounds would let a wrong one "
+        "through. Each case gives its reason. It is not a pass."
     ),
     Status.UNSUPPORTED: "The backend does not claim the case's ops, dtypes or features.",
     Status.UNAVAILABLE: "The hardware or library is absent.",
@@ -83,7 +93,7 @@ def deviation_uses(results: Results) -> list[DeviationUse]:
         used = [entries[key] for key in deviation_keys(row) if key in entries]
         for entry in used:
             entry.cases.setdefault(row["backend"], []).append(row["case"])
-        # A chaotic entry has limits, but accepts any answer within them.
+        # An entry with limits can still accept any answer to one case.
         if len(used) == 1 and row.get("unchecked"):
             used[0].excuses_anything = True
     shown = [
@@ -141,61 +151,85 @@ def swept(sweep: Sweep) -> str:
     return " to ".join(sweep.get("range", [])) or "every float32"
 
 
-def headline(results: Results) -> Headline:
-    counts = Counter(map(shown_status, results["results"]))
-    parts = [f"{counts[status]:,} {status}" for status in in_order(counts)]
-    if benchmarks := results.get("benchmarks"):
-        parts.append(plural(len(benchmarks), "benchmark"))
-    if sweeps := results.get("sweeps"):
-        parts.append(plural(len(sweeps), "sweep"))
-    detail = ", ".join(parts) or "There are no results"
-    counts.update(row["status"] for row in measurement_rows(results))
-    if failures := total(counts, FAILURES):
-        return Headline(Status.FAIL, plural(failures, "new failure"), detail)
-    # A model's window is left out on purpose once a node in it is known to be wrong.
-    if not results["complete"] or (counts[Status.NOT_RUN] and "model" not in results):
-        return Headline(Status.NOT_RUN, "Incomplete", detail)
-    if counts[UNCHECKED]:
-        title = f"No new failures, {counts[UNCHECKED]:,} unchecked"
-        return Headline(
-            UNCHECKED, title if total(counts, JUDGED) else "Nothing was checked", detail
-        )
-    if total(counts, JUDGED):
-        return Headline(Status.PASS, "No new failures", detail)
-    if counts[Status.COMPILED]:
-        return Headline(Status.COMPILED, "Compiled, never executed", detail)
-    return Headline(Status.NOT_RUN, "Nothing was checked", detail)
+def conclusion(results: Results) -> Conclusion:
+    """The run's verdict. Benchmarks and sweeps are judged as if each were a case."""
+    if not (rows := measurement_rows(results)):
+        return conclude(results)
+    ran = [row for row in rows if row["status"] != Status.UNAVAILABLE] or rows
+    backends = {row["backend"]: BackendRecord(available=True) for row in ran}
+    return conclude(results | {"results": ran, "backends": backends})
+
+
+def headline(concluded: Conclusion, categories: Mapping[Category, int]) -> Headline:
+    """A verdict's first words as the title, in the colour of the rows that decide it."""
+    title, *detail = re.split(r"[:.] ", concluded.sentence, maxsplit=1)
+    status = Status.FAIL if categories.get(Category.FAILED) else Status.NOT_RUN
+    if concluded.status == ExitStatus.CONFORMS:
+        executed = categories.get(Category.PASSED) or categories.get(Category.KNOWN)
+        status = Status.PASS if executed else Status.COMPILED
+    return Headline(status, title, "".join(detail))
+
+
+def run_headline(results: Results) -> Headline:
+    rows = results["results"] or measurement_rows(results)
+    return headline(conclusion(results), Counter(map(category, rows)))
+
+
+def status_counts(results: Results) -> dict[str, Counts]:
+    """By backend. For fuzzing, these are of all the graphs that it tried."""
+    counts: dict[str, Counts] = dict(count_statuses(results))
+    for name in counts:
+        if graphs := selection.fuzzed_graphs(results, name):
+            counts[name] = {status: graphs[status] for status in in_order(graphs)}
+    return counts
+
+
+def checked(covered: Coverage) -> str:
+    """As in "4 of 5 cases", where 5 were within the backend's claims."""
+    return f"{covered.checked:,} of {counted(covered.claimed, covered.unit)}"
+
+
+def not_checked(covered: Coverage, most: int) -> list[tuple[int, str]]:
+    """The commonest reasons, each with its count, and then the count of the rest."""
+    reasons = [(count, reason) for reason, count in covered.not_checked.most_common(most)]
+    if rest := covered.not_checked.total() - sum(count for count, _ in reasons):
+        reasons.append((rest, "for other reasons"))
+    return reasons
 
 
 def caveats(results: Results) -> list[str]:
     """Sentences that a reader needs before trusting the counts."""
     notes = []
-    run = results.get("run", {})
+    run = results["run"]
     if not results["complete"]:
-        notes.append("The run is incomplete.")
+        notes.append(f"The run is incomplete{': ' * ('stopped' in run)}{run.get('stopped', '')}.")
     if (shard := run.get("shard")) and shard[1] > 1:
         notes.append(f"This is only shard {shard[0]}/{shard[1]} of a run.")
     notes += run.get("shard_problems", [])
     if not run.get("deviations", True):
         notes.append("Deviations were turned off, so known faults count as new failures.")
-    checked = {row["backend"] for row in results["results"] if row["status"] in JUDGED}
-    if checked == {"numpy"} and len(results["backends"]) > 1:
+    for name, covered in coverage(results).items():
+        notes += (f"{name} has lost {what}: {why}" for what, why in covered.lost.items())
+        notes += (f"{name} has lost {what} (waived): {why}" for what, why in covered.waived.items())
+        notes += _omissions(results, name)
+    judged = {row["backend"] for row in results["results"] if row["status"] in JUDGED}
+    if judged == {"numpy"} and len(results["backends"]) > 1:
         notes.append("Only numpy, the suite's own control, had its values checked.")
     return notes
 
 
-def scope(results: Results) -> str:
-    """Which cases the run selected, as in "smoke level, only unary/exp"."""
-    if "model" in results:
-        return f"only the model {results['model']['name']}"
-    run = results.get("run", {})
-    if (seed := run.get("seed")) is not None:
-        return f"only fuzzing, from seed {seed}"
-    parts = [f"{run['level']} level"] if run.get("level") else []
-    if patterns := run.get("patterns"):
-        more = f" and {len(patterns) - 3} more" * (len(patterns) > 3)
-        parts.append(f"only {' '.join(patterns[:3])}{more}")
-    return ", ".join(parts + ["only small cases"] * run.get("small", False))
+def _omissions(results: Results, backend: str) -> Iterator[str]:
+    """How a fuzzing run's rows fall short of its counts."""
+    omitted = results["backends"][backend].get("omitted_rows", {})
+    rows = [row for row in results["results"] if row["backend"] == backend]
+    if alike := omitted.get(Category.FAILED):
+        finds = sum(row["status"] in FAILURES for row in rows)
+        yield (
+            f"The {finds + alike:,} failing graphs come to {counted(finds, 'find')}. "
+            "Each is listed once, in its smallest form."
+        )
+    if others := sum(omitted.values()) - (alike or 0):
+        yield f"The matrix leaves out {counted(others, 'graph')} that did not fail."
 
 
 def started(results: Results) -> datetime | None:

@@ -12,12 +12,22 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from conformance.results import FAILURES, CurvePoint, Results, Row, Status, in_order
+from conformance.results import (
+    FAILURES,
+    STATUSES,
+    UNCHECKED,
+    CurvePoint,
+    Results,
+    Row,
+    Status,
+    in_order,
+)
 
-from .outcomes import EXCUSED, Outcome, op_of
+from .outcomes import EXCUSED, Outcome, gravity, op_of
 from .overview import MEANINGS
 
 _IN_OTHER_BLOCKS = {"backend", "case", "status", "max_ulp", "modelled", "curve", "listings"}
+_RIGHT = (Status.PASS, Status.COMPILED)  # whose generated code is kept only for `diff`
 # A cell's flags are these fields of its outcome, each a bit, the lowest first.
 _FLAGS = ("infinite_error", "modelled", "statistical", "meets_strict")
 
@@ -47,12 +57,10 @@ def matrix(cases: Iterable[str], columns: Sequence[Column]) -> dict[str, Any]:
     ids = list(dict.fromkeys(cases))
     every = [each for column in columns for each in column.outcomes.values()]
     statuses = in_order(each.status for each in every)
-    checks = ["", *sorted({each.checks[0] for each in every if each.checks})]
+    excused = {_excused_check(each) for each in every} - {""}
+    checks = ["", *sorted(excused, key=lambda check: (gravity(check), check))]
     status_codes = {status: code for code, status in enumerate(statuses)}
     check_codes = {check: code for code, check in enumerate(checks)}
-
-    def excused_check(cell: Outcome | None) -> int:
-        return check_codes[cell.checks[0]] if cell and cell.checks and cell.status in EXCUSED else 0
 
     def packed(column: Column) -> dict[str, Any]:
         cells = [column.outcomes.get(case) for case in ids]
@@ -60,18 +68,25 @@ def matrix(cases: Iterable[str], columns: Sequence[Column]) -> dict[str, Any]:
             "outcomes": [cell and status_codes[cell.status] for cell in cells],
             "errors": [cell and cell.finite_error for cell in cells],
             "flags": [_flags(cell) if cell else 0 for cell in cells],
-            "checks": [excused_check(cell) for cell in cells],
+            "checks": [check_codes[_excused_check(cell)] if cell else 0 for cell in cells],
             "sources": [column.sources.get(case, 0) for case in ids] if column.sources else [],
         }
 
     return {
         "cases": ids,
         "statuses": statuses,
+        "allStatuses": [*STATUSES, UNCHECKED],
         "checks": checks,
         "flags": _FLAGS,
         "meanings": MEANINGS,
         "columns": [packed(each) for each in columns],
     }
+
+
+def _excused_check(outcome: Outcome) -> str:
+    """The gravest check that an excused result failed. All static checks go by one name."""
+    is_excused = outcome.status in EXCUSED and outcome.checks
+    return outcome.checks[0].partition(":")[0] if is_excused else ""
 
 
 def _flags(outcome: Outcome) -> int:
@@ -149,5 +164,5 @@ _LAYERS: dict[str, Callable[[list[Row], Results], object]] = {
     "curves": _curves,
     "failureListings": lambda rows, results: _listings(_failing(rows), results),
     "passes": lambda rows, _: _diagnoses(row for row in rows if row["status"] == Status.PASS),
-    "otherListings": lambda rows, results: _listings(_others(rows), results),
+    "otherListings": lambda rows, results: _listings(_others(rows, *_RIGHT), results),
 }

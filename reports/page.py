@@ -1,14 +1,15 @@
 """index.html: one run's report, in one file that needs no network."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from conformance.causes import group_failures
-from conformance.results import Benchmark, Results, count_statuses, repro_options
+from conformance.causes import Cause, group_failures
+from conformance.results import Benchmark, Results, coverage, repro_options
 
-from . import model, outcomes, overview, packing, profiles
-from .outcomes import Digest
+from . import model, outcomes, overview, packing, profiles, selection
+from .migration import migrate
+from .outcomes import ReducedRun
 from .overview import DeviationUse, Headline
 from .templating import render_template
 from .text import duration
@@ -17,41 +18,43 @@ MAX_PAGE_BYTES = 4_800_000
 
 
 @dataclass(frozen=True)
-class Setting:
+class Surroundings:
     """What a page says of the files and runs around it."""
 
     links: Mapping[str, str]  # by their text
-    notes: Sequence[str] = ()
+    notes: Mapping[str, str] = field(default_factory=dict)  # sentences, each with its link
     headline: Headline | None = None  # in place of the run's own
     run_id: str = ""  # in a site, links name their run, since its folder changes as it ages
     other_runs: Mapping[str, str] = field(default_factory=dict)  # each one's page, by its id
-    newest_page: str = ""  # which knows where every run is
+    front_page: str = ""  # the platform's, which knows where every run is
 
 
 def render(results: Results) -> str:
     """The page that a run writes beside its other files."""
+    results = migrate(results)
     links = {"results.json": "results.json"}
-    measured = results.get("benchmarks") or results.get("sweeps")
-    if "level" in results.get("run", {}) and not measured:  # the other commands do not use pytest
+    if results["run"]["kind"] == "catalogue":  # the other commands do not use pytest
         links = {"pytest log": "pytest.html"} | links
-    return render_page(results, Setting(links))
+    return render_page(results, Surroundings(links))
 
 
-def render_page(results: Results, setting: Setting) -> str:
+def render_page(results: Results, surroundings: Surroundings) -> str:
     causes = group_failures(results)
-    digest = outcomes.digest(results)
+    reduced = outcomes.reduce_run(results)
     deviations = overview.deviation_uses(results)
     backends = results["backends"]
     values = {
         "results": results,
-        "links": setting.links,
+        "links": surroundings.links,
         "facts": _facts(results),
-        "headline": setting.headline or overview.headline(results),
-        "caveats": [*setting.notes, *overview.caveats(results)],
+        "headline": surroundings.headline or overview.run_headline(results),
+        "site_notes": surroundings.notes,
+        "caveats": overview.caveats(results),
         "profile_notes": profiles.mixed_profiles_note(backends.items()),
-        "counts": count_statuses(results),
+        "counts": overview.status_counts(results),
+        "coverage": coverage(results),
         "strict": {
-            name: outcomes.strict_passes(each.values()) for name, each in digest.outcomes.items()
+            name: outcomes.strict_passes(each.values()) for name, each in reduced.outcomes.items()
         },
         "rules": {name: profiles.rules(backend) for name, backend in backends.items()},
         "causes": causes,
@@ -60,7 +63,9 @@ def render_page(results: Results, setting: Setting) -> str:
         "model": model,
         "benchmarks": _benchmark_groups(results),
         "has_curves": any(row.get("curve") for row in results["results"]),
-        "packed_matrix": packing.pack(_script_data(results, digest, deviations, setting)),
+        "packed_matrix": packing.pack(
+            _script_data(results, reduced, deviations, causes, surroundings)
+        ),
     }
     bare_page = render_template("report.html", details={}, **values)
     details = packing.details(results, room=MAX_PAGE_BYTES - len(bare_page.encode()))
@@ -68,10 +73,10 @@ def render_page(results: Results, setting: Setting) -> str:
 
 
 def _facts(results: Results) -> list[str]:
-    platform, run = results["platform"], results.get("run", {})
+    platform, run = results["platform"], results["run"]
     machine = [platform.get("os", ""), platform.get("machine", ""), platform.get("cpu", "")]
     return [
-        overview.scope(results),
+        selection.scope(results),
         overview.date(results),
         duration(run["seconds"]) if "seconds" in run else "",
         *(fact for fact in machine if fact not in platform["label"]),
@@ -80,21 +85,36 @@ def _facts(results: Results) -> list[str]:
 
 
 def _script_data(
-    results: Results, digest: Digest, deviations: list[DeviationUse], setting: Setting
+    results: Results,
+    reduced: ReducedRun,
+    deviations: list[DeviationUse],
+    causes: list[Cause],
+    surroundings: Surroundings,
 ) -> dict[str, object]:
     backends = results["backends"]
     columns = [
-        packing.Column(name, overview.kind(each), each.get("profile", ""), digest.outcomes[name])
+        packing.Column(name, overview.kind(each), each.get("profile", ""), reduced.outcomes[name])
         for name, each in backends.items()
     ]
-    places = {case: index for index, case in enumerate(digest.cases)}
-    return packing.matrix(digest.cases, columns) | {
+    places = {case: index for index, case in enumerate(reduced.cases)}
+    run = results["run"]
+    fuzz_options = repro_options(run | {"case_files": []})
+    return packing.matrix(reduced.cases, columns) | {
         "absences": [
             (name, f"{name} is unavailable: {each.get('reason', 'no reason was given')}")
             for name, each in backends.items()
             if not each["available"]
         ],
-        "reproOptions": shlex.join(repro_options(results.get("run", {}))),
+        "reproOptions": shlex.join(repro_options(run)),
+        "fuzzOptions": shlex.join(fuzz_options) if "seed" in run else None,
+        "causes": [
+            {
+                "backend": cause.backend,
+                "headline": cause.headline,
+                "cases": [places[row["case"]] for row in cause.rows],
+            }
+            for cause in causes
+        ],
         "deviations": [
             {
                 **entry.record,
@@ -108,9 +128,9 @@ def _script_data(
             {**sweep, "curve": packing.curve(sweep["curve"])} for sweep in results.get("sweeps", [])
         ],
         "model": results.get("model"),
-        "runId": setting.run_id,
-        "otherRuns": list(setting.other_runs.items()),
-        "newestPage": setting.newest_page,
+        "runId": surroundings.run_id,
+        "otherRuns": list(surroundings.other_runs.items()),
+        "frontPage": surroundings.front_page,
     }
 
 

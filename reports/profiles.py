@@ -8,8 +8,6 @@ from conformance.results import BackendRecord, Status
 
 from .outcomes import Outcome, strict_passes
 
-_BUNDLED = ("strict", "strict-ftz", "relaxed")  # the tightest first
-
 
 @dataclass(frozen=True)
 class ProfileChange:
@@ -18,9 +16,8 @@ class ProfileChange:
     detail: str
 
 
-def held_to(backend: BackendRecord, outcomes: Iterable[Outcome]) -> str:
+def held_to(name: str, outcomes: Iterable[Outcome]) -> str:
     """As in "relaxed: 8,573 of 8,938 passes meet strict"."""
-    name = backend.get("profile", "")
     passes = [each for each in outcomes if each.status == Status.PASS]
     if name in ("", "strict") or not passes:
         return name
@@ -44,14 +41,13 @@ def mixed_profiles_note(backends: Iterable[tuple[str, BackendRecord]]) -> list[s
 
 
 def rules(backend: BackendRecord) -> dict[str, str]:
-    """The profile's choices and bounds, in words."""
+    """The profile's base, and in words all that it allows beyond strict."""
     given = backend.get("profile_rules", {})
-    words = {key.replace("_", " "): str(value) for key, value in given.items() if key != "bounds"}
-    for op, limits in _bounds(given).items():
-        words[f"bound of {op}"] = (
-            " or ".join(f"{n} {unit}" for unit, n in limits.items() if n) or "0"
-        )
-    return words
+    words = {name: str(value) for name, value in _allowances(given).items()}
+    for op, limits in _tables(given, "bounds").items():
+        bound = " or ".join(f"{limit} {unit}" for unit, limit in limits.items() if limit)
+        words[f"bound of {op}"] = bound or "0"
+    return {"base": str(given.get("base"))} | words if given else {}
 
 
 def change(was: BackendRecord, now: BackendRecord) -> ProfileChange | None:
@@ -60,45 +56,56 @@ def change(was: BackendRecord, now: BackendRecord) -> ProfileChange | None:
         return None
     old_name, name = was["profile"], now.get("profile", "not stated")
     title = f"profile {old_name} -> {name}" if old_name != name else f"profile {name} changed"
-    if "profile_rules" in was and "profile_rules" in now:
-        before, after = rules(was), rules(now)
-        changed = [key for key in before | after if before.get(key) != after.get(key)]
-        looser = list(_loosened(was["profile_rules"], now["profile_rules"]))
-        detail = ", ".join(
-            f"{key} {before.get(key, 'as in the base')} -> {after.get(key, 'as in the base')}"
-            for key in looser or changed
-        )
-        if looser:
-            return ProfileChange(True, title, f"it is looser: {detail}")
-        if changed or old_name != name:
-            return ProfileChange(False, title, detail or "its rules are the same")
-        return None
-    if old_name == name:
-        return None
-    if old_name in _BUNDLED and name in _BUNDLED:
-        loosened = _BUNDLED.index(name) > _BUNDLED.index(old_name)
-        return ProfileChange(loosened, title, "it is looser" if loosened else "it is tighter")
-    return ProfileChange(True, title, "without the rules of both, it counts as looser")
+    before, after = rules(was), rules(now)
+    if not before or not after:
+        unknown = ProfileChange(True, title, "without the rules of both, it counts as looser")
+        return unknown if old_name != name else None
+    changed = [key for key in before | after if before.get(key) != after.get(key)]
+    looser = list(_loosened(was["profile_rules"], now["profile_rules"]))
+    detail = ", ".join(
+        f"{key} {before.get(key, 'as in strict')} -> {after.get(key, 'as in strict')}"
+        for key in looser or changed
+    )
+    if looser:
+        return ProfileChange(True, title, f"it is looser: {detail}")
+    if changed or old_name != name:
+        return ProfileChange(False, title, detail or "its rules are the same")
+    return None
 
 
 def _loosened(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[str]:
     """The rules that allow more than they did, named as `rules` names them."""
-    for key in before:
-        if key != "bounds" and after.get(key) not in (before[key], "strict", "required"):
-            yield key.replace("_", " ")
-    old, new = _bounds(before), _bounds(after)
+    allowed = _allowances(before)
+    for name, value in _allowances(after).items():
+        was = allowed.get(name)
+        has_more_bits = name.endswith("bits") and type(was) is type(value) is int and value > was
+        if value != was and not has_more_bits:
+            yield name
+    old, new = _tables(before, "bounds"), _tables(after, "bounds")
     for key in old | new:
         op = key.partition("/")[0]  # "exp" also stands for "exp/float32"
-        was, now = (bounds.get(key, bounds.get(op, {})) for bounds in (old, new))
-        if any(limit > was.get(unit, 0) for unit, limit in now.items()):
+        then, now = (bounds.get(key, bounds.get(op, {})) for bounds in (old, new))
+        if any(_number(limit) > _number(then.get(unit)) for unit, limit in now.items()):
             yield f"bound of {key}"
 
 
-def _bounds(given: Mapping[str, Any]) -> dict[str, dict[str, float]]:
-    """The schema leaves the rules open, so whatever is not a table of numbers is passed over."""
-    bounds = given.get("bounds")
+def _allowances(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The rules that are not strict's, apart from bounds. So a rule that is left out is strict."""
+    flat = {key: value for key, value in given.items() if key not in ("bounds", "products")}
+    for dtype, product in _tables(given, "products").items():
+        flat |= {f"{dtype} products: {key}": value for key, value in product.items()}
     return {
-        op: {unit: limit for unit, limit in limits.items() if isinstance(limit, int | float)}
-        for op, limits in (bounds.items() if isinstance(bounds, dict) else ())
-        if isinstance(limits, dict)
+        key.replace("_", " "): "allowed" if value is True else value
+        for key, value in flat.items()
+        if value and value not in ("strict", "required")
     }
+
+
+def _tables(given: Mapping[str, Any], key: str) -> dict[str, dict[str, Any]]:
+    """The format leaves the rules open, so whatever is not a table of tables is passed over."""
+    tables = given[key].items() if isinstance(given.get(key), dict) else ()
+    return {name: table for name, table in tables if isinstance(table, dict)}
+
+
+def _number(value: object) -> float:
+    return value if isinstance(value, int | float) else 0

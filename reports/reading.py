@@ -16,7 +16,7 @@ from conformance.results import FORMAT, Results
 from conformance.support.errors import UsageError
 from conformance.support.textfiles import read_text
 
-from .text import one_line
+from .text import short_line
 
 MAX_BYTES = 256 * 2**20
 MAX_DEPTH = 32
@@ -39,8 +39,11 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def read_results(path: Path) -> Results:
-    """The file's results, with every key kept, or a UsageError that names the file and cause."""
+def read_stored(path: Path) -> Results:
+    """The file's results as they are, with every key kept. Reports need them migrated first.
+
+    Raises a UsageError that names the file and the cause.
+    """
     try:
         with collector_paused():
             data = _parse(path)
@@ -49,7 +52,7 @@ def read_results(path: Path) -> Results:
             raise NotResults(f"cannot read {path}: {cause}")
         _check(data)
     except (ValueError, msgspec.ValidationError) as error:
-        raise UsageError(f"cannot read {path}: {one_line(str(error))}") from None
+        raise UsageError(f"cannot read {path}: {short_line(str(error))}") from None
     # A label identifies a platform, and systems differ in how they spell accents.
     data["platform"]["label"] = unicodedata.normalize("NFC", data["platform"]["label"])
     return cast(Results, data)
@@ -58,12 +61,12 @@ def read_results(path: Path) -> Results:
 def read_all(path: Path, skip: Path | None = None) -> Iterator[tuple[Path, Results]]:
     """The results in a file, or in every file below a folder other than the folder `skip`."""
     if not os.path.isdir(path):  # noqa: PTH112  (Path.is_dir raises on a name that is too long)
-        yield path, read_results(path)
+        yield path, read_stored(path)
         return
     found = False
     for file in _json_files(path, skip):
         try:
-            results = read_results(file)
+            results = read_stored(file)
         except NotResults:
             if file.name.lower() == "results.json":
                 raise

@@ -13,15 +13,17 @@ from conformance.results import BackendRecord, DeviationRecord, Results
 from conformance.support.errors import UsageError
 
 from . import overview
+from .migration import migrate
 from .outcomes import deviation_keys
 from .reading import read_all
-from .text import one_line
+from .selection import Subject, subject
+from .text import short_line
 
 # A results file does not name its run, so shards are matched by their settings and by time.
 _LONGEST_GAP = timedelta(hours=12)
 _NO_TIME = datetime.min.replace(tzinfo=UTC)
-_SELECTION = ("level", "patterns", "small", "case_files")
-_SETTINGS = ("version", "catalogue", *_SELECTION, "deviations", "profile")
+_SELECTION = ("level", "patterns", "small", "case_files", "filters", "seed")
+_SETTINGS = ("version", "catalogue", *_SELECTION, "deviations", "profile", "options")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Source:
     shard: tuple[int, int] | None
     settings: str  # the same for all shards of a run
     fingerprint: str  # the same for copies of a file
+    subject: Subject
+    rows: int
     only_measurements: bool  # it is from `bench` or `sweep`
 
 
@@ -47,27 +51,33 @@ class RunFiles:
         return min(source.started for source in self.sources)
 
     @property
+    def rows(self) -> int:
+        return sum(source.rows for source in self.sources)
+
+    @property
     def identity(self) -> tuple[str, str, datetime]:
         return self.sources[0].label, self.sources[0].settings, self.started
 
 
-def describe(path: Path, results: Results) -> Source:
-    run = results.get("run", {})
+def describe(path: Path, stored: Results) -> Source:
+    run, results = stored.get("run", {}), migrate(stored)
     index, count = run.get("shard") or (0, 0)
-    settings = [sorted(results["backends"]), *(run.get(key) for key in _SETTINGS)]
-    measurements = [*results.get("benchmarks", []), *results.get("sweeps", [])]
+    settings = [sorted(results["backends"]), subject(results), *map(run.get, _SETTINGS)]
     return Source(
         path=path,
         label=results["platform"]["label"],
         started=overview.started(results) or _NO_TIME,
-        shard=(int(index), int(count)) if count else None,
+        shard=(index, count) if count else None,
         settings=json.dumps(settings),
-        fingerprint=fingerprint(results),
-        only_measurements=bool(measurements) and len(results["results"]) <= len(measurements),
+        fingerprint=fingerprint(stored),
+        subject=subject(results),
+        rows=len(results["results"]),
+        only_measurements=results["run"]["kind"] in ("bench", "sweep"),
     )
 
 
 def fingerprint(results: Results) -> str:
+    """Of results as they are stored. Links into a site hold it, so it must never change."""
     rows = [(r["backend"], r["case"], r["status"], r.get("max_ulp")) for r in results["results"]]
     measurements = [*results.get("benchmarks", []), *results.get("sweeps", [])]
     content = [results.get("run", {}), results["complete"], results["backends"], rows, measurements]
@@ -76,13 +86,13 @@ def fingerprint(results: Results) -> str:
 
 def group(sources: Iterable[Source]) -> list[RunFiles]:
     """The runs, oldest first. Runs that give no time stay in the order given."""
-    wholes: dict[tuple[str, str], Source] = {}
+    wholes: dict[tuple[str, Subject, str], Source] = {}
     shards: dict[tuple[str, str, int], list[Source]] = {}
     for source in sorted(sources, key=lambda source: source.started):
         if source.shard:
             shards.setdefault((source.label, source.settings, source.shard[1]), []).append(source)
         else:
-            wholes.setdefault((source.label, source.fingerprint), source)
+            wholes.setdefault((source.label, source.subject, source.fingerprint), source)
     runs = [
         run
         for similar in shards.values()
@@ -90,10 +100,23 @@ def group(sources: Iterable[Source]) -> list[RunFiles]:
         for run in _sharded_runs(close)
     ]
     # An earlier site holds runs that were merged already, perhaps from these very shards.
-    merged = {run.identity for run in runs if run.started != _NO_TIME and not run.problems}
-    unsharded = (RunFiles([source]) for source in wholes.values())
-    runs += (run for run in unsharded if run.identity not in merged)
+    runs += (RunFiles([source]) for source in wholes.values())
+    merged = {run.identity for run in runs if run.sources[0].shard and run.started != _NO_TIME}
+    fullest = {run.identity: run for run in sorted(runs, key=lambda run: run.rows)}
+    runs = [run for run in runs if run.identity not in merged or run is fullest[run.identity]]
     return sorted(runs, key=lambda run: run.started)
+
+
+def newest(runs: list[RunFiles], count: int | None) -> list[RunFiles]:
+    """Only the last `count` of each platform's runs of each subject."""
+    seen: Counter[tuple[str, Subject]] = Counter()
+    kept = []
+    for run in reversed(runs):
+        series = run.sources[0].label, run.sources[0].subject
+        seen[series] += 1
+        if count is None or seen[series] <= count:
+            kept.append(run)
+    return kept[::-1]
 
 
 def _split_at_gaps(sources: list[Source]) -> Iterator[list[Source]]:
@@ -136,6 +159,10 @@ def _sharded_runs(sources: list[Source]) -> list[RunFiles]:
 
 def read_one_run(path: Path) -> Results:
     """The results in a file, or in a folder that holds one run, whole or in shards."""
+    return migrate(_stored_run(path))
+
+
+def _stored_run(path: Path) -> Results:
     files = dict(read_all(path))
     first = next(iter(files.values()))
     if len(files) == 1 and (path in files or "shard" not in first.get("run", {})):
@@ -146,7 +173,7 @@ def read_one_run(path: Path) -> Results:
         return merge([files[source.path] for source in runs[0].sources], runs[0].problems)
     if path / "results.json" in files:
         return files[path / "results.json"]
-    names = one_line(", ".join(str(run.sources[0].path) for run in runs))
+    names = short_line(", ".join(str(run.sources[0].path) for run in runs))
     raise UsageError(f"{path} holds {len(runs)} runs, so name one of them: {names}")
 
 
@@ -185,6 +212,8 @@ def merge(parts: Sequence[Results], problems: Sequence[str] = ()) -> Results:
         merged["deviations"] = _merge_deviations(parts, merged)
 
     run = merged["run"] = first["run"].copy()
+    for part in parts:
+        run = merged["run"] = part["run"] | run  # such as why one shard stopped
     del run["shard"]
     if times := [(moment, part) for part in parts if (moment := overview.started(part))]:
         run["started"] = min(times, key=lambda pair: pair[0])[1]["run"]["started"]
@@ -197,6 +226,10 @@ def merge(parts: Sequence[Results], problems: Sequence[str] = ()) -> Results:
 
 def _merge_backend(records: Sequence[BackendRecord]) -> BackendRecord:
     merged = max(records, key=lambda record: record["available"]).copy()
+    if omitted := sum((Counter(each.get("omitted_rows", {})) for each in records), Counter[str]()):
+        merged["omitted_rows"] = dict(omitted)
+    if lost := {what: why for each in records for what, why in each.get("lost", {}).items()}:
+        merged["lost"] = lost
     if any("counters" in record for record in records):
         counters: Counter[str] = Counter()
         for record in records:

@@ -1,36 +1,43 @@
 """A static site from many runs. One run is in memory at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from conformance.results import BackendRecord, Results, to_json
+from conformance.results import BackendRecord, Results, Status, to_json
+from conformance.support.text import counted
 from conformance.support.textfiles import write_text
 
-from . import badges, compatibility, diff_text, marks, overview, packing, profiles
-from .history import Platform, Snapshot
-from .page import Setting, render_page
-from .reading import read_results
+from . import badges, compatibility, marks, overview, packing, profiles
+from .history import Platform, Series, SiteRun
+from .migration import migrate
+from .page import Surroundings, render_page
+from .reading import read_stored
+from .selection import CATALOGUE
 from .shards import RunFiles, fingerprint, merge
 from .templating import render_template
 from .text import file_names
 
 
-def write_site(runs: Sequence[RunFiles], out: Path) -> list[Platform]:
-    """Write the site for these runs, which are oldest first."""
+def write_site(runs: Sequence[RunFiles], out: Path, slugs: Mapping[str, str]) -> list[Platform]:
+    """`runs` are oldest first. `slugs` has the folder of each label that has one already."""
     by_label: dict[str, list[RunFiles]] = {}
     for run in runs:
         by_label.setdefault(run.sources[0].label, []).append(run)
-    slugs = file_names(by_label)
+    slugs = file_names(by_label, slugs)
     platforms = [Platform(label, slugs[label]) for label in sorted(by_label, key=str.casefold)]
     for platform in platforms:
         _write_platform(platform, by_label[platform.label], out / platform.folder)
 
-    caveats = marks.mark_differences(platforms)
+    catalogues = [platform.catalogue for platform in platforms if platform.catalogue.runs]
+    caveats = marks.mark_differences(catalogues)
     caveats += profiles.mixed_profiles_note(
-        (name, standing.record) for each in platforms for name, standing in each.backends.items()
+        (name, standing.record) for each in catalogues for name, standing in each.backends.items()
     )
     backends = list(dict.fromkeys(name for each in platforms for name in each.backends))
-    badge_names = _write_badges(platforms, backends, out / "badges")
+    oldest_first = sorted((run for each in platforms for run in each.runs), key=lambda r: r.name)
+    badge_names = file_names(name for run in oldest_first for name in run.header["backends"])
+    _write_badges(platforms, badge_names, out / "badges")
     write_text(out / "compatibility.md", compatibility.render(platforms, backends, caveats))
     write_text(out / "matrix.html", _matrix_page(platforms, backends, caveats))
     front_page = render_template(
@@ -39,8 +46,7 @@ def write_site(runs: Sequence[RunFiles], out: Path) -> list[Platform]:
         backends=backends,
         caveats=caveats,
         badge_names=badge_names,
-        featured=_featured(platforms, backends),
-        diff_text=diff_text,
+        featured=_backend_columns(platforms, backends, "features"),
     )
     write_text(out / "index.html", front_page)
     return platforms
@@ -51,25 +57,37 @@ def _write_platform(platform: Platform, files: list[RunFiles], folder: Path) -> 
     runs = [run for run in files if not run.sources[0].only_measurements] or measurements[-1:]
     # With every input kept, the site can itself be an input to the next one.
     for number, run in enumerate(measurements, 1):
-        text = to_json(read_results(run.sources[0].path))
+        text = to_json(read_stored(run.sources[0].path))
         write_text(folder / f"measurements-{number}.json", text)
-    for number, run in enumerate(runs, 1):
-        results = merge([read_results(source.path) for source in run.sources], run.problems)
-        newest = number == len(runs)
-        run_id = fingerprint(results)[:10]
-        snapshot = platform.add(results, run_id, "" if newest else f"run-{number}/")
-        write_text(folder / snapshot.folder / "results.json", to_json(results))
-        shown = _with_measurements(results, measurements) if newest else results
-        page = render_page(shown, _setting(platform, snapshot))
-        write_text(folder / snapshot.folder / "index.html", page)
-        del results, shown  # before the next run is read
-    page = render_template("history.html", platform=platform, diff_text=diff_text)
+    # The platform's own page is the newest run of the catalogue. It is written last, when it can
+    # say what stands in the other runs.
+    numbered = sorted(enumerate(runs, 1), key=lambda pair: pair[1].sources[0].subject == CATALOGUE)
+    for number, run in numbered:
+        is_front = run is numbered[-1][1]
+        stored = merge([read_stored(source.path) for source in run.sources], run.problems)
+        results = migrate(stored)
+        added = platform.add(results, fingerprint(stored)[:10], f"run-{number}/" * (not is_front))
+        write_text(folder / added.folder / "results.json", to_json(stored))
+        if is_front:
+            results = _with_measurements(results, measurements)
+        page = render_page(results, _surroundings(platform, added, is_newest=_is_newest(run, runs)))
+        write_text(folder / added.folder / "index.html", page)
+        if added.changes:
+            page = render_template("run-changes.html", platform=platform, run=added)
+            write_text(folder / added.folder / "changes.html", page)
+        del stored, results  # before the next run is read
+    page = render_template("history.html", platform=platform)
     write_text(folder / "history.html", page)
+
+
+def _is_newest(run: RunFiles, runs: Sequence[RunFiles]) -> bool:
+    """Among the runs of its subject."""
+    return run is [each for each in runs if each.sources[0].subject == run.sources[0].subject][-1]
 
 
 def _with_measurements(results: Results, measurements: Sequence[RunFiles]) -> Results:
     """The run, with the newest of each benchmark and sweep from its platform."""
-    parts = [results, *(read_results(run.sources[0].path) for run in measurements)]
+    parts = [results, *(migrate(read_stored(run.sources[0].path)) for run in measurements)]
     benchmarks = {(b["name"], b["backend"]): b for p in parts for b in p.get("benchmarks", [])}
     sweeps = {
         (sweep["op"], sweep["backend"], *sweep.get("range", [])): sweep
@@ -86,7 +104,7 @@ def _with_measurements(results: Results, measurements: Sequence[RunFiles]) -> Re
     }
 
 
-def _setting(platform: Platform, run: Snapshot) -> Setting:
+def _surroundings(platform: Platform, run: SiteRun, is_newest: bool) -> Surroundings:
     # pytest.html is not copied into a site: it would be a stranger's HTML on the owner's domain.
     up = "../" if run.folder else ""
     links = {
@@ -94,50 +112,63 @@ def _setting(platform: Platform, run: Snapshot) -> Setting:
         "History": f"{up}history.html#{run.id}",
         "results.json": "results.json",
     }
+    notes = {} if is_newest else {"This platform has a newer run.": f"{up}history.html"}
+    alarms = []
+    if regressions := run.changes.regressions if run.changes else []:
+        alarms.append(counted(len(regressions), "regression"))
+        notes[f"This run has {alarms[0]}."] = "changes.html"
+    if not run.folder:  # badges lead here, so it must not look better than the platform is
+        for series in platform.series:
+            for other, count in series.runs_at_fault().items():
+                if other is not run:
+                    alarms.append("Other runs fail")
+                    cases = f"{counted(count, 'result')} from {other.name}"
+                    notes[f"Still failing in {platform.title(series)}: {cases}."] = other.link
+    headline = run.headline
+    if alarms and headline.status != Status.FAIL:
+        own = f"This run alone: {headline.title.lower()}. {headline.detail}"
+        headline = replace(headline, status=Status.FAIL, title=alarms[0], detail=own)
     if run.folder:
-        notes = ["This platform has a newer run."]
-        return Setting(links, notes, run.headline, run.id, newest_page="../index.html")
+        return Surroundings(links, notes, headline, run.id, front_page="../index.html")
     others = {each.id: f"{each.folder}index.html" for each in platform.runs if each is not run}
-    return Setting(links, (), run.headline, run.id, other_runs=others)
+    return Surroundings(links, notes, headline, run.id, other_runs=others)
 
 
-def _featured(platforms: list[Platform], backends: list[str]) -> list[tuple[str, BackendRecord]]:
-    """A column for each backend, or for each of its platforms if its features differ there."""
+def _backend_columns(
+    platforms: list[Platform], backends: list[str], key: str
+) -> list[tuple[str, BackendRecord]]:
+    """A column for each backend that has this key, or for each of its platforms if they differ."""
     columns = []
     for name in backends:
         records = {
             each.label: standing.record
             for each in platforms
-            if (standing := each.backends.get(name)) and "features" in standing.record
+            if (standing := each.catalogue.backends.get(name)) and key in standing.record
         }
-        if len({frozenset(record["features"]) for record in records.values()}) == 1:
+        if len({repr(record.get(key)) for record in records.values()}) == 1:
             columns.append((name, next(iter(records.values()))))
         else:
             columns += ((f"{name} on {label}", record) for label, record in records.items())
     return columns
 
 
-def _write_badges(platforms: list[Platform], backends: list[str], folder: Path) -> dict[str, str]:
-    names = file_names(backends)
+def _write_badges(platforms: list[Platform], names: Mapping[str, str], folder: Path) -> None:
     for backend, name in names.items():
-        standings = {
-            each.slug: each.backends[backend] for each in platforms if backend in each.backends
-        }
-        write_text(folder / f"{name}.svg", badges.render(backend, list(standings.values())))
-        for slug, standing in standings.items():
-            write_text(folder / slug / f"{name}.svg", badges.render(backend, [standing]))
-    return names
+        found = [each for each in platforms if backend in each.backends]
+        write_text(folder / f"{name}.svg", badges.render(backend, found))
+        for platform in found:
+            write_text(folder / platform.slug / f"{name}.svg", badges.render(backend, [platform]))
 
 
 def _matrix_page(platforms: list[Platform], backends: list[str], caveats: list[str]) -> str:
     columns, absences = [], []
     for backend in backends:
         for platform in platforms:
-            standing = platform.backends.get(backend)
-            if standing and standing.present:
-                columns.append(_column(platform, backend))
+            standing = platform.catalogue.backends.get(backend)
+            if standing and standing.present and standing.outcomes:
+                columns.append(_column(platform, platform.catalogue, backend))
             elif standing:
-                state = "has no cases" if standing.record["available"] else "is unavailable"
+                state = "has no cases" if standing.present else "is unavailable"
                 reason = standing.record.get("reason", "no reason was given")
                 absences.append((backend, f"{backend} {state} on {platform.label}: {reason}"))
     data = packing.matrix((case for column in columns for case in column.outcomes), columns)
@@ -145,16 +176,16 @@ def _matrix_page(platforms: list[Platform], backends: list[str], caveats: list[s
     return render_template("matrix.html", caveats=caveats, packed_matrix=packed)
 
 
-def _column(platform: Platform, backend: str) -> packing.Column:
-    standing = platform.backends[backend]
+def _column(platform: Platform, series: Series, backend: str) -> packing.Column:
+    standing = series.backends[backend]
     places = {run: place for place, run in enumerate(standing.runs)}
     return packing.Column(
         backend,
         overview.kind(standing.record),
-        standing.record.get("profile", ""),
+        standing.profile,
         standing.outcomes,
         platform=platform.label or platform.slug,
-        marks=platform.marks(backend),
-        reports=[f"{platform.folder}{run.folder}index.html#run={run.id}" for run in standing.runs],
+        marks=series.marks(backend),
+        reports=[platform.folder + run.link for run in standing.runs],
         sources={case: places[run] for case, run in standing.earlier.items()},
     )

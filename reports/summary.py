@@ -8,12 +8,14 @@ from conformance.results import (
     Results,
     Status,
     Sweep,
-    count_statuses,
+    coverage,
     in_order,
     repro_command,
 )
+from conformance.support.text import counted
 
-from . import model, outcomes, overview, profiles
+from . import model, outcomes, overview, profiles, selection
+from .migration import migrate
 from .overview import DeviationUse
 from .text import (
     duration,
@@ -23,25 +25,29 @@ from .text import (
     markdown_code,
     markdown_command,
     markdown_table,
-    plural,
 )
 
 _MOST_LISTED = 25
+_MOST_REASONS = 3  # for each backend
 
 
 def render(results: Results) -> str:
-    about = [results["platform"]["label"], overview.scope(results), overview.date(results)]
+    results = migrate(results)
+    about = [results["platform"]["label"], selection.scope(results), overview.date(results)]
+    headline = overview.run_headline(results)
     deviations = overview.deviation_uses(results)
     blocks = [
-        f"## Backend conformance: {overview.headline(results).title.lower()}",
+        f"## Backend conformance: {markdown(headline.title.lower())}",
+        markdown(headline.detail, 2000),
         " · ".join(markdown(fact) for fact in about if fact),
-        *(f"> {markdown(caveat)}" for caveat in overview.caveats(results)),
+        *(f"> {markdown(caveat, 600)}" for caveat in overview.caveats(results)),
         *(model.markdown_blocks(results["model"]) if "model" in results else ()),
         *_backends(results),
         *_unavailable(results),
         _benchmarks(results),
         _sweeps(results),
         *_failures(results),
+        *_not_checked(results),
         *_excusing_anything(deviations),
         *_stale(deviations),
     ]
@@ -49,25 +55,28 @@ def render(results: Results) -> str:
 
 
 def _backends(results: Results) -> Iterator[str]:
-    table = outcomes.digest(results).outcomes
-    counts = count_statuses(results)
+    table = outcomes.reduce_run(results).outcomes
+    counts, covered = overview.status_counts(results), coverage(results)
     statuses = in_order(status for count in counts.values() for status in count)
     rows = (
         [
             markdown_code(name),
             markdown(overview.kind(backend)),
+            overview.checked(covered[name]) if backend["available"] and counts[name] else "",
             *(f"{counts[name][status]:,}" if status in counts[name] else "" for status in statuses),
-            markdown(profiles.held_to(backend, table[name].values()), 80),
+            markdown(profiles.held_to(backend.get("profile", ""), table[name].values()), 80),
             markdown(backend.get("device", ""), 80),
         ]
         for name, backend in results["backends"].items()
     )
-    yield markdown_table(["Backend", "Kind", *map(markdown, statuses), "Profile", "Device"], rows)
+    header = ["Backend", "Kind", "Checked", *map(markdown, statuses), "Profile", "Device"]
+    yield markdown_table(header, rows)
     for status in (UNCHECKED, Status.UNJUDGED):
         if status in statuses:
             yield f"`{status}`: {overview.MEANINGS[status]}"
     if statistical := sum(bool(row.get("statistical")) for row in results["results"]):
-        yield f"`statistical` ({plural(statistical, 'result')}): {overview.MEANINGS['statistical']}"
+        meaning = overview.MEANINGS["statistical"]
+        yield f"`statistical` ({counted(statistical, 'result')}): {meaning}"
     for name, backend in results["backends"].items():
         if notes := backend.get("notes"):
             yield f"{markdown_code(name)}: {markdown(' '.join(notes), 600)}"
@@ -79,6 +88,18 @@ def _unavailable(results: Results) -> Iterator[str]:
             reason = markdown(backend.get("reason", "no reason was given")).rstrip(".")
             remedy = f" Remedy: {markdown(backend['remedy'])}" if backend.get("remedy") else ""
             yield f"{markdown_code(name)} is unavailable: {reason}.{remedy}"
+
+
+def _not_checked(results: Results) -> Iterator[str]:
+    rows = [
+        [markdown_code(name), f"{count:,}", markdown(reason)]
+        for name, covered in coverage(results).items()
+        if results["backends"][name]["available"]
+        for count, reason in overview.not_checked(covered, _MOST_REASONS)
+    ]
+    if rows:
+        yield "### Claimed, but not checked"
+        yield markdown_table(["Backend", "Count", "Reason"], rows)
 
 
 def _benchmarks(results: Results) -> str:
@@ -136,7 +157,7 @@ def _failures(results: Results) -> Iterator[str]:
         ]
         yield "<br>".join(line for line in lines if line)
     if len(causes) > _MOST_LISTED:
-        yield f"And {plural(len(causes) - _MOST_LISTED, 'more cause')}, in index.html."
+        yield f"And {counted(len(causes) - _MOST_LISTED, 'more cause')}, in index.html."
 
 
 def _excusing_anything(deviations: list[DeviationUse]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Jinja, set up so that whatever a template prints is escaped."""
 
 import functools
+import re
 from importlib import resources
 from typing import Any
 from urllib.parse import urlencode
@@ -8,7 +9,9 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from . import outcomes, overview, text
+from conformance.support.text import counted
+
+from . import diff_text, outcomes, overview, text
 
 
 def render_template(name: str, **values: Any) -> str:
@@ -21,6 +24,11 @@ def _assets(*names: str) -> Markup:
     return Markup("\n".join((folder / name).read_text("utf-8") for name in names))
 
 
+def _breakable(name: str) -> Markup:
+    """A name for a heading, which may wrap after its punctuation and never inside a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[:/._])", name))
+
+
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -30,16 +38,19 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(assets=_assets, meanings=overview.MEANINGS)
+    environment.globals.update(assets=_assets, diff_text=diff_text, meanings=overview.MEANINGS)
     environment.filters.update(
+        breakable=_breakable,
+        checked=overview.checked,
         duration=text.duration,
         explanation=outcomes.explanation,
         figure=text.figure,
         kind=overview.kind,
         largest_error_note=overview.largest_error_note,
         listed=text.listed,
-        one_line=text.one_line,
-        plural=text.plural,
+        not_checked=overview.not_checked,
+        short_line=text.short_line,
+        counted=counted,
         query=functools.partial(urlencode, safe="/", errors="replace"),
         row_marks=overview.row_marks,
         swept=overview.swept,

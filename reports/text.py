@@ -5,7 +5,7 @@ import html
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 # What XML 1.0 forbids, what a terminal would obey, and what reorders the text around it.
 _CONTROLS = re.compile(
@@ -27,14 +27,15 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def one_line(text: str, limit: int = 240) -> str:
+def short_line(text: str, limit: int = 240) -> str:
+    """The start of a text, with its line breaks as spaces."""
     line = printable(" ".join(text[: 4 * limit].split()))
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
 def markdown(text: str, limit: int = 240) -> str:
     """One line that Markdown shows as it is: no markup, link or mention, and safe in a table."""
-    escaped = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", one_line(text, limit))
+    escaped = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", short_line(text, limit))
     escaped = _NUMBERED_ITEM.sub(r"\1\\", escaped)
     return html.escape(escaped, quote=False).replace("@", "@&#8203;")
 
@@ -57,26 +58,25 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def file_names(names: Iterable[str]) -> dict[str, str]:
-    """For each name, a distinct one that is a single harmless path component on every system."""
-    stems = {name: _file_stem(name) for name in names}
-    taken: set[str] = set()
-    # A name that needs no change keeps its place, so that links to it outlive a newcomer.
-    for name in sorted(stems, key=lambda name: (stems[name] != name, name)):
-        if not stems[name] or stems[name] in taken or _WINDOWS_DEVICE.fullmatch(stems[name]):
-            digest = hashlib.sha256(name.encode("utf-8", "backslashreplace")).hexdigest()
-            stems[name] = f"{stems[name] or 'x'}-{digest[:8]}"
-        taken.add(stems[name])
-    return stems
+def file_names(names: Iterable[str], settled: Mapping[str, str] | None = None) -> dict[str, str]:
+    """For each name, a distinct one that is a single harmless path component on every system.
+
+    Those in `settled` stay. Of other names that would collide, the first keeps the plain one.
+    """
+    chosen = dict(settled or {})
+    for name in names:
+        if name not in chosen:
+            stem = _file_stem(name)
+            if not stem or stem in chosen.values() or _WINDOWS_DEVICE.fullmatch(stem):
+                digest = hashlib.sha256(name.encode("utf-8", "backslashreplace")).hexdigest()
+                stem = f"{stem or 'x'}-{digest[:8]}"
+            chosen[name] = stem
+    return chosen
 
 
 def _file_stem(name: str) -> str:
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
     return re.sub(r"[^a-z0-9]+", "-", letters)[:60].strip("-")
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def figure(number: float) -> str:

@@ -42,35 +42,36 @@ function plotNotes(items, columns, lines) {
   ].filter(Boolean);
 }
 
-let accuracyTurn = 0;
+let latestDrawing = 0;
 
 /** A plot or a line of text for each op: of the chosen dtype, or else of float32 if it has one. */
 async function showAccuracy(state) {
-  const turn = ++accuracyTurn;
+  const drawing = ++latestDrawing;
   const plots = replaceContent(byId("accuracy-plots"));
   const columns = visibleColumns(state);
-  const [exact, inexact] = [[], []];
+  const [exact, inexact, unmeasured] = [[], [], []];
   byId("no-plots").hidden = byId("unplotted").hidden = true;
   for (const [op, ofOp] of groupBy(selectedCases(state), opOf)) {
     if (ofOp[0].family !== "unary" && !("curves" in blocksOf(op))) continue;
     const curves = (await layer(op, "curves")) ?? [];
-    if (turn !== accuracyTurn) return; // the reader has changed the filters meanwhile
+    if (drawing !== latestDrawing) return; // the reader has changed the filters meanwhile
     if (blocksOf(op).curves === null) plots.append(leftOutNote(`The plot of ${op}`));
     const byDtype = groupBy(ofOp, (item) => item.dtype);
     const everyDtype = state.has("q") || !byDtype.has("float32");
     for (const dtype of everyDtype ? byDtype.keys() : ["float32"]) {
       const items = byDtype.get(dtype);
       const inUlp = data.columns.some((column) => largestError(column, items).finite !== null);
-      if (!inUlp) continue; // its output is not a float
+      if (!inUlp) continue; // its output is not a float, or no backend gave any
       const lines = linesOf(curves, items, columns);
       const notes = plotNotes(items, columns, lines);
       const href = linkTo({ q: `${op}/${dtype}/` }, "");
       const title = el("a", { href }, el("b", {}, items[0].op), ` ${dtype}`);
+      const isMeasured = columns.some((column) => largestError(column, items).finite !== null);
       const complete = columns.every((column) => items.every((item) => !lostValues(column, item)));
       if (lines.some((line) => line.points.some(([, error]) => error !== 0))) {
         plots.append(errorPlot(title, lines, notes));
       } else if (lines.length === 0 && complete) {
-        exact.push(title);
+        (isMeasured ? exact : unmeasured).push(title);
       } else {
         const errors = lines.map((line) => [
           line.column.backend,
@@ -84,8 +85,11 @@ async function showAccuracy(state) {
   }
   replaceContent(byId("errorless"), exact.length > 0 && "Exact wherever they ran: ", exact);
   replaceContent(byId("inexact"), inexact);
-  byId("unplotted").hidden = exact.length + inexact.length === 0;
-  byId("no-plots").hidden = plots.childElementCount + exact.length + inexact.length > 0;
+  const none = "Not measured, since no case gave values: ";
+  replaceContent(byId("unmeasured"), unmeasured.length > 0 && none, unmeasured);
+  const listed = exact.length + inexact.length + unmeasured.length;
+  byId("unplotted").hidden = listed === 0;
+  byId("no-plots").hidden = plots.childElementCount + listed > 0;
 }
 
 /** Whether a fault, such as a crash, kept the case's values from being measured. */

@@ -3,22 +3,28 @@
 const shellWord = (word) =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`;
 
-/** The same words as conformance.results.repro_command gives, which a browser test checks. */
+/**
+ * The same words as conformance.results.repro_command gives, which a browser test checks. The fuzzer
+ * saves only its finds, so any other of its graphs is generated again from the seed and the index.
+ */
 function reproCommand(item, column, row) {
-  const words = [
-    ...["conformance", "repro", item.id, "-b", column.backend].map(shellWord),
-    data.reproOptions,
-    ...(row.after ?? []).map((id) => `--after ${shellWord(id)}`),
-  ];
+  const [, seed, index] = (data.fuzzOptions !== null && /seed(\d+)-(\d+)$/.exec(item.id)) || [];
+  const backend = `-b ${shellWord(column.backend)}`;
+  const words =
+    seed && !FAILURES.includes(statusOf(column, item))
+      ? ["fuzz", backend, `--seed ${seed} --start ${index} --count 1`, data.fuzzOptions]
+      : ["repro", shellWord(item.id), backend, data.reproOptions];
+  words.push(...(row.after ?? []).map((id) => `--after ${shellWord(id)}`));
+  const command = ["conformance", ...words].filter(Boolean).join(" ");
   const button = el("button", { type: "button", "data-copy": "", "aria-live": "polite" }, "Copy");
-  return el("div", { class: "command" }, el("code", {}, words.filter(Boolean).join(" ")), button);
+  return el("div", { class: "command" }, el("code", {}, command), button);
 }
 
 function leftOutNote(what) {
   return el("p", { class: "hint" }, `${what} did not fit in this page. See results.json.`);
 }
 
-/** A number as "0.1 (0x1.99999ap-4)", with its second spelling set back. */
+/** A number as "0.1 (0x1.99999ap-4)", with the hex in small type. */
 function numberText(text) {
   const [, plain, exact] = /^(\S+) \((.*)\)$/.exec(text) ?? [null, text, null];
   return el("code", { class: "number" }, plain, exact && [" ", el("small", {}, exact)]);
@@ -45,7 +51,7 @@ function deviationNote(key) {
     ),
     entry.reason,
     el("small", {}, [entry.limits, entry.file].filter(Boolean).join(" · ")),
-    el("a", { href }, `This entry and its ${plural(uses, "result")}`),
+    el("a", { href }, `This entry and its ${counted(uses, "result")}`),
   );
 }
 
@@ -98,7 +104,7 @@ function worstElement(item, column, details) {
 }
 
 function listing(title, text, open = false) {
-  const lines = el("small", {}, plural(text.trimEnd().split("\n").length, "line"));
+  const lines = el("small", {}, counted(text.trimEnd().split("\n").length, "line"));
   const summary = el("summary", {}, title, " ", lines);
   return el(
     "details",
@@ -151,7 +157,7 @@ function diagnosis(item, column, details) {
     row.reason && el("p", { class: "message" }, row.reason),
     (row.findings ?? []).map(findingNote),
     facts([
-      ["Compared", row.values > 0 && plural(row.values, "value")],
+      ["Compared", row.values > 0 && counted(row.values, "value")],
       ["Largest error", largest && [largest, el("small", {}, " of any value, wrong or allowed")]],
       ["Held to", row.values > 0 && column.profile],
       ["Meets", row.meets],
@@ -216,6 +222,13 @@ async function caseContent(item, backend) {
         "p",
         { class: "notice" },
         `This case has no result on ${backend}, so ${chosen.backend} is shown.`,
+      ),
+    item.nodes.length > 0 &&
+      el(
+        "p",
+        { class: "nodes" },
+        item.nodes.length > 1 ? "Nodes " : "Node ",
+        item.nodes.map((node) => `${nodeLabel(node)} (${node.op})`).join(", "),
       ),
     details.record.graph && el("pre", { class: "graph" }, details.record.graph),
     needs.length > 0 &&

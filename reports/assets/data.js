@@ -15,9 +15,21 @@ const data = await unpack(byId("packed-matrix").textContent);
 
 const cases = data.cases.map((id, index) => {
   const [family, op = "", dtype = "", ...variant] = id.split("/");
-  return { id, index, family, op, dtype, variant: variant.join("/"), text: id.toLowerCase() };
+  const text = id.toLowerCase();
+  return { id, index, family, op, dtype, variant: variant.join("/"), text, nodes: [] };
 });
 const casesById = new Map(cases.map((item) => [item.id, item]));
+
+// A case of a model knows the nodes that it runs. They are numbered from 0, as in the ids.
+const modelNodes = (data.model?.nodes ?? []).map((node, number) => ({ ...node, number }));
+const nodeLabel = (node) => `${node.number}. ${node.name || node.op}`;
+for (const node of modelNodes) {
+  for (const id of node.cases ?? []) casesById.get(id)?.nodes.push(node);
+}
+for (const { case: id, nodes } of data.model?.windows ?? []) {
+  casesById.get(id)?.nodes.push(...nodes.map((number) => modelNodes[number]).filter(Boolean));
+}
+
 const opOf = (item) => item.id.split("/").slice(0, 2).join("/");
 
 /** Null where the column has no result for the case. */
@@ -55,6 +67,7 @@ function largestError(column, items) {
 }
 
 const meanings = new Map(Object.entries(data.meanings));
+const causes = data.causes ?? [];
 const deviationsByKey = new Map((data.deviations ?? []).map((entry) => [entry.key, entry]));
 
 const presentColumns = data.columns.filter((column) =>

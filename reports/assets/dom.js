@@ -26,7 +26,7 @@ function replaceContent(element, ...children) {
 
 const countFormat = new Intl.NumberFormat("en-US");
 const count = (number) => countFormat.format(number);
-const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 /** About three significant digits. */
 function figure(number) {
@@ -41,6 +41,18 @@ function figure(number) {
 function statusLabel(status, text = status) {
   return el("span", { class: "status", "data-status": status }, text);
 }
+
+/** Each share is [status, count]. */
+function statusBar(shares) {
+  const parts = shares.map(([name, n]) => el("i", { "data-status": name, style: `flex-grow:${n}` }));
+  return el("span", { class: "bar", "aria-hidden": true }, parts);
+}
+
+/** Spaces after the parts, so that they stay apart when copied or read aloud. */
+const spaced = (parts) => parts.filter(Boolean).map((part) => [part, " "]);
+
+/** A name for a heading, which may wrap after its punctuation and never inside a word. */
+const breakable = (name) => name.split(/(?<=[:/._])/).map((part) => [part, el("wbr")]);
 
 function kindTag(kind) {
   return kind ? el("span", { class: "kind", "data-kind": kind }, kind) : null;

@@ -34,18 +34,22 @@ function failureRow(item, column, rows, state) {
   );
 }
 
+const listsEachFailure = (state) => state.get("list") === "flat" || state.has("cause");
+
 async function showFailures(state) {
   if (!byId("flat")) return; // the run has none
-  const flat = state.get("list") === "flat";
+  const flat = listsEachFailure(state);
   [byId("causes").hidden, byId("failure-list").hidden] = [flat, !flat];
-  [byId("by-cause").ariaCurrent, byId("flat").ariaCurrent] = flat ? [null, "true"] : ["true", null];
+  [byId("by-cause").ariaCurrent, byId("flat").ariaCurrent] = [
+    flat ? null : "true",
+    flat && !state.has("cause") ? "true" : null,
+  ];
   if (!flat) return;
   const columns = visibleColumns(state);
-  const asked = chosenStatuses(state);
-  const wanted = FAILURES.filter((status) => asked.length === 0 || asked.includes(status));
+  const isWanted = resultFilter(state);
   const failures = selectedCases(state).flatMap((item) =>
     columns
-      .filter((column) => wanted.includes(statusOf(column, item)))
+      .filter((column) => FAILURES.includes(statusOf(column, item)) && isWanted(column, item))
       .map((column) => [item, column]),
   );
   const body = el("tbody");

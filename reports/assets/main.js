@@ -4,16 +4,18 @@ const filters = byId("filters");
 const views = [...document.querySelectorAll("[data-view]")];
 const tabs = [...document.querySelectorAll("[data-tab]")];
 const controls = [...filters.elements].filter((control) => control.name);
-const drawers = {
+const renderers = {
   matrix: showMatrix,
   failures: showFailures,
   accuracy: showAccuracy,
   deviations: showDeviations,
   sweeps: showSweeps,
 };
-let drawn = null;
+let [drawnView, shownTarget] = [null, null];
 
-function offer(name, values) {
+const scrollToViews = () => document.querySelector(".tabs")?.scrollIntoView();
+
+function addOptions(name, values) {
   const options = [...new Set(values)]
     .filter(Boolean)
     .map((value) => el("option", { value }, value));
@@ -25,18 +27,18 @@ function showFilters(state) {
     const value = state.get(control.name) ?? "";
     if (control.type === "checkbox") control.checked = state.has(control.name);
     else if (control.value !== value) control.value = value;
-    // A link from another run may name what this one lacks, and must not filter unseen.
+    // A value that this run lacks still filters, so the control must show it.
     if (control.selectedIndex === -1) {
-      offer(control.name, [value]);
+      addOptions(control.name, [value]);
       control.value = value;
     }
     control.classList.toggle("set", state.has(control.name));
   }
-  byId("clear").hidden =
-    !controls.some((control) => state.has(control.name)) && !state.has("deviation");
+  const keys = [...controls.map((control) => control.name), "deviation", "cause"];
+  byId("clear").hidden = !keys.some((key) => state.has(key));
 }
 
-/** A link from another run may ask for what this one lacks, and must not be answered in silence. */
+/** Sentences about what the address names and this run lacks, as a link from another run may. */
 function linkProblems(state) {
   const absences = groupBy(data.absences, ([backend]) => backend);
   const offered = {
@@ -45,6 +47,7 @@ function linkProblems(state) {
     dtype: new Set(cases.map((item) => item.dtype)),
     view: new Set(views.map((view) => view.dataset.view)),
     deviation: deviationsByKey,
+    cause: new Set(causes.map((_, index) => String(index + 1))),
   };
   const unknown = Object.entries(offered)
     .filter(([key, values]) => state.get(key) && !values.has(state.get(key)))
@@ -61,10 +64,18 @@ function linkProblems(state) {
 
 function showNotices(state, view) {
   const entry = view !== "deviations" && deviationsByKey.get(state.get("deviation"));
+  const cause = chosenCause(state);
   const href = entry && linkTo({ view: "deviations", deviation: entry.key }, "");
   replaceContent(
     byId("notices"),
     linkProblems(state).map((text) => el("p", { class: "notice" }, text)),
+    cause &&
+      el(
+        "p",
+        { class: "notice" },
+        `Only the ${counted(cause.cases.length, "case")} of one cause on ${cause.backend}: `,
+        el("b", {}, cause.headline),
+      ),
     entry &&
       el(
         "p",
@@ -86,7 +97,7 @@ async function show() {
     tab.href = linkTo({ view: tab.dataset.tab, case: "", on: "" });
     tab.ariaCurrent = tab.dataset.tab === name ? "page" : null;
   }
-  const flat = name === "failures" && state.get("list") === "flat";
+  const flat = name === "failures" && listsEachFailure(state);
   filters.hidden = !flat && !["matrix", "accuracy", "deviations"].includes(name);
   showFilters(state);
   showNotices(state, name);
@@ -95,9 +106,13 @@ async function show() {
     name,
     ...[...state].filter(([key]) => !["view", "case", "on", "run"].includes(key)),
   ].join("&");
-  const drawing = behind !== drawn && drawers[name]?.(state);
-  drawn = behind;
+  const drawing = behind !== drawnView && renderers[name]?.(state);
+  drawnView = behind;
   await Promise.all([drawing, byId("case") && showCase(state)]);
+  // A link to one deviation or cause must not leave it below the backends' cards, off the screen.
+  const target = [name, state.get("deviation"), state.get("cause")].join();
+  if (target !== shownTarget && (state.has("deviation") || state.has("cause"))) scrollToViews();
+  shownTarget = target;
   document.body.dataset.ready = "";
 }
 
@@ -113,19 +128,19 @@ const asked = new URLSearchParams(location.search).get("q");
 if (asked !== null) history.replaceState(null, "", location.pathname + linkTo({ q: asked }));
 
 const naturally = new Intl.Collator("en", { numeric: true }).compare;
-offer(
+addOptions(
   "family",
   cases.map((item) => item.family),
 );
-offer("dtype", [...new Set(cases.map((item) => item.dtype))].sort(naturally));
-offer("backend", backendNames);
-offer("status", data.statuses);
+addOptions("dtype", [...new Set(cases.map((item) => item.dtype))].sort(naturally));
+addOptions("backend", backendNames);
+addOptions("status", data.statuses);
 
 filters.addEventListener("input", () => readFilters());
 filters.addEventListener("submit", (event) => event.preventDefault());
 byId("clear").addEventListener("click", () => {
   filters.reset();
-  readFilters({ deviation: "" });
+  readFilters({ deviation: "", cause: "" });
   filters.elements.q.focus();
 });
 byId("matrix-table")?.addEventListener("keydown", moveInMatrix);
@@ -150,9 +165,8 @@ addEventListener("keydown", (event) => {
 });
 // On a phone the cards fill the screen, and a link among them would seem to do nothing.
 document.querySelector(".cards")?.addEventListener("click", (event) => {
-  const tabs = document.querySelector(".tabs");
-  if (event.target.closest("a") && tabs.getBoundingClientRect().top > innerHeight / 2)
-    tabs.scrollIntoView();
+  const isLow = document.querySelector(".tabs").getBoundingClientRect().top > innerHeight / 2;
+  if (event.target.closest("a") && isLow) scrollToViews();
 });
 addEventListener("hashchange", show);
 if (data.model) showModel();

@@ -1,4 +1,4 @@
-// The matrix: a tree of family, op, dtype and case, by backends.
+// The matrix: a row for each family, op, dtype and case, and a column for each backend.
 
 const LEVELS = ["family", "op", "dtype", "variant"];
 const FEW_ROWS = 40;
@@ -28,124 +28,8 @@ const FAMILIES = new Map(
   }),
 );
 
-// A cell takes the first of these that it holds. "?" is any status that this version lacks.
-const SEVERITY = [
-  ...FAILURES,
-  ...[
-    "not-run",
-    "?",
-    "unchecked",
-    "known",
-    "pass",
-    "compiled",
-    "unjudged",
-    "unsupported",
-    "unavailable",
-  ],
-];
-const severity = (status) => SEVERITY.indexOf(SEVERITY.includes(status) ? status : "?");
-const severities = data.statuses.map(severity);
-
-/** Among excused results a crash comes first, then a stray write, wrong values and static checks. */
-function gravity(check) {
-  if (check.startsWith("static:")) return 5;
-  const place = ["crash", "timeout", "error", "memory", "value"].indexOf(check);
-  return place < 0 ? 3 : place;
-}
-const gravities = data.checks.map(gravity);
-
-/** Counts by status, and the case that a reader would want to see first. */
-function summarise(column, items) {
-  const cell = { counts: data.statuses.map(() => 0), item: null, loose: 0, statistical: false };
-  let worst = null;
-  for (const item of items) {
-    const code = column.outcomes[item.index];
-    if (code === null) continue;
-    cell.counts[code] += 1;
-    cell.loose += passesLoosely(column, item);
-    cell.statistical ||= isStatistical(column, item);
-    const error = hasInfiniteError(column, item) ? Infinity : (column.errors[item.index] ?? -1);
-    const rank = severities[code] * 10 + gravities[column.checks[item.index]];
-    if (!worst || rank < worst.rank || (rank === worst.rank && error > worst.error)) {
-      [worst, cell.item] = [{ rank, error }, item];
-    }
-  }
-  return cell;
-}
-
-/** What kind of fault an excused result is. Wrong values need no word, since their error shows. */
-function faultTag(check, cases = 0) {
-  if (check === "" || check === "value") return null;
-  const title = `The recorded fault is found by the ${check} check`;
-  const word = check.startsWith("static:") ? "static" : check;
-  return el("span", { class: "fault", title }, cases ? `${count(cases)} ${word}` : word);
-}
-
-function looseTag(column, passes) {
-  const title = `${count(passes)} passed only because ${column.profile} allows more than strict`;
-  return passes > 0 && el("span", { class: "profile", title }, column.profile);
-}
-
-function statisticalTag() {
-  return el("span", { class: "mark", title: meanings.get("statistical") }, "statistical");
-}
-
-function caseLink(column, item, state) {
-  const target = { case: item.id, on: column.backend };
-  const report = column.reports[column.sources[item.index] ?? 0];
-  return report ? `${report}&${linkTo(target, "").slice(1)}` : linkTo(target, state);
-}
-
-function matrixCell(column, items, level, state) {
-  const cell = summarise(column, items);
-  if (!cell.item) return el("td", { class: "none" }, "not in run");
-  const status = statusOf(column, cell.item);
-  const shares = data.statuses.map((name, code) => [name, cell.counts[code]]).filter(([, n]) => n);
-  const absent = items.length - shares.reduce((sum, [, n]) => sum + n, 0);
-  if (absent) shares.push(["not in run", absent]);
-  const partial = shares.length > 1;
-  const share = cell.counts[column.outcomes[cell.item.index]];
-  const check = excusedCheck(column, cell.item);
-  const alike = items.filter((item) => excusedCheck(column, item) === check).length;
-  const qualifiers = [
-    faultTag(check, alike < share ? alike : 0),
-    looseTag(column, cell.loose),
-    cell.statistical && statisticalTag(),
-    level !== "family" && errorLabel(largestError(column, items)), // its ops' errors are unrelated
-  ];
-  const link = el(
-    "a",
-    {
-      href: caseLink(column, cell.item, state),
-      title: [shares.map(([name, n]) => `${count(n)} ${name}`).join(", "), meanings.get(status)]
-        .filter(Boolean)
-        .join("\n"),
-      tabindex: -1,
-    },
-    el(
-      "span",
-      {},
-      statusLabel(status, partial ? `${count(share)} ${status}` : status),
-      partial && [" ", el("small", {}, `of ${count(items.length)}`)],
-    ),
-    " ",
-    el(
-      "span",
-      { class: "qualifiers" },
-      qualifiers.filter(Boolean).map((each) => [each, " "]),
-    ),
-    partial &&
-      el(
-        "span",
-        { class: "bar", "aria-hidden": true },
-        shares.map(([name, n]) => el("i", { "data-status": name, style: `flex-grow:${n}` })),
-      ),
-  );
-  return el("td", { "data-status": status }, link);
-}
-
 function caseHeading(item, columns, state) {
-  const name = item.variant || item.id;
+  const name = item.nodes.length === 1 ? nodeLabel(item.nodes[0]) : item.variant || item.id;
   if (columns[0]?.platform) return el("span", { class: "name", tabindex: 0 }, name);
   return el("a", { class: "name", href: linkTo({ case: item.id, on: "" }, state) }, name);
 }
@@ -204,7 +88,7 @@ function columnHeading(column) {
   return el(
     "th",
     { scope: "col" },
-    el("b", {}, column.backend),
+    el("b", {}, breakable(column.backend)),
     " ",
     el("span", { class: "tags" }, kindTag(column.kind), " ", profileTag(column.profile)),
     column.platform && el("a", { class: "platform", href: column.reports[0] }, column.platform),
@@ -228,7 +112,7 @@ function showMatrix(state) {
   table.hidden = selected.length === 0 || columns.length === 0;
   table.parentElement.classList.toggle("wide", table.offsetWidth > table.parentElement.clientWidth);
   byId("no-match").hidden = selected.length > 0;
-  const all = plural(cases.length, "case");
+  const all = counted(cases.length, "case");
   byId("shown").textContent =
     selected.length === cases.length ? all : `${count(selected.length)} of ${all}`;
   const openAll = byId("open-all");

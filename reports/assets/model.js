@@ -1,6 +1,6 @@
 // A model's error along its depth.
 
-/** Logarithmic. Exact nodes lie on the foot, and wrong ones whose error is not finite at the head. */
+/** Logarithmic. Exact nodes are at the bottom, and errors that are not finite at the top. */
 function relativeErrorAxis(errors) {
   const [least, greatest] = errors.length ? range(errors) : [1e-7, 1e-6];
   const [low, high] = [Math.floor(Math.log10(least)), Math.floor(Math.log10(greatest)) + 1];
@@ -18,7 +18,7 @@ function relativeErrorAxis(errors) {
 }
 
 function showModel() {
-  const { nodes, backends } = data.model;
+  const [nodes, { backends }] = [modelNodes, data.model];
   const lines = Object.entries(backends).map(([backend, { errors, wrong }]) => {
     const column = columnsByBackend.get(backend) ?? { backend };
     const isWrong = new Set(wrong);
@@ -28,10 +28,11 @@ function showModel() {
       isWrong,
       error: (place) => errors[place] ?? null,
       places: [...nodes.keys()].filter(shown),
+      missing: nodes.filter((node) => node.state !== "folded" && !shown(node.number)),
     };
   });
-  const places = [...new Set(lines.flatMap((line) => line.places))];
-  if (!places.length) return;
+  if (!lines.some((line) => line.places.length)) return;
+  const places = nodes.filter((node) => node.state !== "folded").map((node) => node.number);
   const yAxis = relativeErrorAxis(
     lines.flatMap((line) => line.places.map(line.error)).filter(Boolean),
   );
@@ -39,14 +40,18 @@ function showModel() {
   const xOf = (place) => PLOT.left + 8 + (place / Math.max(nodes.length - 1, 1)) * span;
   const unit = 10 ** Math.floor(Math.log10(Math.max(nodes.length / 6, 1)));
   const step = unit * [1, 2, 5, 10].find((each) => nodes.length / (each * unit) <= 8);
-  const numbers = [...nodes.keys()]
-    .map((place) => place + 1)
-    .filter((n) => n === 1 || n % step === 0);
+  const numbers = [...nodes.keys()].filter((number) => number % step === 0);
+  const missing = new Set(lines.flatMap((line) => line.missing));
+  const width = Math.min(Math.max(span / nodes.length, 1), 12);
+  const height = PLOT.height - PLOT.bottom - PLOT.top;
+  const bands = [...missing].map(({ number }) => `M${xOf(number) - width / 2},${PLOT.top}`);
+  const band = (d) => svg("path", { class: "no-values", d });
   const ring = (x, y) => svg("circle", { class: "wrong-node", cx: x, cy: y, r: 4.5 });
   const picture = plotPicture(
     "Relative error of each node, from the first to the last",
-    numbers.map((number) => [xOf(number - 1), count(number)]),
+    numbers.map((number) => [xOf(number), count(number)]),
     yAxis.ticks,
+    band(bands.map((start) => `${start}h${width}v${height}h${-width}z`).join("")),
     lines.map((line) => {
       const pixelOf = (place) => [xOf(place), yAxis.at(line.error(place))];
       const wrong = line.places.filter((place) => line.isWrong.has(place));
@@ -56,14 +61,13 @@ function showModel() {
       ];
     }),
   );
+  const outcome = (line, place) => {
+    if (!line.places.includes(place)) return "gave no values";
+    return figure(line.error(place) ?? Infinity) + (line.isWrong.has(place) ? ", wrong" : "");
+  };
   const describe = (place) => [
-    [el("b", {}, `${count(place + 1)}. ${nodes[place].op}`), ` ${nodes[place].name}`],
-    ...lines
-      .filter((line) => line.places.includes(place))
-      .map(
-        (line) =>
-          `${line.column.backend} ${figure(line.error(place) ?? Infinity)}${line.isWrong.has(place) ? ", wrong" : ""}`,
-      ),
+    [el("b", {}, `Node ${count(place)}, ${nodes[place].op}`), ` ${nodes[place].name}`],
+    ...lines.map((line) => `${line.column.backend} ${outcome(line, place)}`),
   ];
   const keys = lines.map((line) =>
     el("li", {}, legendKey(seriesMarks(line, [[0, 0]])), line.column.backend),
@@ -76,13 +80,19 @@ function showModel() {
       "figcaption",
       {},
       el("b", {}, "Error of each node alone"),
-      el("small", {}, "over its largest right value"),
+      el("small", {}, "over its largest right value, by node number"),
     ),
     withReadout(
       picture,
       places.map((place) => [xOf(place), () => describe(place)]),
     ),
-    el("ul", { class: "legend" }, keys, el("li", {}, legendKey(wrongKey), "wrong")),
+    el(
+      "ul",
+      { class: "legend" },
+      keys,
+      el("li", {}, legendKey(wrongKey), "wrong"),
+      missing.size > 0 && el("li", {}, legendKey(band("M-3,-4h6v8h-6z")), "no values"),
+    ),
   );
   replaceContent(byId("model-plot"), plot);
 }

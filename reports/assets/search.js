@@ -20,6 +20,8 @@ const backendNames = new Set([
   ...data.columns.map((column) => column.backend),
   ...data.absences.map(([name]) => name),
 ]);
+// What a result can be: a status, or the kind of fault that a deviation excuses, such as "crash".
+const resultWords = new Set([...data.allStatuses, ...data.statuses, ...data.checks.filter(Boolean)]);
 const isName = (part) => part !== "" && (opNames.has(part) || dtypeNames.has(part));
 
 /** "a/{b,c}" gives "a/b" and "a/c", as in a shell. */
@@ -42,7 +44,7 @@ function expandBraces(word) {
   return words;
 }
 
-/** The words of a search. Spaces and commas part them, except inside braces. */
+/** The words of a search. Spaces and commas separate them, except inside braces. */
 function splitWords(text) {
   const words = [""];
   let depth = 0;
@@ -71,8 +73,7 @@ function piecesOf(word) {
   return (whole(parts[0]) + parts.join("/") + whole(parts.at(-1))).split("*");
 }
 
-function holds(item, pieces) {
-  const text = `/${item.text}/`;
+function holds(text, pieces) {
   let from = 0;
   for (const piece of pieces) {
     const at = text.indexOf(piece, from);
@@ -82,29 +83,46 @@ function holds(item, pieces) {
   return true;
 }
 
-/**
- * A search as {backends, statuses, groups}. An id must hold one pattern of each group.
- * A case has one op and one dtype, so several of either are alternatives.
- */
-function parseSearch(state) {
-  const search = { backends: [], statuses: [], groups: [] };
-  const [ops, dtypes] = [[], []];
-  for (const word of splitWords((state.get("q") ?? "").toLowerCase())) {
-    const choices = expandBraces(word);
-    const backends = [...backendNames].filter((name) => choices.includes(name.toLowerCase()));
-    const allIn = (names) => choices.every((choice) => names.has(spelledOut(choice)));
-    if (allIn(opNames)) ops.push(...choices);
-    else if (allIn(dtypeNames)) dtypes.push(...choices);
-    else if (backends.length) search.backends.push(...backends);
-    else if (data.statuses.includes(word)) search.statuses.push(word);
-    else search.groups.push(choices);
-  }
-  const groups = [...search.groups, ops, dtypes].filter((group) => group.length);
-  return { ...search, groups: groups.map((group) => group.map(piecesOf)) };
+/** Whether the id, or the name or ONNX op of a node that the case runs, has one of the words. */
+function matcher(words) {
+  const patterns = words.map(piecesOf);
+  const names = (node, word) => {
+    if (node.op.toLowerCase() === word) return true;
+    return !isName(word) && holds(node.name.toLowerCase(), word.split("*"));
+  };
+  return (item) =>
+    patterns.some((pieces) => holds(`/${item.text}/`, pieces)) ||
+    item.nodes.some((node) => words.some((word) => names(node, word)));
 }
 
-const chosenBackends = (state) =>
-  state.get("backend") ? [state.get("backend")] : parseSearch(state).backends;
+/**
+ * A search as {backends, results, matchers}. A case must satisfy every matcher. It has one op and one
+ * dtype, so several of either are alternatives. A backend or status comes before an op of the same
+ * name, which "/known/" still finds.
+ */
+function parseSearch(state) {
+  const [backends, results, ops, dtypes, others] = [[], [], [], [], []];
+  for (const word of splitWords((state.get("q") ?? "").toLowerCase())) {
+    const choices = expandBraces(word);
+    const named = [...backendNames].filter((name) => choices.includes(name.toLowerCase()));
+    const allIn = (names) => choices.every((choice) => names.has(spelledOut(choice)));
+    if (named.length) backends.push(...named);
+    else if (allIn(resultWords)) results.push(...choices);
+    else if (allIn(opNames)) ops.push(...choices);
+    else if (allIn(dtypeNames)) dtypes.push(...choices);
+    else others.push(choices);
+  }
+  const groups = [...others, ops, dtypes].filter((group) => group.length);
+  return { backends, results, matchers: groups.map(matcher) };
+}
+
+/** Causes are numbered from 1, in the order of the page. */
+const chosenCause = (state) => causes[Number(state.get("cause")) - 1];
+
+function chosenBackends(state) {
+  const backend = chosenCause(state)?.backend ?? state.get("backend");
+  return backend ? [backend] : parseSearch(state).backends;
+}
 
 /** An unavailable backend has its card, and takes up a column only if asked for. */
 function visibleColumns(state) {
@@ -134,27 +152,41 @@ function excusedBy(entry, columns) {
     .flatMap(([backend, places]) => places.map((place) => [backend, cases[place]]));
 }
 
-/** The statuses that the filters ask for, or none if any will do. */
-const chosenStatuses = (state) =>
-  state.get("status") ? [state.get("status")] : parseSearch(state).statuses;
+/**
+ * Whether a case's result in a column is one that the filters ask for. In a search, "crash" finds new
+ * and known crashes, "fail crash" either status, and "known crash" only the known crashes.
+ */
+function resultFilter(state) {
+  const words = parseSearch(state).results;
+  const excused = words.filter((word) => ["known", "unchecked"].includes(word));
+  const needsBoth = excused.length > 0 && words.some((word) => data.checks.includes(word));
+  const [chosen, onlyNew] = [state.get("status"), state.has("new")];
+  return (column, item) => {
+    const status = statusOf(column, item);
+    if ((chosen && status !== chosen) || (onlyNew && !FAILURES.includes(status))) return false;
+    const hasCheck = words.includes(excusedCheck(column, item));
+    if (needsBoth) return excused.includes(status) && hasCheck;
+    return words.length === 0 || words.includes(status) || hasCheck;
+  };
+}
 
 function selectedCases(state) {
   const columns = visibleColumns(state);
-  const { groups } = parseSearch(state);
-  const statuses = chosenStatuses(state);
+  const { matchers } = parseSearch(state);
+  const isWanted = resultFilter(state);
   const [family, dtype, key] = ["family", "dtype", "deviation"].map((name) => state.get(name));
   const excused =
     key && new Set(excusedBy(deviationsByKey.get(key), columns).map(([, item]) => item));
-  const anywhere = (item, wanted) => columns.some((each) => wanted.includes(statusOf(each, item)));
-  const [onlyNew, onlyDisagreeing] = [state.has("new"), state.has("disagree")];
+  const caused = state.has("cause") && new Set(chosenCause(state)?.cases);
+  const onlyDisagreeing = state.has("disagree");
   return cases.filter(
     (item) =>
       (!family || item.family === family) &&
       (!dtype || item.dtype === dtype) &&
       (!excused || excused.has(item)) &&
-      groups.every((group) => group.some((pieces) => holds(item, pieces))) &&
-      (statuses.length === 0 || anywhere(item, statuses)) &&
-      (!onlyNew || anywhere(item, FAILURES)) &&
+      (!caused || caused.has(item.index)) &&
+      matchers.every((matches) => matches(item)) &&
+      (columns.length === 0 || columns.some((column) => isWanted(column, item))) &&
       (!onlyDisagreeing || disagree(item, columns)),
   );
 }

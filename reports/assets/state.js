@@ -39,7 +39,7 @@ function closeCase() {
 function pageOfRun(state) {
   const id = state.get("run");
   if (!id || !data.runId || id === data.runId) return null;
-  return data.newestPage || (new Map(data.otherRuns).get(id) ?? null);
+  return data.frontPage || (new Map(data.otherRuns).get(id) ?? null);
 }
 
 const namesAnotherRun = (state) =>

@@ -16,6 +16,11 @@ def results():
 
 
 @pytest.fixture
+def model():
+    return json.loads(Path(__file__).with_name("model.json").read_text())
+
+
+@pytest.fixture
 def save(tmp_path):
     """`save(results, "a/results.json")` writes a file and returns its path."""
 
@@ -43,8 +48,8 @@ def cli(capsys):
 def build(cli, tmp_path):
     """Builds a site from everything that has been saved, and returns its folder."""
 
-    def build():
-        status, _, errors = cli("report", tmp_path, "--out", tmp_path / "site")
+    def build(*options):
+        status, _, errors = cli("report", tmp_path, "--out", tmp_path / "site", *options)
         assert status == 0, errors
         return tmp_path / "site"
 

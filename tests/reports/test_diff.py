@@ -2,8 +2,10 @@ import json
 
 import pytest
 
-from conformance.reports.diff import compare
-from conformance.reports.diff_text import as_markdown
+from conformance.graph.profile import PROFILES
+from conformance.reports import diff as comparing
+from conformance.reports.diff_text import as_markdown, as_text
+from conformance.reports.migration import migrate
 from conformance.results import STATUSES
 
 CASE = "unary/sqrt/float32/ordinary"
@@ -26,13 +28,19 @@ def run(rows, complete=True, **settings):
     }
 
 
+def compare(old, new):
+    return comparing.compare(migrate(old), migrate(new))
+
+
+def kinds(diff):
+    return " ".join(change.kind.name.lower() for change in diff.changes)
+
+
 def verdict(was, now):
-    diff = compare(run({CASE: was, "other": "pass"}), run({CASE: now, "other": "pass"}))
-    lists = {"regression": diff.regressions, "fix": diff.fixes, "other": diff.others}
-    return " ".join(name for name, changes in lists.items() for _ in changes)
+    return kinds(compare(run({CASE: was, "other": "pass"}), run({CASE: now, "other": "pass"})))
 
 
-@pytest.mark.parametrize("now", [*STATUSES[1:], "from-a-later-version"])
+@pytest.mark.parametrize("now", [*STATUSES[1:-2], "from-a-later-version"])
 def test_a_pass_that_becomes_anything_else_is_a_regression(now):
     assert verdict("pass", now) == "regression"
 
@@ -76,9 +84,95 @@ def test_cases_added_and_removed_are_no_regression_unless_they_fail():
     assert [(change.case, change.what) for change in diff.regressions] == [("d", "new -> fail")]
 
 
-def test_a_case_that_an_unfinished_run_lacks_is_lost_and_not_removed():
-    diff = compare(run({"a": "pass", "b": "pass"}), run({"a": "pass"}, complete=False))
-    assert ([change.what for change in diff.regressions], diff.removed) == (["pass -> missing"], [])
+@pytest.mark.parametrize(
+    ("rows", "settings", "status"),
+    [
+        ({}, {"filters": ["-k a"]}, 0),
+        ({}, {"filters": ["--lf"]}, 0),
+        ({}, {"complete": False, "shard_problems": ["Shard 2/2 is missing."]}, 3),
+        ({"b": "not-run", "c": "not-run"}, {"complete": False, "stopped": "-x"}, 3),
+    ],
+)
+def test_a_case_that_was_not_run_changes_nothing(rows, settings, status):
+    whole, part = (
+        run({"a": "pass", "b": "pass", "c": "fail"}),
+        run({"a": "pass"} | rows, **settings),
+    )
+    diff = compare(whole, part)
+    assert (diff.changes, diff.removed, diff.status) == ([], [], status)
+    assert as_text(diff).endswith("1 result compared, 0 fixed, 2 results not run again.")
+    diff = compare(part, whole)
+    assert (diff.regressions, diff.added, diff.status) == ([], [], 3)
+    assert as_text(diff).splitlines()[-1].startswith("Inconclusive")
+
+
+def test_a_backend_that_a_filter_left_out_is_not_gone():
+    diff = compare(run({"a": "pass"}), run({}, filters=["-k 'not mine'"]))
+    assert (diff.changes, diff.not_run) == ([], 1)
+
+
+def with_case(results, graph="sqrt(a)", **record):
+    return results | {"cases": {CASE: {"graph": graph, "ops": [], **record}}}
+
+
+@pytest.mark.parametrize(("was", "now"), [("pass", "fail"), ("fail", "pass"), ("pass", "known")])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({"digest": "graph-1"}, {"digest": "graph-2"}),
+        ({"digest": "graph-1"}, {"digest": "another"}),
+        ({}, {"digest": "graph-1", "graph": "exp(a)"}),
+    ],
+)
+def test_a_changed_case_is_not_compared(was, now, old, new):
+    before, after = run({CASE: was, "other": "pass"}), run({CASE: now, "other": "pass"})
+    diff = compare(with_case(before, **old), with_case(after, **new))
+    assert (kinds(diff), diff.compared) == ("case_changed", 1)
+    assert f"case changed, now {now}" in as_text(diff)
+    assert diff.status == (3 if now == "fail" else 0)
+
+
+def test_without_digests_a_status_is_compared_and_a_larger_error_only_listed():
+    def against(row, **old):
+        new = with_case(run({CASE: row}, catalogue="new"), digest="graph-1")
+        return compare(with_case(run({CASE: ("pass", 1.0)}), **old), new)
+
+    assert kinds(against("fail")) == kinds(against(("pass", 3.0), digest="graph-1")) == "regression"
+    assert kinds(against(("pass", 3.0))) == "other"
+    assert "no digests" in as_text(against("pass"))
+    assert "no digests" not in as_text(against("pass", digest="graph-1"))
+
+
+def test_a_run_that_checks_too_little_or_loses_a_check_is_not_clean(save, cli):
+    declining = run({"a": "pass", "b": "unsupported", "c": "unsupported"}, kind="catalogue")
+    for row in declining["results"][1:]:
+        row["declined"] = True
+    status, out, _ = cli("diff", save(declining), save(declining))
+    assert (status, "Not checked: 2 of 3 cases on mine" in out) == (3, True)
+    losing = run({"a": "pass"})
+    losing["backends"]["mine"]["lost"] = {"memory-checks": "an internal function is gone"}
+    assert compare(run({"a": "pass"}), losing).regressions[0].what == "lost memory-checks"
+
+
+def test_two_models_are_not_compared_as_one(model):
+    old, new = (run({CASE: s}) | {"model": model | {"digest": s}} for s in ("pass", "fail"))
+    diff = compare(old, new)
+    assert (diff.changes, diff.status) == ([], 3)
+    assert "different models" in as_text(diff)
+    assert compare(old, new | {"model": old["model"]}).status == 1
+
+
+def test_a_regression_shows_how_the_generated_code_changed():
+    def with_code(status, line):
+        results = run({CASE: status}) | {"listings": {"key": f"load(a);\n{line}\nstore(b);"}}
+        results["results"][0]["listings"] = {"source": "key"}
+        return results
+
+    good, bad = with_code("pass", "barrier();"), with_code("fail", "wait();")
+    assert "   load(a);\n  -barrier();\n  +wait();\n" in as_text(compare(good, bad))
+    assert "```diff\n--- old source\n" in as_markdown(compare(good, bad))
+    assert "code is unchanged" in as_text(compare(with_code("pass", "wait();"), bad))
+    assert "kept no generated code" in as_text(compare(run({CASE: "pass"}), bad))
 
 
 def test_other_levels_and_catalogues_are_marked():
@@ -86,9 +180,8 @@ def test_other_levels_and_catalogues_are_marked():
     diff = compare(old, run({"a": "pass"}, catalogue="2"))
     assert (diff.regressions, diff.removed, diff.compared) == ([], [], 1)
     notes = " ".join(diff.caveats)
-    assert "different levels: standard, then smoke" in notes
+    assert "different cases: standard level; then smoke level" in notes
     assert "different versions of the catalogue" in notes
-    assert "1 case only in the old run" in notes
 
 
 @pytest.mark.parametrize("dropped", [True, False])
@@ -130,12 +223,11 @@ def test_markdown_fits_in_a_pull_request_comment():
     assert len(text) < 65_536
 
 
-def changes(was, now, backend=(), **settings):
+def changes(was, now, **settings):
     """The regressions between two rows of one case, each given by its keys."""
     old, new = run({CASE: "pass"}), run({CASE: "pass"}, **settings)
     old["results"][0] |= was
     new["results"][0] |= now
-    old["backends"]["mine"] |= dict(backend)
     return [change.what for change in compare(old, new).regressions]
 
 
@@ -168,8 +260,9 @@ def test_fewer_values_compared_and_many_more_wrong_are_regressions(was, now, exp
 def test_what_a_newer_suite_changes_is_not_blamed_on_the_backend():
     assert changes({"values": 100}, {"values": 60}, catalogue="another") == []
     known, unchecked = {"status": "known"}, {"status": "known", "unchecked": True}
-    assert changes(known, unchecked) == []
-    assert changes(known, unchecked, {"profile_rules": {}}) == ["known -> unchecked"]
+    assert changes(known, unchecked) == ["known -> unchecked"]
+    assert changes(known, unchecked, version="9") == []
+    assert changes({}, {"status": "unjudged"}, version="9") == []
 
 
 def own(base="strict", nan="required", **bounds):
@@ -177,14 +270,25 @@ def own(base="strict", nan="required", **bounds):
     return {"profile": "own", "profile_rules": {"base": base, "nan": nan, "bounds": limits}}
 
 
+def bundled(name):
+    return {"profile": name, "profile_rules": PROFILES[name].rules()}
+
+
+def products(bits):
+    return {"profile": "own", "profile_rules": {"products": {"float32": {"operand_bits": bits}}}}
+
+
 @pytest.mark.parametrize(
     ("was", "now", "expected"),
     [
+        *((bundled("strict"), bundled(name), "regression") for name in list(PROFILES)[1:]),
+        *((bundled(name), bundled("strict"), "other") for name in list(PROFILES)[1:]),
+        *(({"profile": name}, bundled(name), "") for name in ("strict", "relaxed")),
         ({"profile": "strict"}, {"profile": "relaxed"}, "regression"),
-        ({"profile": "strict"}, {"profile": "strict-ftz"}, "regression"),
-        ({"profile": "strict-ftz"}, {"profile": "relaxed"}, "regression"),
-        ({"profile": "relaxed"}, {"profile": "strict-ftz"}, "other"),
-        ({"profile": "relaxed"}, own(), "regression"),
+        (bundled("relaxed"), bundled("strict-ftz"), "other"),
+        (bundled("relaxed"), bundled("tf32"), "regression"),
+        (products(11), products(8), "regression"),
+        (products(8), products(11), "other"),
         ({"profile": "strict"}, {}, "regression"),
         ({"profile": "own"}, own(), ""),
         (own(), own(), ""),
@@ -203,8 +307,7 @@ def test_a_profile_that_is_looser_in_any_way_is_a_regression(was, now, expected)
     old, new = run({CASE: "pass"}), run({CASE: "pass"})
     old["backends"]["mine"] |= was
     new["backends"]["mine"] |= now
-    diff = compare(old, new)
-    assert "regression" * len(diff.regressions) + "other" * len(diff.others) == expected
+    assert kinds(compare(old, new)) == expected
 
 
 def test_a_changed_compiler_or_driver_is_mentioned(results, save, cli):

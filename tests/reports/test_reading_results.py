@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from conformance.reports import reading, schema
-from conformance.reports.reading import read_results
+from conformance.reports.reading import read_stored
 from conformance.support.errors import UsageError
 
 SCHEMA = json.loads((resources.files("conformance.reports") / "results.schema.json").read_text())
@@ -14,7 +14,7 @@ SCHEMA = json.loads((resources.files("conformance.reports") / "results.schema.js
 
 def test_the_first_release_s_file_is_read_whole(results, save):
     jsonschema.validate(results, SCHEMA)
-    assert read_results(save(results)) == results
+    assert read_stored(save(results)) == results
 
 
 def test_the_published_schema_is_that_of_the_records():
@@ -32,12 +32,12 @@ def test_files_saved_on_windows_read_like_clean_ones(results, tmp_path, encoding
     results["platform"]["label"] = "Büro 東京"
     text = json.dumps(results, indent=2, ensure_ascii=False).replace("\n", "\r\n") + "\r\n"
     (tmp_path / "saved.json").write_bytes(text.encode(encoding))
-    assert read_results(tmp_path / "saved.json") == results
+    assert read_stored(tmp_path / "saved.json") == results
 
 
 def test_a_label_reads_the_same_however_its_accents_are_spelled(results, save):
     results["platform"]["label"] = "Bu\N{COMBINING DIAERESIS}ro"
-    assert read_results(save(results))["platform"]["label"] == "Büro"
+    assert read_stored(save(results))["platform"]["label"] == "Büro"
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(cli, tmp_path, com
 def test_a_wrong_entry_is_named(results, save, damage, cause):
     damage(results)
     with pytest.raises(UsageError, match=cause):
-        read_results(save(results))
+        read_stored(save(results))
 
 
 def test_a_huge_file_is_refused_by_its_size(tmp_path):
@@ -90,7 +90,7 @@ def test_a_huge_file_is_refused_by_its_size(tmp_path):
     path.touch()
     os.truncate(path, reading.MAX_BYTES + 2**20)
     with pytest.raises(UsageError, match="257 MiB, over the limit of 256 MiB"):
-        read_results(path)
+        read_stored(path)
 
 
 def test_a_folder_is_searched_and_other_tools_files_are_passed_over(results, save, tmp_path):

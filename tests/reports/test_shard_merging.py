@@ -84,14 +84,16 @@ def test_counts_add_up_but_distinct_things_are_counted_once(results, shard, tmp_
     assert (merged["kernels"], merged["opcodes"]) == (2 * once["kernels"], once["opcodes"])
 
 
-def test_a_missing_shard_is_named_and_fails_the_gate(results, shard, save, cli, tmp_path):
+def test_a_missing_shard_is_named_and_leaves_a_comparison_inconclusive(
+    results, shard, save, cli, tmp_path
+):
     shard(1, 3), shard(3, 3)
     status, _, errors = cli("report", tmp_path / "shards", "--out", tmp_path / "site")
     assert status == 0
     assert "Shard 2/3 is missing." in errors
     assert "Shard 2/3 is missing." in (tmp_path / "site/index.html").read_text()
     status, out, _ = cli("diff", save(results), tmp_path / "shards")
-    assert status == 1
+    assert status == 3
     assert "Shard 2/3 is missing." in out
 
 
@@ -124,6 +126,15 @@ def test_a_site_and_the_shards_that_it_came_from_are_one_run(shard, cli, tmp_pat
     site = tmp_path / "site"
     cli("report", tmp_path / "shards", "--out", site)
     assert "1 run;" in cli("report", site, tmp_path / "shards", "--out", site)[1]
+
+
+def test_a_site_with_a_lost_shard_is_one_run_before_and_after_the_shard_is_found(shard, build):
+    shard(1, 2)
+    for _ in range(2):
+        assert len(list(build().rglob("results.json"))) == 1
+    shard(2, 2)
+    [file] = build().rglob("results.json")
+    assert read_one_run(file)["complete"]
 
 
 def test_shards_that_ran_on_different_drivers_say_so(shard, tmp_path):

@@ -73,24 +73,19 @@ def test_a_later_run_of_one_backend_does_not_hide_another_s_failures(results, va
     assert "from 2026-03-01" in text
 
 
-@pytest.mark.parametrize(
-    ("complete", "headline"), [(True, "No new failures, 2 unchecked"), (False, "Incomplete")]
-)
 def test_a_later_clean_run_does_not_hide_what_another_left_unchecked(
-    results, variant, save, cli, tmp_path, complete, headline
+    results, variant, save, cli, tmp_path
 ):
     cases = [f"unary/{name}/float32/ordinary" for name in ("exp", "log", "sin")]
     for day, backend in enumerate(("earlier", "later"), 1):
         run = variant(results, "box", day)
         run["backends"] = {backend: results["backends"]["numpy"]}
         run["results"] = [{"backend": backend, "case": case, "status": "pass"} for case in cases]
-        if backend == "earlier":
-            run["complete"] = complete
-            for row in run["results"][:2]:
-                row |= {"status": "known", "unchecked": True}
+        for row in run["results"][: 2 * (backend == "earlier")]:
+            row |= {"status": "known", "unchecked": True}
         save(run, f"runs/{backend}/results.json")
     _, out, errors = cli("report", tmp_path / "runs", "--out", tmp_path / "site")
-    assert f"box: 2 runs; {headline}\n" in out, errors
+    assert "box: 2 runs; Not checked\n" in out, errors
 
 
 def test_unknown_keys_and_statuses_are_kept(results, variant, save, build):
@@ -120,13 +115,69 @@ def test_a_site_can_be_rebuilt_from_itself(results, variant, save, build, cli):
     assert files_in(site) == before
 
 
-def test_a_rebuild_drops_old_platforms_and_keeps_the_owner_s_files(results, variant, save, build):
+def platforms(site):
+    return sorted(path.parent.name for path in site.glob("platforms/*/index.html"))
+
+
+def test_a_site_keeps_its_history_unless_asked(results, variant, save, build):
+    for label, day in [("old", 1), ("new", 2), ("new", 3), ("new", 4)]:
+        save(variant(results, label, day))  # over the one before
+        site = build()
+    assert (platforms(site), len(list(site.rglob("results.json")))) == (["new", "old"], 4)
+    assert len(list(build("--keep", 2).rglob("results.json"))) == 3
+    assert "2026-03-02" not in (site / "platforms/new/history.html").read_text("utf-8")
+    assert platforms(build("--fresh")) == ["new"]
+
+
+def test_the_owner_s_files_stay_wherever_they_are(results, variant, save, build):
     save(variant(results, "old"))
-    (build() / "CNAME").write_text("mine")
-    save(variant(results, "new"))
     site = build()
-    assert [path.name for path in (site / "platforms").iterdir()] == ["new"]
-    assert (site / "CNAME").read_text() == "mine"
+    mine = {site / name: b"mine" for name in ("CNAME", "badges/x.svg", "platforms/old/notes.txt")}
+    mine[site / "badges/copy.svg"] = (site / "badges/numpy.svg").read_bytes()
+    for path, content in mine.items():
+        path.write_bytes(content)
+    save(variant(results, "new"))
+    assert mine.items() <= files_in(build("--fresh")).items()
+
+
+@pytest.mark.parametrize("name", ["index.html", "badges/numpy.svg", "platforms/box/results.json"])
+def test_a_file_that_the_owner_has_edited_stops_the_build(results, variant, save, build, cli, name):
+    file = save(variant(results, "box"))
+    site = build()
+    (site / name).write_text("mine")
+    before = files_in(site)
+    status, _, errors = cli("report", file, "--out", site)
+    assert (status, f"{name} has changed" in errors, files_in(site)) == (2, True, before)
+
+
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_a_newcomer_does_not_take_over_an_address(results, variant, save, build, rebuilt):
+    save(variant(results, "gcc C++", 2), "first.json")
+    if rebuilt:  # then even an earlier run must not displace it
+        build()
+    save(variant(results, "gcc C", 1 if rebuilt else 3), "second.json")
+    site = build()
+    assert "<h1>gcc C++</h1>" in (site / "platforms/gcc-c/index.html").read_text("utf-8")
+    assert len(list(site.glob("badges/gcc-c*/numpy.svg"))) == 2
+
+
+def test_changes_that_do_not_fit_on_the_front_page_are_a_link_away(results, variant, save, build):
+    save(variant(results, "box", 1), "1.json")
+    for row in results["results"]:
+        row["status"] = row["status"].replace("pass", "unsupported")
+    save(variant(results, "box", 2), "2.json")
+    site = build()
+    [link] = re.findall(r'href="([^"]+)">And 17 more', (site / "index.html").read_text("utf-8"))
+    assert (site / link).read_text("utf-8").count("pass → unsupported") == 22
+
+
+def test_a_reason_goes_with_the_last_result_that_it_explained(results, variant, save, build):
+    save(variant(results, "box", 1), "1.json")
+    assert "exp(x) is exp2" in (build() / "compatibility.md").read_text()
+    exp = [row for row in results["results"] if row["status"] == "known"]
+    results["results"] = [{**row, "status": "pass", "findings": []} for row in exp]
+    save(variant(results, "box", 2, patterns=["unary/exp"]), "2.json")
+    assert "exp(x) is exp2" not in (build() / "compatibility.md").read_text()
 
 
 def test_a_failed_build_leaves_the_earlier_site(results, save, build, cli, tmp_path):
@@ -143,7 +194,7 @@ def test_files_that_no_site_wrote_are_not_replaced(results, save, cli, tmp_path,
     (tmp_path / name).write_text("mine")
     status, _, errors = cli("report", save(results), "--out", tmp_path)
     assert (status, (tmp_path / name).read_text()) == (2, "mine")
-    assert f"{name} is not from an earlier site" in errors
+    assert name in errors
 
 
 def test_wrong_paths_are_named(results, save, cli, tmp_path):

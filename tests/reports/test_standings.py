@@ -1,22 +1,26 @@
 """What badges and the front page say of a backend, over several runs."""
 
+import re
+from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
 
-GREEN, GREY, AMBER, RED = "#157347", "#5a6473", "#96590a", "#c0212f"
+GREEN, GREY, AMBER, VIOLET, RED = "#157347", "#5a6473", "#96590a", "#6547c4", "#c0212f"
 
 
 @pytest.fixture
 def record(results, variant, save):
     """Saves a run of some backends, as if the sample's seven cases were a whole level."""
 
-    def record(day, *backends, only="", statuses=(), label="box", **settings):
+    def record(day, *backends, only="", statuses=(), label="box", most=None, **settings):
         run = variant(results, label, day, patterns=[only] * bool(only), **settings)
         run["backends"] = {name: run["backends"][name] for name in backends}
         rows = [
             r for r in run["results"] if r["backend"] in backends and r["case"].startswith(only)
         ]
+        rows = rows[:most]
+        run["complete"] = "not-run" not in statuses and "shard_problems" not in settings
         for row, status in zip(rows, statuses, strict=False):
             row["status"] = status
         save(run | {"results": rows}, f"{label}-{day}-{len(rows)}.json")
@@ -140,10 +144,120 @@ def test_a_regression_stands_until_its_case_is_run_again(record, build):
     assert "run-2/index.html#run=" in front_page(site).partition("Regressions")[2]
 
 
-def test_fuzzing_adds_to_what_is_known_of_a_backend(results, variant, record, save, build):
-    record(1, "ctypes")
-    fuzzed = variant(results, "box", 2, patterns=[], seed=7)
-    del fuzzed["run"]["level"]
-    save(fuzzed | {"results": [{"backend": "ctypes", "case": "fuzz/exp/int8/0", "status": "pass"}]})
-    text, _ = badge(build(), "ctypes")
-    assert text.endswith("of 8 cases · standard level, then only fuzzing, from seed 7")
+@pytest.mark.parametrize("filters", ["-k negative", "--lf"])
+def test_a_filtered_run_is_not_a_whole_level_and_erases_no_failure(record, build, filters):
+    record(2, "numpy", most=1, filters=[filters])
+    assert badge(build(), "numpy") == (
+        f"numpy (software, strict): 1 pass of 1 case · standard level, {filters}",
+        GREY,
+    )
+    assert "Conforms, in part of a level" in front_page(build())
+    record(1, "numpy", statuses=["pass", "fail"])
+    text, colour = badge(build(), "numpy")
+    assert (": 1 failing, 6 pass of 7 cases" in text, colour) == (True, RED)
+    assert "removed" not in front_page(build())
+
+
+@pytest.mark.parametrize(
+    "cut_short",
+    [
+        {"most": 1, "shard_problems": ["Shard 2/2 is missing."]},
+        {"statuses": ["pass", *["not-run"] * 6], "stopped": "-x"},
+    ],
+)
+def test_a_run_that_was_cut_short_changes_only_what_it_reached(record, build, cut_short):
+    for label, second in (("good", "pass"), ("bad", "fail"), ("new", None)):
+        if second:
+            record(1, "numpy", label=label, statuses=["pass", second])
+        record(2, "numpy", label=label, **cut_short)
+    site = build()
+    colours = [badge(site, f"{label}/numpy")[1] for label in ("good", "bad", "new")]
+    assert colours == [GREEN, RED, VIOLET]
+    assert "Regressions" not in front_page(site)
+
+
+def test_a_few_cases_under_another_profile_hide_no_other_case(results, record, build):
+    record(1, "numpy", statuses=["pass", "fail"])
+    results["backends"]["numpy"]["profile"] = "relaxed"
+    record(2, "numpy", only="unary/negative")
+    assert "(software, strict, then relaxed): 1 failing, 6 pass" in badge(build(), "numpy")[0]
+
+
+@pytest.mark.parametrize("gap", ["declined", "lost"])
+def test_a_badge_follows_the_verdict(results, record, build, gap):
+    if gap == "lost":
+        results["backends"]["numpy"]["lost"] = {"memory-checks": "a function is gone"}
+    for row in results["results"][6:] * (gap == "declined"):
+        row |= {"status": "unsupported", "declined": True}
+    record(1, "numpy", kind="catalogue")
+    text, colour = badge(build(), "numpy")
+    assert ("· not checked ·" in text, colour) == (True, VIOLET)
+
+
+def test_a_changed_case_is_no_regression_on_the_site(results, record, build):
+    for day, status in enumerate(("pass", "unjudged"), 1):
+        results["cases"]["unary/negative/float32/ordinary"]["digest"] = f"graph-{day}"
+        record(day, "numpy", statuses=[status])
+    text = front_page(build())
+    assert ("case changed, now unjudged" in text, "Regressions" in text) == (True, False)
+
+
+@pytest.fixture
+def other(results, variant, save, model):
+    """Saves a run of numpy that is not of the catalogue: of a seed, or of a model's digest."""
+
+    def other(day, statuses, seed=None, digest=None, profile="strict"):
+        run = variant(results, "box", day)
+        run["run"] = {"started": run["run"]["started"]}
+        run["backends"] = {"numpy": run["backends"]["numpy"] | {"profile": profile}}
+        ids = [f"fuzz/exp/int8/seed{seed}-{n}" if seed else f"model/{n}" for n in range(99)]
+        pairs = zip(ids, statuses, strict=False)
+        run["results"] = [{"backend": "numpy", "case": id, "status": s} for id, s in pairs]
+        if seed:
+            run["run"]["seed"] = seed
+            run["backends"]["numpy"]["counters"] = Counter(f"graphs {s}" for s in statuses)
+        else:
+            run["model"] = model | {"digest": digest}
+        save(run, f"other-{day}.json")
+
+    return other
+
+
+def test_fuzzing_and_models_do_not_count_as_the_catalogue(record, other, build):
+    other(2, ["pass"] * 99, seed=7)
+    assert badge(build(), "numpy") == ("numpy (software, strict): catalogue not run", GREY)
+    record(1, "numpy", statuses=["unsupported"] * 5)
+    before = badge(build(), "numpy")
+    other(3, ["pass"] * 99, digest="a", profile="relaxed")
+    assert badge(build(), "numpy") == before
+    assert before == ("numpy (software, strict): 2 pass of 7 cases · standard level", GREY)
+
+
+def test_a_model_s_failure_stands_until_that_model_passes(record, other, build):
+    other(1, ["fail"], digest="a")
+    other(2, ["pass"], digest="b")
+    record(3, "numpy")
+    site = build()
+    assert badge(site, "numpy")[0].endswith("7 cases · standard level · 1 failing in models")
+    assert front_page(site).count('data-subject="model"') == 2
+    report = (site / "platforms/box/index.html").read_text("utf-8")
+    assert '<p class="headline" data-status="fail">' in report
+    assert re.search(r'href="run-1/index.html[^"]*">Still failing in the model net.onnx', report)
+    other(4, ["pass"], digest="a")
+    assert badge(build(), "numpy")[1] == GREEN
+
+
+def test_a_find_stands_until_its_graph_is_tried_again(record, other, build):
+    other(1, ["pass", "fail"], seed=7)
+    other(2, ["pass"] * 9, seed=8)
+    other(3, ["pass"], seed=7)
+    record(4, "numpy")
+    assert badge(build(), "numpy")[0].endswith("1 failing in fuzzing")
+    other(5, ["pass", "pass"], seed=7)
+    assert badge(build(), "numpy")[1] == GREEN
+
+
+def test_a_red_platform_leads_to_the_report_with_the_failure(record, build):
+    record(1, "numpy", statuses=["pass", "fail"])
+    record(2, "numpy", only="unary/negative")
+    assert 'class="label" href="platforms/box/run-1/index.html' in front_page(build())

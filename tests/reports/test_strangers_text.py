@@ -1,9 +1,7 @@
 """Results may come from anyone. tests/reports/browser checks the same of the pages' scripts."""
 
 import copy
-import json
 from html.parser import HTMLParser
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -12,9 +10,11 @@ from markdown_it import MarkdownIt
 from conformance.reports import junit, summary
 from conformance.reports.diff import compare
 from conformance.reports.diff_text import as_markdown, as_text
+from conformance.reports.migration import migrate
 from conformance.reports.text import file_names, markdown
 
 MARKUP = "</script></title>\"'><marquee>]]>&amp; `x` | [a](b) ![c](d) *e*\n\n# f\0\x1b[2J\ud800"
+OURS = ("status", "state", "kind")
 
 
 def marked_up(value, key=""):
@@ -24,7 +24,7 @@ def marked_up(value, key=""):
     if isinstance(value, dict):
         named = key in ("backends", "cases", "deviations", "listings", "versions", "counters")
         return {name + MARKUP * named: marked_up(each, name) for name, each in value.items()}
-    return value + MARKUP if isinstance(value, str) and key not in ("status", "state") else value
+    return value + MARKUP if isinstance(value, str) and key not in OURS else value
 
 
 def tags_in(html):
@@ -40,17 +40,20 @@ def rendered(text):
 
 
 @pytest.fixture
-def pair(results):
+def pair(results, model):
     """Two runs of a platform, with a regression between them."""
-    results["model"] = json.loads(Path(__file__).with_name("model.json").read_text())
+    results["model"] = model
     results["backends"]["ctypes"] |= {"features": ["a"], "notes": ["b"], "profile": "own"}
     results["backends"]["ctypes"]["profile_rules"] = {"base": "c", "bounds": {"exp": "d"}}
     for entry in results["deviations"].values():
         entry |= {"excuses_anything": True, "selects": "e"}
-    old = marked_up(results)
+    old = marked_up(migrate(results))
     old["results"][0]["status"] += MARKUP
     new = copy.deepcopy(old)
     new["results"][1]["status"] = "fail"
+    for number, each in enumerate((old, new)):
+        each["results"][1]["listings"] = {MARKUP: "code"}
+        each["listings"]["code"] = f"```\n{MARKUP}{number}"
     return old, new
 
 
@@ -60,7 +63,7 @@ def test_markup_stays_text_in_a_site(pair, save, cli, tmp_path):
     assert status == 0, errors
     assert "\x1b" not in out
     pages = [path.read_text("utf-8") for path in tmp_path.rglob("*.html")]
-    assert len(pages) == 5
+    assert len(pages) == 6
     assert not any("marquee" in tags_in(page) for page in pages)
     assert sum("&lt;marquee&gt;" in page for page in pages) >= 4
     for path in tmp_path.rglob("*.svg"):
@@ -102,5 +105,4 @@ def test_names_cannot_leave_the_site_or_collide(results, save, cli, tmp_path):
     assert outside == set(files)
     assert len(list(site.glob("platforms/*/index.html"))) == len(labels)
     assert len(list(site.glob("badges/*.svg"))) == len(labels)
-    assert file_names(labels)["box"] == "box"
     assert file_names(labels)["NUL"] != "nul"

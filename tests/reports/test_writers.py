@@ -1,14 +1,14 @@
 import base64
-import json
 import random
 import re
 from collections import Counter
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from conformance.reports import junit, outcomes, overview, packing, page, summary
+from conformance.reports.migration import migrate
+from conformance.results import conclude
 
 FAULTY = "faulty.py:Faulty"
 WRONG_SWEEP = {
@@ -43,43 +43,66 @@ def test_in_junit_only_a_pass_looks_like_one(results):
     assert "exp(x) is exp2" in root.find(".//skipped[@type='known']").get("message")
 
 
-def test_an_incomplete_run_is_not_green(results):
-    results["results"] = [row for row in results["results"] if row["status"] == "pass"]
-    results["complete"] = False
-    assert ElementTree.fromstring(junit.render(results)).get("errors") == "1"
-    assert summary.render(results).startswith("## Backend conformance: incomplete")
+def only(results, backend):
+    rows = [row for row in results["results"] if row["backend"] == backend]
+    return migrate(results | {"backends": {backend: results["backends"][backend]}, "results": rows})
+
+
+@pytest.mark.parametrize(
+    ("gap", "title", "explanation"),
+    [
+        ("incomplete", "Incomplete", "The run is incomplete: the disk is full."),
+        ("declined", "Not checked", "declined: not written yet"),
+        ("lost", "Not checked", "numpy has lost replay: a function is gone"),
+    ],
+)
+def test_no_file_is_green_unless_the_verdict_is(results, gap, title, explanation):
+    results = only(results, "numpy")
+    if gap == "incomplete":
+        results["complete"], results["run"]["stopped"] = False, "the disk is full"
+    elif gap == "lost":
+        results["backends"]["numpy"]["lost"] = {"replay": "a function is gone"}
+    for row in results["results"][2:] * (gap == "declined"):
+        row |= {"status": "unsupported", "declined": True, "reason": "not written yet"}
+    [error] = ElementTree.fromstring(junit.render(results)).iter("error")
+    assert error.get("message") == f"error: {conclude(results).sentence}"
+    text, html = summary.render(results), page.render(results)
+    assert text.startswith(f"## Backend conformance: {title.lower()}")
+    assert f'data-status="not-run">{title}<' in html
+    for written in (text, html):
+        assert explanation in written
+        assert f"Checked {2 if gap == 'declined' else 7} of 7 cases" in written
 
 
 def test_a_wrong_sweep_is_not_green(results):
     results |= {"results": [], "sweeps": [WRONG_SWEEP]}
     assert ElementTree.fromstring(junit.render(results)).get("failures") == "1"
     text = summary.render(results)
-    assert "1 new failure" in text
+    assert "does not conform\n\n1 failed." in text
     assert "| exp | `ctypes` | fail | every float32 | 4,096 | 12 | 63.5 ULP |" in text
 
 
 def test_the_summary_has_counts_causes_and_remedies(results):
     text = summary.render(results)
-    assert text.startswith("## Backend conformance: 3 new failures")
-    assert "| Backend | Kind | pass | known | fail |" in text
-    assert "| `amd-rdna3` | emulated | 6 | 1 |" in text
+    assert text.startswith("## Backend conformance: does not conform\n\n3 failed. Checked 34 of 34")
+    assert "| Backend | Kind | Checked | pass | known | fail |" in text
+    assert "| `amd-rdna3` | emulated | 7 of 7 cases | 6 | 1 |" in text
     assert "`amd` is unavailable: there is no /dev/kfd. Remedy:" in text
     assert "**sqrt on float32: wrong values in 1 case**" in text
     assert f"`conformance repro unary/sqrt/float32/ordinary -b {FAULTY}`" in text
 
 
 @pytest.mark.parametrize(
-    ("backend", "title"),
-    [
-        ("ctypes", "No new failures"),
-        ("nak", "Compiled, never executed"),
-        ("amd", "Nothing was checked"),
-        (FAULTY, "3 new failures"),
-    ],
+    ("backend", "colour"),
+    [("ctypes", "pass"), ("nak", "compiled"), ("amd", "not-run"), (FAULTY, "fail")],
 )
-def test_the_headline_claims_only_what_was_checked(results, backend, title):
-    results["results"] = [row for row in results["results"] if row["backend"] == backend]
-    assert overview.headline(results).title == title
+def test_the_headline_is_the_verdict_and_is_green_only_for_compared_values(
+    results, backend, colour
+):
+    results = only(results, backend)
+    headline = overview.run_headline(results)
+    assert f"{headline.title}: {headline.detail}" == conclude(results).sentence
+    assert headline.status == colour
 
 
 def test_a_backend_that_gives_no_kind_does_not_pass_for_hardware(results):
@@ -91,7 +114,7 @@ def test_a_wrong_integer_has_no_error_in_ulp(results):
     row = next(row for row in results["results"] if row["status"] == "fail")
     del row["max_ulp"]
     row["worst"]["ulp"] = None
-    assert outcomes.outcome_of(row).error is None
+    assert outcomes.outcome_of(row, results).error is None
 
 
 def test_a_page_stays_under_5_mb_by_leaving_out_listings_first(results):
@@ -120,20 +143,20 @@ def test_printed_commands_carry_the_run_s_options(results):
 
 @pytest.mark.parametrize("flagged", [True, False])
 def test_an_entry_that_excuses_anything_is_named_and_its_cases_are_unchecked(results, flagged):
-    results["results"] = [row for row in results["results"] if row["backend"] == "ctypes"]
+    results = only(results, "ctypes")
     next(row for row in results["results"] if row["status"] == "known")["unchecked"] = True
     for entry in results["deviations"].values():
         entry["excuses_anything"] = flagged
     text = summary.render(results)
-    assert text.startswith("## Backend conformance: no new failures, 1 unchecked")
-    assert "| Backend | Kind | pass | unchecked |" in text
+    assert "Checked 6 of 7 cases." in text
+    assert "| Backend | Kind | Checked | pass | unchecked |" in text
     assert "exp(x) is exp2" in text.partition("would excuse anything")[2]
     assert "1 deviation would excuse any answer" in page.render(results)
     skipped = ElementTree.fromstring(junit.render(results)).find(".//skipped")
     assert skipped.get("type") == "unchecked"
 
     results["results"] = [row for row in results["results"] if row.get("unchecked")]
-    assert overview.headline(results).title == "Nothing was checked"
+    assert overview.run_headline(results).title == "Not checked"
 
 
 def test_the_summary_gives_each_profile_and_labels_a_second_error_figure(results):
@@ -147,8 +170,8 @@ def test_the_summary_gives_each_profile_and_labels_a_second_error_figure(results
     assert "The largest finite error of any value, wrong or allowed, is 6.2e6 ULP." in text
 
 
-def test_a_model_leads_the_summary_with_its_verdict_and_a_plot(results):
-    results["model"] = json.loads(Path(__file__).with_name("model.json").read_text())
+def test_a_model_leads_the_summary_with_its_verdict_and_a_plot(results, model):
+    results["model"] = model
     text = summary.render(results)
     assert text.index("The first wrong node is /b") < text.index("| Backend |")
     assert "\n▁.█..▂\n  ^\n" in text
