@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..causes.evidence import gist
 from ..graph.dtypes import RECORDS
 from ..ops import OPS, Movement
 from ..run.checker import Outcome
+from ..support.messages import gist
 from ..support.textfiles import write_text
 from .trial import Trial, cases_file
 

@@ -9,12 +9,11 @@ from pathlib import Path
 
 from ..graph.case import Call
 from ..repro import script
-from ..repro.attempt import first_failure
 from ..repro.command import HANG_SECONDS
-from ..repro.shrinking import Shrinker
 from ..results import FAILURES, Status, shown_status
 from ..run.checker import Outcome, Reference
 from ..run.session import Session
+from ..run.shrinking import Shrinker, first_failure
 from .finds import Failure, Signature
 from .generating import Generator
 from .trial import Trial

@@ -10,7 +10,7 @@ from ..graph.graph import Graph
 from ..numerics.expected import Expected
 from ..oracle.findings import Finding
 from ..run.reference import Reference
-from .attempt import Attempt
+from ..run.shrinking import Attempt
 from .literals import array_source, is_foreign
 
 

@@ -18,12 +18,11 @@ from ..run.descriptions import describe_finding
 from ..run.options import Options
 from ..run.rows import finding_record
 from ..run.session import Session
+from ..run.shrinking import Attempt, Fault, Shrinker, first_failure
 from ..support.console import Console
 from ..support.errors import ExitStatus, UsageError
 from ..support.folders import check_writable
 from . import script
-from .attempt import Attempt, Fault, first_failure
-from .shrinking import Shrinker
 
 LISTING_LINES = 120
 VALUES_SHOWN = 16

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from ..graph.graph import Graph
 from ..oracle.findings import Finding, Kind
+from ..run.shrinking import Attempt
 from ..support.privacy import scrub
 from ..support.textfiles import write_text
 from ..worker import Worker
 from . import assertions
-from .attempt import Attempt
 from .literals import HELPERS, graph_source
 
 _SUPERVISOR = """\

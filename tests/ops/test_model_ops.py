@@ -11,7 +11,7 @@ from conformance.cases import registered
 from conformance.dtypes import FLOAT8, FORMATS, dtype_of
 from conformance.ops import FIRST_OPS, OPS
 from conformance.oracle import Oracle
-from conformance.repro.cropping import rewrite
+from conformance.run.shrinking.cropping import rewrite
 
 NAN = np.nan
 NEWER = [name for name, record in OPS.items() if name not in FIRST_OPS and not record.feature]

@@ -9,9 +9,8 @@ import pytest
 from conformance import Call, Case, Graph, Result, Size, Update, cli, op, tensor
 from conformance.backends.numpy import NumpyBackend
 from conformance.repro import script
-from conformance.repro.attempt import first_failure
-from conformance.repro.shrinking import Shrinker
 from conformance.run.checker import Checker, Reference
+from conformance.run.shrinking import Shrinker, first_failure
 from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 

@@ -10,9 +10,8 @@ from conformance import Case, Graph, Random, op, tensor
 from conformance.backends.numpy import TABLE, NumpyBackend
 from conformance.ops import FIRST_OPS
 from conformance.repro import script
-from conformance.repro.attempt import Fault, attempt
-from conformance.repro.shrinking import Shrinker
 from conformance.run import catalogue
+from conformance.run.shrinking import Fault, Shrinker, attempt
 from conformance.support.discovery import find_backend
 from conformance.worker import Worker
 

@@ -8,13 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from ..graph.case import Case
-from ..graph.dtypes import FLOATS, Array, bits
-from ..graph.node import Node, evaluate
-from ..ops import bind
-from ..ops.windows import narrowed, whole
-from ..oracle import Oracle
-from ..worker import Worker
+from ...graph.case import Case
+from ...graph.dtypes import FLOATS, Array, bits
+from ...graph.node import Node, evaluate
+from ...ops import bind
+from ...ops.windows import narrowed, whole
+from ...oracle import Oracle
+from ...worker import Worker
 from .attempt import Attempt, Fault, attempt
 from .cropping import Inner, inner_axes, rewrite
 from .programs import Candidate, shorter_programs, simpler_programs

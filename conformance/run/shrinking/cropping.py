@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.case import Call, Case, Result
-from ..graph.dtypes import Array
-from ..graph.graph import Graph, Update
-from ..graph.node import Node, tensor
-from ..ops import OPS, op
-from ..ops.windows import Box, shape_of, whole
+from ...graph.case import Call, Case, Result
+from ...graph.dtypes import Array
+from ...graph.graph import Graph, Update
+from ...graph.node import Node, tensor
+from ...ops import OPS, op
+from ...ops.windows import Box, shape_of, whole
 
 _Part = tuple[Node, Box]
 

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..causes.evidence import gist
-from ..deviations import MEASURABLE, Deviation, excuse, for_any_case, for_other_data, left_over
-from ..graph.case import Case
-from ..graph.dtypes import Array
-from ..graph.profile import Profile
-from ..oracle import Oracle
-from ..oracle.findings import SYMPTOMS, Finding, Mismatches, Verdict
-from ..oracle.profiles import find_profile
-from ..run.calls import make_calls
-from ..run.checker import Checker, Outcome, Reference
-from ..worker import Execution, Worker
+from ...deviations import MEASURABLE, Deviation, excuse, for_any_case, for_other_data, left_over
+from ...graph.case import Case
+from ...graph.dtypes import Array
+from ...graph.profile import Profile
+from ...oracle import Oracle
+from ...oracle.findings import SYMPTOMS, Finding, Mismatches, Verdict
+from ...oracle.profiles import find_profile
+from ...support.messages import gist
+from ...worker import Execution, Worker
+from ..calls import make_calls
+from ..checker import Checker, Outcome, Reference
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.case import Call, Case, Result
-from ..graph.graph import Graph
-from ..graph.node import Node, evaluate, tensor
-from ..graph.size import Size
-from ..ops import OPS, bind, op
+from ...graph.case import Call, Case, Result
+from ...graph.graph import Graph
+from ...graph.node import Node, evaluate, tensor
+from ...graph.size import Size
+from ...ops import OPS, bind, op
 from .cropping import rewrite
 
 Candidate = Callable[[], Case]
