@@ -28,6 +28,7 @@ class EmulatedGpu:
             arguments = [
                 (owner, data.ctypes.data - owner.bytes.ctypes.data) for owner, data in buffers
             ]
-            emulated.run(arguments, groups, size, values)
+            formats = "".join(dtype.fmt for _, _, dtype, _ in program.signature[len(buffers) :])
+            emulated.run(arguments, groups, size, values, formats)
 
         return launch

@@ -155,7 +155,8 @@ class TinygradBackend:
             raise NotImplementedError("the hook on its code generator was never called")
 
     def features(self) -> list[str]:
-        features = ["outputs", "updates", "dynamic", "schedules", "gradients"]
+        features = ["outputs", "updates", "sequences", "lazy", "dynamic", "scalars", "strided"]
+        features += ["schedules", "gradients", "ceil_mode", "large"]
         if self.kind != "compile-only":
             features += ["replay", "devices"] if self.has_several_devices() else ["replay"]
         return features

@@ -25,6 +25,7 @@ class Parameter(NamedTuple):
     shape: tuple[int, ...]  # at the greatest sizes
     updated: bool = False
     shards: tuple[int, int | None] | None = None  # how many devices, and the axis
+    scalar: tuple[str, str] | None = None  # a Variable that also holds it: its name and dtype
 
 
 class Held(NamedTuple):
@@ -94,6 +95,8 @@ class Caller:
     output_dtypes: Sequence[str]  # NumPy's
     sizes: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # the least and greatest
     replay: bool = False
+    fetch: str = "together"  # or each result alone, "forward" or "backward"
+    views: Callable[..., Sequence[Any]] | None = None  # from the inputs to what `compute` is given
 
     def __post_init__(self) -> None:
         self._jit = TinyJit(self._realize) if self.replay else None
@@ -104,7 +107,7 @@ class Caller:
     def __call__(self, *arrays: NDArray[Any], **sizes: int) -> Any:
         arguments = self._arguments(arrays)
         tensors = [arguments[id(array)].tensor for array in arrays]
-        outputs = self.run(tensors, sizes)
+        outputs = self.run(tensors, arrays, sizes)
 
         updated = [i for i, parameter in enumerate(self.parameters) if parameter.updated]
         # A replay is entitled to overwrite the outputs of the call before it.
@@ -127,12 +130,20 @@ class Caller:
         ]
         return results[0] if len(results) == 1 and not updated else tuple(results)
 
-    def run(self, tensors: Sequence[Any], sizes: Mapping[str, int]) -> Sequence[Any]:
+    def run(
+        self, tensors: Sequence[Any], arrays: Sequence[NDArray[Any]], sizes: Mapping[str, int]
+    ) -> Sequence[Any]:
         """Compute on the device. The outputs have the shapes of the greatest sizes."""
         variables = {
             f"size_{name}": Variable(f"size_{name}", *limits).bind(sizes[name])
             for name, limits in self.sizes.items()
         }
+        for array, parameter in zip(arrays, self.parameters, strict=True):
+            if parameter.scalar:
+                name, dtype = parameter.scalar
+                limits = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+                variables[name] = Variable(name, *limits).bind(int(array.view(dtype)))
+        tensors = self.views(*tensors) if self.views else tensors
         # A JIT has to find its arguments inside containers too.
         outputs: Sequence[Any] = (self._jit or self._realize)(
             *tensors[:2],
@@ -145,9 +156,14 @@ class Caller:
     def _realize(
         self, *first: Any, in_list: list[Any], in_dict: dict[int, Any], **variables: Any
     ) -> list[Any]:
-        outputs = self.compute(*first, *in_list, *in_dict.values(), **variables)
+        tensors = [*first, *in_list, *in_dict.values()]
+        outputs = self.compute(*tensors, **variables)
         self._shapes = [output.shape for output in outputs]
-        if outputs:
+        if self.fetch != "together":
+            updated = [t for t, p in zip(tensors, self.parameters, strict=True) if p.updated]
+            for result in [*outputs, *updated][:: 1 if self.fetch == "forward" else -1]:
+                result.realize()
+        elif outputs:
             Tensor.realize(*outputs)
         return list(map(at_greatest_sizes, outputs))
 

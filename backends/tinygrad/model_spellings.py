@@ -8,8 +8,9 @@ from conformance.dtypes import Shape, integer_range
 
 
 def _padding(node: Node) -> str:
-    """tinygrad's pairs are flat, and begin with the last axis."""
-    return f"padding={tuple(width for pair in node.attrs['padding'][::-1] for width in pair)}"
+    """How a window meets the edges. tinygrad's pairs are flat, and begin with the last axis."""
+    widths = tuple(width for pair in node.attrs["padding"][::-1] for width in pair)
+    return f"padding={widths}" + ", ceil_mode=True" * node.attrs.get("ceil_mode", False)
 
 
 def _conv(node: Node) -> str:

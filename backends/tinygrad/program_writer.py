@@ -20,12 +20,17 @@ from dataclasses import replace
 from typing import Any
 
 from conformance import Graph, Node, Size, Unsupported, Update
-from conformance.ops import Attributes, walk, with_sizes
+from conformance.ops import Attributes, after, walk, with_sizes
 
 from .expressions import expression
 from .sharding import sharded_inputs
 
 _HOME = "device(0)"
+
+
+def scalar_inputs(graph: Graph) -> list[Node]:
+    """The inputs that are also given as Variables, each named `scalar_` and the input's name."""
+    return [node.args[0] for node in graph.nodes if node.op == "scalar_argument"]
 
 
 def _operands(update: Update) -> list[Node]:
@@ -34,7 +39,11 @@ def _operands(update: Update) -> list[Node]:
 
 
 class ProgramWriter:
-    """Writes the lines of `compute`, one update after another."""
+    """Writes the lines of `compute`, one update after another.
+
+    A *state* is a node that stands for an input as it is after one of the updates. It is read from
+    that input's buffer, and so has to wait for the update.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -48,6 +57,8 @@ class ProgramWriter:
         self.early: dict[Node, str] = {}  # operands of later updates, read before they change
         self.written: dict[Node, tuple[str, Node]] = {}  # a value's name, and the input it is in
         self.lazy: dict[str, set[Node]] = {}  # what is yet to be realized, with the inputs it reads
+        numbers = range(1, len(graph.updates) + 1) if "sequences" in graph.features else ()
+        self.future_states = [after(*graph.updates[:number]) for number in numbers]
 
     def write(self) -> str:
         graph = self.graph
@@ -55,31 +66,42 @@ class ProgramWriter:
             self.update(update, graph.updates[number + 1 :])
         for position in range(len(graph.outputs)):
             self.output(position)
-        self.realize()
+        if graph.fetch == "together":
+            self.realize()
         parameters = [*map(str, graph.inputs), *map(repr, self.sizes.values())]
+        parameters += [f"scalar_{node}" for node in scalar_inputs(graph)]
         returned = ", ".join(name for _, name in sorted(self.outputs.items()))
         lines = [f"def compute({', '.join(parameters)}):", *self.lines, f"return [{returned}]"]
         return "\n    ".join(lines) + "\n"
 
     def update(self, update: Update, later: Sequence[Update]) -> None:
-        state, indexed = update.input, bool(update.indices)
+        buffer, indexed = update.input, bool(update.indices)
         if any(len(view.args) > 1 for view in update.views[:-1]):
             raise Unsupported("tinygrad cannot write to a view of indexed positions")
         can_read_back = self.can_read_back(update)
-        self.read_before_writing(state, later, [update.value] if can_read_back else [])
-        is_view = bool(update.views) or "shape" in state.attrs
-        if is_view and any(state in reads for reads in self.lazy.values()):
+        self.read_before_writing(buffer, later, [update.value] if can_read_back else [])
+        is_view = bool(update.views) or "shape" in buffer.attrs
+        realized_apart = is_view or self.graph.fetch != "together"
+        if realized_apart and any(buffer in reads for reads in self.lazy.values()):
             self.realize()
         name = self.assign_at_indices(update) if indexed else self.assign(update)
-        self.lazy[name] = (self.reads(update.value) | self.lazy.get(name, set())) - {state}
+        self.lazy[name] = (self.reads(update.value) | self.lazy.get(name, set())) - {buffer}
         if not any(update.value in _operands(other) for other in later):
             self.lazy.pop(self.early.get(update.value, ""), None)  # the write computes it
         self.names.clear()
-        self.written = {node: at for node, at in self.written.items() if at[1] != state}
+        self.written = {node: at for node, at in self.written.items() if at[1] != buffer}
         if can_read_back:
-            self.written[update.value] = name, state
+            self.written[update.value] = name, buffer
+        if self.future_states:
+            new_state = self.future_states.pop(0)
+            self.written[new_state] = self.whole_input(buffer, keep=True), buffer
+            self.places[new_state] = _HOME
         # tinygrad does not tell an input of a write to a reshape of it.
-        if is_view and update.target.size == state.size and any(u.input == state for u in later):
+        is_read = any(u.input == buffer for u in later) or self.graph.features & {
+            "lazy",
+            "sequences",
+        }
+        if is_view and update.target.size == buffer.size and is_read:
             self.realize()
 
     def can_read_back(self, update: Update) -> bool:
@@ -89,15 +111,30 @@ class ProgramWriter:
         return not update.value.is_leaf and update.value not in self.early
 
     def read_before_writing(
-        self, state: Node, later: Sequence[Update], skipped: list[Node]
+        self, buffer: Node, later: Sequence[Update], skipped: list[Node]
     ) -> None:
         """Write the outputs and later operands that read an input, other than through `skipped`."""
+        needed = [node for update in later for node in _operands(update)]
         for position, node in enumerate(self.graph.outputs):
-            if state in self.reads(node, skipped):
+            if self.ready_parts(node) != [node]:
+                needed.append(node)
+            elif buffer in self.reads(node, skipped):
                 self.output(position)
-        for node in (node for update in later for node in _operands(update)):
-            if node not in self.early and state in self.reads(node, skipped):
+        for node in (part for root in needed for part in self.ready_parts(root)):
+            if node not in self.early and buffer in self.reads(node, skipped):
                 self.read_early(node)
+
+    def ready_parts(self, root: Node) -> list[Node]:
+        """The largest parts of a node that read no future state, and so can be computed now."""
+        waiting = set(self.future_states)
+        nodes = walk([root], waiting)
+        for node in nodes:
+            if not waiting.isdisjoint(node.args):
+                waiting.add(node)
+        if root not in waiting:
+            return [root]
+        readers = [node for node in nodes if node in waiting and node not in self.future_states]
+        return [arg for node in readers for arg in node.args if arg not in waiting]
 
     def assign(self, update: Update) -> str:
         value, target = self.name(update.value), self.target(update.target)
@@ -109,16 +146,18 @@ class ProgramWriter:
         return target
 
     def assign_at_indices(self, update: Update) -> str:
-        view, indices = update.target.args
-        value, positions = self.on(update.value, _HOME), self.on(indices, _HOME)
-        target = self.target(view)
+        view, *indices = update.target.args
+        kept = {"value": self.on(update.value, _HOME)}
+        kept |= {f"index{n}": self.on(index, _HOME) for n, index in enumerate(indices)}
+        kept["target"] = self.target(view)
         if self.lazy:
             self.realize()
-        self.lines.append(f"value, positions, target = {value}, {positions}, {target}")
+        self.lines.append(f"{', '.join(kept)} = {', '.join(kept.values())}")
         if self.temporaries:  # tinygrad refuses while any other lazy tensor reads the buffer
             self.lines.append(f"del {', '.join(self.temporaries)}")
             self.temporaries.clear()
-        self.lines.append(f"target[{':, ' * update.target.attrs['axis']}positions] = value")
+        names = {index: f"index{n}" for n, index in enumerate(indices)}
+        self.lines.append(f"{self.spell(update.target, names | {view: 'target'})} = value")
         return self.define("target", keep=True)
 
     def target(self, node: Node) -> str:

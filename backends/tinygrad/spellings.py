@@ -8,7 +8,7 @@ first, and `expressions` chooses among them. A function gives either from the no
 from collections.abc import Callable, Sequence
 
 from conformance import Node
-from conformance.dtypes import FLOATS
+from conformance.dtypes import FLOATS, ITEMSIZE
 from conformance.ops import walk
 
 from .model_spellings import MODEL_SPELLINGS
@@ -113,6 +113,23 @@ def _pad(node: Node) -> list[str]:
     return ["{0}.pad({pad_width}, value={value})", *as_flat]
 
 
+def _index(node: Node) -> str:
+    axes = node.attrs["axes"]
+    parts = [f"{{{axes.index(at) + 1}}}" if at in axes else ":" for at in range(max(axes) + 1)]
+    return f"{{0}}[{', '.join(parts)}]"
+
+
+def variable_dtype(name: str) -> str:
+    """The dtype in which a scalar is bound to a Variable. That takes no float and no uint64."""
+    return f"int{8 * ITEMSIZE[name]}" if "float" in name or name == "uint64" else name
+
+
+def _scalar_argument(node: Node) -> str:
+    carrier = variable_dtype(node.dtype)
+    text = f"Tensor(scalar_{node.args[0]}).cast({dtype(carrier)})"
+    return text if carrier == node.dtype else text + ".bitcast({dtype})"
+
+
 def _matmul(node: Node) -> list[str]:
     linear = ["{0}.linear({1})"] if len(node.args[1].shape) > 1 else []
     return ["{0} @ {1}", "{0}.dot({1})", "{1}.matmul({0}, reverse=True)", *linear]
@@ -184,6 +201,13 @@ SPELLINGS: dict[str, str | Sequence[str] | Callable[[Node], str | Sequence[str]]
     "tile": "{0}.repeat({reps})",
     "roll": "{0}.roll({shift}, {axis})",
     "take": lambda node: "{0}[" + ":, " * node.attrs["axis"] + "{1}]",
+    "index": _index,
+    "arange": "Tensor.arange({start}, {stop}, {step}, dtype={dtype})",
+    "einsum": "Tensor.einsum({equation}, {all})",
+    "scalar_argument": _scalar_argument,
+    "strided_argument": "{0}",  # any Tensor may be a view
+    "flat_indices": lambda node: f"Tensor.arange({node.size}).reshape({{shape}})",
+    "updated": "{0}.flatten().scatter(0, {1}.flatten(), {2}.flatten()).reshape({shape})",
     "triu": "{0}.triu({k})",
     "tril": "{0}.tril({k})",
     **MODEL_SPELLINGS,

@@ -47,7 +47,9 @@ class TensorKernel:
         """Generate the code, on a device that runs nothing."""
         with self.running():
             tensors = [Tensor.empty(p.shape, dtype=p.dtype) for p in self._caller.parameters]
-            self._caller.run(tensors, {size.name: size.greatest for size in self.graph.sizes})
+            scalars = [np.ones((), node.dtype) for node in self.graph.inputs]
+            sizes = {size.name: size.greatest for size in self.graph.sizes}
+            self._caller.run(tensors, scalars, sizes)
 
     @property
     def notes(self) -> list[str]:

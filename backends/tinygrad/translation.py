@@ -11,10 +11,11 @@ import numpy as np
 
 from conformance import Graph, Node, Unsupported
 from conformance.dtypes import ITEMSIZE
+from conformance.ops import split_arguments
 
 from . import spellings
 from .expressions import choose, expression
-from .program_writer import ProgramWriter
+from .program_writer import ProgramWriter, scalar_inputs
 from .sharding import PLACEMENT_OPS, sharded_inputs
 
 FILE_NAME = "<translated graph>"  # in tracebacks
@@ -28,7 +29,7 @@ function = getattr(tinygrad, "function", lambda body: body)  # new in 0.13
 
 def fits_a_plan(graph: Graph) -> bool:
     """Whether the graph is a fixed list of kernels from inputs to outputs."""
-    return graph.features <= {"outputs", "gradients"}
+    return graph.features <= {"outputs", "gradients", "strided", "ceil_mode", "large"}
 
 
 def source(graph: Graph) -> str:
@@ -38,22 +39,31 @@ def source(graph: Graph) -> str:
     """
     if missing := graph.ops.difference(spellings.SPELLINGS, PLACEMENT_OPS):
         raise Unsupported(f"tinygrad has no {', '.join(sorted(missing))}")
-    body = _lazy_function(graph) if fits_a_plan(graph) else ProgramWriter(graph).write()
+    if fits_a_plan(graph):
+        body = _lazy_function(graph)
+    elif _replays_views(graph):
+        outer, inner = split_arguments(graph)
+        body = f"{_views_function(outer, inner)}\n\n{ProgramWriter(inner).write()}"
+    else:
+        body = ProgramWriter(graph).write()
     return f"{_IMPORTS}{_FUNCTION if 'function(lambda' in body else ''}\n\n{body}"
 
 
 def caller_source(graph: Graph, by_bits: bool = False) -> str:
     """The source that makes `kernel` of `compute`. `by_bits` is for a script, with no ml_dtypes."""
-    sharded = sharded_inputs(graph)
+    sharded, scalars = sharded_inputs(graph), scalar_inputs(graph)
     lines = ["parameters = ["]
     for node in graph.inputs:
         options = ", updated=True" if node in graph.updated else ""
         if shard := sharded.get(node):
             options += f", shards={shard.attrs['devices'], shard.attrs['axis']}"
+        if node in scalars:
+            options += f", scalar={f'scalar_{node}', spellings.variable_dtype(node.dtype)}"
         lines.append(f"    Parameter({spellings.dtype(node.dtype)}, {node.shape}{options}),")
     dtypes = [numpy_stand_in(x.dtype) if by_bits else x.dtype for x in graph.outputs]
     sizes = {size.name: (size.least, size.greatest) for size in graph.sizes}
-    lines += ["]", f"kernel = Caller(compute, parameters, {dtypes}, {sizes}, {graph.replay})"]
+    options = f"{sizes}, {graph.replay}, {graph.fetch!r}" + ", views" * _replays_views(graph)
+    lines += ["]", f"kernel = Caller(compute, parameters, {dtypes}, {options})"]
     return "\n".join(lines) + "\n"
 
 
@@ -69,15 +79,21 @@ def define(text: str, name: str, given: Mapping[str, Any] | None = None) -> Any:
     return namespace[name]
 
 
-def _lazy_function(graph: Graph) -> str:
-    """A `compute` that realizes nothing, so that its kernels can be listed without running them."""
+def _definitions(graph: Graph, function: str) -> tuple[list[str], dict[Node, str]]:
+    """The first lines of a function, with one for each op, and the names that they give."""
     names = {node: str(node) for node in graph.inputs}
-    lines = [f"def compute({', '.join(names.values())}):"]
+    lines = [f"def {function}({', '.join(names.values())}):"]
     for node in graph.nodes:
         if not node.is_leaf:
             text = _perhaps_nested(node, expression(node, names))
             names[node] = f"t{len(lines)}"
             lines.append(f"{names[node]} = {text}")
+    return lines, names
+
+
+def _lazy_function(graph: Graph) -> str:
+    """A `compute` that realizes nothing, so that its kernels can be listed without running them."""
+    lines, names = _definitions(graph, "compute")
     lines.append("# Into buffers of their own, so that a kernel runs even for a mere view.")
     results = []
     for node in graph.outputs:
@@ -90,9 +106,23 @@ def _lazy_function(graph: Graph) -> str:
     return "\n    ".join(lines) + "\n"
 
 
+def _replays_views(graph: Graph) -> bool:
+    """Only to a JIT does it matter whether a view is taken before the call or inside it."""
+    return graph.replay and "strided" in graph.features
+
+
+def _views_function(outer: Graph, inner: Graph) -> str:
+    """The source of `views`, which gives the arguments of a `compute` that is replayed."""
+    if inner.features & {"updates", "scalars"} or len(outer.outputs) > len(outer.inputs):
+        raise Unsupported("a JIT takes each buffer once, and a view only as an operand")
+    lines, names = _definitions(outer, "views")
+    lines.append(f"return [{', '.join(names[node] for node in outer.outputs)}]")
+    return "\n    ".join(lines) + "\n"
+
+
 def _perhaps_nested(node: Node, text: str) -> str:
     """Now and then an op is the body of a `function`, which tinygrad inlines as it schedules."""
-    if node.op == "gradient" or not node.args or not choose(node, "nested", [0] * 7 + [1]):
+    if node.feature or not node.args or not choose(node, "nested", [0] * 7 + [1]):
         return text
     names = ", ".join(dict.fromkeys(re.findall(r"(?<![\w.'])(?:[a-z]|[tx]\d+)(?![\w'])", text)))
     return f"function(lambda {names}: {text})({names})" if names else text

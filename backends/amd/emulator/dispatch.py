@@ -79,14 +79,18 @@ class Program:
         groups: Size,
         group_size: Size,
         values: Sequence[int] = (),
+        formats: str = "",
     ) -> None:
         """Run a grid of workgroups.
 
-        Each argument is a buffer and an offset in it. `values` are int32 arguments after those.
+        Each argument is a buffer and an offset in it. The `values` follow those, in the `struct`
+        module's `formats`, or else as int32.
         """
         global_memory = GlobalMemory()
         pointers = [global_memory.map(buffer) + offset for buffer, offset in arguments]
-        packed = struct.pack(f"<{len(pointers)}Q{len(values)}i", *pointers, *values)
+        packed = struct.pack(
+            f"@{len(pointers)}Q{formats or 'i' * len(values)}0Q", *pointers, *values
+        )
         kernarg = Buffer("the kernel's arguments", len(packed), writable=False)
         kernarg.bytes[:] = np.frombuffer(packed, np.uint8)
         kernarg_pointer = global_memory.map(kernarg)

@@ -107,7 +107,11 @@ def _wmma(operation: Operation) -> Step:
         if not is_rdna3:
             return F64(np.concatenate([elements[:, 0], elements[:, 1]], axis=-1))
         if elements[:, 0].tobytes() != elements[:, 1].tobytes():
-            raise Unimplemented(f"{name} on a factor that differs between the halves of a wave")
+            # The ISA leaves the result undefined.
+            where = "" if waves.mask(EXEC).all() else ", in a branch that only some lanes take"
+            raise Unimplemented(
+                f"{name} on a factor that differs between the halves of a wave{where}"
+            )
         return F64(elements[:, 0])
 
     def step(waves: Waves) -> None:

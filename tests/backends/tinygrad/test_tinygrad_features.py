@@ -1,52 +1,138 @@
-"""Graphs with features, on the backends that run them through tinygrad's Tensors."""
+"""Graphs with features, on the backends that are built on tinygrad."""
 
 import numpy as np
 import pytest
 
-from conformance import Graph, Size, Update, op, tensor
+from conformance import Call, Case, Graph, Result, Size, Update, constant, op, tensor
+from conformance.backends.tinygrad.refusals import refusal
 from conformance.backends.tinygrad.script import script
+from conformance.ops import after, tensor_constant
+from conformance.run.checker import Checker, Reference
+from conformance.support.discovery import find_backend
+from conformance.worker import Worker
 
-ONE_OF_EACH = [
-    "state/update/int32/old-value-in-another-update",
-    "replay/flip/int32/fed-back",
-    "dynamic/sum/float32/rows",
-    "devices/transfer/float32/of-rows",
-    "schedule/max/float32/17x17-seed7",
-]
-# Each is in docs/findings/tinygrad.md.
-KNOWN = {
-    "state/roll/float32/own-buffer-backward-33": "fail",
-    "schedule/matmul/float32/17x17x17-seed3": "fail",
-    "dynamic/argmax/float32/rows": "error",
-    "devices/cumsum/float32/axis0-of-4": "error",
+A, B = (tensor(index, (4, 6), "int32") for index in range(2))
+ROWS = tensor(0, (Size("n", 1, 4), 6), "int32")
+BY_ROWS = op("shard", A, axis=0, devices=2)
+HALF = Update(op("slice", A, start=[0, 0], stop=[2, 6]), op("slice", B, start=[2, 0], stop=[4, 6]))
+AGAIN = Update(A, op("add", after(HALF), A))
+WIDE = Size("n", 0, 2**34)
+
+
+def case(graph, calls=(), **values):
+    """On small distinct integers, except for the inputs that are given by name."""
+
+    def inputs(random):
+        return [
+            np.array(values[str(x)], x.dtype)
+            if str(x) in values
+            else (np.arange(x.size) * random.pick([2, 3, 5]) % 31).reshape(x.shape).astype(x.dtype)
+            for x in graph.inputs
+        ]
+
+    return Case("mine/program/int32/small", graph, inputs, calls=calls)
+
+
+def scalar(dtype):
+    return op("scalar_argument", tensor(1, (), dtype))
+
+
+PROGRAMS = {
+    "outputs and a constant": case(
+        Graph([op("add", A, tensor_constant(np.arange(6, dtype="int32"))), op("max", A), A])
+    ),
+    "old and new values": case(
+        Graph([op("multiply", A, after(HALF, AGAIN)), after(HALF)], [HALF, AGAIN])
+    ),
+    "pending results": case(Graph(op("sum", after(HALF)), [HALF, AGAIN], fetch="backward")),
+    "several index tensors": case(
+        Graph(
+            [], [Update(op("index", A, *[tensor(1, (2,), "int32")] * 2), tensor(2, (2,), "int32"))]
+        ),
+        b=[3, 1],
+    ),
+    "fed back": case(
+        Graph(op("flip", A), replay=True), [Call(), *(Call(reuse={0: Result(n)}) for n in range(3))]
+    ),
+    "a replayed view": case(
+        Graph(op("negative", op("strided_argument", op("transpose", A))), replay=True), [Call()] * 3
+    ),
+    "a 64-bit scalar": case(
+        Graph(op("add", tensor(0, (2,), "int64"), scalar("int64"))), b=2**33 + 5
+    ),
+    "a float scalar": case(
+        Graph(op("multiply", tensor(0, (2,), "float32"), scalar("float32"))), b=-1.5
+    ),
+    "a size as data": case(
+        Graph(op("arange", start=WIDE, stop=WIDE + 4, dtype="int64")), [Call({"n": 2**33})]
+    ),
+    "dynamic": case(Graph(op("sum", ROWS, axis=0)), [Call({"n": 3}), Call({"n": 1})]),
+    "shards": case(Graph(op("sum", BY_ROWS, axis=0))),
+    "a schedule": case(Graph(op("max", tensor(0, (17, 17), "float32"), axis=1), seed=7)),
 }
 
 
-def run(project, backend, *arguments):
-    project.conformance("run", *arguments, "-b", backend, "-j", "1")
-    return project.rows(backend)
+@pytest.fixture(scope="module")
+def check():
+    workers = {}
 
+    def row(backend, case):
+        if backend not in workers:
+            workers[backend] = Checker(Worker(find_backend(backend)), use_deviations=False)
+        return workers[backend].check(Reference(case)).row
 
-def statuses(rows):
-    return {case: row["status"] for case, row in rows.items()}
+    yield row
+    for checker in workers.values():
+        checker.worker.close()
 
 
 @pytest.mark.parametrize("backend", ["lvp", "amd-rdna3"])
-def test_a_borrowed_renderer_runs_every_feature(shared_project, backend):
-    rows = run(shared_project, backend, *ONE_OF_EACH)
-    assert statuses(rows) == dict.fromkeys(ONE_OF_EACH, "pass")
-    assert rows["dynamic/sum/float32/rows"]["checks"]["compiled-once"]
-    assert "PADTO(1, " in rows["schedule/max/float32/17x17-seed7"]["notes"][0]
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_borrowed_renderer_runs_every_feature(check, backend, name):
+    row = check(backend, PROGRAMS[name])
+    assert row["status"] == "pass", row
+    if name == "dynamic":
+        assert row["checks"]["compiled-once"]
+    if name == "a schedule":
+        assert "PADTO(1, " in row["notes"][0]
 
 
-def test_known_faults_fail_and_a_clear_refusal_is_unsupported(shared_project):
-    refused = "state/update/int32/crossed"
-    rows = run(shared_project, "ctypes", *KNOWN, refused, "--no-deviations")
-    assert statuses(rows) == KNOWN | {refused: "unsupported"}
+def test_a_refusal_is_unsupported_and_the_same_words_from_inside_an_op_are_an_error(check):
+    swap = Graph([], [Update(A, op("negative", B)), Update(B, op("negative", A))])
+    assert check("lvp", case(swap))["status"] == "unsupported"
+    assert check("lvp", case(Graph(op("flip", BY_ROWS, axis=0))))["status"] == "unsupported"
+    # The reshape is within each shard, so it is the cumsum that moves items between them.
+    graph = Graph(op("cumsum", op("reshape", BY_ROWS, shape=(4, 2, 3)), axis=0))
+    assert check("lvp", case(graph))["status"] == "error"
 
 
-def test_a_compile_only_backend_compiles_a_schedule(shared_project):
-    row = run(shared_project, "amd-cdna", case := "schedule/matmul/float16/32x32x32-seed5")[case]
+@pytest.mark.parametrize(
+    ("words", "needs_it", "does_not"),
+    [
+        (
+            "padding not",
+            *(op("pad", BY_ROWS, pad_width=w) for w in ([(1, 1), (0, 0)], [(0, 0), (1, 1)])),
+        ),
+        ("flipping not", *(op("flip", op("transpose", BY_ROWS), axis=axis) for axis in (1, 0))),
+        ("shrinking not", *(op("slice", BY_ROWS, start=s, stop=(4, 6)) for s in ((1, 0), (0, 1)))),
+        (
+            "flipping not",
+            op("flip", BY_ROWS),
+            op("add", op("flip", A), op("shard", B, axis=0, devices=2)),
+        ),
+    ],
+)
+def test_only_a_graph_that_needs_what_was_refused_is_unsupported(words, needs_it, does_not):
+    with pytest.raises(RuntimeError) as caught:
+        raise RuntimeError(f"{words} supported for this")
+    assert "across shards" in refusal(caught.value, Graph(needs_it))
+    assert refusal(caught.value, Graph(does_not)) is None
+
+
+def test_a_compile_only_backend_compiles_tensor_cores_with_a_consumer(check):
+    x, y = (tensor(index, (32, 32), "float16") for index in range(2))
+    graph = Graph(op("relu", op("add", op("matmul", x, y), constant(1, "float16"))), seed=5)
+    row = check("amd-cdna", case(graph))
     assert row["status"] == "compiled"
     assert "TC(" in row["notes"][0]
 
