@@ -5,7 +5,6 @@ windows of neighbouring nodes, and the whole model. The report and the exit stat
 """
 
 import argparse
-import importlib.util
 from pathlib import Path
 
 from ..run import arguments
@@ -43,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE.py",
         help="write the model's signatures, without its weights, to a new cases file",
     )
+    add("-j", "--jobs", type=arguments.count, metavar="N", help="cores to use (default: all)")
     arguments.add_report(parser, "conformance-model")
     arguments.add_checking(parser)
     arguments.add_coverage(parser, 1)
@@ -57,14 +57,19 @@ def _size(text: str) -> tuple[str, int]:
 
 def run(args: argparse.Namespace) -> int:
     arguments.limit_threads()
-    if importlib.util.find_spec("onnx") is None:
-        raise UsageError("reading a model needs onnx: pip install 'backend-conformance[onnx]'")
+    from ..graph.exceptions import Unavailable
+    from ..onnx.models import require_onnx
+
+    try:
+        require_onnx()
+    except Unavailable as error:
+        raise UsageError(f"{error.reason}. To read a model: {error.remedy}") from None
     if args.save_cases and args.save_cases.suffix != ".py":
         raise UsageError(f"a cases file is Python, so {args.save_cases} must end in .py")
     if args.save_cases and args.save_cases.exists():
         raise UsageError(f"{args.save_cases} exists already, and --save-cases does not overwrite")
-    from ..networks.command import examine
+    from ..networks.command import check_model
     from ..run.options import Options
 
     options = Options.from_arguments(args, kind="model")
-    return examine(args.file, args.inputs, dict(args.size), args.save_cases, options)
+    return check_model(args.file, args.inputs, dict(args.size), args.save_cases, options)

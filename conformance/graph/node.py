@@ -53,10 +53,7 @@ class Node:
     digest: str = field(init=False)
 
     def __post_init__(self) -> None:
-        # Floats go in by their bits, so that 0.0 is not -0.0 and a NaN equals itself.
-        attrs = {
-            k: np.float64(v).tobytes() if type(v) is float else v for k, v in self.attrs.items()
-        }
+        attrs = {name: _for_digest(value) for name, value in self.attrs.items()}
         object.__setattr__(self, "sizes", tuple(sizes_in(list(attrs.values()))))
         text = repr((self.op, [arg.digest for arg in self.args], attrs, self.shape, self.dtype))
         text += "".join(f" {size.least} {size.greatest}" for size in self.sizes)
@@ -92,6 +89,14 @@ class Node:
     @property
     def is_leaf(self) -> bool:
         return self.op in ("input", "constant")
+
+
+def _for_digest(value: Any) -> Any:
+    if type(value) is float:  # by its bits, so that 0.0 is not -0.0 and a NaN equals itself
+        return np.float64(value).tobytes()
+    if type(value) is bytes and len(value) > 4096:  # a model's weight, whose `repr` would be slow
+        return hashlib.sha256(value).digest()
+    return value
 
 
 def _from_table(table: Sequence[tuple[Any, ...]]) -> Node:

@@ -1,128 +1,61 @@
-"""Running a model's cases on backends, and saying which node is to blame."""
+"""Running a model's cases on backends, and narrowing down a failure of the whole model."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..graph.case import Case
 from ..graph.dtypes import Array
 from ..graph.graph import Graph
-from ..numerics.display import counted
-from ..onnx.importer.network import Network
-from ..results import FAILURES, ModelNode, ModelVerdict, Row, Run, Status, repro_command
+from ..results import FAILURES, Status
 from ..run.checker import Outcome, Reference
+from ..run.pool import Submit
 from ..run.session import Session
-from .plan import Piece, Plan
+from ..worker.host import Counters
+from .cases import CaseMaker
+from .parts import Part, Plan, Planner
+from .reading import Reading
+from .verdict import Findings
 
-_EXPLAINED = "it holds a node that is wrong alone"
-
-
-class Examination:
-    """What one backend has made of a model so far."""
-
-    def __init__(self, network: Network, plan: Plan) -> None:
-        self._steps, self._plan = network.steps, plan
-        self.rows: dict[str, Row] = {}
-        self.errors: list[float | None] = [None] * len(network.steps)
-        self.wrong: set[int] = set()  # the nodes that are wrong alone
-
-    def note_node(self, piece: Piece, outcome: Outcome, right: Array) -> None:
-        (node,) = piece.nodes
-        if outcome.row["status"] in FAILURES:
-            self.wrong.add(node)
-        if (error := _relative_error(outcome.output, right)) is not None:
-            self.errors[node] = max(error, self.errors[node] or 0.0)
-
-    def verdict(self, run: Run) -> ModelVerdict:
-        sentence, culprit = self._answer()
-        verdict = ModelVerdict(verdict=sentence, wrong=sorted(self.wrong), errors=self.errors)
-        if culprit:
-            verdict["case"] = culprit.case.id
-            verdict["repro"] = repro_command(self.rows[culprit.case.id], run)
-        return verdict
-
-    def _answer(self) -> tuple[str, Piece | None]:
-        plan = self._plan
-        if first := self._first_failure(plan.nodes):
-            (node,) = first.nodes
-            sentence = f"The first wrong node is {self._named(node)}, node {node}."
-            if len(self.wrong) > 1:
-                ops = Counter(self._steps[each].op for each in sorted(self.wrong))
-                kinds = ", ".join(f"{count:,} {op}" for op, count in ops.items())
-                sentence += f" In all, {len(self.wrong):,} are wrong: {kinds}."
-            return sentence, first
-        if first := self._first_failure(plan.windows):
-            names = ", ".join(map(self._named, first.nodes))
-            return f"No node is wrong alone, but these are wrong together: {names}.", first
-        if first := self._first_failure(plan.whole):
-            return "No node or window is wrong alone, but the whole model is wrong.", first
-        return self._nothing_wrong(), None
-
-    def _nothing_wrong(self) -> str:
-        """Says no more than was checked."""
-        unchecked = {p.nodes[0] for p in self._plan.nodes if not self._was_checked(p)}
-        imported = {piece.nodes[0] for piece in self._plan.nodes}
-        if unchecked == imported:
-            return "No node was checked."
-        sentence = f"No node is wrong, of {len(imported - unchecked):,} checked."
-        known = {p.nodes[0] for p in self._plan.nodes if self._status(p) == Status.KNOWN}
-        if known:
-            sentence += f" Known deviations excuse {len(known):,}: {self._ops(known)}."
-        if unchecked:
-            count = counted(len(unchecked), "node")
-            sentence += f" This backend left {count} unchecked: {self._ops(unchecked)}."
-        if not self._plan.whole or not self._was_checked(self._plan.whole[0]):
-            return f"{sentence} The model was not checked as a whole."
-        if any(step.state == "not-imported" for step in self._steps):
-            return f"{sentence} What was imported also conforms as a whole."
-        return f"{sentence} The whole model conforms too."
-
-    def _status(self, piece: Piece) -> str:
-        return self.rows[piece.case.id]["status"] if piece.case.id in self.rows else ""
-
-    def _was_checked(self, piece: Piece) -> bool:
-        compared = self._status(piece) in (Status.PASS, Status.KNOWN)
-        return compared and not self.rows[piece.case.id].get("unchecked")
-
-    def _first_failure(self, pieces: Sequence[Piece]) -> Piece | None:
-        return next((piece for piece in pieces if self._status(piece) in FAILURES), None)
-
-    def _named(self, node: int) -> str:
-        return f"{self._steps[node].name} ({self._steps[node].op})"
-
-    def _ops(self, nodes: Iterable[int]) -> str:
-        return ", ".join(sorted({self._steps[node].op for node in nodes}))
+_BATCH = 16  # cases in one task, which a backend may compile together
+_HOLDS_A_WRONG_NODE = "not run, since it holds a node that is wrong alone"
+# How many nodes in all the spans may hold that are tried, for each of the model's and at least.
+_SEARCH_BUDGET, _LEAST_SEARCH_BUDGET = 2, 200
 
 
-def check(session: Session, network: Network, plan: Plan, found: dict[str, Examination]) -> None:
-    """Fills in `found`, which has an entry for each backend, so that an interrupt loses nothing."""
-    for stage in (plan.nodes, plan.windows, plan.whole):
-        pieces = _by_graph(stage)
-        for at, piece in enumerate(pieces):
-            reference = Reference(piece.case)
-            for name, backend in session.backends.items():
-                if stage is plan.windows and found[name].wrong.intersection(piece.nodes):
-                    outcome = Outcome(backend.row(piece.case, Status.UNJUDGED, _EXPLAINED))
-                else:
-                    backend.prepare(piece.case, (later.case.graph for later in pieces[at:]))
-                    outcome = backend.check(reference)
-                session.keep(piece.case, outcome)
-                found[name].rows[piece.case.id] = outcome.row
-                if stage is plan.nodes and backend.checker:
-                    found[name].note_node(piece, outcome, network.values[piece.result])
+class _Job(NamedTuple):
+    case: Case
+    backends: Collection[str]
+    right: Array | None  # the reference's result, for a node whose error is plotted
 
 
-def _by_graph(pieces: Sequence[Piece]) -> list[Piece]:
-    """Pieces of one signature are put together, so that one kernel serves them all."""
-    groups: dict[Graph, list[Piece]] = {}
-    for piece in pieces:
-        groups.setdefault(piece.case.graph, []).append(piece)
-    return [piece for group in groups.values() for piece in group]
+class _Answer(NamedTuple):
+    outcome: Outcome  # with only what the results need
+    counters: Counters
+    error: float | None  # relative to `_Job.right`
 
 
-def _relative_error(got: object, right: Array) -> float | None:
+def _check(session: Session, jobs: Sequence[_Job]) -> list[list[_Answer]]:
+    """Runs in any process of the pool. There is an answer for each job and backend."""
+    answers: list[list[_Answer]] = []
+    for at, job in enumerate(jobs):
+        reference = Reference(job.case)
+        answers.append([])
+        for backend in map(session.backends.__getitem__, job.backends):
+            backend.prepare(job.case, (later.case.graph for later in jobs[at:]))
+            found = backend.check(reference)
+            error = None if job.right is None else _relative_error(found.output, job.right)
+            outcome = Outcome(found.row, listings=found.listings, inputs_digest=found.inputs_digest)
+            answers[-1].append(_Answer(outcome, backend.worker.take_counters(), error))
+    return answers
+
+
+def _relative_error(got: Array | None, right: Array) -> float | None:
     """The largest error over the largest right value. In ULP, results near zero would swamp it."""
-    if not isinstance(got, np.ndarray) or (got.shape, got.dtype) != (right.shape, right.dtype):
+    if got is None or (got.shape, got.dtype) != (right.shape, right.dtype):
         return None
     with np.errstate(all="ignore"):
         got, right = got.astype(np.float64), right.astype(np.float64)
@@ -132,11 +65,98 @@ def _relative_error(got: object, right: Array) -> float | None:
     return error if np.isfinite(error) else None
 
 
-def node_records(network: Network, plan: Plan) -> list[ModelNode]:
-    records = [ModelNode(name=step.name, op=step.op, state=step.state) for step in network.steps]
-    for record, step in zip(records, network.steps, strict=True):
-        if step.reason:
-            record["reason"] = step.reason
-    for piece in plan.nodes:
-        records[piece.nodes[0]].setdefault("cases", []).append(piece.case.id)
-    return records
+class ModelCheck:
+    """Fills in `findings` as the rows come, so that an interrupt loses nothing."""
+
+    def __init__(self, session: Session, reading: Reading, maker: CaseMaker, plan: Plan) -> None:
+        self._session, self._reading, self._maker, self._plan = session, reading, maker, plan
+        self.findings = {name: Findings(reading.network.steps, plan) for name in session.backends}
+
+    def run(self, submit: Submit, jobs: int) -> None:
+        plan = self._plan
+        self._run_all(submit, jobs, _batches(plan.nodes))
+        # Alone, the quick cases go first. With help, the slowest starts first.
+        later = [*_batches(plan.windows), *([part] for part in plan.whole)]
+        self._run_all(submit, jobs, later if jobs == 1 else later[::-1])
+        for name, found in self.findings.items():
+            if (culprit := found.culprit()) and culprit.kind == "whole":
+                self._narrow_down(submit, name, culprit)
+
+    def _run_all(self, submit: Submit, jobs: int, batches: Iterable[list[Part]]) -> None:
+        running: dict[Future[Any], list[tuple[Part, Case]]] = {}
+
+        def wait_for(most_left: int) -> None:
+            while len(running) > most_left:
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    for (part, case), each in zip(
+                        running.pop(future), future.result(), strict=True
+                    ):
+                        for answer in each:
+                            self._keep(part, case, answer)
+
+        for parts in batches:
+            tasks = [self._job(part) for part in parts]
+            cases = [task.case for task in tasks]
+            running[submit(_check, tasks)] = list(zip(parts, cases, strict=True))
+            wait_for(2 * (jobs - 1))  # each task that waits holds its data
+        wait_for(0)
+
+    def _job(self, part: Part) -> _Job:
+        case, backends = self._maker.case(part), []
+        for name, found in self.findings.items():
+            if part.kind == "window" and found.wrong.intersection(part.nodes):
+                row = self._session.backends[name].row(case, Status.UNJUDGED, _HOLDS_A_WRONG_NODE)
+                self._keep(part, case, _Answer(Outcome(row), {}, None))
+            else:
+                backends.append(name)
+        is_plotted = part.kind == "node" and not part.exact
+        right = self._reading.network.values[part.outputs[0]] if is_plotted else None
+        return _Job(case, backends, right)
+
+    def _keep(self, part: Part, case: Case, answer: _Answer) -> None:
+        outcome, backend = answer.outcome, self._session.backends[answer.outcome.row["backend"]]
+        if outcome.row["status"] in (Status.PASS, Status.UNJUDGED) and not part.exact:
+            reasons = [self._reading.why_no_check(name) for name in part.outputs]
+            if all(reasons):
+                outcome.row = backend.row(case, Status.UNJUDGED, reasons[0])
+        backend.worker.counters = answer.counters
+        self._session.keep(case, outcome)
+        self.findings[backend.name].add(part, outcome.row, answer.error)
+
+    def _narrow_down(self, submit: Submit, name: str, whole: Part) -> None:
+        """Bisect: drop half of the nodes from either end while the rest is still wrong, then a
+        quarter, and so on down to one node. Only the last span that was wrong gets a row."""
+        planner, numbers = Planner(self._reading.network), whole.nodes
+        several_outputs = "outputs" in self._session.backends[name].record.get("features", ())
+        budget = max(_SEARCH_BUDGET * len(numbers), _LEAST_SEARCH_BUDGET)
+        smallest, step = None, len(numbers) // 2
+        while step and budget > 0:
+            middle = numbers[step // 2 : len(numbers) - (step + 1) // 2]
+            for kept in dict.fromkeys([numbers[:-step], numbers[step:], middle]):
+                if parts := planner.span(kept[0], kept[-1]):
+                    part = parts[-1 if several_outputs else 0]
+                    case, budget = self._maker.case(part), budget - len(kept)
+                    ((answer,),) = submit(_check, [_Job(case, [name], None)]).result()
+                    if answer.outcome.row["status"] in FAILURES:
+                        smallest, numbers = (part, case, answer), kept
+                        break
+            else:
+                step //= 2
+            step = min(step, len(numbers) // 2)
+        if smallest:
+            self._keep(*smallest)
+
+
+def _batches(parts: Sequence[Part]) -> Iterator[list[Part]]:
+    """Parts with one graph are put together, since they may share a kernel."""
+    groups: dict[Graph, list[Part]] = {}
+    for part in parts:
+        groups.setdefault(part.formula.graph, []).append(part)
+    ordered = itertools.chain(*groups.values())
+    while batch := list(itertools.islice(ordered, _BATCH)):
+        yield batch
+
+
+def the_session(session: Session) -> Session:
+    """The state of each process of the pool."""
+    return session

@@ -1,7 +1,8 @@
 """Cases files for a model: one that reads the model again, and one that needs no weights."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,13 @@ import numpy as np
 from ..graph.case import Case
 from ..graph.dtypes import Array
 from ..graph.graph import Graph
-from .plan import Plan
+from ..support.folders import OutputFolder
+from ..support.textfiles import write_text
+from .cases import CaseMaker
+from .parts import Part, Plan
+from .reading import Reading
 
+_FILE = "model_cases.py"
 _WITH_WEIGHTS = '''\
 """The cases of `conformance model`, for `conformance repro`. It reads the model again."""
 
@@ -22,7 +28,7 @@ HERE = Path(__file__).resolve().parent
 
 
 def cases():
-    return model_cases({model}, inputs={inputs}, sizes={sizes!r})
+    return model_cases({arguments})
 '''
 
 _SIGNATURES = '''\
@@ -55,24 +61,41 @@ def cases():
 '''
 
 
-def with_weights(folder: Path, model: Path, inputs: Path | None, sizes: Mapping[str, int]) -> str:
-    """The source of a file in `folder`. Its paths are relative, so it names no home folder."""
+class CasesFile:
+    """The file in the report's folder. Making one raises UsageError if the user's is in the way."""
 
-    def from_here(path: Path) -> str:
-        relative = os.path.relpath(path.parent.resolve() / path.name, folder.resolve())
-        return f"HERE / {Path(relative).as_posix()!r}"
+    def __init__(
+        self, folder: Path, model: Path, inputs: Path | None, sizes: Mapping[str, int]
+    ) -> None:
+        def from_here(path: Path) -> str:  # so that the file names no home folder
+            relative = os.path.relpath(path.parent.resolve() / path.name, folder.resolve())
+            return f"HERE / {Path(relative).as_posix()!r}"
 
-    return _WITH_WEIGHTS.format(
-        model=from_here(model), inputs=inputs and from_here(inputs), sizes=dict(sizes)
-    )
+        self.path = folder / _FILE
+        self._arguments = f"{from_here(model)}, inputs={inputs and from_here(inputs)}"
+        self._arguments += f", sizes={dict(sizes)!r}"
+        OutputFolder(folder, _is_as_written).check(_FILE)
+
+    def write(self, constant_weights: bool, spans: Sequence[tuple[int, int]] = ()) -> None:
+        arguments = self._arguments + ", constant_weights=False" * (not constant_weights)
+        arguments += f", spans={spans}" * bool(spans)
+        folder = OutputFolder(self.path.parent, _is_as_written)
+        folder.write(_FILE, _WITH_WEIGHTS.format(arguments=arguments))
 
 
-def signatures(plan: Plan) -> tuple[str, int]:
-    """The source of a file with the first node or window of each graph, and how many it has."""
-    first: dict[Graph, Case] = {}
-    for piece in [*plan.nodes, *plan.windows]:
-        first.setdefault(piece.case.graph, piece.case)
-    return _SIGNATURES + "\n".join(map(_source, first.values())), len(first)
+def _is_as_written(file: Path) -> bool:
+    start, _, end = map(re.escape, _WITH_WEIGHTS.partition("{arguments}"))
+    return bool(re.fullmatch(f"{start}.*{end}", file.read_text("utf-8", errors="replace")))
+
+
+def save_signatures(path: Path, reading: Reading, plan: Plan) -> int:
+    """Write the first node or window of each graph, and return how many there are."""
+    first: dict[Graph, Part] = {}
+    for part in [*plan.nodes, *plan.windows]:
+        first.setdefault(part.formula.graph, part)
+    cases = map(CaseMaker(reading, constant_weights=False, for_onnx=False).case, first.values())
+    write_text(path, _SIGNATURES + "\n".join(map(_source, cases)))
+    return len(first)
 
 
 def _source(case: Case) -> str:

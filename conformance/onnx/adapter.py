@@ -91,7 +91,7 @@ class OnnxBackend:
         if not isinstance(inspect.getattr_static(self, "load"), staticmethod):
             raise Unsupported("`load` is not a static method")
         source = self.runnable(graph)
-        dtypes = {name: x.dtype for name, x in zip(source.inputs, graph.inputs, strict=True)}
+        dtypes = {k: x.dtype for k, x in zip(source.inputs, graph.inputs, strict=True) if k}
         dtypes |= {SIZE_PREFIX + size.name: "int64" for size in graph.sizes}
         dtypes |= {name: x.dtype.name for name, x in source.other_inputs.items()}
         # In a script, a dtype that NumPy lacks goes in and out as its bits.

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..graph.dtypes import Array
-from ..graph.exceptions import Unavailable
+from ..graph.exceptions import Unavailable, Unsupported
 from ..graph.graph import Graph
+from ..graph.node import Node
 from ..support.importing import library_problem
 
 DEFAULT_OPSET = 23  # the first with Attention, RMSNormalization and RotaryEmbedding
@@ -23,14 +23,15 @@ class Runnable:
     """A serialized model, and how its inputs and outputs match those of a graph."""
 
     model: bytes
-    inputs: Sequence[str]  # the model's name for each of the graph's inputs
+    inputs: Sequence[str | None]  # for each of the graph's inputs, its name in the model, if any
     outputs: Sequence[int]  # for each of the graph's outputs, its position among the model's
     other_inputs: Mapping[str, Array] = field(default_factory=dict)  # the same in every call
 
     def feed(self, arrays: Sequence[Array], sizes: Mapping[str, int]) -> dict[str, Array]:
         """All the model's inputs for one call, by name."""
-        given = {SIZE_PREFIX + name: np.array([n], np.int64) for name, n in sizes.items()}
-        return {**dict(zip(self.inputs, arrays, strict=True)), **given, **self.other_inputs}
+        feed = {name: x for name, x in zip(self.inputs, arrays, strict=True) if name}
+        feed |= {SIZE_PREFIX + name: np.array([n], np.int64) for name, n in sizes.items()}
+        return {**feed, **self.other_inputs}
 
 
 class FileGraph(Graph):
@@ -42,13 +43,17 @@ class FileGraph(Graph):
 
     cut: Callable[[], Runnable]
 
-    def __init__(self, outputs: Sequence[Any], digest: str, cut: Callable[[], Runnable]) -> None:
+    def __init__(self, outputs: Sequence[Node], digest: str, cut: Callable[[], Runnable]) -> None:
         super().__init__(outputs)
         vars(self).update(digest=digest, cut=cut)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        made = self.cut()
-        return FileGraph, (self.outputs, self.digest, partial(Runnable, **vars(made)))
+        # Under one node, so that the nodes which the outputs share are pickled once.
+        return _unpickled, (Node("", self.outputs, {}, (), "bool"), self.digest, self.cut())
+
+
+def _unpickled(holder: Node, digest: str, cut: Runnable) -> FileGraph:
+    return FileGraph(holder.args, digest, lambda: cut)
 
 
 def require_onnx() -> str:
@@ -74,7 +79,9 @@ def to_onnx(graph: Graph, opset: int | None = None) -> Any:
 def runnable(graph: Graph, opset: int | None = None) -> Runnable:
     """Raises Unsupported."""
     if isinstance(graph, FileGraph):
-        return graph.cut()
+        if not (cut := graph.cut()).model:
+            raise Unsupported("it is over the 2 GB that ONNX can hold in one message")
+        return cut
     model = to_onnx(graph, opset)
     inputs = [value.name for value in model.graph.input][: len(graph.inputs)]
     return Runnable(model.SerializeToString(), inputs, range(len(graph.outputs)))

@@ -3,8 +3,10 @@
 Before onnx 1.19, its own helpers do not know the dtypes of ml_dtypes.
 """
 
+from typing import Any
+
 import numpy as np
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, TypeProto, helper, numpy_helper
 
 from ..graph.dtypes import RECORDS, Array
 
@@ -13,11 +15,23 @@ _ELEMENT_TYPES = {
     name: int(TensorProto.DataType.Value(_ONNX_NAMES.get(name, name.replace("_", "").upper())))
     for name in (*RECORDS, "int4", "uint4")
 }
-DTYPE_NAMES = {number: name for name, number in _ELEMENT_TYPES.items()}
+_DTYPE_NAMES = {number: name for name, number in _ELEMENT_TYPES.items()}
 
 
 def element_type(dtype: str) -> int:
     return _ELEMENT_TYPES[dtype]
+
+
+def type_of(value: object) -> TypeProto:
+    """Empty for what is not a tensor."""
+    if not isinstance(value, np.ndarray):
+        return TypeProto()
+    kind = _ELEMENT_TYPES.get(value.dtype.name) or helper.np_dtype_to_tensor_dtype(value.dtype)
+    return helper.make_tensor_type_proto(kind, value.shape)
+
+
+def numpy_dtype(element: int) -> np.dtype[Any]:
+    return np.dtype(_DTYPE_NAMES.get(element) or helper.tensor_dtype_to_np_dtype(element))
 
 
 def to_tensor(array: Array, name: str = "") -> TensorProto:
@@ -30,5 +44,4 @@ def to_tensor(array: Array, name: str = "") -> TensorProto:
 def to_array(tensor: TensorProto, folder: str = "") -> Array:
     """`folder` is where the tensor's external data is, if it has any."""
     array = np.asarray(numpy_helper.to_array(tensor, folder), order="C")
-    name = DTYPE_NAMES.get(tensor.data_type)
-    return array if name is None else array.view(name)
+    return array if array.dtype.hasobject else array.view(numpy_dtype(tensor.data_type))

@@ -94,6 +94,8 @@ def _gaps(
             continue
         if not each.checked or each.checked / each.claimed < min_checked(run):
             yield _shortfall(name, each, min_checked(run))
+        elif each.whole_not_run and min_checked(run) == 1:
+            yield f"the model does not run as a whole on {name} ({cut(each.whole_not_run)})"
         if each.lost:
             waivers = " ".join(f"--waive {lost}" for lost in each.lost)
             yield f"{name} has lost {', '.join(each.lost)} (`{waivers}` accepts that)"

@@ -34,6 +34,7 @@ class Category(StrEnum):
 
 
 CHECKED = (Category.PASSED, Category.KNOWN, Category.COMPILED, Category.FAILED)
+_NEVER_ANSWERED = (Category.NO_ANSWER, Category.DECLINED, Category.UNCLAIMED)
 
 _BY_STATUS: dict[str, Category] = {
     Status.PASS: Category.PASSED,
@@ -83,6 +84,7 @@ class Coverage:
     unclaimed: int = 0
     lost: dict[str, str] = field(default_factory=dict)  # checks and features, with the reason
     waived: dict[str, str] = field(default_factory=dict)  # lost too, but accepted by the user
+    whole_not_run: str = ""  # of a model: why it gave no answer as a whole
 
     @property
     def claimed(self) -> int:
@@ -117,7 +119,10 @@ def coverage(results: Results) -> dict[str, Coverage]:
         for lost, reason in record.get("lost", {}).items():
             (each.waived if lost in run.get("waived", ()) else each.lost)[lost] = reason
         if model := results.get("model"):
-            rows = (row for row in results["results"] if row["backend"] == name)
+            rows = [row for row in results["results"] if row["backend"] == name]
+            whole = [row for row in rows if row["case"] in model["whole"]]
+            if whole and all(category(row) in _NEVER_ANSWERED for row in whole):
+                each.whole_not_run = why_not_checked(whole[0])
             reasons = list(_why_nodes_not_checked(model, rows))
             each.unit, each.checked, each.unclaimed = "node", reasons.count(""), 0
             each.not_checked = Counter(filter(None, reasons))

@@ -214,6 +214,7 @@ class ModelRecord(TypedDict):
     """The model that `conformance model` checked."""
 
     name: str
+    digest: NotRequired[str]  # of the model's file and its weights
     sizes: dict[str, int]
     inputs: str  # where they came from
     nodes: list[ModelNode]

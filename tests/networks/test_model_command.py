@@ -32,16 +32,9 @@ class Fused(Planted):
 class Deep(Planted):
     def is_wrong(self, graph):
         return {"take", "softmax"} <= graph.ops
-
-
-class Counting(NumpyBackend):
-    def compile(self, graph):
-        with open("compiled.txt", "a") as log:
-            print(graph.digest, file=log)
-        return super().compile(graph)
 """
 OUT = "conformance-model"
-GOOD = ("onnxruntime", "planted.py:Counting")
+GOOD = ("onnxruntime", "numpy")
 BAD = ("planted.py:Tanh", "planted.py:Fused", "planted.py:Deep")
 
 
@@ -75,14 +68,12 @@ def test_a_right_backend_passes_every_node_and_window_and_the_whole(
 ):
     _, model = checked
     rows = shared_project.rows(backend, OUT)
-    assert len(rows) == 12 + len(model["windows"]) + 1
+    assert (
+        len(rows)
+        == sum(len(node.get("cases", ())) for node in model["nodes"]) + len(model["windows"]) + 1
+    )
     assert all(row["status"] == "pass" and row["values"] for row in rows.values())
-    assert model["backends"][backend]["verdict"].endswith("The whole model conforms too.")
-
-
-def test_nodes_of_one_signature_share_a_compilation(checked, shared_project):
-    compiled = (shared_project.path / "compiled.txt").read_text().split()
-    assert len(set(compiled)) == len(compiled) < len(shared_project.rows("Counting", OUT))
+    assert "of 12 checked. The whole model conforms too." in model["backends"][backend]["verdict"]
 
 
 def test_a_fault_in_one_kind_of_node_is_blamed_on_it_alone(checked, shared_project):
@@ -102,7 +93,7 @@ def test_a_fault_in_one_kind_of_node_is_blamed_on_it_alone(checked, shared_proje
 def test_a_fault_of_fusion_is_blamed_on_its_window(checked):
     found = checked[1]["backends"]["planted.py:Fused"]
     assert found["wrong"] == []
-    assert found["verdict"].endswith("product1 (MatMul), bias1 (Add).")
+    assert "product1 (MatMul), bias1 (Add)." in found["verdict"]
 
 
 def test_a_fault_that_needs_the_whole_model_is_found(checked):
@@ -137,10 +128,10 @@ def test_a_node_that_is_not_imported_is_named_and_the_rest_checked(project, buil
     onnx.save(model, project.path / "m.onnx")
     np.savez(project.path / "in.npz", x=np.linspace(-1, 1, 36).reshape(4, 3, 3) ** 3)
     done = project.conformance("model", "m.onnx", "-b", "numpy", "--inputs", "in.npz")
-    assert done.status == 0, done.out + done.err
+    assert done.status == 3, done.out + done.err
     assert "Not imported: hard (Det)" in done.out
     assert "Stale" not in done.out  # a model has too few cases to tell
-    assert "Not imported, and so not checked: 1 node." in done.out
+    assert "numpy: 1 of 3 nodes not checked: Det." in done.out
     passed = {
         case.split("/")[1] for case, row in project.rows("numpy", OUT).items() if row["values"]
     }

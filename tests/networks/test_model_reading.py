@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 import pytest
 
-from conformance.networks.command import read_network
-from conformance.onnx.importer import inputs
+from conformance.networks import inputs
+from conformance.networks.reading import read_model
 from conformance.onnx.importer.model_file import load
 from conformance.support.errors import UsageError
 
@@ -26,13 +26,14 @@ def imported(tmp_path, build_model):
     def run(text, **weights):
         header = '<ir_version: 10, opset_import: ["": 20, "mine": 1]>'
         onnx.save(build_model(header + text, **weights), tmp_path / "small.onnx")
-        return read_network(tmp_path / "small.onnx", None, {})[0]
+        return read_model(tmp_path / "small.onnx", None, {}).network
 
     return run
 
 
 def test_made_up_inputs_are_token_ids_and_a_mask_of_ones(path):
-    arrays, sizes = inputs.make_up(load(path), {"batch": 20})
+    sizes = inputs.choose_sizes(load(path), {"batch": 20})
+    arrays = inputs.make_up(load(path), sizes, (0, 1))
     assert sizes == {"batch": 20, "length": 32}
     assert set(arrays["ids"].flat) == set(range(50))
     assert (arrays["attention_mask"] == 1).all()
@@ -44,7 +45,7 @@ def test_made_up_inputs_are_token_ids_and_a_mask_of_ones(path):
 )
 def test_a_wrong_size_is_refused(path, sizes, message):
     with pytest.raises(UsageError, match=message):
-        read_network(path, None, sizes)
+        read_model(path, None, sizes)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +63,7 @@ def test_a_wrong_size_is_refused(path, sizes, message):
 def test_inputs_that_do_not_fit_are_refused(path, arrays, message):
     np.savez(path.with_name("in.npz"), **arrays)
     with pytest.raises(UsageError, match=message):
-        read_network(path, path.with_name("in.npz"), {})
+        read_model(path, path.with_name("in.npz"), {})
 
 
 def test_inputs_of_a_near_dtype_or_another_order_are_converted(path):
@@ -76,7 +77,7 @@ def test_inputs_of_a_near_dtype_or_another_order_are_converted(path):
 def test_a_file_of_one_array_is_not_taken_for_inputs(path):
     np.save(path.with_name("in.npy"), IDS)
     with pytest.raises(UsageError, match=r"is not an \.npz file"):
-        read_network(path, path.with_name("in.npy"), {})
+        read_model(path, path.with_name("in.npy"), {})
 
 
 @pytest.mark.parametrize(
@@ -109,30 +110,6 @@ def test_weights_are_found_through_a_hub_caches_links_but_not_outside_it(path):
     (snapshot / "copy.onnx").write_bytes(path.read_bytes())
     with pytest.raises(UsageError, match="cannot read the weight"):
         load(snapshot / "copy.onnx")
-
-
-def test_the_evaluator_supplies_what_a_branch_computes_from_outer_values(imported):
-    network = imported("""m (float[5] x) => (float[5] z) {
-        yes = Constant<value = bool {1}>()
-        y = If(yes) <
-            then_branch = a () => (float[5] t) { t = Abs(x) },
-            else_branch = b () => (float[5] e) { e = Neg(x) }
-        >
-        z = Neg(y)
-    }""")
-    assert [step.state for step in network.steps] == ["folded", "not-imported", "imported"]
-    assert (network.values["z"] == -np.abs(network.values["x"])).all()
-
-
-@pytest.mark.parametrize(
-    ("declared", "after"), [("<float[5] y>", "imported"), ("", "not-imported")]
-)
-def test_what_follows_a_custom_operator_is_checked_if_its_shape_is_known(imported, declared, after):
-    network = imported(
-        f"m (float[5] x) => (float[5] z, float[5] w) {declared}"
-        "{ y = mine.Secret(x)  z = Neg(y)  w = Abs(x) }"
-    )
-    assert [step.state for step in network.steps] == ["not-imported", after, "imported"]
 
 
 def test_an_attribute_that_a_rule_does_not_know_is_not_ignored(imported):

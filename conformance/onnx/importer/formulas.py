@@ -21,7 +21,7 @@ class _Builder:
         self.values: dict[str, Node] = {}
         self.reads: list[str] = []
 
-    def copy(self, output: Node, reads: Sequence[str]) -> Node:
+    def copy(self, outputs: Sequence[Node], reads: Sequence[str]) -> list[Node]:
         def step(node: Node, args: list[Node]) -> Node:
             if node.op != "input":
                 return node if node.is_leaf else op(node.op, *args, **node.attrs)
@@ -31,14 +31,21 @@ class _Builder:
                 self.reads.append(name)
             return self.values[name]
 
-        return evaluate([output], step)[0]
+        return evaluate(outputs, step)
 
 
 def formula(output: Node, reads: Sequence[str]) -> Formula:
     """From a node whose input number i is the value `reads[i]`. Some may go unused."""
     builder = _Builder()
-    copied = builder.copy(op("contiguous", output) if output.is_leaf else output, reads)
+    copied = builder.copy([op("contiguous", output) if output.is_leaf else output], reads)
     return Formula(Graph(copied), tuple(builder.reads))
+
+
+def with_constants(part: Formula, constants: Mapping[str, Node]) -> Formula:
+    """With these nodes in the place of the values of their names."""
+    builder = _Builder()
+    builder.values.update(constants)
+    return Formula(Graph(builder.copy(part.graph.outputs, part.reads)), tuple(builder.reads))
 
 
 def with_squares(part: Formula) -> Formula:
@@ -65,5 +72,5 @@ def join(formulas: Mapping[str, Formula], outputs: Sequence[str]) -> Formula:
     builder = _Builder()
     for name, part in formulas.items():
         if name in needed:
-            builder.values[name] = builder.copy(part.graph.output, part.reads)
+            (builder.values[name],) = builder.copy(part.graph.outputs, part.reads)
     return Formula(Graph([builder.values[name] for name in outputs]), tuple(builder.reads))

@@ -8,78 +8,95 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
 from ...graph.dtypes import DTYPES, FLOAT8, Array, dtype_of
 from ...graph.node import Node, constant, tensor
+from ..tensors import to_array, to_tensor, type_of
 from .formulas import Formula, formula
 from .model_file import domain_of, opsets_of
-from .rules import RULES, Context, Declined, Known
+from .rules import RULES, Context, Declined, WithValues
 from .rules.base import reshape
-from .values import Values
+from .subgraphs import reads_of
+from .values import LONGEST_SHAPE, Values
 
-_TENSORS = (Node, Node | None, Known, Known | None)
-
-
-def reads_of(node: onnx.NodeProto) -> list[str]:
-    """The node's inputs, and what its subgraphs take from outside."""
-    names = [name for name in node.input if name]
-    for graph in (a.g for a in node.attribute if a.HasField("g")):
-        own = {value.name for value in [*graph.input, *graph.initializer]}
-        own.update(name for inner in graph.node for name in inner.output)
-        names += [name for inner in graph.node for name in reads_of(inner) if name not in own]
-    return names
+_TENSORS = (Node, Node | None, WithValues, WithValues | None)
+# No op takes 4-bit integers, but these operators do the same with the values held in 8 bits.
+_READING_4_BITS = ("DequantizeLinear", "GatherBlockQuantized")
+_WIDER = {"int4": "int8", "uint4": "uint8"}
 
 
 def by_rule(
-    node: onnx.NodeProto, opset: int, values: Values, fixed: set[str]
-) -> dict[str, Formula]:
-    """A formula for each output. Scalars named in `fixed` become constants of the graph."""
-    if domain_of(node) or node.op_type not in RULES:
+    node: onnx.NodeProto, opset: int, values: Values, used: set[str]
+) -> tuple[dict[str, Formula], str]:
+    """A formula for each output that is `used`, and the rule's reason not to judge by them, if any.
+
+    An output that nothing reads is often one that runtimes leave undefined, as a Dropout's mask.
+    """
+    rule = RULES.get(f"{domain_of(node)}.{node.op_type}".removeprefix("."))
+    if rule is None:
         raise Declined("there is no rule for this operator")
-    reads: list[str] = []
+    leaves = _Leaves(node, values)
+    signature = inspect.signature(rule)
+    parameters = list(_positional(signature, len(node.input)))
+    if any(node.input[len(parameters) :]):
+        raise Declined(f"its rule takes only {len(parameters)} inputs")
+    operands = [
+        leaves.operand(name, parameter.annotation) if name else parameter.default
+        for name, parameter in zip(node.input, parameters, strict=False)
+    ]
+    attributes = {attribute.name: _plain(attribute) for attribute in node.attribute}
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
+    if (unknown := attributes.keys() - signature.parameters.keys()) and not takes_any:
+        raise Declined(f"its rule does not know the attribute {min(unknown)}")
+    context = Context(opset, len(node.output), leaves.table)
+    if "context" in signature.parameters:
+        attributes["context"] = context
+    made = rule(*operands, **attributes)
 
-    def read(name: str, array: Array) -> Node:
-        if dtype_of(array) not in (*DTYPES, *FLOAT8):
-            raise Declined(f"there is no dtype {array.dtype}")
-        if name in fixed and array.size == 1:
-            return reshape(constant(array.item(), dtype_of(array)), array.shape)
-        reads.append(name)
-        return tensor(len(reads) - 1, array.shape, dtype_of(array))
+    results = dict(enumerate([made] if isinstance(made, Node) else made))
+    wanted = {number: name for number, name in enumerate(node.output) if name in used and name}
+    formulas = {}
+    for number, name in (wanted or {0: node.output[0]}).items():
+        if (result := results.get(number)) is None:
+            raise Declined(f"its rule does not give output {number}")
+        formulas[name] = formula(result, leaves.reads)
+    return formulas, context.not_judged
 
-    def data(array: Array) -> Node:
-        name = f"{node.output[0]} table {len(reads)}"
-        values[name] = array
-        return read(name, array)
 
-    def operand(name: str, annotation: Any) -> Any:
-        if not isinstance(array := values[name], np.ndarray):
+class _Leaves:
+    """Makes the leaves of a node's formulas, and keeps the name of the value behind each input."""
+
+    def __init__(self, node: onnx.NodeProto, values: Values) -> None:
+        self._node, self._values = node, values
+        self.reads: list[str] = []
+
+    def operand(self, name: str, annotation: Any) -> Any:
+        """An input, in the form that the rule's parameter asks for."""
+        if not isinstance(array := self._values[name], np.ndarray):
             raise Declined("an input is not a tensor")
         if annotation not in _TENSORS:
             return array.tolist()
-        leaf = read(name, array)
-        return Known(leaf, array) if annotation in (Known, Known | None) else leaf
+        widens = self._node.op_type in _READING_4_BITS and self._values.is_constant(name)
+        if widens and array.dtype.name in _WIDER:
+            leaf = self.table(array.astype(_WIDER[array.dtype.name]))
+        else:
+            leaf = self._leaf(name, array)
+        return WithValues(leaf, array) if annotation in (WithValues, WithValues | None) else leaf
 
-    signature = inspect.signature(RULES[node.op_type])
-    parameters = list(_positional(signature, len(node.input)))
-    if len(parameters) < len(node.input):
-        raise Declined(f"its rule takes only {len(parameters)} inputs")
-    operands = [
-        operand(name, parameter.annotation) if name else parameter.default
-        for name, parameter in zip(node.input, parameters, strict=True)
-    ]
-    attributes = {attribute.name: _plain(attribute) for attribute in node.attribute}
-    passes_on = any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
-    if (unknown := attributes.keys() - signature.parameters.keys()) and not passes_on:
-        raise Declined(f"its rule does not know the attribute {min(unknown)}")
-    if "context" in signature.parameters:
-        attributes["context"] = Context(opset, len(node.output), data)
-    made = RULES[node.op_type](*operands, **attributes)
-    results = [made] if isinstance(made, Node) else made
-    if any(node.output[len(results) :]):
-        raise Declined(f"its rule does not give output {len(results)}")
-    return {name: formula(y, reads) for name, y in zip(node.output, results, strict=False) if name}
+    def table(self, array: Array) -> Node:
+        name = f"{self._node.output[0]} table {len(self.reads)}"
+        self._values.add_constant(name, np.asarray(array, order="C"))
+        return self._leaf(name, array)
+
+    def _leaf(self, name: str, array: Array) -> Node:
+        if dtype_of(array) not in (*DTYPES, *FLOAT8):
+            raise Declined(f"there is no dtype {array.dtype}")
+        if name in self._values.folded and array.size == 1:
+            return reshape(constant(array.item(), dtype_of(array)), array.shape)
+        self.reads.append(name)
+        return tensor(len(self.reads) - 1, array.shape, dtype_of(array))
 
 
 def _positional(signature: inspect.Signature, count: int) -> Iterator[inspect.Parameter]:
@@ -93,7 +110,7 @@ def _positional(signature: inspect.Signature, count: int) -> Iterator[inspect.Pa
 def _plain(attribute: onnx.AttributeProto) -> Any:
     value = helper.get_attribute_value(attribute)
     if isinstance(value, onnx.TensorProto):
-        return numpy_helper.to_array(value)
+        return to_array(value)
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
@@ -106,7 +123,7 @@ def definition(
         return None
     schema = onnx.defs.get_schema(node.op_type, opsets[domain], domain)
     if schema.has_context_dependent_function:
-        types = [_type(values[name] if name else None).SerializeToString() for name in node.input]
+        types = [type_of(values[name] if name else None).SerializeToString() for name in node.input]
         source = schema.get_context_dependent_function(node.SerializeToString(), types)
         body = onnx.FunctionProto.FromString(source)
     elif schema.has_function:
@@ -137,10 +154,19 @@ def definition(
     return nodes, dict(opsets) | opsets_of(body)
 
 
-def _type(value: Any) -> onnx.TypeProto:
-    if not isinstance(value, np.ndarray):
-        return onnx.TypeProto()
-    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(value.dtype), value.shape)
+def inferred_shapes(
+    node: onnx.NodeProto, opsets: Mapping[str, int], values: Values
+) -> list[list[int]]:
+    """The outputs' shapes, as far as ONNX can tell without computing them."""
+    given = {name: values[name] for name in node.input if name}
+    try:
+        schema = onnx.defs.get_schema(node.op_type, opsets[domain_of(node)], domain_of(node))
+        types = {name: type_of(x) for name, x in given.items()}
+        small = {name: to_tensor(x, name) for name, x in given.items() if x.size <= LONGEST_SHAPE}
+        outputs = onnx.shape_inference.infer_node_outputs(schema, node, types, small)
+    except Exception:
+        return []
+    return [[n.dim_value for n in y.tensor_type.shape.dim] for y in outputs.values()]
 
 
 def evaluate(node: onnx.NodeProto, opsets: Mapping[str, int], values: Values) -> dict[str, Any]:

@@ -5,6 +5,8 @@ from . import (  # noqa: F401  (importing a module registers its rules)
     elementwise,
     indexing,
     layout,
+    microsoft,
+    microsoft_attention,
     normalisations,
     products,
     quantized,
@@ -12,6 +14,6 @@ from . import (  # noqa: F401  (importing a module registers its rules)
     resize,
     windows,
 )
-from .base import RULES, Context, Declined, Known
+from .base import RULES, Context, Declined, WithValues
 
-__all__ = ["RULES", "Context", "Declined", "Known"]
+__all__ = ["RULES", "Context", "Declined", "WithValues"]

@@ -5,7 +5,7 @@ So `axes` is found whether the model's opset has it as an input or as an attribu
 annotation says in what form it comes:
 
 - `Node`: a tensor that the backend will be given;
-- `Known`: the same, with the values that it has in this run;
+- `WithValues`: the same, with the values that it has in this run;
 - `Context`: not an input, but what else a rule may need to know;
 - anything else: plain Python values, such as a shape, which become part of the graph.
 
@@ -24,10 +24,10 @@ from ....graph.node import Node, constant
 from ....ops import op
 
 Ints = Sequence[int]
-Rule = Callable[..., Node | Sequence[Node]]
+Rule = Callable[..., Node | Sequence[Node | None]]
 _Rule = TypeVar("_Rule", bound=Rule)
 
-RULES: dict[str, Rule] = {}
+RULES: dict[str, Rule] = {}  # by operator, as in "Gelu" or "com.microsoft.Gelu"
 
 
 class Declined(Exception):
@@ -35,16 +35,17 @@ class Declined(Exception):
 
 
 @dataclass(frozen=True)
-class Known:
+class WithValues:
     node: Node
     array: Array
 
 
-@dataclass(frozen=True)
+@dataclass
 class Context:
     opset: int
     outputs: int  # how many the node has
-    data: Callable[[Array], Node]  # makes an array of the rule's own one more input of the graph
+    table: Callable[[Array], Node]  # turns an array that the rule computed into a constant
+    not_judged: str = ""  # the rule sets this if a runtime may rightly give another result
 
 
 def rule(*operators: str) -> Callable[[_Rule], _Rule]:
@@ -69,6 +70,15 @@ def reshape(x: Node, shape: Ints) -> Node:
     return x if x.shape == tuple(shape) else op("reshape", x, shape=shape)
 
 
+def swap_last_two(x: Node) -> Node:
+    *batch, rows, columns = range(len(x.shape))
+    return transpose(x, (*batch, columns, rows))
+
+
+def add_if_given(x: Node, y: Node | None) -> Node:
+    return x if y is None else op("add", x, y)
+
+
 def transpose(x: Node, axes: Ints) -> Node:
     return x if list(axes) == sorted(axes) else op("transpose", x, axes=axes)
 
@@ -82,7 +92,7 @@ def along(x: Node, axis: int, like: Node) -> Node:
     return reshape(x, (x.size, *[1] * (len(like.shape) - axis_of(like, axis) - 1)))
 
 
-def part(x: Node, axis: int, start: int, stop: int, step: int = 1) -> Node:
+def slice_axis(x: Node, axis: int, start: int, stop: int, step: int = 1) -> Node:
     """A slice of one axis."""
     starts, stops, steps = [0] * len(x.shape), list(x.shape), [1] * len(x.shape)
     starts[axis], stops[axis], steps[axis] = start, stop, step
@@ -91,7 +101,7 @@ def part(x: Node, axis: int, start: int, stop: int, step: int = 1) -> Node:
     return op("slice", x, start=starts, stop=stops, step=steps)
 
 
-def positions(indices: Known, length: int) -> Node:
+def positions(indices: WithValues, length: int) -> Node:
     """ONNX's indices, which may count from the end, as int32 from 0."""
     array, node = indices.array, cast(indices.node, "int32")
     if array.size and not -length <= array.min() <= array.max() < length:

@@ -4,12 +4,12 @@ import functools
 import math
 
 import numpy as np
-from onnx import helper
 
-from ....graph.dtypes import DTYPES, FLOAT8, FLOATS, FORMATS, INTEGERS
+from ....graph.dtypes import DTYPES, FLOAT8, FLOATS, FORMATS, INTEGERS, ITEMSIZE
 from ....graph.node import Node, constant
 from ....ops import op
-from .base import RULES, Declined, Rule, apply, cast, rule
+from ...tensors import numpy_dtype
+from .base import RULES, Context, Declined, Rule, WithValues, along, apply, cast, rule
 
 _SAME_NAME = """
     Abs Sign Floor Ceil Reciprocal Sqrt Exp Expm1 Log Log1p Sin Cos Tan Asin Acos Atan Sinh Cosh
@@ -71,9 +71,17 @@ def mod(x: Node, y: Node, *, fmod: int = 0) -> Node:
 
 
 @rule("Pow")
-def power(x: Node, y: Node) -> Node:
-    dtype = "float64" if x.dtype in INTEGERS and y.dtype in FLOATS else x.dtype
-    return cast(op("power", cast(x, dtype), cast(y, dtype)), x.dtype)
+def power(x: Node, y: WithValues) -> Node:
+    """The exponent may have another dtype. It is never rounded to the base's."""
+    dtype = x.dtype
+    if y.array.dtype != dtype and (dtype in FLOATS or y.node.dtype in FLOATS):
+        with np.errstate(all="ignore"):
+            fits = np.array_equal(y.array.astype(dtype).astype(y.array.dtype), y.array)
+        if y.node.op == "constant" and fits and dtype in FLOATS:
+            return apply("power", x, y.array.item())
+        is_narrow = max(ITEMSIZE[dtype], ITEMSIZE[y.node.dtype]) <= 4
+        dtype = "float32" if is_narrow and {dtype, y.node.dtype} <= set(FLOATS) else "float64"
+    return cast(op("power", cast(x, dtype), cast(y.node, dtype)), x.dtype)
 
 
 @rule("BitShift")
@@ -110,7 +118,9 @@ def leaky_relu(x: Node, *, alpha: float = 0.01) -> Node:
 
 
 @rule("PRelu")
-def prelu(x: Node, slope: Node) -> Node:
+def prelu(x: Node, slope: Node, *, context: Context) -> Node:
+    if context.opset < 7 and len(slope.shape) == 1 and len(x.shape) > 1:  # one for each channel
+        slope = along(slope, 1, x)
     return _if_positive(x, op("multiply", x, slope))
 
 
@@ -162,15 +172,22 @@ def identity(x: Node) -> Node:
 
 @rule("Dropout")
 def dropout(
-    x: Node, ratio: float = 0.5, training_mode: bool = False, *, seed: int = 0
+    x: Node,
+    ratio: float = 0.5,
+    training_mode: bool = False,
+    *,
+    context: Context,
+    seed: int = 0,
+    is_test: int = 0,
 ) -> tuple[Node, Node]:
-    if training_mode and ratio:
+    if ratio and (training_mode or (context.opset < 7 and not is_test)):
         raise Declined("its result is random")
-    return x, op("broadcast_to", constant(True, "bool"), shape=x.shape)
+    kept = constant(1, "bool" if context.opset >= 10 else x.dtype)
+    return x, op("broadcast_to", kept, shape=x.shape)
 
 
 def dtype_named(element_type: int) -> str:
-    dtype = helper.tensor_dtype_to_np_dtype(element_type).name
+    dtype = numpy_dtype(element_type).name
     if dtype not in (*DTYPES, *FLOAT8):
         raise Declined(f"there is no dtype {dtype}")
     return str(dtype)

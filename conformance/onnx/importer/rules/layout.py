@@ -8,7 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ....graph.node import Node
 from ....ops import op
-from .base import Context, Ints, axis_of, part, reshape, rule, transpose
+from .base import Context, Ints, axis_of, reshape, rule, slice_axis, transpose
 
 
 @rule("Reshape")
@@ -64,7 +64,7 @@ def split_up(
     length = x.shape[axis]
     sizes = split or [math.ceil(length / context.outputs)] * context.outputs
     edges = [min(edge, length) for edge in itertools.accumulate(sizes, initial=0)]
-    return [part(x, axis, start, stop) for start, stop in itertools.pairwise(edges)]
+    return [slice_axis(x, axis, start, stop) for start, stop in itertools.pairwise(edges)]
 
 
 @rule("Slice")
@@ -74,10 +74,10 @@ def slice_of(x: Node, starts: Ints, ends: Ints, axes: Ints = (), steps: Ints = (
         # Going backwards, ONNX moves a start before the axis to its first element.
         chosen = range(x.shape[axis])[max(start, -x.shape[axis]) : end : step]
         if not chosen:
-            x = part(x, axis, 0, 0)
+            x = slice_axis(x, axis, 0, 0)
             continue
         first, last = sorted((chosen[0], chosen[-1]))
-        x = part(x, axis, first, last + 1, abs(step) if len(chosen) > 1 else 1)
+        x = slice_axis(x, axis, first, last + 1, abs(step) if len(chosen) > 1 else 1)
         if step < 0:
             x = op("flip", x, axis=axis)
     return x
@@ -100,10 +100,10 @@ def pad(
     if mode == "constant":
         x = op("pad", x, pad_width=widths, value=np.asarray(value).item())
     for axis, (before, after) in enumerate(given):  # a negative width cuts
-        x = part(x, axis, max(-before, 0), x.shape[axis] - max(-after, 0))
+        x = slice_axis(x, axis, max(-before, 0), x.shape[axis] - max(-after, 0))
         if mode != "constant" and any(widths[axis]):
             sources = np.pad(np.arange(x.shape[axis], dtype=np.int32), widths[axis], mode)  # type: ignore[call-overload]
-            x = op("take", x, context.data(sources), axis=axis)
+            x = op("take", x, context.table(sources), axis=axis)
     return x
 
 
@@ -136,4 +136,4 @@ def compress(x: Node, condition: list[bool], *, context: Context, axis: int | No
     if axis is None:
         x, axis = reshape(x, (x.size,)), 0
     chosen = np.flatnonzero(condition).astype(np.int32)
-    return op("take", x, context.data(chosen), axis=axis_of(x, axis))
+    return op("take", x, context.table(chosen), axis=axis_of(x, axis))

@@ -7,7 +7,20 @@ import numpy as np
 
 from ....graph.node import Node
 from ....ops import op
-from .base import RULES, Context, Rule, along, apply, axis_of, cast, part, reshape, rule
+from .base import (
+    RULES,
+    Context,
+    Declined,
+    Rule,
+    add_if_given,
+    along,
+    apply,
+    axis_of,
+    cast,
+    reshape,
+    rule,
+    slice_axis,
+)
 
 
 def _rows(x: Node, axis: int) -> Node:
@@ -26,7 +39,7 @@ def _softmax_like(function: Callable[[Context, Node, int], Node]) -> Rule:
 
 
 def _hardmax(context: Context, x: Node, axis: int) -> Node:
-    places = along(context.data(np.arange(x.shape[axis], dtype=np.int32)), axis, x)
+    places = along(context.table(np.arange(x.shape[axis], dtype=np.int32)), axis, x)
     return cast(op("equal", places, op("argmax", x, axis=axis, keepdims=True)), x.dtype)
 
 
@@ -38,8 +51,7 @@ RULES.update(
 
 
 def _scaled(x: Node, scale: Node, bias: Node | None) -> Node:
-    x = op("multiply", cast(x, scale.dtype), scale)
-    return x if bias is None else op("add", x, bias)
+    return add_if_given(op("multiply", cast(x, scale.dtype), scale), bias)
 
 
 @rule("LayerNormalization")
@@ -63,6 +75,9 @@ def rms_normalization(
     x: Node, scale: Node, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
 ) -> Node:
     return _scaled(reshape(op("rms_norm", _rows(x, axis), eps=epsilon), x.shape), scale, None)
+
+
+RULES["SimplifiedLayerNormalization"] = rms_normalization  # ONNX Runtime's, in ONNX's domain
 
 
 @rule("GroupNormalization")
@@ -93,7 +108,13 @@ def batch_normalization(
     momentum: float = 0.9,
     training_mode: int = 0,
     spatial: int = 1,
+    is_test: int = 1,
 ) -> list[Node]:
+    if not is_test:
+        raise Declined("it is for training")
+    if not spatial and len(x.shape) > 2:  # each element of a sample has parameters of its own
+        flat = [reshape(each, (each.size,)) for each in (scale, bias, mean, variance)]
+        return [reshape(batch_normalization(_rows(x, 1), *flat, epsilon=epsilon)[0], x.shape)]
     running = []
     if training_mode:
         axes = [0, *range(2, len(x.shape))]
@@ -113,7 +134,7 @@ def local_response_normalization(
 ) -> Node:
     widths = [((size - 1) // 2, size // 2) if axis == 1 else (0, 0) for axis in range(len(x.shape))]
     squares = op("pad", op("square", x), pad_width=widths)
-    neighbours = [part(squares, 1, start, start + x.shape[1]) for start in range(size)]
+    neighbours = [slice_axis(squares, 1, start, start + x.shape[1]) for start in range(size)]
     total = op("sum", op("stack", *neighbours), axis=0)
     base = apply("add", apply("multiply", total, alpha / size), bias)
     return op("divide", x, apply("power", base, beta))

@@ -5,17 +5,12 @@ from collections import Counter
 
 from ....graph.node import Node
 from ....ops import op
-from .base import Declined, apply, reshape, rule, transpose
+from .base import Declined, apply, reshape, rule, swap_last_two, transpose
 
 
 @rule("MatMul")
 def matmul(a: Node, b: Node) -> Node:
     return op("matmul", a, b)
-
-
-def _turned(x: Node) -> Node:
-    *batch, rows, columns = range(len(x.shape))
-    return transpose(x, (*batch, columns, rows))
 
 
 @rule("Gemm")
@@ -29,7 +24,7 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Node:
-    y = op("matmul", _turned(a) if transA else a, _turned(b) if transB else b)
+    y = op("matmul", swap_last_two(a) if transA else a, swap_last_two(b) if transB else b)
     if alpha != 1:
         y = apply("multiply", y, alpha)
     if c is None or beta == 0:

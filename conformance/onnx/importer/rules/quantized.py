@@ -30,7 +30,7 @@ def _parameters(
     return [reshape(scale, shape), reshape(zero_point, shape)]
 
 
-@rule("QuantizeLinear")
+@rule("QuantizeLinear", "com.microsoft.QuantizeLinear")
 def quantize(
     x: Node,
     scale: Node,
@@ -58,7 +58,7 @@ def _rounded(steps: Node, zero_point: Node) -> Node:
     return cast(apply("clip", shifted, *integer_range(zero_point.dtype)), zero_point.dtype)
 
 
-@rule("DequantizeLinear")
+@rule("DequantizeLinear", "com.microsoft.DequantizeLinear")
 def dequantize(
     x: Node,
     scale: Node,
@@ -76,6 +76,15 @@ def dequantize(
     if x.dtype in _BYTES:
         return op("dequantize", x, scale, zero_point)
     return op("multiply", cast(_centred(x, zero_point), scale.dtype), scale)
+
+
+@rule("DynamicQuantizeLinear")
+def dynamic_quantize(x: Node) -> tuple[Node, Node, Node]:
+    low, high = apply("minimum", op("min", x), 0), apply("maximum", op("max", x), 0)
+    scale = apply("divide", op("subtract", high, low), 255)
+    steps_to_zero = op("negative", op("divide", low, scale))
+    zero_point = cast(op("rint", apply("clip", steps_to_zero, 0, 255)), "uint8")
+    return quantize(x, scale, zero_point), scale, zero_point
 
 
 def _centred(x: Node, zero_point: Node | None, axis: int | None = None) -> Node:

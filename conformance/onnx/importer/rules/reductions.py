@@ -6,7 +6,7 @@ import numpy as np
 
 from ....graph.node import Node
 from ....ops import op
-from .base import RULES, Ints, Rule, apply, axis_of, cast, part, rule
+from .base import RULES, Ints, Rule, apply, axis_of, cast, rule, slice_axis
 
 _Reduce = Callable[[str, Node], Node]  # applies a reduction along the node's axes
 
@@ -59,7 +59,7 @@ def _running(name: str, identity: int) -> Rule:
         y = op("flip", x, axis=axis) if reverse else x
         if exclusive:
             widths = [(int(other == axis), 0) for other in range(len(x.shape))]
-            y = part(op("pad", y, pad_width=widths, value=identity), axis, 0, x.shape[axis])
+            y = slice_axis(op("pad", y, pad_width=widths, value=identity), axis, 0, x.shape[axis])
         y = op(name, y, axis=axis)
         return op("flip", y, axis=axis) if reverse else y
 

@@ -23,7 +23,7 @@ def upsample(x: Node, scales: Sequence[float], *, context: Context, mode: str = 
     return resize(
         x,
         scales=scales,
-        context=Context(11, 1, context.data),
+        context=Context(11, 1, context.table),
         mode=mode,
         coordinate_transformation_mode="asymmetric",
         nearest_mode="floor",
@@ -74,7 +74,7 @@ def resize(
             {axis: len(x.shape) - 1, len(x.shape) - 1: axis}.get(n, n) for n in range(len(x.shape))
         ]
         x = transpose(
-            op("matmul", transpose(x, order), context.data(weights.astype(x.dtype))), order
+            op("matmul", transpose(x, order), context.table(weights.astype(x.dtype))), order
         )
     return x
 
@@ -95,16 +95,21 @@ def _targets(
 def _sources(mode: str, length: int, size: int, scale: float) -> Array:
     """Where on the input's axis each element of the result lies."""
     at = np.arange(size, dtype=np.float64)
-    centred = (at + 0.5) / scale - 0.5
+    # A rounded scale would move a whole number to just below it: 33 / 2.2 is 14.999...
+    is_ratio = np.float32(scale) == np.float32(size / length)
+    new, old = (size, length) if is_ratio else (scale, 1)
+    centred = (at + 0.5) * old / new - 0.5
     match mode:
         case "asymmetric":
-            return at / scale
+            return at * old / new
+        case "tf_half_pixel_for_nn":
+            return centred + 0.5
         case "half_pixel":
             return centred
         case "pytorch_half_pixel":
             return centred if size > 1 else at
         case "half_pixel_symmetric":
-            return centred + (length - size / scale) / 2
+            return centred + (length - size * old / new) / 2
         case "align_corners":
             return at * (length - 1) / (size - 1) if size > 1 else at
     raise Declined(f"its rule does not know the mode {mode}")
@@ -127,7 +132,7 @@ def _nearest(x: Node, sources: dict[int, Array], context: Context) -> Node:
         if same and x.dtype in (*FLOATS, "int8", "uint8") and (size := _space(x, sources)):
             return op("resize_nearest", x, size=size, half_pixel=half)
     for axis, at in chosen.items():
-        x = op("take", x, context.data(at), axis=axis)
+        x = op("take", x, context.table(at), axis=axis)
     return x
 
 

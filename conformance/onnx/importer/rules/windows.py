@@ -166,7 +166,7 @@ def average_pool(
     at = _windows(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
     counted = bool(count_include_pad)
     if max(at.dilation) > 1 or (counted and any(at.overhang)):
-        return op("divide", at.sums(x), context.data(at.counts(counted).astype(x.dtype)))
+        return op("divide", at.sums(x), context.table(at.counts(counted).astype(x.dtype)))
     options = {"window": at.window, "stride": at.stride, "padding": at.whole_padding}
     return op("avg_pool", x, count_padding=counted, **options)
 
