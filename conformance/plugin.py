@@ -125,7 +125,7 @@ def _add_runner(config: pytest.Config, settings: Settings, selection: Selection)
     # Such a run may be a gate's baseline. For any larger one, the code would swell the report.
     is_short = settings.level in ("smoke", "quick") or len(selection.cases) <= _FEW_CASES
     keeps_code = is_short and settings.options.named
-    executor = Executor(session, selection.redrawn, bool(settings.draft), keeps_code)
+    executor = Executor(session, selection, bool(settings.draft), keeps_code)
     runner = Runner(settings, selection, executor)
     if not config.option.collectonly:
         config.add_cleanup(session.close)

@@ -8,6 +8,7 @@ from .coverage import CHECKED, Category, Coverage, category, coverage, why_not_c
 from .encoding import to_json
 from .records import (
     FORMAT,
+    Arithmetic,
     BackendRecord,
     Benchmark,
     CaseRecord,
@@ -34,6 +35,7 @@ __all__ = [
     "FORMAT",
     "STATUSES",
     "UNCHECKED",
+    "Arithmetic",
     "BackendRecord",
     "Benchmark",
     "CaseRecord",

@@ -80,6 +80,23 @@ class CaseRecord(TypedDict):
     answers: NotRequired[dict[str, dict[str, str]]]
 
 
+class Arithmetic(TypedDict):
+    """How a backend computes an op in a dtype. What could not be measured is left out."""
+
+    op: str  # matmul, conv or sum
+    dtype: str  # of the operands
+    operand_bits: NotRequired[int]  # the significant bits that are read of each
+    accumulator_bits: NotRequired[int]  # significant bits
+    accumulator_wider: NotRequired[bool]  # it has at least that many, and the dtype shows no more
+    rounding: NotRequired[str]  # the accumulator's: nearest or truncate
+    block: NotRequired[int]  # how many products a matrix unit aligns and adds at once
+    block_bits: NotRequired[int]  # the significant bits that they are aligned to
+    flushes_subnormals: NotRequired[bool]
+    fused: NotRequired[bool]  # a product is added without being rounded first
+    repeatable: NotRequired[bool]  # three calls gave the same bits
+    batch_invariant: NotRequired[bool]  # a row alone gave the same bits as in a batch
+
+
 class BackendRecord(TypedDict):
     available: bool
     kind: NotRequired[str]
@@ -94,6 +111,7 @@ class BackendRecord(TypedDict):
     # by `Category`: the rows that fuzzing counted, and left out of the results
     omitted_rows: NotRequired[dict[str, int]]
     notes: NotRequired[list[str]]
+    arithmetic: NotRequired[list[Arithmetic]]  # for the ops and dtypes that the cases use
     counters: NotRequired[dict[str, int]]
     # for a counter of distinct things, such as opcodes: which they are, so that shards can merge
     members: NotRequired[dict[str, list[str]]]

@@ -3,13 +3,15 @@
 import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Self
 
+from .. import probes
 from ..graph.case import Case
+from ..graph.dtypes import Array, dtype_of
 from ..graph.exceptions import Unavailable
 from ..graph.graph import Graph
-from ..results import Row, Status
+from ..results import Arithmetic, Row, Status
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
 from ..worker import BackendError, Host, Worker
@@ -122,6 +124,21 @@ class OpenBackend:
         if is_steady and (parts := failing_parts(self.checker, reference)) is not None:
             row["failing_parts"] = parts
         return outcome
+
+    def measure_arithmetic(self, subjects: Iterable[probes.Subject]) -> list[Arithmetic]:
+        """The records of those that the backend runs. A fault in a probe fails no case."""
+
+        def run(graph: Graph, inputs: Sequence[Array]) -> Array:
+            output, wanted = self.worker.run(graph, inputs).output, graph.output
+            if output is None or (output.shape, dtype_of(output)) != (wanted.shape, wanted.dtype):
+                raise probes.NoAnswer
+            return output
+
+        if not self.checker or self.checker.capabilities.kind == "compile-only":
+            return []
+        measured = [facts for subject in subjects if (facts := probes.measure(subject, run))]
+        self.worker.take_counters()  # which are to count the cases' work alone
+        return measured
 
     def _row_without_start(self, case: Case) -> Row:
         row = self.row(case, self.status_without_start, self.record["reason"])

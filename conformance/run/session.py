@@ -7,11 +7,13 @@ with Session(Options.from_arguments(args)) as session:
     return session.finish(session.results())
 """
 
+import itertools
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Self
 
+from .. import probes
 from ..deviations import measure, pack
 from ..graph.case import Case
 from ..results import Conclusion, Results
@@ -136,6 +138,12 @@ class Session:
                 for finding in outcome.unexcused
             ]
         return message
+
+    def measure_arithmetic(self) -> None:
+        """Probe the ops and dtypes of the cases that have been kept."""
+        subjects = sorted(itertools.chain(*probes.schedule(self._cases.values()).values()))
+        for name, backend in self.backends.items():
+            self._tally.add_arithmetic(name, backend.measure_arithmetic(subjects))
 
     def results(self) -> Results:
         """What has been kept so far. A command may add keys of its own before `finish`."""

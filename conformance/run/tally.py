@@ -1,7 +1,7 @@
 """Gathering one platform's rows into results."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import NotRequired, TypedDict
 
@@ -10,6 +10,7 @@ from ..graph.case import Case
 from ..graph.graph import Graph
 from ..results import (
     FORMAT,
+    Arithmetic,
     BackendRecord,
     CaseRecord,
     DeviationRecord,
@@ -42,6 +43,7 @@ class Message(TypedDict):
     digest: NotRequired[str]  # of the case's inputs
     listings: NotRequired[dict[str, str]]
     counters: NotRequired[dict[str, int | list[str]]]
+    arithmetic: NotRequired[list[Arithmetic]]  # that was measured after this case
     measurements: NotRequired[list[Measurement]]
     answers: NotRequired[dict[str, dict[str, str]]]
     fault: NotRequired[str]  # a traceback from the suite's own code
@@ -57,6 +59,7 @@ class Tally:
         self._inputs_digests: dict[str, str] = {}
         self._answers: dict[str, dict[str, dict[str, str]]] = {}
         self._counters: defaultdict[str, Counters] = defaultdict(dict)
+        self._arithmetic: defaultdict[str, dict[tuple[str, str], Arithmetic]] = defaultdict(dict)
 
     def add(self, message: Message) -> None:
         row = message["row"]
@@ -66,9 +69,13 @@ class Tally:
             self._inputs_digests[row["case"]] = message["digest"]
         if answers := message.get("answers"):
             self._answers[row["case"]] = answers
+        self.add_arithmetic(row["backend"], message.get("arithmetic", ()))
         if counters := message.get("counters"):
             more = {name: v if isinstance(v, int) else set(v) for name, v in counters.items()}
             add_counters(self._counters[row["backend"]], more)
+
+    def add_arithmetic(self, backend: str, measured: Iterable[Arithmetic]) -> None:
+        self._arithmetic[backend] |= {(each["op"], each["dtype"]): each for each in measured}
 
     def results(
         self, cases: Sequence[Case], run: Run, missing: Mapping[Pair, str] | None = None
@@ -107,6 +114,8 @@ class Tally:
 
     def _backend(self, name: str) -> BackendRecord:
         record = self.site["backends"][name].copy()
+        if measured := self._arithmetic[name]:
+            record["arithmetic"] = [measured[key] for key in sorted(measured)]
         for counter, value in sorted(self._counters[name].items()):
             if isinstance(value, set):
                 record.setdefault("members", {})[counter] = sorted(value)

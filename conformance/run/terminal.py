@@ -12,6 +12,7 @@ import rich.progress
 from rich.table import Table
 from rich.text import Text
 
+from .. import probes
 from ..causes import Cause, group_failures
 from ..graph.profile import PROFILES
 from ..results import (
@@ -117,6 +118,7 @@ class Terminal:
             if len(ending.reports) > 1:
                 self._line(results["platform"]["label"], "bold")
             self._table(results)
+            self._arithmetic(results)
             if flat:
                 self._every_failure(results)
             else:
@@ -164,6 +166,25 @@ class Terminal:
         unlimited = self._console.options.update_width(999)
         table.width = self._console.measure(table, options=unlimited).maximum
         self._console.print(table, soft_wrap=False, crop=False)
+
+    def _arithmetic(self, results: Results) -> None:
+        """Comes before the failures, since one measured fact may account for hundreds."""
+        for name, record in results["backends"].items():
+            if not (found := probes.explain(results, name)):
+                continue
+            self._console.heading(
+                f"{name} is less precise than the {record['profile']} profile:", "bold yellow"
+            )
+            for fact in found.facts:
+                self._line(f"  {fact}")
+            self._line(f"  That may account for {counted(found.failures, 'failure')}.")
+            if found.profile is None:
+                self._line("  No profile allows it.")
+            elif found.profile.name:
+                self._line(f"  If it is meant, declare it: --profile {found.profile.name}")
+            else:
+                self._line("  If it is meant, declare it with --profile FILE, where the file has:")
+                self._console.block(textwrap.indent(probes.as_toml(found.profile), "  "), "cyan")
 
     def _every_failure(self, results: Results) -> None:
         failures = [row for row in results["results"] if row["status"] in FAILURES]

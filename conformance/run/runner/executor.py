@@ -3,11 +3,13 @@
 import traceback
 from collections.abc import Iterable, Sequence
 
+from ... import probes
 from ...graph.case import Case
 from ...graph.graph import Graph
 from ...numerics.display import describe
 from ...results import Status
 from ...results.publishing import published
+from ..catalogue import Selection
 from ..checker import Outcome, Reference
 from ..session import Session
 from ..tally import Message
@@ -17,12 +19,13 @@ class Executor:
     """Runs pairs. It is quickest given them graph by graph and case by case."""
 
     def __init__(
-        self, session: Session, redrawn: frozenset[str], drafting: bool, keeps_code: bool
+        self, session: Session, selection: Selection, drafting: bool, keeps_code: bool
     ) -> None:
         """With `keeps_code`, rows that pass have a listing too, for a later `diff` to show."""
         self._keeps_code = keeps_code
         self._session = session
-        self._redrawn = redrawn
+        self._redrawn = selection.redrawn
+        self._probes = probes.schedule(selection.cases)
         self._drafting = drafting
         self._reference: Reference | None = None
         self._outcomes: dict[str, Outcome] = {}  # for the case of `_reference`
@@ -43,6 +46,10 @@ class Executor:
             message = self._session.message(self._check(self._reference, name), self._drafting)
             if len(compare) > 1 and (answers := self._answers(self._reference, compare)):
                 message["answers"] = answers
+            if message["row"]["status"] not in (Status.TIMEOUT, Status.NOT_RUN) and (
+                subjects := self._probes.get(case.id)
+            ):
+                message["arithmetic"] = backend.measure_arithmetic(subjects)
         except Exception as error:
             reason = f"a fault in the suite: {type(error).__name__}: {error}"
             row = backend.row(case, Status.NOT_RUN, reason)
