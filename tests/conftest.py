@@ -44,6 +44,17 @@ class Project:
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
         (self.path / name).write_text(text, encoding="utf-8")
 
+    def cases(self, *ops):
+        """Write a small case of each unary op, as mine/OP/float32/x. Returns what selects them."""
+        self.write(
+            "mine.py",
+            "from conformance import *\n"
+            "inputs = lambda random: [random.uniform(1, 9, 9).astype('float32')]\n"
+            "graph = lambda op_name: Graph(op(op_name, tensor(0, (9,), 'float32')))\n"
+            f"cases = lambda: [Case(f'mine/{{n}}/float32/x', graph(n), inputs) for n in {ops}]\n",
+        )
+        return ["mine", "--cases", "mine.py"]
+
     def start(self, *arguments, **options):
         """Start Python. As for an installed script, the folder is not on its path."""
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

@@ -219,3 +219,75 @@ class Misspells(Right):
 class NoCompile:
     def probe(self):
         return Capabilities(device="a test")
+
+
+class RunsOnlyAbs(Right):
+    """It claims everything."""
+
+    def compile(self, graph):
+        if graph.ops != {"abs"}:
+            raise Unsupported("not today")
+        return super().compile(graph)
+
+
+class ClaimsOnlyAbs(RunsOnlyAbs):
+    def probe(self):
+        return Capabilities(device="a test", ops={"abs"})
+
+
+class HasLostAGuard(Right):
+    def probe(self):
+        return replace(super().probe(), lost={"memory-checks": "its allocator has moved"})
+
+
+class Configurable(Right):
+    def configure(self, options, profile):
+        if unknown := options.keys() - {"speed"}:
+            raise ValueError(f"there is no option {min(unknown)}")
+        self.speed, self.profile = options.get("speed"), profile
+
+    def probe(self):
+        return Capabilities(device=f"speed {self.speed}, held to {self.profile}")
+
+    def spoil(self, output, inputs):
+        return output + 1 if self.speed == "reckless" else output
+
+
+class Poisoned(Right):
+    """As on CUDA, one illegal access makes every later call fail."""
+
+    is_useless = False
+
+    def compile(self, graph):
+        right = super().compile(graph)
+
+        def kernel(*inputs):
+            self.is_useless |= "sqrt" in graph.ops
+            if self.is_useless:
+                raise RuntimeError("an illegal memory access was encountered")
+            return right(*inputs)
+
+        return kernel
+
+
+def _compile_slowly(*_):
+    with Path("compiles").open("a") as log:
+        log.write("x")
+    time.sleep(600)
+
+
+class CompilesSlowly(Right):
+    def compile(self, graph):
+        return _compile_slowly() if "sqrt" in graph.ops else super().compile(graph)
+
+
+CompilesSlowlyWhenCalled = _doing(_compile_slowly)
+
+
+class RoughExp(Right):
+    """About 4 ULP off, which WGSL allows."""
+
+    def compile(self, graph):
+        return lambda x: (np.exp(x.astype("float64")).astype(x.dtype).view("int32") + 4).view(
+            x.dtype
+        )

@@ -10,28 +10,9 @@ T = TypeVar("T")
 # the user chose to publish. Whatever else there is, or is added later, counts as free text.
 _OURS = {
     *("backend", "case", "status", "meets", "kind", "label", "patterns", "catalogue", "started"),
-    *(
-        "graph",
-        "digest",
-        "waived",
-        "ops",
-        "op",
-        "dtypes",
-        "features",
-        "after",
-        "whole",
-        "symptom",
-        "answers",
-    ),
-    *(
-        "worst",
-        "worst_unexcused",
-        "curve",
-        "error_map",
-        "profile_rules",
-        "measurements",
-        "failing_parts",
-    ),
+    *("graph", "ops", "op", "dtypes", "features", "after", "whole", "symptom", "answers"),
+    *("worst", "worst_unexcused", "curve", "error_map", "profile_rules", "measurements"),
+    *("failing_parts", "digest", "waived", "allowed_by"),
 }
 # Tables whose keys are data, not the names of fields. An adapter chooses those of the first kind.
 _FREE_KEYS = {"checks", "counters", "members", "versions", "listings", "options", "lost"}

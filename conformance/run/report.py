@@ -6,7 +6,7 @@ import signal
 import threading
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,7 +22,7 @@ PYTEST_LOG = "pytest.html"
 # How our files begin, for a folder that has no list of them.
 _SIGNATURES = {
     "results.json": rb'\A\{"format":\d+,\s*"complete":',
-    "index.html": rb"Backend conformance</title>\s*<style>\s*/\* Colours, type, and the parts",
+    "index.html": rb'(?s)<link rel="icon" href="data:,">.*Backend conformance</title>\s*<style>',
     "junit.xml": rb'\A<\?xml[^>]*>\s*<testsuites name="conformance" ',
     "summary.md": rb"\A## Backend conformance: ",
     PYTEST_LOG: rb'<title id="head-title">Conformance log</title>',
@@ -95,8 +95,7 @@ def _is_from_a_report(file: Path) -> bool:
     if file.name not in _SIGNATURES:  # another package's writer has only its neighbour to go by
         results = file.with_name("results.json")
         return file.name in _report_files() and results.is_file() and _is_from_a_report(results)
-    with file.open("rb") as opened:
-        return bool(re.search(_SIGNATURES[file.name], opened.read(4096)))
+    return bool(re.search(_SIGNATURES[file.name], _head(file)))
 
 
 def _write_reports(ending: Ending, out: Path) -> None:
@@ -115,19 +114,32 @@ def _write_reports(ending: Ending, out: Path) -> None:
                     ending.sentence = "There is a fault in the suite itself."
     folder.check(*texts)
     # The earlier run's files go first, so that none can pass for this run's, even on a full disk.
-    earlier = ["", *_earlier_platforms(folder)]
+    earlier = ["", *_earlier_platforms(out)]
     folder.remove(*(prefix + name for prefix in earlier for name in _report_files()))
     for name, text in texts.items():
         folder.write(name, text)
     ending.folders = [out / prefix for prefix in places]
 
 
-def _earlier_platforms(folder: OutputFolder) -> Iterator[str]:
-    """The folders of an earlier run's further platforms. They are numbered from 2, with no gap."""
-    for number in itertools.count(2):
-        if not (folder.path / f"platform-{number}").is_dir():
-            return
-        yield f"platform-{number}/"
+def _earlier_platforms(out: Path) -> Iterator[str]:
+    """The folders of the earlier run's further platforms. The user may have some of such names."""
+    if started := _start_time(out):
+        for number in itertools.count(2):
+            if _start_time(out / f"platform-{number}") != started:
+                return
+            yield f"platform-{number}/"
+
+
+def _start_time(folder: Path) -> bytes | None:
+    with suppress(OSError):
+        if match := re.search(rb'"started":"[^"]+"', _head(folder / "results.json")):
+            return match[0]
+    return None
+
+
+def _head(file: Path) -> bytes:
+    with file.open("rb") as opened:
+        return opened.read(4096)
 
 
 @contextmanager

@@ -99,7 +99,10 @@ class OutputFolder:
 
     def _refuse_unless_ours(self, name: str) -> None:
         if not self.owns(name):
-            why = "has changed since it was written" if name in self._checksums else "is not ours"
+            is_edited = name in self._checksums
+            why = (
+                "has changed since it was written" if is_edited else "was not written by the suite"
+            )
             raise UsageError(
                 f"{self.path / name} {why}, and would be replaced: move it, or choose another --out"
             )

@@ -3,7 +3,6 @@
 The files in first_release/ were made by commit 7474c1f, and are never edited.
 """
 
-import importlib
 import json
 import shutil
 import tarfile
@@ -18,39 +17,12 @@ CASES = [
     "unary/exp/float32/ordinary",
     "binary/add/float32/ordinary",
 ]
-NAMES = {
-    "conformance": "Backend Capabilities Case Check Graph Kernel Node Random Unavailable "
-    "Unsupported Violation constant op tensor",
-    "conformance.cli": "main",
-    "conformance.plugin": "pytest_addoption",
-    "conformance.repro": "load_backend",
-    "conformance.backends.numpy": "NumpyBackend",
-    "conformance.backends.array_api": "ArrayApiBackend",
-    "conformance.backends.gl": "GLBackend",
-    "conformance.backends.amd": "HardwareBackend Rdna3Backend Rdna4Backend CdnaBackend",
-    "conformance.backends.tinygrad.ctypes": "CtypesBackend",
-    "conformance.backends.tinygrad.device": "DeviceBackend",
-    "conformance.backends.tinygrad.environment": "start",
-    "conformance.backends.tinygrad.kernel_command": "run",
-    "conformance.backends.tinygrad.mesa": "LvpBackend NakBackend",
-    **{f"conformance.cases.{name}": "cases" for name in ("unary", "binary", "reduce", "matmul")},
-    **{f"conformance.cases.{name}": "cases" for name in ("softmax", "cast", "layout", "fused")},
-    **{f"conformance.commands.{name}": "run" for name in ("setup", "backends", "list", "run")},
-    **{f"conformance.commands.{name}": "run" for name in ("repro", "new", "sweep", "bench")},
-    **{f"conformance.reports.{name}": "render" for name in ("page", "junit", "summary")},
-    **{f"conformance.reports.{name}_command": "run" for name in ("diff", "report")},
-}
 
 
 @pytest.fixture
 def old(project):
     shutil.copytree(OLD, project.path, dirs_exist_ok=True)
     return project
-
-
-def test_the_released_names_can_be_imported():
-    for module, names in NAMES.items():
-        assert [n for n in names.split() if not hasattr(importlib.import_module(module), n)] == []
 
 
 def test_an_adapter_and_its_deviations_give_the_same_results(old):

@@ -19,7 +19,9 @@ FILES = {
     "empty.py": "",
     "inputs.py": CASES + "cases = lambda: [Case('mine/abs/int8/x', graph, lambda r: [[1.0]])]",
     "twice.py": CASES + f"cases = lambda: [Case('{CASE}', graph, lambda r: [])]",
-    "conformance-report/results.json": '"earlier"',
+    "conformance-report/results.json": '{"format":1,"complete":"earlier"}',
+    "huge.py": CASES + "huge = Graph(op('abs', tensor(0, (2**31,), 'int8')))\n"
+    "cases = lambda: [Case('mine/abs/int8/x', huge, lambda r: 1 / 0)]",
 }
 
 REFUSED_AT_ONCE = {
@@ -31,9 +33,14 @@ REFUSED_AT_ONCE = {
     "run unary/sqr": "Did you mean 'unary/sqrt'?",
     "run sqrt": "Did you mean 'unary/sqrt'?",
     "run unary/sqrt unary/nothing*": "no case matches 'unary/nothing*'",
-    "run unary/sqrt/float64 --level smoke": "some do with --level standard",
+    "run unary/sqrt/float64 --level smoke": "but some do with --level",
     "run --level most": "invalid choice: 'most'",
     "run --shard 3/2": "I from 1 to N",
+    "run --min-checked 50": "not a share from 0 to 1",
+    "run --option fast": "not NAME=VALUE",
+    "run --option fast=1": "--option needs -b",
+    "run mine --cases huge.py": "shape [2147483648] (from `input`), and the limit is",
+    "repro mine/abs/int8/x --cases huge.py -b numpy": "the limit is",
     "run -j 0": "1 or more",
     "run --timeout nan": "positive number of seconds",
     "run --maxfail=2": "options for pytest go after --",
@@ -72,7 +79,7 @@ def project(project):
     for name, text in FILES.items():
         project.write(name, text)
     yield project
-    assert project.results() == "earlier"
+    assert project.results()["complete"] == "earlier"
 
 
 @pytest.mark.parametrize(("command", "says"), REFUSED_AT_ONCE.items())

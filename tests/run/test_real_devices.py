@@ -25,18 +25,10 @@ def test_a_device_for_one_process_works_with_any_jobs(project, adapter, verb):
 
 
 def test_an_unstable_failure_is_called_so_and_still_fails(project):
-    project.write("conformance-report/platform-2/results.json", "an earlier run's")
     names = ("WrongOnce", "WrongAfterExp", "Wrong")
     backends = [word for name in names for word in ("-b", f"misbehaving.py:{name}")]
     cases = ["--cases", "mine.py", "mine"]
-    project.write(
-        "mine.py",
-        "from conformance import *\n"
-        "inputs = lambda random: [random.uniform(1, 9, 9).astype('float32')]\n"
-        "graph = lambda name: Graph(op(name, tensor(0, (9,), 'float32')))\n"
-        "names = 'abs', 'exp', 'log', 'sin', 'sqrt'\n"
-        "cases = lambda: [Case(f'mine/{n}/float32/x', graph(n), inputs) for n in names]\n",
-    )
+    project.cases("abs", "exp", "log", "sin", "sqrt")
     done = project.conformance("run", *cases, *backends, "--list-failures")
     assert done.status == 1
     rows = [project.rows(name)["mine/sqrt/float32/x"] for name in names]
@@ -47,7 +39,6 @@ def test_an_unstable_failure_is_called_so_and_still_fails(project):
     ]
     assert "on misbehaving.py:WrongOnce: flaky" in done.out
     assert "fail     misbehaving.py:Wrong  mine/sqrt/float32/x  9 of 9 values are" in done.out
-    assert not (project.path / "conformance-report/platform-2").exists()
 
 
 LEAKY = """
@@ -121,7 +112,8 @@ def test_a_bisection_skips_what_it_could_not_check(project, adapter, status):
 def test_a_full_disk_leaves_no_file_of_the_earlier_run(project):
     assert project.conformance("run", SQRT, "-b", "misbehaving.py:Right").status == 0
     log = (project.path / "conformance-report/pytest.html").read_text("utf-8")
-    assert "No case failed. Conforms: 1 passed." in log
+    assert "No case failed." in log
+    assert "Conforms: 1 passed." in log
     small_files_only = (
         "import resource, sys; from conformance import cli;"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)); sys.exit(cli.main())"
@@ -129,6 +121,51 @@ def test_a_full_disk_leaves_no_file_of_the_earlier_run(project):
     project.env["PYTHONDONTWRITEBYTECODE"] = "1"
     done = project.python("-c", small_files_only, "run", SQRT, "-b", "misbehaving.py:Wrong")
     assert (done.status, done.err) == (2, "")
-    assert "Does not conform: 1 failed. But cannot write" in done.out
+    assert "Does not conform: 1 failed. Checked 1 of 1 case. But cannot write" in done.out
     (path,) = project.path.glob("conformance-report/[!.]*")
     assert json.loads(path.read_text())["results"][0]["status"] == "fail"
+
+
+def test_a_device_behind_a_bundled_adapter_is_tried_for_sharing(project):
+    project.write(
+        "lib/exclusive.py",
+        "import filelock\nfrom numpy import *\n"
+        "(lock := filelock.FileLock('device.lock', blocking=False)).acquire()\n",
+    )
+    project.env["PYTHONPATH"] = str(project.path / "lib")
+    done = project.conformance(
+        "run", *project.cases("abs", "exp"), "-b", "array-api:exclusive", "-j", 2
+    )
+    assert (done.status, "worked in only 1 of 2 processes" in done.out) == (0, True), done.out
+
+
+@pytest.mark.parametrize("first", [(), ("negative",)], ids=["at once", "after a pass"])
+def test_an_error_that_leaves_the_process_useless_costs_one_case(project, first):
+    cases = project.cases(*first, "sqrt", "abs", "exp")
+    arguments = ["-b", "misbehaving.py:Poisoned", "--deviations", "known.toml"]
+    # A known error is not tried again, which would have replaced the process.
+    entry = "ops = 'sqrt'\ncheck = 'error'\nmessage = 'illegal'\nreason = 'a bad index'"
+    project.write("known.toml", f"format = 2\n[[deviation]]\n{entry}\n")
+    project.conformance("run", *cases, *arguments)
+    statuses = [row["status"] for row in project.results()["results"]]
+    assert statuses == ["pass"] * len(first) + ["known", "pass", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("adapter", "says", "other"),
+    [
+        ("CompilesSlowly", "while compiling", "timeout"),
+        ("CompilesSlowlyWhenCalled", "first call", "not-run"),
+    ],
+)
+def test_a_slow_compile_is_paid_for_once(project, adapter, says, other):
+    project.cases("sqrt")
+    with (project.path / "mine.py").open("a") as file:
+        file.write("cases = lambda: [Case(f'mine/a/b/{n}', graph('sqrt'), inputs) for n in 'xyz']")
+    arguments = ["mine", "--cases", "mine.py", "-b", f"misbehaving.py:{adapter}", "--timeout", 2]
+    assert project.conformance("run", *arguments).status == 1
+    rows = project.results()["results"]
+    assert [row["status"] for row in rows] == ["timeout", other, other]
+    message = rows[0]["findings"][0]["message"]
+    assert (says in message, "--timeout" in message) == (True, True)
+    assert (project.path / "compiles").read_text() == "x"

@@ -48,15 +48,17 @@ def test_an_interrupt_leaves_an_incomplete_report(project, jobs, send, number):
     assert rows["unary/sqrt/float32/ordinary"]["status"] == "not-run"
     assert rows["unary/sqrt/float32/ordinary"]["reason"] == "the run was interrupted"
     assert {row["status"] for row in rows.values()} == {"pass", "not-run"}
+    log = (project.path / "conformance-report/pytest.html").read_text("utf-8")
+    assert ("Interrupted" in log, ">0 Failed" in log, "pushState" in log) == (True, True, False)
     assert_all_end(descendants)
 
 
 def test_a_killed_run_leaves_the_earlier_report_and_no_process(project):
-    project.write("conformance-report/results.json", '"earlier"')
+    project.write("conformance-report/results.json", '{"format":1,"complete":"earlier"}')
     run, descendants = start_and_wait_for_a_hang(project, 1)
     run.kill()
     run.communicate()
-    assert project.results() == "earlier"
+    assert project.results()["complete"] == "earlier"
     assert_all_end(descendants)
 
 
@@ -79,14 +81,7 @@ class Adapter(Right):
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL], ids=["hang-up", "killed"])
 def test_a_run_resumes_unless_something_has_changed(project, number):
     project.write("stops.py", STOPS_ONCE)
-    project.write(
-        "mine.py",
-        "from conformance import *\n"
-        "inputs = lambda random: [random.uniform(1, 9, 9).astype('float32')]\n"
-        "graph = lambda name: Graph(op(name, tensor(0, (9,), 'float32')))\n"
-        "names = 'abs', 'exp', 'log', 'sqrt', 'sin'\n"
-        "cases = lambda: [Case(f'mine/{n}/float32/x', graph(n), inputs) for n in names]\n",
-    )
+    project.cases("abs", "exp", "log", "sqrt", "sin")
     command = ["run", "mine", "--cases", "mine.py", "-b", "stops.py:Adapter", "--resume"]
     project.env["SIGNAL"] = str(int(number))
     assert project.conformance(*command).status == (130 if number == signal.SIGHUP else -number)

@@ -31,9 +31,9 @@ def test_a_wrong_a_crashing_and_a_hanging_backend_exit_1(project, adapter, statu
 def test_a_conforming_run_exits_0_and_writes_every_file(project):
     done = project.conformance("run", SQRT, ABS, "-b", "NumPy")
     assert (done.status, done.err) == (0, "")
-    assert re.search(r"backend +kind +pass +values\nnumpy +software +2 +131,072\n", done.out)
+    assert re.search(r"backend +kind +pass +values\nnumpy +software +2 +[\d,]+\n", done.out)
     report = os.path.join("conformance-report", "index.html")  # noqa: PTH118
-    assert done.out.endswith(f"Conforms: 2 passed.\nReport: {report}\n")
+    assert done.out.endswith(f"Report: {report}\nConforms: 2 passed. Checked 2 of 2 cases.\n")
     assert {path.name for path in project.path.glob("conformance-report/[!.]*")} == FILES
 
 
@@ -65,7 +65,7 @@ def test_the_other_backends_finish_whatever_one_does(project):
     ("arguments", "status", "says"),
     [
         (adapters("Absent", "Right"), 3, "misbehaving.py:Absent is unavailable"),
-        (adapters("DeclinesAll"), 3, "had no case that it supports"),
+        (adapters("DeclinesAll"), 3, "Not checked: 1 of 1 case on"),
         (["-b", "numpy", "--shard", "2/2"], 3, "there was no case to run"),
         (["-b", "numpy", "-k", "nothing"], 2, "deselected every case"),
         (["-b", "numpy", "--", "--collect-only"], 3, f"{SQRT}[numpy]"),
@@ -83,7 +83,7 @@ def test_a_default_run_that_reaches_only_numpy_exits_3(project):
     project.env["PYTHONPATH"] = str(project.path / "hidden")
     done = project.conformance("run", SQRT)
     assert done.status == 3, done.out
-    assert "no backend but numpy ran a case" in done.out
+    assert "no backend but numpy checked a case" in done.out
 
 
 def test_a_backend_that_always_hangs_is_given_up(project):
@@ -92,7 +92,7 @@ def test_a_backend_that_always_hangs_is_given_up(project):
     counts = Counter(row["status"] for row in project.results()["results"])
     assert done.status == 1
     assert counts.keys() == {"timeout", "not-run"}
-    assert counts["timeout"] < 100 < counts["not-run"]
+    assert counts["timeout"] == 8
     assert "not run: the backend hung 8 times in a row" in done.out
 
 

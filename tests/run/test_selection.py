@@ -78,3 +78,33 @@ def test_shards_are_balanced_and_split_no_graph():
     graphs = [len(shard.by_graph()) for shard in shards]
     assert sum(graphs) == len(whole.by_graph())
     assert max(graphs) < 1.1 * min(graphs)
+
+
+GROUPS = """
+from conformance import *
+graph = Graph(op("abs", tensor(0, (1,), "int8")))
+
+def group(prefix, level):
+    def build():
+        print(prefix, level)
+        yield Case(f"{prefix}/int8/{level}", graph, lambda random: [], level)
+    return CaseGroup(prefix, level, build)
+
+cases = lambda: [group(f"mine/{name}", x) for name in ("a", "ab", "b") for x in ("full", "quick")]
+"""
+
+
+@pytest.mark.parametrize(
+    ("pattern", "level", "built"),
+    [
+        ("mine/a", "standard", ["mine/a quick"]),
+        ("mine/{a, b}/int*", "quick", ["mine/a quick", "mine/b quick"]),
+        ("mine/a*", "quick", ["mine/a quick", "mine/ab quick"]),
+        ("mine/b/int8/quick", "full", ["mine/b quick"]),
+    ],
+)
+def test_only_what_is_selected_is_built(tmp_path, capsys, pattern, level, built):
+    (tmp_path / "groups.py").write_text(GROUPS)
+    selected = ids(select([pattern], level, [tmp_path / "groups.py"]))
+    assert selected == [each.replace(" ", "/int8/") for each in built]
+    assert capsys.readouterr().out.splitlines() == built

@@ -206,9 +206,9 @@ class Recorder:
         for tally in tallies:
             missing |= dict.fromkeys(tally.rows, "it ran on a worker of another platform")
 
-        labels = set()
+        labels, times = set(), self._stopwatch.read()
         for number, tally in enumerate(tallies or [Tally(self._unprobed_site())], 1):
-            run = self._stopwatch.read() | options.recorded
+            run = times | options.recorded
             if len(pairs | self._resumed.keys()) < len(cases) * len(options.backends):
                 run["filters"] = self._filters
             if self._why_not_run in missing.values():
