@@ -12,6 +12,7 @@ OPENCL = "OpenCL C"
 VULKAN = "Vulkan and WGSL"
 IEEE = "IEEE 754"
 OWN = "this project's own"
+STATED = "the profile's own"
 
 # tolerance(model, answer, *operands) is an absolute error, and infinite where there is no bound.
 # `model` is the `ErrorModel` of the dtype and profile.
@@ -48,7 +49,7 @@ def stated(ulp: float, absolute: float) -> Bound:
     # The correctly rounded answer must meet any bound.
     return Bound(
         text,
-        "the profile's own",
+        STATED,
         lambda model, answer, *_: np.maximum(max(ulp, 0.5) * model.ulp(answer), absolute),
     )
 

@@ -2,6 +2,9 @@
 
 A formula is a function of `lib` and its operands. With NumPy or mpmath as `lib` it gives the
 answer. With an `ErrorModel` as `lib` and estimates as operands, it gives the bound.
+
+For example, in float32 `lambda lib, x: lib.exp(x) - 1` at x = 0.001 gives 0.0010005 with an error
+of 3.6e-7: the 3 ULP of exp, which are ULP of 1.001, and a far smaller rounding of the difference.
 """
 
 from __future__ import annotations
@@ -9,7 +12,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,16 +21,15 @@ from ..graph.profile import Profile
 from . import rounding
 from .bounds import Bound
 from .precision import DOUBLE
+from .trials import Trial
 
 # No formula's bound is tighter, so that an equivalent one, such as x * 6 / 6 for x, conforms too.
 LEAST_ULPS = 3
-_SATURATED = 20  # beyond it, tanh and erf are 1 in every dtype
+SATURATED = 20  # beyond it, tanh and erf are 1 in every dtype
 _HUGE = FORMATS["float64"].largest
 # Relaxed float64 need only be as precise as float32.
 _RELAXED_DOUBLE = replace(FORMATS["float64"], precision=24, largest=(2 - 2.0**-23) * 2.0**1023)
-
-# How the roundings of a sum combine: all at their worst, independently, or with a common bias.
-Sums = Literal["worst", "random", "leaning"]
+_HARDWARE_TANH = 2.0**-11  # the error of a GPU's tanh instruction, which is enough for 16 bits
 
 
 class Primitive(Protocol):
@@ -97,12 +99,12 @@ class ErrorModel:
         profile: Profile,
         dtype: str,
         primitives: Mapping[str, Primitive],
-        sums: Sums = "worst",
+        trial: Trial | None = None,
     ) -> None:
-        self._sums = sums
-        # A statistical trial is noisier than float64, so it has no use for mpmath.
-        self.is_precise = sums == "worst"
-        self.profile, self.dtype, self._primitives = profile, dtype, primitives
+        self.profile, self.dtype, self.primitives = profile, dtype, primitives
+        self.trial = trial  # if there is one, each result is a point and not an interval
+        # A trial is noisier than float64, so it has no use for more precision than that.
+        self.is_precise = trial is None
         self.relaxed = profile.base == "relaxed"  # then either neighbour is a correct rounding
         self.flushes = profile.subnormals == "optional"
         self.format = _RELAXED_DOUBLE if self.relaxed and dtype == "float64" else FORMATS[dtype]
@@ -112,15 +114,17 @@ class ErrorModel:
             self.format.smallest_normal if self.flushes else self.format.smallest_subnormal
         )
         self.may_widen = False  # whether a result may stay in float32
+        self.may_not_round = False  # whether it may have any greater precision
         self._overflowed: Any = False
 
     def of(self, dtype: str) -> ErrorModel:
-        return ErrorModel(self.profile, dtype, self._primitives, self._sums)
+        return ErrorModel(self.profile, dtype, self.primitives, self.trial)
 
     def for_result(self, is_intermediate: bool) -> ErrorModel:
-        """A 16-bit result that another op reads need never be stored."""
+        """A result that another op reads need never be stored, so it may keep more precision."""
         model = self.of(self.dtype)
         model.may_widen = is_intermediate and ITEMSIZE[self.dtype] == 2
+        model.may_not_round = is_intermediate and self.profile.intermediate_rounding == "optional"
         return model
 
     @property
@@ -139,7 +143,7 @@ class ErrorModel:
         self, steps: Callable[..., Any], answer: Array, operands: Sequence[Any], may_overflow: bool
     ) -> Array:
         """How far from `answer` the formula `steps(self, *operands)` may land."""
-        model = self.of(self.dtype)  # a new one, which has seen no overflow yet
+        model = ErrorModel(self.profile, self.dtype, self.primitives)  # it has seen no overflow
         error = steps(model, *map(model.lift, operands)).error
         # An error is NaN only beside an infinite operand, where the answer is an exact limit.
         error = np.fmax(error, LEAST_ULPS * self.ulp(answer))
@@ -163,8 +167,8 @@ class ErrorModel:
     def step(self, name: str, carried: Array, *operands: Estimate) -> Estimate:
         """Apply an op: the error `carried` over from its operands, plus the op's own."""
         values = [operand.value for operand in operands]
-        value = np.asarray(self._primitives[name].evaluate(DOUBLE, *values))
-        tolerance = self._primitives[name].bound(self.profile, self.dtype).tolerance
+        value = np.asarray(self.primitives[name].evaluate(DOUBLE, *values))
+        tolerance = self.primitives[name].bound(self.profile, self.dtype).tolerance
         if tolerance is None:
             return self.rounded(value, carried)
         reach = np.abs(value) + carried
@@ -219,14 +223,18 @@ class ErrorModel:
     def _saturating(self, name: str, x: Estimate, slope: Callable[[Array], Array]) -> Estimate:
         result = self.step(name, x.error * slope(np.maximum(np.abs(x.value) - x.error, 0)), x)
         # There the result must be exactly 1, and errs only by the true value's distance from it.
-        error = np.where(abs(x) > _SATURATED, np.exp(-np.abs(x.value)), result.error)
+        error = np.where(abs(x) > SATURATED, np.exp(-np.abs(x.value)), result.error)
         return Estimate(self, result.value, error)
 
     def sigmoid(self, x: Estimate) -> Estimate:
         result = 1 / (1 + self.exp(-x))
         # Where exp overflows, or the divisor is too large to invert, the formula gives zero.
         vanishes = result.value <= self.format.smallest_normal
-        return Estimate(self, result.value, np.where(vanishes, 2 * result.value, result.error))
+        error = np.where(vanishes, 2 * result.value, result.error)
+        if self.profile.fast_idioms:  # (1 + tanh(x / 2)) / 2, which cancels for negative x
+            of_tanh = _HARDWARE_TANH if ITEMSIZE[self.dtype] == 2 else 8 * self.roundoff
+            error = error + np.where(x.value > -2 * SATURATED, of_tanh / 2, result.value)
+        return Estimate(self, result.value, error)
 
     def floor(self, x: Estimate) -> Estimate:
         return self._stepped(np.floor, x)
@@ -258,16 +266,13 @@ class ErrorModel:
         """Along the last axis, in any order."""
         carried = DOUBLE.sum(np.broadcast_to(x.error, x.value.shape))
         magnitude = DOUBLE.sum(np.abs(x.value)) + carried
-        total = DOUBLE.sum(x.value)
-        return self.rounded(total, carried + self.summation_error(x.shape[-1], magnitude, total))
+        return self.rounded(
+            DOUBLE.sum(x.value), carried + self.summation_error(x.shape[-1], magnitude)
+        )
 
-    def summation_error(self, count: Any, magnitude: Array, total: Array) -> Array:
-        """For `count` terms that add up to `total`, and whose magnitudes add up to `magnitude`."""
+    def summation_error(self, count: Array | int, magnitude: Array) -> Array:
+        """The classical bound for `count` terms, whose magnitudes add up to `magnitude`."""
         accumulator = self.accumulator
-        if self._sums != "worst":
-            # Partial sums are about half of the total, beside a random walk over the terms.
-            drift = np.abs(rounding.finite_or_zero(total)) if self._sums == "leaning" else 0
-            magnitude = (magnitude / np.sqrt(np.maximum(count, 1)) + drift) / 2
         return np.asarray(count * (accumulator.roundoff * magnitude + accumulator.underflow))
 
 

@@ -1,4 +1,9 @@
-"""What the oracle expects of a node: the true answer, and the interval of acceptable ones."""
+"""What the oracle expects of a node: the true answer, and the interval of acceptable ones.
+
+For example, the float32 exp(1) has the *value* 2.718281828..., and the *acceptance interval* of
+3 ULP around it. A sum of small integers has a *point* for its interval. Where an op has no one
+right answer, as for an integer divided by zero, the element is *unchecked*.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,7 +23,7 @@ _TINY = FORMATS["float32"].smallest_normal
 class Expected:
     """Arrays of one shape: float64 for every float dtype, and the dtype's own otherwise.
 
-    NaN at both ends of the interval demands a NaN.
+    NaN at both ends of the interval demands a NaN. An interval is a point if `low is high`.
     """
 
     value: Array
@@ -27,13 +32,30 @@ class Expected:
     residual: Array | None = None  # the true answer is value + residual
     unchecked: Array | None = None  # where anything is accepted, so nothing is compared
     signed_zero: bool = True  # whether a zero answer must have the sign of `value`
-    bit_exact: Array | None = None  # data that was only moved, which must come back bit for bit
+    bit_exact: Array | None = None  # data that was only moved, in its own dtype
     nan_allowed: Array | None = None  # where NaN is right too; only a graph's result has this
-    # Where the valid answers are no interval, as with ties: from the flat output to what it is
-    # held to. Only a graph's result has this.
+    # Where the valid answers are no interval, as with the order of ties: from the flat output to
+    # what that output is held to. Only a graph's result has this.
     for_output: "Callable[[Array], Expected] | None" = None
-    rule: str = "exact"
+    rule: str = "exact"  # the bound in words, for a failure's message
     statistical: bool = False  # the interval is not a worst case, but very unlikely to be missed
+
+    def __post_init__(self) -> None:
+        shape, dtype = self.value.shape, self.value.dtype
+        assert dtype == np.float64 or dtype.kind in "biu", f"a value of {dtype}"
+        for end in (self.low, self.high):
+            assert (end.shape, end.dtype) == (shape, dtype), "an end that is unlike the value"
+        for mask in (self.unchecked, self.nan_allowed):
+            assert mask is None or (mask.shape, mask.dtype) == (shape, bool), "a misshapen mask"
+        for array in (self.residual, self.bit_exact):
+            assert array is None or array.shape == shape, "an array of another shape"
+
+    def check_intervals(self) -> None:
+        """The invariant that takes a pass over the elements, so only results are held to it."""
+        if not self.is_point:
+            empty = self.low > self.high
+            empty = empty if self.unchecked is None else empty & ~self.unchecked
+            assert not empty.any(), f"an empty interval, by the rule {self.rule!r}"
 
     @staticmethod
     def exactly(array: Array, unchecked: Array | None = None) -> "Expected":
@@ -44,6 +66,11 @@ class Expected:
         return Expected(
             value, value, value, unchecked=unchecked, bit_exact=array, rule="bit for bit"
         )
+
+    @staticmethod
+    def point(value: Array) -> "Expected":
+        """A computed value that is the only acceptable one."""
+        return Expected(value, value, value)
 
     @property
     def is_float(self) -> bool:
@@ -108,6 +135,10 @@ class Expected:
         low, high = np.where(same, self.low, low), np.where(same, self.low, high)
         return replace(self, low=low, high=high, bit_exact=None)
 
+    def flat(self) -> "Expected":
+        bit_exact = None if self.bit_exact is None else np.ravel(self.bit_exact)
+        return replace(self.map(np.ravel), bit_exact=bit_exact, for_output=self.for_output)
+
     def uncertain(self) -> Array | None:
         """Where more than one value is acceptable."""
         return None if self.is_point else np.asarray(self.low < self.high)
@@ -123,7 +154,10 @@ class Expected:
 def as_operand(x: Expected, model: ErrorModel) -> Expected:
     """What arithmetic may take `x` for, given what the profile makes optional."""
     profile = model.profile
-    if model.flushes:
+    if model.flushes and model.trial and x.is_point:
+        point = model.trial.flushed(x.low, model)
+        x = replace(x, value=point, low=point, high=point, bit_exact=None)
+    elif model.flushes:
         x = _flushable(x, model)
     if profile.signed_zero == "optional":
         x = replace(x, signed_zero=False, bit_exact=None)
@@ -148,6 +182,8 @@ def _flushable(x: Expected, model: ErrorModel) -> Expected:
 
 
 def correctly_rounded(value: Array, residual: Array | None, model: ErrorModel) -> Expected:
+    if model.trial and _is_in_range(value, model):
+        return as_operand(Expected.point(model.trial.rounded(value, model)), model)
     if model.relaxed:
         low, high = rounding.neighbours(value, model.format, residual)
         result = _as_result(Expected(value, low, high, residual), model)
@@ -155,8 +191,13 @@ def correctly_rounded(value: Array, residual: Array | None, model: ErrorModel) -
         nearest = rounding.nearest(value, model.format, residual)
         result = as_operand(Expected(value, nearest, nearest, residual), model)
     if model.may_widen:
-        return result.widened_to(rounding.nearest(value, FORMATS["float32"], residual))
-    return result
+        result = result.widened_to(rounding.nearest(value, FORMATS["float32"], residual))
+    return unrounded_too(result) if model.may_not_round else result
+
+
+def unrounded_too(x: Expected) -> Expected:
+    """The same, with each interval widened to hold the true answer."""
+    return x.widened_to(x.value if x.residual is None else rounding.toward(x.value, x.residual))
 
 
 def within(value: Array, residual: Array | None, tolerance: Array, model: ErrorModel) -> Expected:
@@ -164,14 +205,25 @@ def within(value: Array, residual: Array | None, tolerance: Array, model: ErrorM
     finite = np.isfinite(value)
     if not finite.all():
         tolerance = np.where(finite, tolerance, 0.0)
+    if model.trial and _is_in_range(value, model):
+        point = Expected.point(model.trial.approximated(value, tolerance, model))
+        return as_operand(point.with_unchecked(np.isinf(tolerance)), model)
     if residual is None:
         low, high = value - tolerance, value + tolerance
     else:
         low = _add_rounding_up(value, residual - tolerance)
         high = -_add_rounding_up(-value, -residual - tolerance)
+    if not value.all():  # adding a tolerance of zero loses the sign of a zero
+        is_zero = (low == 0) & (high == 0)
+        low, high = np.where(is_zero, value, low), np.where(is_zero, value, high)
     return _as_result(
         Expected(value, low, high, residual).with_unchecked(np.isinf(tolerance)), model
     )
+
+
+def _is_in_range(value: Array, model: ErrorModel) -> bool:
+    """Where a trial overflows, the rules for intervals say what may come of it."""
+    return bool(np.abs(rounding.finite_or_zero(value)).max(initial=0) <= model.format.largest)
 
 
 def _as_result(x: Expected, model: ErrorModel) -> Expected:
@@ -192,6 +244,7 @@ def _overflowing(x: Expected, model: ErrorModel) -> Expected:
         return x
     limit = largest + 2.0 ** (model.format.max_exponent - model.format.precision)
     finite = FORMATS["float32"].largest if model.may_widen else largest
+    finite = np.inf if model.may_not_round else finite
     low = np.where(x.low > finite, np.inf, np.where(x.low <= -limit, -np.inf, x.low))
     high = np.where(x.high < -finite, -np.inf, np.where(x.high >= limit, np.inf, x.high))
     return replace(x, low=low, high=high)

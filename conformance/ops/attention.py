@@ -61,12 +61,16 @@ def _attention(
         return op("matmul", as_dtype(op("softmax", scores), v.dtype), v)
 
     def scaled_first(q: Node, k: Node) -> Node:
-        """This has the most roundings, so its bound covers the other places for the scale."""
         q, k = (with_scalar("multiply", x, math.sqrt(scale)) for x in (q, k))
         return op("matmul", q, swapped(k))
 
-    plain = with_scalar("multiply", op("matmul", widened(q), swapped(widened(k))), scale)
-    return [weighted(x) for x in (plain, scaled_first(widened(q), widened(k)), scaled_first(q, k))]
+    def scaled_after(q: Node, k: Node) -> Node:
+        return with_scalar("multiply", op("matmul", q, swapped(k)), scale)
+
+    # With scores in float32, as a fused kernel has them, and in the dtype, as eager code does.
+    wide = widened(q), widened(k)
+    scores = [scaled_after(*wide), scaled_first(*wide), scaled_first(q, k), scaled_after(q, k)]
+    return [weighted(x) for x in scores]
 
 
 def _undefined_rows(node: Node, q: Array, k: Array, v: Array, mask: Array | None = None) -> Array:

@@ -93,7 +93,7 @@ def _multiply_pullback(tape: Tape, node: Node, position: int, cotangent: Node) -
     return op("multiply", cotangent, node.args[1 - position])
 
 
-_DIVISION: dict[str, Any] = {"undefined": _traps, "piece": _quotient}
+_DIVISION: dict[str, Any] = {"undefined": _traps, "piece": _quotient, "jumps": True}
 
 
 _AS_NUMPY = f"{OWN}, after NumPy"
@@ -145,6 +145,7 @@ BINARY = [
         "the exact quotient, rounded down",
         NUMBERS,
         parts="divide floor",
+        jumps=True,
         alternative=_ieee_floor_at_infinity,
         strict=everywhere(
             Bound("exact, or 3 ULP for the largest quotients", _AS_NUMPY, _floor_divide_tolerance)
@@ -197,6 +198,7 @@ BINARY = [
         "x with the sign of y; undefined if y is NaN",
         FLOATS,
         parts="abs signbit where",
+        jumps=True,
         undefined=lambda x, y: np.isnan(y),
         derivative=stepped(lambda x, y: np.sign(x) * np.copysign(1, y), lambda x, y: 0),
     ),
@@ -220,6 +222,7 @@ BINARY = [
         "the angle of the point (y, x)",
         FLOATS,
         parts="atan",
+        jumps=True,
         strict=ulps(2, 6),
         relaxed=RELAXED_ATAN2,
         derivative=smooth(lambda y, x: x / (x * x + y * y), lambda y, x: -y / (x * x + y * y)),

@@ -34,7 +34,9 @@ def _expect_cast(node: Node, args: Sequence[Expected], context: Context) -> Expe
     x = as_operand(x, context.model(source))
     if target not in FORMATS:
         return over_intervals(lambda value: _truncated(value, target), [x])
-    model = context.model(target)
+    # A cast to 8 bits quantizes on purpose, so no profile lets it keep more.
+    may_not_round = context.profile.intermediate_rounding == "optional" and target not in FLOAT8
+    model = context.model(target).for_result(may_not_round and context.is_intermediate(node))
     result = over_intervals(lambda value: correctly_rounded(value, None, model), [x])
     if target in FLOAT8:
         result = _with_either_overflow_rule(result, target)

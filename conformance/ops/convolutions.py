@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.dtypes import FLOATS, Array, Shape
+from ..graph.dtypes import FLOATS, FORMATS, Array, Shape
 from ..graph.node import Node
+from ..graph.profile import Products
 from ..graph.random import Random
 from . import sliding
 from .building import op
@@ -133,6 +134,22 @@ def _may_skip_zeros(node: Node, x: Array, weight: Array, *_: Array) -> Array:
     return np.asarray(not np.isfinite(weight).all())
 
 
+def _transform_error(node: Node, products: Products, x: Array, weight: Array, *_: Array) -> Array:
+    """Winograd's algorithm and FFTs mix neighbours, so the error follows the largest of them.
+
+    The factors are for tiles of 4 x 4 with narrow operands, and of 6 x 6 with wide ones.
+    """
+    if math.prod(weight.shape[2:]) == 1 or {*node.attrs["stride"], *node.attrs["dilation"]} != {1}:
+        return np.zeros(())
+    bits = min(FORMATS[node.dtype].precision, products.operand_bits or 53)
+    roundoff = 96 * 2.0**-bits + 1_024 * 2.0 ** -max(FORMATS[node.dtype].precision, 24)
+    if node.op == "conv_transpose":
+        weight = weight.reshape(node.attrs["groups"], -1, *weight.shape[1:]).swapaxes(1, 2)
+    norms = np.linalg.norm(weight.reshape(node.shape[1], -1), axis=1)
+    largest = np.abs(x).max(axis=tuple(range(1, x.ndim)), keepdims=True, initial=0)
+    return np.asarray(roundoff * largest * norms.reshape(-1, *[1] * (x.ndim - 2)))
+
+
 _OPTIONS: Options = {
     "window": sliding.WINDOWS,
     "stride": sliding.STRIDES,
@@ -190,6 +207,7 @@ CONVOLUTIONS = [
         FLOATS,
         _conv_signature,
         definition=_conv,
+        transform_error=_transform_error,
         undefined=_may_skip_zeros,
         options=_OPTIONS,
         shapes=sliding.SHAPES,
@@ -206,6 +224,7 @@ CONVOLUTIONS = [
         FLOATS,
         _transpose_signature,
         definition=_conv_transpose,
+        transform_error=_transform_error,
         undefined=_may_skip_zeros,
         options={**_OPTIONS, "output_padding": _OUTPUT_PADDINGS},
         shapes=sliding.SHAPES,

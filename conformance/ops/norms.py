@@ -39,12 +39,13 @@ def _group_signature(
 
 
 def _forms(x: Node, mean: Node, variance: Node, scale: Node, bias: Node, eps: float) -> list[Node]:
-    """As written, and folded into one product and one sum."""
-    gain = op("divide", scale, op("sqrt", with_scalar("add", variance, eps)))
-    gain_by_rsqrt = op("multiply", scale, op("rsqrt", with_scalar("add", variance, eps)))
+    """With the scale applied last or first, and folded into one product and one sum."""
+    centred, variance = op("subtract", x, mean), with_scalar("add", variance, eps)
+    gain = op("divide", scale, op("sqrt", variance))
     shift = op("subtract", bias, op("multiply", mean, gain))
     return [
-        op("add", op("multiply", op("subtract", x, mean), gain_by_rsqrt), bias),
+        op("add", op("multiply", centred, op("multiply", scale, op("rsqrt", variance))), bias),
+        op("add", op("multiply", op("divide", centred, op("sqrt", variance)), scale), bias),
         op("add", op("multiply", x, gain), shift),
     ]
 

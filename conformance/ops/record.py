@@ -12,6 +12,7 @@ from ..graph.profile import Profile
 from ..graph.random import Random
 from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
+from ..numerics.trials import Trial
 from .gradients.rules import Derivative
 from .options import SHAPES, Options
 from .signatures import Signature
@@ -40,6 +41,7 @@ class Context(Protocol):
     """What an op's oracle may ask about the graph that it is in."""
 
     profile: Profile
+    trial: Trial | None  # see numerics/trials.py
 
     def model(self, dtype: str) -> ErrorModel: ...
 
@@ -90,6 +92,7 @@ class Op:
     held_to: str = ""  # its bound in words, for the op reference and for failures
     feature: str = ""  # that a backend must claim to be given it
     adds: bool = False  # whether it adds to an operand, so that a product before it may fuse
+    jumps: bool = False  # whether a tiny change in a float operand can make a large one in it
     keeps_values: bool = False  # whether it passes values on unrounded, as a view or a sign does
     writable: bool = False  # whether an update can be written through it
 

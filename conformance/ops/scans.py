@@ -42,6 +42,7 @@ def _running_product(rows: Expected, model: ErrorModel) -> Expected:
     growth = np.expm1(carried + roundings * model.roundoff)
     leaves_range = ~(greatest * (1 + growth) <= model.format.largest)
     leaves_range |= least < model.format.smallest_normal
+    leaves_range |= np.isinf(value) & np.logical_or.accumulate(sums.may_be_zero(x), axis=-1)
     result = within(value, residual, np.abs(rounding.finite_or_zero(value)) * growth, model)
     return replace(result, signed_zero=False, rule=_RULE).with_unchecked(leaves_range)
 

@@ -3,12 +3,15 @@
 Each has a formula, for its answer and its bound, and a graph, for its derivative.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..graph.dtypes import FLOATS, Array, Shape
 from ..graph.node import Node
+from ..numerics.estimate import ErrorModel
+from ..numerics.expected import Expected
 from ..numerics.precision import DOUBLE
 from . import signatures
 from .building import op
@@ -29,6 +32,30 @@ def _infinite_maximum(x: Array, answer: Array, tolerance: Array) -> tuple[Array,
 def _softmax(lib: Any, x: Any) -> Any:
     weights = lib.exp(x - lib.max(x))
     return weights / lib.sum(weights)
+
+
+def _masked_is_zero(x: Array, answer: Array, tolerance: Array) -> tuple[Array, Array]:
+    return answer, np.where(x == -np.inf, 0, tolerance)
+
+
+def _softmax_rule(rows: Expected, model: ErrorModel) -> Expected:
+    """A running error grows without bound with the scores' own, but a probability cannot.
+
+    Each is least when its score is at its low end and all the others are at their high ends.
+    """
+    rule = by_formula(_softmax, _masked_is_zero)
+    if rows.is_point or model.dtype == "float64":  # float64 cannot resolve its own intervals
+        return rule(rows, model)
+    at_centre, top = rule(Expected.point(rows.centre), model), DOUBLE.max(rows.high)
+    low, high = np.exp(rows.low - top), np.exp(rows.high - top)
+    # The subtractions may cancel, so they get a margin for their own rounding.
+    least = low / (low + (DOUBLE.sum(high) * (1 + 2**-45) - high))
+    most = high / (high + np.maximum(DOUBLE.sum(low) * (1 - 2**-45) - low, 0))
+    most = np.where(rows.high == -np.inf, 0, np.fmin(most, 1))
+    own = at_centre.high - at_centre.value
+    own = np.fmax(own, np.fmin(own * most / at_centre.value, own + most))
+    result = replace(at_centre, low=least - own, high=most + own)
+    return result.with_unchecked(np.isnan(result.low) != np.isnan(at_centre.value))
 
 
 def _log_softmax(lib: Any, x: Any) -> Any:
@@ -76,7 +103,7 @@ SOFTMAXES = [
         "exp(x - max) / sum(exp(x - max))",
         FLOATS,
         signatures.along_axis,
-        floats=by_formula(_softmax),
+        floats=_softmax_rule,
         parts="max subtract exp sum divide",
         adds=True,
         derivative=Decomposition(_softmax_graph),

@@ -66,6 +66,7 @@ TERNARY = [
         derivative=Pullback(_where_pullback),
         samples=_where_samples,
         keeps_values=True,
+        jumps=True,
     ),
     Elementwise(
         "clip",

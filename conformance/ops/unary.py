@@ -49,7 +49,7 @@ def _square_pullback(tape: Tape, node: Node, position: int, cotangent: Node) -> 
     return with_scalar("multiply", op("multiply", cotangent, node.args[0]), 2)
 
 
-_ROUNDING: dict[str, Any] = {"domain": (-100, 100), "landmarks": _integer_limits}
+_ROUNDING: dict[str, Any] = {"domain": (-100, 100), "landmarks": _integer_limits, "jumps": True}
 
 UNARY = [
     unary(
@@ -72,6 +72,7 @@ UNARY = [
         "sign",
         "-1, 0 or 1; NaN for NaN",
         NUMBERS,
+        jumps=True,
         parts="less where",
         signed_zero=False,
         derivative=stepped(np.zeros_like),

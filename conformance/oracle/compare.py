@@ -9,6 +9,7 @@ from ..graph.dtypes import FORMATS, Array, bits, dtype_of
 from ..numerics import rounding
 from ..numerics.expected import Expected
 from .findings import SYMPTOMS
+from .joint import Breach
 
 _SYMPTOM = {name: index for index, name in enumerate(SYMPTOMS)}
 
@@ -19,6 +20,8 @@ class Comparison:
 
     expected: Expected
     output: Array
+    # Set if every element is in its interval, but their errors are too large together.
+    jointly_wrong: Breach | None = None
 
     @cached_property
     def got(self) -> Array:
@@ -66,12 +69,14 @@ class Comparison:
                     right[zeros] &= np.signbit(self.got[zeros]) == np.signbit(expected.value[zeros])
         if expected.unchecked is not None:
             right |= expected.unchecked
+        if self.jointly_wrong:
+            right[self.jointly_wrong.indices] = False
         return np.asarray(right)
 
     @cached_property
     def symptoms(self) -> Array:
         """How each wrong element is wrong, as an index into SYMPTOMS."""
-        if not self.expected.is_float:
+        if not self.expected.is_float or self.jointly_wrong:
             return np.full(self.wrong.size, _SYMPTOM["inexact"])
         got = self.got[self.wrong]
         low, high = self.expected.low[self.wrong], self.expected.high[self.wrong]

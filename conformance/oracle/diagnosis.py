@@ -55,6 +55,8 @@ def message(comparison: Comparison, worst: Sample, symptom: int) -> str:
     """One line: how many values are wrong, and all about the worst."""
     count = comparison.wrong.size
     where = " and ".join(worst["inputs"]) or f"index {worst['index']}"
+    if breach := comparison.jointly_wrong:
+        return f"{breach}; at {where} got {worst['got']}, wanted {worst['wanted']}"
     text = (
         f"{count:,} of {comparison.compared:,} values {'is' if count == 1 else 'are'} wrong; "
         f"at {where} got {worst['got']}, wanted {worst['wanted']}"

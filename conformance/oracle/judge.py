@@ -12,46 +12,44 @@ from ..graph.profile import RELAXED, STRICT, Profile
 from ..numerics import rounding
 from ..numerics.expected import Expected
 from ..ops import bind
-from . import propagate, statistical, updates, verdicts
+from . import propagate, verdicts
 from .compare import Comparison
+from .expectations import Criteria, Evaluation
 from .findings import Finding, Mismatches, Verdict
 from .profiles import ProfileSource, find_profile
-from .propagate import Adjust, Propagation
+from .propagate import Adjust
 
 # Marks the wrong elements that are worth showing, such as those that no deviation excuses.
 Focus = Callable[[Mismatches], Array]
-
-_LEAST_SHARE = 0.1  # of the values that have a bound, for which it must say something
 
 
 class Oracle:
     """Judges what a kernel returned, computing each reference once.
 
-    `position` picks one of `graph.results`.
+    `position` picks one of `graph.results`. `adjust` replaces the rule of every op.
     """
 
     def __init__(
-        self, graph: Graph, inputs: Sequence[Array], sizes: Mapping[str, int] | None = None
+        self,
+        graph: Graph,
+        inputs: Sequence[Array],
+        sizes: Mapping[str, int] | None = None,
+        adjust: Adjust | None = None,
     ) -> None:
-        self.graph, self._inputs = bind(graph, sizes or {}), inputs
-        self._expected: dict[Profile, list[Expected]] = {}
+        self.graph, self._inputs, self._adjust = bind(graph, sizes or {}), inputs, adjust
+        self._criteria: dict[Profile, list[Criteria]] = {}
         self._operands: dict[int, list[Array]] = {}
         self._judged: deque[tuple[object, Verdict]] = deque(maxlen=3)
 
-    def expected(
-        self, profile: ProfileSource, adjust: Adjust | None = None, position: int = 0
-    ) -> Expected:
+    def expected(self, profile: ProfileSource, position: int = 0) -> Expected:
         """What a result must be, with every array flat."""
-        profile = find_profile(profile)
-        if adjust:
-            return self._expect(profile, adjust)[position]
-        if profile not in self._expected:
-            self._expected[profile] = self._expect(profile, None)
-        return self._expected[profile][position]
+        return self._criteria_of(profile, position).expected
 
     def answers(self) -> tuple[Array, ...]:
         """The right value of each result, rounded to its dtype."""
-        answers, results = [], self._expected.get(STRICT) or self._expect(STRICT, tighten=False)
+        results = [each.expected for each in self._criteria.get(STRICT, ())]
+        evaluation, answers = Evaluation(self.graph, self._inputs, STRICT), []
+        results = results or evaluation.intervals(evaluation.roots, tighten=False)
         for node, expected in zip(self.graph.results, results, strict=True):
             with np.errstate(all="ignore"):
                 value = expected.value if expected.bit_exact is None else expected.bit_exact
@@ -60,12 +58,9 @@ class Oracle:
                 answers.append(value.astype(node.dtype).reshape(node.shape))
         return tuple(answers)
 
-    def compare(
-        self, output: Array, profile: ProfileSource, adjust: Adjust | None = None, position: int = 0
-    ) -> Comparison:
+    def compare(self, output: Array, profile: ProfileSource, position: int = 0) -> Comparison:
         """The output must have the result's dtype and shape."""
-        expected, flat = self.expected(profile, adjust, position), np.ravel(output)
-        return Comparison(expected.for_output(flat) if expected.for_output else expected, flat)
+        return self._criteria_of(profile, position).compare(output)
 
     def judge(
         self, returned: Array | Sequence[Array], profile: ProfileSource, focus: Focus | None = None
@@ -89,14 +84,16 @@ class Oracle:
     def mismatches(
         self, comparison: Comparison, profile: ProfileSource = STRICT, position: int = 0
     ) -> Mismatches:
-        wrong = comparison.wrong
-        # Not `self`, which keeps its verdicts: a reference cycle would keep its arrays alive.
-        oracle = Oracle(self.graph, self._inputs)
+        # `rejudge` must not hold `self`, which holds the verdict: a cycle would keep arrays alive.
+        wrong, graph, inputs = comparison.wrong, self.graph, self._inputs
 
         def rejudge(adjust: Adjust) -> tuple[Array, Array]:
+            evaluation = Evaluation(graph, inputs, find_profile(profile), adjust)
+            root = evaluation.roots[position]
+            criteria = Criteria(evaluation, root, *evaluation.intervals([root]))
+            again = criteria.compare(comparison.output, jointly=bool(comparison.jointly_wrong))
             with np.errstate(all="ignore"):
-                again = oracle.compare(comparison.output, profile, adjust, position)
-                return again.right[wrong], again.uninformative[wrong]
+                return again.right[wrong] & (not again.jointly_wrong), again.uninformative[wrong]
 
         operands = self._operands_of(position)
         return Mismatches(
@@ -112,25 +109,12 @@ class Oracle:
             rejudge=rejudge,
         )
 
-    def _expect(
-        self, profile: Profile, adjust: Adjust | None = None, tighten: bool = True
-    ) -> list[Expected]:
-        nodes = updates.nodes_needed(self.graph)
-        with np.errstate(all="ignore"):
-            results = propagate.expect(nodes, self._inputs, profile, adjust)
-            if tighten and any(map(statistical.intervals_gave_up, nodes, results)):
-                results = statistical.expect(nodes, self._inputs, profile, adjust)
-            if self.graph.updates:
-                known = dict(zip(nodes, results, strict=True))
-                results = updates.results(self.graph, known, Propagation([], [], profile))
-        return [
-            replace(
-                x.map(np.ravel),
-                bit_exact=None if x.bit_exact is None else np.ravel(x.bit_exact),
-                for_output=x.for_output,
-            )
-            for x in results
-        ]
+    def _criteria_of(self, source: ProfileSource, position: int) -> Criteria:
+        if (profile := find_profile(source)) not in self._criteria:
+            evaluation = Evaluation(self.graph, self._inputs, profile, self._adjust)
+            pairs = zip(evaluation.roots, evaluation.intervals(evaluation.roots), strict=True)
+            self._criteria[profile] = [Criteria(evaluation, root, x) for root, x in pairs]
+        return self._criteria[profile][position]
 
     def _judge(
         self, output: Array, profile: Profile, position: int, focus: Focus | None
@@ -140,7 +124,8 @@ class Oracle:
             return Verdict([finding])
         if output.size == 0:
             return Verdict(meets=STRICT.name)
-        comparison = self.compare(output, profile, position=position)
+        criteria = self._criteria_of(profile, position)
+        comparison = criteria.compare(output)
         if comparison.compared == 0:
             return Verdict(reason=self._why_nothing(profile, position))
         verdict, operands = Verdict(), self._operands_of(position)
@@ -152,14 +137,17 @@ class Oracle:
                 comparison, wrong, node, operands, profile.name, focus(wrong) if focus else None
             )
             verdict = replace(found, max_ulp=verdict.max_ulp, curve=verdict.curve)
-        elif not _says_enough(comparison):
-            return Verdict(reason="the bounds are too wide to tell a right answer from a wrong one")
+            values, by_trials = comparison.informative, bool(comparison.jointly_wrong)
+        else:
+            (values, reason), by_trials = criteria.judged(comparison), criteria.needs_joint_limits
+            if reason:
+                return Verdict(reason=reason)
         return replace(
             verdict,
-            values=comparison.informative,
+            values=values,
             meets=self._meets(comparison, profile, position),
             position=position,
-            statistical=comparison.expected.statistical,
+            statistical=comparison.expected.statistical or by_trials,
         )
 
     def _why_nothing(self, profile: Profile, position: int) -> str:
@@ -171,10 +159,9 @@ class Oracle:
     def _meets(self, comparison: Comparison, claimed: Profile, position: int) -> str | None:
         """The first of strict, the claimed profile and relaxed that the result meets."""
         for profile in dict.fromkeys([STRICT, claimed, RELAXED]):
-            other = comparison
-            if profile != claimed:
-                other = self.compare(comparison.output, profile, position=position)
-            if _says_enough(other) and not other.wrong.size:
+            criteria = self._criteria_of(profile, position)
+            other = comparison if profile == claimed else criteria.compare(comparison.output)
+            if not other.wrong.size and criteria.judged(other)[0]:
                 return profile.name
         return None
 
@@ -203,7 +190,3 @@ class Oracle:
             statistical=any(verdict.statistical for verdict in each),
             reason=next((verdict.reason for verdict in each if verdict.reason), ""),
         )
-
-
-def _says_enough(comparison: Comparison) -> bool:
-    return comparison.informative >= max(1, _LEAST_SHARE * comparison.compared)

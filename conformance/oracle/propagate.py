@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Protocol
 
 import numpy as np
 
-from ..graph.dtypes import FORMATS, Array, bits
+from ..graph.dtypes import FORMATS, ITEMSIZE, Array, bits
 from ..graph.node import Node, evaluate, walk
 from ..graph.profile import Profile
-from ..numerics.estimate import ErrorModel, Sums
+from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
-from ..ops import ELEMENTWISE, OPS, Movement, Op
+from ..numerics.trials import Trial
+from ..ops import ELEMENTWISE, OPS, Elementwise, Movement, Op
 
 
 class Usual(Protocol):
@@ -25,7 +27,10 @@ Adjust = Callable[[Node, Sequence[Expected], Usual], Expected]
 
 
 class Propagation:
-    """One pass over some nodes. It is the `Context` that each op's rule is given."""
+    """One pass over some nodes. It is the `Context` that each op's rule is given.
+
+    With a `trial`, each node's result is one point, with an error of that trial's choosing.
+    """
 
     def __init__(
         self,
@@ -33,10 +38,10 @@ class Propagation:
         inputs: Sequence[Array],
         profile: Profile,
         adjust: Adjust | None = None,
-        sums: Sums = "worst",
+        trial: Trial | None = None,
     ) -> None:
-        self.profile, self._sums = profile, sums
-        self._roots, self._inputs, self._adjust = roots, inputs, adjust
+        self.profile, self.trial = profile, trial
+        self._inputs, self._adjust = inputs, adjust
         self._nodes = set(nodes := walk(roots))
         self._readers: defaultdict[Node, list[Node]] = defaultdict(list)
         self._added: set[Node] = set()
@@ -47,8 +52,11 @@ class Propagation:
                 if record.adds or (record.keeps_values and node in self._added):
                     self._added.add(arg)
 
-    def run(self, given: Mapping[Node, Expected] | None = None) -> list[Expected]:
-        return evaluate(self._roots, self.step, given)
+    def run(
+        self, nodes: Sequence[Node], given: Mapping[Node, Expected] | None = None
+    ) -> list[Expected]:
+        """The expectations of any of the nodes that lead to the roots."""
+        return evaluate(nodes, self.step, given)
 
     def step(self, node: Node, args: Sequence[Expected]) -> Expected:
         if node.is_leaf:
@@ -57,10 +65,11 @@ class Propagation:
         def usual(args: Sequence[Expected], other: Node | None = None) -> Expected:
             return OPS[(other or node).op].expect(other or node, args, self)
 
-        return self._adjust(node, args, usual) if self._adjust else usual(args)
+        result = self._adjust(node, args, usual) if self._adjust else usual(args)
+        return _as_point(result, self.trial) if self.trial else result
 
     def model(self, dtype: str) -> ErrorModel:
-        return ErrorModel(self.profile, dtype, ELEMENTWISE, self._sums)
+        return ErrorModel(self.profile, dtype, ELEMENTWISE, self.trial)
 
     # A node from outside the graph is a step of something larger, so it may have any reader.
     def is_intermediate(self, node: Node) -> bool:
@@ -72,7 +81,9 @@ class Propagation:
     def expect(
         self, roots: Sequence[Node], given: Mapping[Node, Expected] | None = None
     ) -> list[Expected]:
-        return Propagation(roots, self._inputs, self.profile, self._adjust, self._sums).run(given)
+        # These are the steps inside one op, which a backend may compute in any greater precision.
+        profile = _unrounded(self.profile)
+        return Propagation(roots, self._inputs, profile, self._adjust, self.trial).run(roots, given)
 
     def _leaf(self, node: Node) -> Expected:
         array = leaf_value(node, self._inputs)
@@ -89,22 +100,31 @@ def leaf_value(node: Node, inputs: Sequence[Array]) -> Array:
     return np.array(node.attrs["value"], node.dtype)
 
 
-def expect(
-    roots: Sequence[Node], inputs: Sequence[Array], profile: Profile, adjust: Adjust | None = None
-) -> list[Expected]:
-    results = Propagation(roots, inputs, profile, adjust).run()
-    return [
-        replace(result, rule="each op's bound, carried through the chain")
-        if len(computing_ops(root)) > 1
-        else result
-        for root, result in zip(roots, results, strict=True)
-    ]
+@cache
+def _unrounded(profile: Profile) -> Profile:
+    return replace(profile, intermediate_rounding="optional")
+
+
+def _as_point(x: Expected, trial: Trial) -> Expected:
+    """Choose a result for a step whose rule gave an interval even in a trial."""
+    if x.is_point:
+        return x
+    if not x.is_float:
+        return Expected.exactly(x.value, x.unchecked)
+    reach = np.maximum(np.abs(x.high - x.value), np.abs(x.value - x.low))
+    point = np.where(np.isfinite(reach), trial.moved(x.value, reach), np.nan)
+    return Expected.point(np.where(x.low == x.high, x.low, point)).with_unchecked(x.unchecked)
 
 
 def computing_ops(root: Node) -> list[Op]:
-    """The op of each node that leads to this one, leaving out those that only move data."""
-    records = [OPS[node.op] for node in walk([root]) if not node.is_leaf]
-    return [record for record in records if not isinstance(record, Movement)]
+    """The op of each node that leads to this one, but for those that only move or widen data."""
+    records = [OPS[node.op] for node in walk([root]) if node.args and not _only_widens(node)]
+    return [each for each in records if isinstance(each, Elementwise) or not each.keeps_values]
+
+
+def _only_widens(node: Node) -> bool:
+    dtypes = [node.args[0].dtype, node.dtype] if node.op == "cast" else ["", ""]
+    return set(dtypes) <= FORMATS.keys() and ITEMSIZE[dtypes[0]] < ITEMSIZE[dtypes[1]]
 
 
 _MOST_OPERANDS = 16  # a message lists them all

@@ -1,24 +1,22 @@
-"""A statistical bound for deep graphs, where worst-case intervals say nothing.
+"""Tighter intervals for deep graphs, where the worst case says nothing.
 
-Intervals grow exponentially with depth, and real error does not. So the graph is also run many
-times in float64, with each op's result pushed off by a multiple of its own bound. At each node, the
-interval is cut down to the furthest that any of those trials has strayed.
+Intervals grow exponentially with depth, and real error does not. So the graph is also computed in
+many trials (see `numerics/trials.py`) whose errors are several times their bounds. At each node,
+the interval is cut down to the furthest that any of those trials has strayed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..graph.dtypes import FORMATS, Array
-from ..graph.node import Node, evaluate
-from ..graph.profile import Profile
-from ..graph.random import Random
+from ..graph.dtypes import FORMATS
+from ..graph.node import Node, evaluate, walk
 from ..numerics import rounding
 from ..numerics.expected import Expected
+from ..numerics.trials import Trial
 from ..ops import OPS, Elementwise, Movement
-from .propagate import Adjust, Propagation, Usual, computing_ops
+from .propagate import Propagation, computing_ops
 
 RULE = "statistical: the spread of trials with each op's error at its bound and beyond"
 
@@ -26,31 +24,28 @@ _LOOSE_ULPS = 1_024  # of a typical value: an interval this wide would let float
 _DEEP = 8  # ops, beyond which errors compound even without sums
 
 
-class _Trial(NamedTuple):
-    """How one run chooses the direction of each error, and how far past the bound it goes."""
-
-    direction: Literal["random", "by op", "by op and sign", "up", "outward"]
-    gain: float
-    seed: int = 0
-
-
-# Independent errors mostly cancel, so they get the wider margin. Errors that lean one way add up.
-_PATTERNS = [
-    *(_Trial("random", 10, seed) for seed in range(9)),
-    _Trial("by op", 3),
-    _Trial("by op and sign", 3),
-    _Trial("up", 2),
-    _Trial("outward", 2),
-]
-# Each is run both ways, so that a kink such as relu's is approached from both sides.
-_TRIALS = [_Trial("up", 0), *_PATTERNS, *(each._replace(gain=-each.gain) for each in _PATTERNS)]
+def _trials() -> list[Trial]:
+    """The first has no error. The others go both ways, to reach a kink from either side."""
+    trials = [Trial("up", amplitude=0, form=0)]
+    for sign in (1, -1):
+        # Independent errors mostly cancel, so they get the wider margin. Errors that lean add up.
+        trials += [Trial("random", seed, 7 * sign) for seed in range(9)]
+        trials += [
+            Trial("up or down", 0, 3 * sign, form=-2),
+            Trial("outward or inward", 0, 3 * sign, form=-3),
+            Trial("up", 0, 2 * sign, form=0),
+            Trial("outward", 0, 2 * sign),
+        ]
+    return trials
 
 
-def intervals_gave_up(root: Node, expected: Expected) -> bool:
+def is_needed(root: Node, expected: Expected) -> bool:
     """Whether errors compound, and a quarter of the results have no bound or a very loose one."""
     ops = computing_ops(root)
     sums = sum(not isinstance(record, Elementwise) for record in ops)
     if not root.size or (len(ops) <= _DEEP and sums < 2):
+        return False
+    if not any(node.dtype in FORMATS for node in walk([root])):
         return False
     loose = np.zeros(root.shape, bool)
     if root.dtype in FORMATS and not expected.is_point:
@@ -65,20 +60,10 @@ def intervals_gave_up(root: Node, expected: Expected) -> bool:
 
 
 def expect(
-    roots: Sequence[Node], inputs: Sequence[Array], profile: Profile, adjust: Adjust | None
+    roots: Sequence[Node], propagation: Callable[[Trial | None], Propagation]
 ) -> list[Expected]:
     """The roots' expectations. Those that the trials made tighter are marked statistical."""
-    intervals = Propagation(roots, inputs, profile, adjust)
-    trials = [
-        Propagation(
-            roots,
-            inputs,
-            profile,
-            _perturbing(trial, adjust),
-            sums="random" if trial.direction == "random" else "leaning",
-        )
-        for trial in _TRIALS
-    ]
+    intervals, trials = propagation(None), [propagation(trial) for trial in _trials()]
 
     def step(node: Node, args: list[list[Expected]]) -> list[Expected]:
         """The node's interval, then its value in each trial."""
@@ -95,38 +80,6 @@ def expect(
 
 def _only_moves(node: Node) -> bool:
     return node.is_leaf or isinstance(OPS[node.op], Movement)
-
-
-def _perturbing(trial: _Trial, adjust: Adjust | None) -> Adjust:
-    def perturbed(node: Node, args: Sequence[Expected], usual: Usual) -> Expected:
-        local = adjust(node, args, usual) if adjust else usual(args)
-        if not local.is_float:
-            return Expected.exactly(local.value).with_unchecked(local.unchecked)
-        if local.bit_exact is not None or (local.is_point and _only_moves(node)):
-            return local
-        reach = np.maximum(np.abs(local.high - local.value), np.abs(local.value - local.low))
-        if local.residual is not None:
-            reach = reach + np.abs(local.residual)
-        point = local.value + trial.gain * reach * _directions(trial, node, local.value)
-        # A result that cannot change sign must not, or a square root after it would be NaN.
-        point = np.where((local.low >= 0) & (point < 0) | (local.high <= 0) & (point > 0), 0, point)
-        point = np.where(
-            np.isfinite(reach), point, np.where(local.low == local.high, local.low, np.nan)
-        )
-        return Expected(point, point, point).with_unchecked(local.unchecked)
-
-    return perturbed
-
-
-def _directions(trial: _Trial, node: Node, value: Array) -> Array:
-    """1 or -1 for each element."""
-    directions = np.ones(())
-    if trial.direction not in ("up", "outward"):
-        random = Random(f"{node.digest} {trial.direction} {trial.seed}")
-        shape = node.shape if trial.direction == "random" else ()
-        directions = (random.words(shape) & np.uint64(1)) * 2.0 - 1
-    follows_sign = trial.direction in ("outward", "by op and sign")
-    return directions * np.copysign(1, value) if follows_sign else directions
 
 
 def _tightened(bounds: Expected, points: Sequence[Expected], node: Node) -> Expected:

@@ -188,4 +188,5 @@ GRADIENT: Op = Op(
     align=lambda node, array: array if node.args[0].shape == node.shape else None,
     held_to="as the backward graph",
     feature="gradients",
+    jumps=True,
 )

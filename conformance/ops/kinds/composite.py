@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -32,8 +32,8 @@ class Composite(Op):
     """`definition(*operands, **attrs)` builds the nodes. Only the oracle may use it.
 
     It may return a list of forms that differ only in how they round. The first gives the answer,
-    and what any of them allows is accepted, unless that form overflows. The last should be the
-    least accurate, since gradients are held to it.
+    and what any of them allows is accepted, except an overflow of float16, which a kernel can
+    avoid. The last should be the least accurate, since gradients and RMS errors are held to it.
     """
 
     definition: Callable[..., Node | Sequence[Node]]
@@ -42,6 +42,8 @@ class Composite(Op):
     undefined: Callable[..., Array] | None = None
     # and an absolute error that is allowed beyond the definition's.
     slack: Callable[..., Array] | None = None
+    # From the node, a profile's `Products` and the operands' values: what a transform may add.
+    transform_error: Callable[..., Array] | None = None
 
     @property
     def differentiable(self) -> bool:
@@ -54,29 +56,44 @@ class Composite(Op):
     def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
         operands = _stand_ins(node)
         forms = self.forms(operands, node.attrs)
+        if trial := context.trial:
+            forms = [forms[trial.form % len(forms)]]
         # Give each form a dummy consumer, so that it may fuse with an addition if the node may.
         reader = "add" if context.feeds_an_addition(node) else "maximum"
-        is_read = context.is_intermediate(node) and node.dtype in FLOATS
+        is_read = context.is_intermediate(node) and node.dtype in FLOATS and not trial
         if is_read and forms[0].op == "cast" and forms[0].args[0].dtype == "float32":
             forms.append(forms[0].args[0])  # inside a chain, a 16-bit result may stay in float32
         readers = [op(reader, form, form) for form in forms if is_read]
         each = context.expect([*forms, *readers], dict(zip(operands, args, strict=True)))
-        result = reduce(_or, each[: len(forms)])
+        result = reduce(partial(_or, node.dtype), each[: len(forms)])
         values = [arg.value for arg in args]
         if self.slack:
-            slack = self.slack(node, *values)
-            result = replace(
-                result, low=result.low - slack, high=result.high + slack, bit_exact=None
-            )
+            result = _with_slack(result, self.slack(node, *values))
+        products = context.profile.products_of(node.dtype)
+        if self.transform_error and products.transforms:
+            error = self.transform_error(node, products, *values)
+            # A transform spreads a NaN or an infinity to the neighbours.
+            result = result.with_unchecked(~np.isfinite(error))
+            # The typical error is a small part of the greatest.
+            result = _with_slack(result, error / 8 if trial else error) if error.any() else result
         if self.undefined:
             result = result.with_unchecked(self.undefined(node, *values))
         return replace(result, rule=f"{self.held_to or 'as its definition'} ({OWN})")
 
 
-def _or(first: Expected, other: Expected) -> Expected:
+def _with_slack(x: Expected, slack: Array) -> Expected:
+    return replace(x, low=x.low - slack, high=x.high + slack, bit_exact=None)
+
+
+def _or(dtype: str, first: Expected, other: Expected) -> Expected:
     usable = np.isfinite(other.low) & np.isfinite(other.high)
     if other.unchecked is not None:
         usable &= ~other.unchecked
     low = np.where(usable & (other.low < first.low), other.low, first.low)
     high = np.where(usable & (other.high > first.high), other.high, first.high)
-    return replace(first, low=low, high=high, signed_zero=False, bit_exact=None)
+    result = replace(first, low=low, high=high, signed_zero=False, bit_exact=None)
+    # Where one form has no finite bound and the other differs, no interval holds both.
+    same = (other.low == first.low) & (other.high == first.high)
+    same |= np.isnan(other.low) & np.isnan(first.low)
+    undecided = np.isnan(first.low) if dtype == "float16" else np.isnan(first.low) | ~usable
+    return result.with_unchecked(undecided & ~same, None if dtype == "float16" else other.unchecked)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...graph.dtypes import FLOAT8, FORMATS, Array
 from ...graph.node import Node
-from ...numerics import sums
 from ...numerics.expected import Expected, as_operand
+from ...numerics.matrices import matrix_product
 from ..record import Context, Op
 from .elementwise import overflows
 
@@ -26,11 +26,12 @@ class Contraction(Op):
         x, y = self.terms(node, *args)
         if node.dtype in FORMATS:
             model = context.model(node.args[0].dtype)
+            products = context.profile.products_of(model.dtype)
             x, y = as_operand(x, model), as_operand(y, model)
             if model.dtype in FLOAT8:  # nothing multiplies in 8 bits, so no product rounds to them
                 model = model.of(node.dtype)
             own = model.of(node.dtype).for_result(context.is_intermediate(node))
-            result = sums.matrix_product(x.estimate(model), y.estimate(model), own)
+            result = matrix_product(x.estimate(model), y.estimate(model), own, products)
         else:
             x, y = x.with_unchecked(x.uncertain()), y.with_unchecked(y.uncertain())
             result = Expected.exactly(x.value.astype(node.dtype) @ y.value.astype(node.dtype))

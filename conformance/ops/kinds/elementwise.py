@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from ...graph.dtypes import FORMATS, ITEMSIZE, Array, FloatFormat, integer_range
 from ...graph.node import Node
 from ...graph.profile import Profile
 from ...numerics import rounding
-from ...numerics.bounds import EXACT, Accuracy, Bound, stated
-from ...numerics.estimate import ErrorModel
-from ...numerics.expected import Expected, as_operand, correctly_rounded, within
+from ...numerics.bounds import EXACT, STATED, Accuracy, Bound, stated
+from ...numerics.estimate import SATURATED, ErrorModel
+from ...numerics.expected import Expected, as_operand, correctly_rounded, unrounded_too, within
+from ...numerics.idioms import allowing_idiom
 from ...numerics.intervals import over_intervals
 from ...numerics.precision import DOUBLE, precisely
 from ..options import Domain
@@ -61,7 +63,8 @@ class Elementwise(Op):
     def bound(self, profile: Profile, dtype: str) -> Bound:
         if own := profile.bounds.get(f"{self.name}/{dtype}") or profile.bounds.get(self.name):
             return stated(**own)
-        return ((profile.base == "relaxed" and self.relaxed) or self.strict).of(dtype)
+        bound = ((profile.base == "relaxed" and self.relaxed) or self.strict).of(dtype)
+        return allowing_idiom(self.name, bound) if profile.fast_idioms else bound
 
     def evaluate(self, lib: Any, *operands: Any) -> Any:
         if self.reference is None:
@@ -87,8 +90,8 @@ class Elementwise(Op):
         )
         if node.dtype == "bool":
             return result
-        if self.alternative and all(arg.is_point for arg in args):
-            result = _or(result, self.alternative(*(arg.low for arg in args)))
+        if self.alternative:
+            result = _or(result, self.alternative(*(arg.centre for arg in args)))
             result = result.with_unchecked(
                 result.nan_allowed if context.is_intermediate(node) else None
             )
@@ -129,16 +132,41 @@ class Elementwise(Op):
         elif bound.tolerance is not None:
             # Just above a power of two the ULP is the larger gap, though `value` is that power.
             answer = value if residual is None else rounding.outward(value, residual)
-            result = within(value, residual, bound.tolerance(model, answer, *operands), model)
+            tolerance = bound.tolerance(model, answer, *operands)
+            if not model.relaxed and bound.source != STATED:
+                value, residual, tolerance = self._at_limits(
+                    model, operands, value, residual, tolerance
+                )
+            result = within(value, residual, tolerance, model)
         elif not bound.rounds:
             result = as_operand(Expected(value, value, value), model)
         else:
             result = correctly_rounded(value, residual, model)
-            if may_fuse:
-                result = result.widened_to(
-                    value if residual is None else rounding.toward(value, residual)
-                )
+            result = unrounded_too(result) if may_fuse and not model.trial else result
         return result.with_unchecked(self.undefined(*operands)) if self.undefined else result
+
+    def _at_limits(
+        self,
+        model: ErrorModel,
+        operands: Sequence[Array],
+        value: Array,
+        residual: Array | None,
+        tolerance: Array,
+    ) -> tuple[Array, Array | None, Array]:
+        """Demand a limit of 0, 1 or -1 at an infinity, and wherever a function has saturated."""
+        x, *others = operands
+        if others:
+            limit, reached = value, reduce(np.logical_or, map(np.isinf, operands))
+        elif (reached := np.abs(x) >= SATURATED).any():
+            limit = np.where(x < 0, *self.evaluate(DOUBLE, np.array([-np.inf, np.inf])))
+            gap = np.abs(value - limit + (0 if residual is None else residual))
+            reached = reached & (gap <= 2.0**-20 * model.ulp(limit))
+        if not reached.any():
+            return value, residual, tolerance
+        reached = reached & ((limit == 0) | (np.abs(limit) == 1)) & np.isfinite(tolerance)
+        residual = None if residual is None else np.where(reached, 0.0, residual)
+        value = np.where(reached, np.copysign(limit, value), value)
+        return value, residual, np.where(reached, 0.0, tolerance)
 
 
 def overflows(least: Array, greatest: Array, dtype: str) -> Array:
@@ -150,7 +178,8 @@ def overflows(least: Array, greatest: Array, dtype: str) -> Array:
 
 def _or(usual: Expected, other: Array) -> Expected:
     instead_of_nan = np.isnan(usual.low) & ~np.isnan(other)
-    low, high = np.fmin(usual.low, other), np.fmax(usual.high, other)
+    low = np.where(instead_of_nan | (other < usual.low), other, usual.low)
+    high = np.where(instead_of_nan | (other > usual.high), other, usual.high)
     value = np.where(instead_of_nan, other, usual.value)
     return replace(usual, value=value, low=low, high=high, nan_allowed=instead_of_nan)
 

@@ -66,6 +66,9 @@ class Movement(Op):
         def move(array: Array, at: Sequence[Array]) -> Array:
             return np.asarray(self.move(array, *at, **node.attrs))
 
+        if 0 in self.index_limits(node).values():  # every index is outside an empty axis
+            zeros = Expected.exactly(np.zeros(node.shape, node.dtype))
+            return zeros.with_unchecked(np.ones(node.shape, bool))
         inside, marked, is_known = [], [], True
         for each, length in zip(indices, self.index_limits(node).values(), strict=True):
             outside = (each.value < 0) | (each.value >= length)

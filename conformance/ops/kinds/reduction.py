@@ -126,11 +126,13 @@ def by_formula(
 
     def rule(rows: Expected, model: ErrorModel, **attrs: Any) -> Expected:
         x, steps = rows.centre, partial(formula, **attrs)
-        value, residual = steps(DOUBLE, x), None
+        value = model.trial.formula(steps, x, model) if model.trial else steps(DOUBLE, x)
+        residual, tolerance = None, np.zeros(())
         if model.dtype == "float64" and model.is_precise:
             plain, residual = ~np.isnan(value).any(axis=-1), np.zeros(value.shape)
             value[plain], residual[plain] = precisely(steps, x[plain])
-        tolerance = model.tolerance(steps, value, [rows.estimate(model)], may_overflow=False)
+        if not model.trial:
+            tolerance = model.tolerance(steps, value, [rows.estimate(model)], may_overflow=False)
         if limits:
             value, tolerance = limits(x, value, tolerance)
         result = within(value, residual, tolerance, model)
