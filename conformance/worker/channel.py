@@ -64,7 +64,8 @@ def raw_bytes(array: Array) -> Array:
 def _reduce_array(array: Array) -> tuple[Any, ...]:
     # NumPy's own pickling copies bfloat16, and would make a read-only array arrive read-only.
     data = raw_bytes(array)
-    buffer = pickle.PickleBuffer((data if data.flags.writeable else data.copy()).data)
+    # Of the array and not of a memoryview, which CPython's collector may free while it is in use.
+    buffer = pickle.PickleBuffer(data if data.flags.writeable else data.copy())
     return _rebuild_array, (buffer, array.dtype, array.shape)
 
 
