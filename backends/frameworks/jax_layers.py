@@ -11,6 +11,7 @@ from jax import lax, nn
 from conformance import Unsupported
 
 from ..composites import Table
+from .evaluation import by_tensors
 
 Ints = Sequence[int]
 Padding = Sequence[tuple[int, int]]
@@ -29,10 +30,10 @@ def _conv(
     dilation: Ints,
     padding: Padding,
     groups: int,
-    spread: Ints | None = None,
+    input_dilation: Ints | None = None,
 ) -> Any:
     y = lax.conv_general_dilated(
-        x, weight, stride, padding, spread, dilation, feature_group_count=groups
+        x, weight, stride, padding, input_dilation, dilation, feature_group_count=groups
     )
     return y if bias is None else y + _per_channel(bias, y)
 
@@ -46,15 +47,15 @@ def _conv_transpose(
     output_padding: Ints,
     **attrs: Any,
 ) -> Any:
-    """As `lax.conv_transpose` does it, which has no groups: a convolution of the spread input."""
+    """As `lax.conv_transpose` does it, but with groups: a convolution of the input with gaps."""
     window = weight.shape[2:]
     grouped = weight.reshape(attrs["groups"], -1, *weight.shape[1:]).swapaxes(1, 2)
-    turned = jnp.flip(grouped.reshape(-1, *grouped.shape[2:]), range(2, x.ndim))
+    flipped = jnp.flip(grouped.reshape(-1, *grouped.shape[2:]), range(2, x.ndim))
     reach = np.multiply(attrs["dilation"], np.subtract(window, 1)).tolist()
     edges = zip(reach, padding, output_padding, strict=True)
     padding = [(n - before, n - after + more) for n, (before, after), more in edges]
     return _conv(
-        x, turned, *bias, stride=[1] * len(window), padding=padding, spread=stride, **attrs
+        x, flipped, *bias, stride=[1] * len(window), padding=padding, input_dilation=stride, **attrs
     )
 
 
@@ -115,7 +116,7 @@ def _at(x: Any, indices: Any, axis: int) -> Any:
 def _topk(x: Any, k: int, axis: int, largest: bool) -> Any:
     if not largest:
         raise Unsupported("lax.top_k finds only the largest")
-    return lax.top_k(x, k, axis=axis)
+    return [jnp.moveaxis(y, -1, axis) for y in lax.top_k(jnp.moveaxis(x, axis, -1), k)]
 
 
 LAYERS: Table = {
@@ -127,6 +128,7 @@ LAYERS: Table = {
     "resize_linear": lambda x, size, align_corners: _resize(x, size, "linear", not align_corners),
     "attention": _attention,
     "gather": jnp.take_along_axis,
+    "index": by_tensors,
     "embedding": lambda table, indices: table[indices],
     "scatter": lambda x, indices, updates, axis: _at(x, indices, axis).set(updates),
     "scatter_add": lambda x, indices, updates, axis: _at(x, indices, axis).add(updates),

@@ -10,22 +10,24 @@ from torch.nn import functional
 from conformance import Unsupported
 
 from ..composites import Table
+from .evaluation import by_tensors
 
 Padding = Sequence[tuple[int, int]]
 
 
 def pad(x: Any, pad_width: Padding, value: float) -> Any:
-    """Of the last axes. A negative width cuts."""
+    """Pads the last axes. A negative width cuts."""
     widths = [width for pair in reversed(pad_width) for width in pair]
     return torch.constant_pad_nd(x, widths, value)
 
 
 def _function(name: str, x: Any) -> Any:
+    """Such as `conv2d`, for the number of spatial axes that x has."""
     return getattr(functional, f"{name}{x.ndim - 2}d")
 
 
-def _evened(padding: Padding, most: Sequence[float] = ()) -> tuple[list[int], Padding]:
-    """PyTorch pads both ends alike. Returns what it can do itself, and what is left."""
+def _split_padding(padding: Padding, most: Sequence[float] = ()) -> tuple[list[int], Padding]:
+    """PyTorch pads both ends alike. Returns the padding that it can add itself, and the rest."""
     even = [int(min(*pair, n)) for pair, n in zip(padding, most or [math.inf] * 3, strict=False)]
     return even, [(a - n, b - n) for (a, b), n in zip(padding, even, strict=True)]
 
@@ -35,30 +37,37 @@ def _padded(x: Any, widths: Padding, value: float) -> Any:
 
 
 def _conv(x: Any, *weights: Any, padding: Padding, **attrs: Any) -> Any:
-    even, rest = _evened(padding)
+    even, rest = _split_padding(padding)
     return _function("conv", x)(_padded(x, rest, 0), *weights, padding=even, **attrs)
 
 
 def _conv_transpose(x: Any, *weights: Any, padding: Padding, **attrs: Any) -> Any:
-    even, rest = _evened(padding)
+    even, rest = _split_padding(padding)
     y = _function("conv_transpose", x)(x, *weights, padding=even, **attrs)
     return _padded(y, [(-before, -after) for before, after in rest], 0)
 
 
+def _decline_uneven(rest: Padding) -> None:
+    if any(a or b for a, b in rest):
+        raise Unsupported("PyTorch pads a pool evenly, and by at most half a window")
+
+
 def _max_pool(x: Any, window: Sequence[int], padding: Padding, **attrs: Any) -> Any:
-    even, rest = _evened(padding, [n // 2 for n in window])
+    even, rest = _split_padding(padding, [n // 2 for n in window])
+    if attrs.get("ceil_mode"):
+        _decline_uneven(rest)
     least = -math.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
     return _function("max_pool", x)(_padded(x, rest, least), window, padding=even, **attrs)
 
 
 def _avg_pool(
-    x: Any, window: Sequence[int], stride: Sequence[int], padding: Padding, count_padding: bool
+    x: Any, window: Sequence[int], padding: Padding, count_padding: bool, **attrs: Any
 ) -> Any:
-    even, rest = _evened(padding, [n // 2 for n in window])
-    if not count_padding and any(a or b for a, b in rest):
-        raise Unsupported("PyTorch pads a pool evenly, and by at most half a window")
+    even, rest = _split_padding(padding, [n // 2 for n in window])
+    if attrs.get("ceil_mode") or not count_padding:
+        _decline_uneven(rest)
     pool = _function("avg_pool", x)
-    return pool(_padded(x, rest, 0), window, stride, even, count_include_pad=count_padding)
+    return pool(_padded(x, rest, 0), window, padding=even, count_include_pad=count_padding, **attrs)
 
 
 def _resize_linear(x: Any, size: Sequence[int], align_corners: bool) -> Any:
@@ -91,6 +100,7 @@ LAYERS: Table = {
     "group_norm": lambda x, scale, bias, groups, eps: torch.group_norm(x, groups, scale, bias, eps),
     "attention": _attention,
     "gather": lambda x, indices, axis: torch.gather(x, axis, indices.long()),
+    "index": by_tensors,
     "embedding": lambda table, indices: functional.embedding(indices, table),
     "scatter": lambda x, indices, updates, axis: x.scatter(axis, indices.long(), updates),
     "scatter_add": lambda x, indices, updates, axis: x.scatter_add(axis, indices.long(), updates),

@@ -1,7 +1,7 @@
 """A graph as a PyTorch module, run eagerly or through `torch.compile`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,17 @@ import torch
 
 from conformance import Graph, Random, Unsupported
 from conformance.dtypes import Array
+from conformance.ops import split_arguments
 
-from . import features
-from .torch_module import as_module, as_tensor
+from ..spelling import Speller
+from .buffers import Buffers
+from .torch_module import as_module, as_tensor, scalar_inputs
+from .torch_ops import dtype_name
 
-_NO_DERIVATIVE = re.compile(r"derivative for \S+ is not implemented|is not differentiable with")
+# How PyTorch says that it lacks something, where it does not raise NotImplementedError.
+_DECLINES = re.compile(
+    r"derivative for \S+ is not implemented|is not differentiable with|not implemented for '\w+'"
+)
 # What a schedule's seed chooses among. No choice may change a result by more than its bound.
 _INDUCTOR_CHOICES: dict[str, Sequence[Any]] = {
     "cpp.simdlen": (None, 1, 256),
@@ -26,47 +32,82 @@ _INDUCTOR_CHOICES: dict[str, Sequence[Any]] = {
 
 
 class Program:
-    """A kernel."""
+    """A kernel. `inductor` holds the options to compile it with, and None runs it eagerly."""
 
-    def __init__(self, graph: Graph, device: str, compiled: bool) -> None:
-        self._graph = graph
-        self._buffers = features.Buffers(lambda x: as_tensor(x, device), _download)
-        self._run = module = as_module(graph, device)
-        self._untried = module if compiled else None
-        self.listings = {"FX": module.code}
-        if compiled:
+    def __init__(self, graph: Graph, device: str, inductor: Mapping[str, Any] | None) -> None:
+        self._graph, self._device = graph, torch.device(device)
+        self._buffers = Buffers(lambda x: as_tensor(x, device), _download)
+        speller = Speller()
+        self._views, inner = None, graph
+        if "strided" in graph.features:
+            views, inner = split_arguments(graph)
+            self._views, self._view_sizes = as_module(views, device, speller), views.sizes
+        self._scalars = scalar_inputs(inner)
+        self._run = module = as_module(inner, device, speller, is_compiled=inductor is not None)
+        self._untried = None if inductor is None else module
+        self._captures = graph.replay and self._device.type == "cuda"
+        self.listings, self.notes = {"FX": module.code}, speller.notes
+        if inductor is not None:
             torch.compiler.reset()  # frees the last graph's code
+            options = {"triton.cudagraphs": self._captures, **_schedule(graph), **inductor}
             # With `fullgraph`, what cannot be compiled is an error and is not run eagerly.
             # The module's own `__call__` would bury a kernel's exception under one of Dynamo's.
-            options = _options(graph)
+            dynamic = bool(graph.sizes or self._scalars)
             self._run = torch.compile(
-                module.forward, fullgraph=True, dynamic=bool(graph.sizes), options=options
+                module.forward, fullgraph=True, dynamic=dynamic, options=options
             )
 
     def __call__(self, *inputs: Array, **sizes: int) -> Any:
         graph = self._graph
-        tensors = self._buffers.arguments([*inputs, *features.numberings(graph, inputs)])
-        lengths = [sizes[size.name] for size in graph.sizes]
+        whole = self._buffers.arguments(inputs)
+        tensors = self._views_of(whole, sizes) if self._views else whole
+        numbers = [sizes[size.name] for size in graph.sizes]
+        numbers += [tensors[index].item() for index in self._scalars]
         try:
             if self._untried:  # only an eager run says plainly that PyTorch declines
-                self._untried(*(x.clone() for x in tensors), *lengths)
+                self._untried(*(x.clone() for x in tensors), *numbers)
+                if self._captures:
+                    self._capture(tensors, numbers)
                 self._untried = None
-            results = self._run(*tensors, *lengths)
+            results = (self._replay if self._captures else self._run)(*tensors, *numbers)
         except RuntimeError as error:
-            if isinstance(error, NotImplementedError) or _NO_DERIVATIVE.search(str(error)):
+            if isinstance(error, NotImplementedError) or _DECLINES.search(str(error)):
                 raise Unsupported(str(error).partition("\n")[0]) from error
             raise
-        return self._buffers.results(graph, results)
+        updated = [whole[node.attrs["index"]] for node in graph.updated]
+        return self._buffers.results(graph, [*results, *updated])
+
+    def _views_of(self, tensors: Sequence[Any], sizes: Mapping[str, int]) -> Sequence[Any]:
+        assert self._views
+        views: Sequence[Any] = self._views(*tensors, *(sizes[s.name] for s in self._view_sizes))
+        storages = {x.untyped_storage().data_ptr() for x in tensors}
+        if not all(x.untyped_storage().data_ptr() in storages for x in views):
+            raise Unsupported("PyTorch has no such view, and would pass a copy")
+        return views
+
+    def _capture(self, tensors: Sequence[Any], numbers: Sequence[float]) -> None:
+        """Inductor warms up in one call and records in the next, or silently does neither."""
+        from torch._inductor.cudagraph_trees import get_manager
+
+        for _ in range(2):
+            self._replay(*(x.clone() for x in tensors), *numbers)
+        manager = get_manager(self._device.index or 0, create_if_none_exists=False)
+        if manager is None or not list(manager.get_roots()):
+            raise Unsupported("Inductor did not capture a CUDA graph of it")
+
+    def _replay(self, *arguments: Any) -> list[Any]:
+        """The next replay reuses the results' memory, so PyTorch refuses them as its inputs."""
+        torch.compiler.cudagraph_mark_step_begin()
+        return [y.clone() for y in self._run(*arguments)]
 
 
 def _download(x: Any) -> Array:
     bits = x.view(getattr(torch, f"int{8 * x.itemsize}")).numpy(force=True)
-    return np.array(bits, order="C").view(str(x.dtype).removeprefix("torch."))
+    return np.array(bits, order="C").view(dtype_name(x.dtype))
 
 
-def _options(graph: Graph) -> dict[str, Any]:
-    options = {"triton.cudagraphs": graph.replay}
-    if graph.seed is not None:
-        random = Random(str(graph.seed))
-        options |= {name: random.pick(choices) for name, choices in _INDUCTOR_CHOICES.items()}
-    return options
+def _schedule(graph: Graph) -> dict[str, Any]:
+    if graph.seed is None:
+        return {}
+    random = Random(str(graph.seed))
+    return {name: random.pick(choices) for name, choices in _INDUCTOR_CHOICES.items()}

@@ -23,7 +23,7 @@ def positions(update: Update) -> Node:
     """For each element of the target, its place in the flattened input, as int32."""
     places = op("flat_indices", update.input)
     for view in update.views:
-        if view.op != "bitcast":
+        if view.op not in ("bitcast", "strided_argument"):  # neither moves an element
             places = op(view.op, places, *view.args[1:], **view.attrs)
     return places
 
