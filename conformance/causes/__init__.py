@@ -1,4 +1,25 @@
-"""Failures grouped by likely cause, so that a broken sqrt is one line and not pages about asinh."""
+"""Failures grouped by likely cause, so that a broken sqrt is one line and not pages about asinh.
+
+It is a guess, made from a results file alone. A run shrinks each failure's graph while time allows,
+and what is left stands for the case here.
+
+Terms
+
+    kind     The check that failed, and the gist of its message. Each kind is grouped by itself.
+    habit    A behaviour that many backends have, and that gives exactly the wrong values.
+    lone op  The only op of a graph.
+    part     An op that backends often build another from, as they build asinh from sqrt.
+    trait    What cases of different ops can share: a size, a variant, a feature, a word of code.
+
+A failure goes to the first of these that fits: its habit; a feature that shrinking could not drop;
+a message or a trait with which many ops fail; its lone op, or a part that fails likewise; a cause
+that the graph contains, if it was not shrunk; the op that most such combinations have in common.
+
+An example. sqrt is wrong for large float32 values. Three of its own cases fail, as do
+`sum(sqrt(abs(a)))`, which shrinks to `sqrt(a)`, and two cases of asinh on large values:
+
+    sqrt on float32: wrong values in 4 cases; also 2 cases of asinh, often built from it
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -6,16 +27,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ..graph.dtypes import DTYPES
-from ..numerics.display import counted
 from ..ops import parts_of
 from ..results import FAILURES, Results, Row
-from .blame import blame
-from .evidence import Trial
-from .spread import Spread, find_spread
+from ..support.text import counted
+from .grouping import Group, groups_of
+from .rows import Evidence
 
 __all__ = ["Cause", "group_failures"]
 
-_OPS_NAMED = 4  # in a headline
+_NAMED = 4  # ops or dtypes, in a headline
 
 
 @dataclass(frozen=True)
@@ -24,7 +44,6 @@ class Cause:
 
     backend: str
     op: str  # the op at fault; for a fault that many ops share, the op of `lead`
-    dtypes: tuple[str, ...]
     headline: str  # "sqrt on float32: wrong values in 6 cases, and 2 cases that use it"
     lead: Row  # the plainest case that shows the fault
     others: tuple[Row, ...]
@@ -37,14 +56,14 @@ class Cause:
 
 def group_failures(results: Results) -> list[Cause]:
     """Every failing row in exactly one cause: by backend, primitives before what contains them."""
-    records = results.get("cases", {})
+    records, listings = results.get("cases", {}), results.get("listings", {})
     failing = {row["backend"] for row in results["results"] if row["status"] in FAILURES}
-    trials = defaultdict(list)
-    for row in sorted(results["results"], key=_by_id):
-        if row["backend"] in failing and row["status"] in ("pass", "known", "compiled", *FAILURES):
-            trials[row["backend"]].append(Trial(row, records.get(row["case"])))
-    backends = dict.fromkeys([*results["backends"], *sorted(trials)])
-    return [cause for name in backends for cause in _causes(trials[name])]
+    attempted = defaultdict(list)
+    for row in sorted((row for row in results["results"] if row["backend"] in failing), key=_by_id):
+        if row["status"] in ("pass", "known", "compiled", *FAILURES):
+            attempted[row["backend"]].append(Evidence(row, records.get(row["case"]), listings))
+    backends = dict.fromkeys([*results["backends"], *sorted(attempted)])
+    return [cause for name in backends for cause in _causes(attempted[name])]
 
 
 def _by_id(row: Row) -> tuple[str, str]:
@@ -52,111 +71,72 @@ def _by_id(row: Row) -> tuple[str, str]:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), row["case"]), row["case"]
 
 
-def _causes(trials: Sequence[Trial]) -> Iterator[Cause]:
-    by_check = defaultdict(list)
-    for trial in trials:
-        if trial.failed:
-            by_check[trial.check].append(trial)
+def _causes(attempted: Sequence[Evidence]) -> Iterator[Cause]:
+    by_kind = defaultdict(list)
+    for each in attempted:
+        if each.failed:
+            by_kind[each.kind].append(each)
+    groups = [group for failures in by_kind.values() for group in groups_of(failures, attempted)]
+    fail_alone = {group.op for group in groups if group.own[0].lone_op}
 
-    spreads = []
-    groups: defaultdict[tuple[str, str], list[Trial]] = defaultdict(list)
-    for check, failures in by_check.items():
-        blamed = blame(failures, trials)
-        while spread := find_spread(blamed, trials):
-            spreads.append(spread)
-            for trial in spread.failures:
-                del blamed[trial]
-        for trial, op in blamed.items():
-            groups[op, check].append(trial)
+    def order(group: Group) -> tuple[bool, bool, bool, int, str]:
+        is_combination = bool(group.op) and not group.own[0].lone_op
+        has_failing_part = not parts_of(group.op).isdisjoint(fail_alone)
+        size = len(group.own) + len(group.relatives) + len(group.users)
+        return bool(group.op), is_combination, has_failing_part, -size, group.op
 
-    for spread in sorted(spreads, key=lambda spread: -len(spread.failures)):
-        yield _spread_cause(spread, trials)
-
-    failing_alone = {op for (op, _), group in groups.items() if any(t.subject for t in group)}
-
-    def order(key: tuple[str, str]) -> tuple[bool, bool, int, str]:
-        op, group = key[0], groups[key]
-        in_chains_only = not any(trial.subject for trial in group)
-        return in_chains_only, not parts_of(op).isdisjoint(failing_alone), -len(group), op
-
-    for op, check in sorted(groups, key=order):
-        yield _op_cause(op, groups[op, check])
+    return map(_cause, sorted(groups, key=order))
 
 
-def _plainness(trial: Trial) -> tuple[bool, int, int, bool, bool]:
-    depth = len(parts_of(trial.subject or ""))
-    return (
-        not trial.subject,
-        len(trial.ops),
-        depth,
-        trial.dtype != "float32",
-        trial.variant != "ordinary",
-    )
-
-
-def _op_cause(op: str, failures: Sequence[Trial]) -> Cause:
-    ordered = sorted(failures, key=lambda trial: (trial.subject != op, _plainness(trial)))
-    own = [trial for trial in ordered if trial.subject == op]
-    users = sum(op in trial.ops for trial in ordered) - len(own)
-    relatives = [trial for trial in ordered if op not in trial.ops]
-    where = f"{op} {_on(own or ordered)}"
-    one_pair = len({(trial.dtype, trial.named_op) for trial in own}) == 1
-    if op == "cast" and one_pair and own[0].named_op.startswith("to_"):
-        where = f"cast from {own[0].dtype} {own[0].named_op.replace('_', ' ')}"
-    if own:
-        headline = f"{where}: {_complaint(own)} in {counted(len(own), 'case')}"
-        if users:
-            headline += f", and {counted(users, 'case')} that {'uses' if users == 1 else 'use'} it"
-    else:
-        headline = f"{where}, with other ops: {_complaint(ordered)} in {counted(users, 'case')}"
-    names = _ops_under_test(relatives)
-    if relatives:
-        which = ", ".join(names) if len(names) <= _OPS_NAMED else counted(len(names), "op")
-        headline += f"; also {counted(len(relatives), 'case')} of {which}, often built from it"
-    return _cause(op, own or ordered, headline, ordered, names * (len(names) > _OPS_NAMED))
-
-
-def _ops_under_test(trials: Iterable[Trial]) -> list[str]:
-    return sorted({trial.proven or trial.subject or trial.named_op for trial in trials})
-
-
-def _spread_cause(spread: Spread, trials: Sequence[Trial]) -> Cause:
-    ordered = sorted(spread.failures, key=_plainness)
-    simple = [trial for trial in ordered if trial.subject]
-    counts = Counter(str(trial.subject) for trial in simple)
+def _cause(group: Group) -> Cause:
+    ops = Counter(each.ops[-1] for each in group.own)
     # The most primitive op that fails throughout is the best place to start looking.
-    op = min(counts, key=lambda op: (bool(parts_of(op) & counts.keys()), -counts[op], op))
-    ordered.sort(key=lambda trial: trial.subject != op)
+    op = group.op or min(ops, key=lambda op: (bool(parts_of(op) & ops.keys()), -ops[op], op))
+    own = sorted(group.own, key=lambda each: (each.ops[-1] != op, _plainness(each)))
+    more = [] if group.op else sorted(ops)
 
-    dtypes = {trial.dtype for trial in simple}
-    tried = {t.subject for t in trials if t.dtype in dtypes and spread.trait in {"", *t.traits}}
-    most = len(counts) >= 0.75 * len(tried - {None})
-    others = [name for name in sorted(counts) if name != op]
-    where = "nearly every op" if most else f"{op} and {len(others)} other ops"
-    where += f" {_on(simple)}" + (f", with {spread.trait}" if spread.trait else "")
-    headline = f"{where}: {_complaint(ordered)} in {counted(len(ordered), 'case')}"
-    return _cause(op, simple, headline, ordered, [op] * most + others)
+    if group.title:
+        where = group.title + (f" {_on(own)}" if group.title == "nearly every op" else "")
+    elif group.op:
+        where = _one_op(group.op, own)
+    elif len(more) <= _NAMED:
+        where, more = f"{', '.join(more)} {_on(own)}", []
+    else:
+        where = f"{op} and {len(more) - 1} other ops {_on(own)}"
+    where += f", with {group.trait}" if group.trait else ""
+
+    headline = f"{where}: {own[0].complaint} in {counted(len(own), 'case')}"
+    if users := len(group.users):
+        headline += f", and {counted(users, 'case')} that {'uses' if users == 1 else 'use'} it"
+    if group.relatives:
+        names = sorted({each.ops[0] for each in group.relatives})
+        which = ", ".join(names) if len(names) <= _NAMED else counted(len(names), "op")
+        headline += (
+            f"; also {counted(len(group.relatives), 'case')} of {which}, often built from it"
+        )
+        more = names if len(names) > _NAMED else []
+    rest = sorted([*group.relatives, *group.users], key=_plainness)
+    lead, *others = (each.row for each in (*own, *rest))
+    return Cause(lead["backend"], op, headline, lead, tuple(others), tuple(more))
 
 
-def _cause(
-    op: str, own: Sequence[Trial], headline: str, ordered: Sequence[Trial], more: Sequence[str]
-) -> Cause:
-    lead, *others = (trial.row for trial in ordered)
-    return Cause(lead["backend"], op, _dtypes(own), headline, lead, tuple(others), tuple(more))
+def _plainness(each: Evidence) -> tuple[bool, int, bool, bool]:
+    return each.was_shrunk, len(each.ops), each.dtype != "float32", each.input_class != "ordinary"
 
 
-def _dtypes(trials: Iterable[Trial]) -> tuple[str, ...]:
-    found = {trial.dtype for trial in trials}
-    return (*(dtype for dtype in DTYPES if dtype in found), *sorted(found.difference(DTYPES)))
+def _one_op(op: str, own: Sequence[Evidence]) -> str:
+    first = own[0]
+    if not first.lone_op:
+        if first.was_shrunk and all(each.ops == first.ops for each in own):
+            return f"{' then '.join(first.ops)} {_on(own)}"
+        return f"{op} {_on(own)}, with other ops"
+    targets = first.dtypes - {first.dtype}
+    if op == "cast" and targets and len({(each.dtype, each.dtypes) for each in own}) == 1:
+        return f"cast from {first.dtype} to {min(targets)}"
+    return f"{op} {_on(own)}"
 
 
-def _on(trials: Iterable[Trial]) -> str:
-    dtypes = _dtypes(trials)
-    return f"on {', '.join(dtypes)}" if len(dtypes) <= 4 else f"on {len(dtypes)} dtypes"
-
-
-def _complaint(trials: Sequence[Trial]) -> str:
-    check, message = trials[0].check, trials[0].message
-    if check == "value":
-        return "wrong values"
-    return f"{check} ({message[:80]}{'...' * (len(message) > 80)})" if message else check
+def _on(rows: Iterable[Evidence]) -> str:
+    found = {each.dtype for each in rows}
+    dtypes = [*(dtype for dtype in DTYPES if dtype in found), *sorted(found.difference(DTYPES))]
+    return f"on {', '.join(dtypes)}" if len(dtypes) <= _NAMED else f"on {len(dtypes)} dtypes"

@@ -24,7 +24,7 @@ and gives 308 // 10 = 30. So the case is `known`. No scenario gives 31, which wo
 from .drafting import draft
 from .effect import MEASURABLE
 from .entry import Deviation, applicable, for_any_case, for_other_data, pack, unpack
-from .excusing import Account, account, excuse, left_over, why_not_excused
+from .excusing import Account, account, excuse, left_over, selects, why_not_excused
 from .habits import find_habits
 from .loading import load
 from .measuring import Measurement, measure
@@ -46,6 +46,7 @@ __all__ = [
     "load",
     "measure",
     "pack",
+    "selects",
     "staleness",
     "unpack",
     "why_not_excused",

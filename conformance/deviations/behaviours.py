@@ -3,9 +3,9 @@
 An integer that was not wrapped is carried as an int64, whatever its node's dtype.
 """
 
-import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 
 import numpy as np
 
@@ -136,7 +136,7 @@ def _regrouped(step: Step) -> Iterator[Allowed]:
         operands = [op(inverse, each) if inverted else each for each, inverted in group]
         operands = [op("broadcast_to", each, shape=shape) for each in operands]
         if len(operands) < 3:
-            return functools.reduce(lambda x, y: op(names[0], x, y), operands)
+            return reduce(lambda x, y: op(names[0], x, y), operands)
         return op(reduction, op("stack", *operands, axis=0), axis=0)
 
     formula = op(names[0], combined(others, step.node.shape), combined(constants, ()))
@@ -246,6 +246,8 @@ def _in_other_dtype(step: Step) -> Iterator[Allowed]:
         if source.dtype == dtype:
             return x
         if dtype in INTEGERS:
+            if x.is_float:  # it was stored, so it has not kept the extra bits of a fused op
+                x = _changed(x, partial(rounding.nearest, format=FORMATS[source.dtype]))
             overflows.append(_outside(x, dtype).any())
             return _converted(x, dtype, overflow)
         leaf = tensor(0, source.shape, source.dtype)

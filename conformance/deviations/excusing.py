@@ -83,6 +83,11 @@ def _selecting(
     }
 
 
+def selects(entry: Deviation, finding: Finding, case_id: str, graph: Graph) -> bool:
+    rules = _selecting(finding, case_id, [entry], graph)
+    return any(rule.selector.has_op_in(Scope(graph)) for rule in rules)
+
+
 def why_not_excused(
     finding: Finding, case_id: str, entries: Sequence[Deviation], graph: Graph
 ) -> Iterator[tuple[Deviation, str]]:
@@ -96,9 +101,9 @@ def why_not_excused(
             continue
         if rule not in fitting:
             key = "message" if rule.selector.message else "notes"
-            yield entry, f"{rule}. The failure does not show its `{key}`."
+            yield entry, f"It says, {rule}. The failure does not show its `{key}`."
         elif ledger and (reason := ledger.why_not(rule, entry.shared)):
-            yield entry, f"{rule}. {reason}"
+            yield entry, f"It says, {rule}. {reason}"
 
 
 class _Ledger:
@@ -137,7 +142,9 @@ class _Ledger:
         if rule in self._shares and rule not in self.taken:
             return f"It would have to excuse {self._shares[rule]:.2%} of the values."
         if rule in self.taken:
-            return f"It explains {self.taken[rule]:,} wrong values, and not the other {left}."
+            return (
+                f"It explains {self.taken[rule]:,} of the wrong values, and not the other {left}."
+            )
         if rule in self._tried:
             return "It allows other answers here, but not the ones that the backend gave."
         if is_brief:

@@ -55,7 +55,7 @@ class Scenario:
     ) -> None:
         self._scope, self._rules = scope, rules
         self._already_held, self.flipped = already_held, flipped
-        self.choices: dict[Choice, None] = {}  # that were met, in order
+        self.choices: dict[Choice, bool] = {}  # that were met, in order, and whether taken
         self.in_effect: dict[Rule, None] = {}
         self._operands = _Operands(rules)
         self._being_replaced: list[
@@ -68,12 +68,16 @@ class Scenario:
         # Whatever happened inside the graph, a result has been stored in its dtype.
         return behaviours.wrapped(x, node.dtype) if node in self._scope.roots else x
 
+    @property
+    def taken(self) -> list[Choice]:
+        return [choice for choice, is_taken in self.choices.items() if is_taken]
+
     def _takes(self, step: Step, name: str, is_likely: bool = True) -> bool:
         choice = Choice(step.rule, step.node, name)
-        self.choices[choice] = None
-        if taken := is_likely != (choice in self.flipped):
+        self.choices[choice] = is_likely != (choice in self.flipped)
+        if self.choices[choice]:
             self.in_effect[step.rule] = None
-        return taken
+        return self.choices[choice]
 
     def _expect(self, node: Node, args: list[Expected], usual: Usual) -> Expected:
         given, is_result = dict(zip(node.args, args, strict=True)), node in self._scope.roots
@@ -112,7 +116,7 @@ class Scenario:
                 if not _is_within(other, plain):
                     if self._takes(step, name):
                         return other
-                    before[0][Choice(step.rule, step.node, name)] = None
+                    before[0][Choice(step.rule, step.node, name)] = False
             self.choices, self.in_effect = before  # forget what was met inside an unused formula
         return plain
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..graph.case import Case
 from ..graph.dtypes import Array
 from ..graph.graph import Graph
+from ..repro.literals import graph_lines
 from ..support.folders import OutputFolder
 from ..support.textfiles import write_text
 from .cases import CaseMaker
@@ -39,14 +40,10 @@ Each input is uniform over the range that it had in the model. Run them with
     conformance run --cases THIS_FILE signature -b BACKEND
 """
 
-from math import inf, nan  # noqa: F401
-
 from conformance import Case, Graph, constant, op, tensor  # noqa: F401
 
 
-def case(name, output, *ranges):
-    graph = Graph(output)
-
+def case(name, graph, *ranges):
     def inputs(random):
         arrays = []
         for x, (low, high) in zip(graph.inputs, ranges, strict=True):
@@ -99,21 +96,11 @@ def save_signatures(path: Path, reading: Reading, plan: Plan) -> int:
 
 
 def _source(case: Case) -> str:
-    names = {node: f"t{number}" for number, node in enumerate(case.graph.nodes)}
-    lines = []
-    for node, name in names.items():
-        if node.op == "input":
-            call = f"tensor({node.attrs['index']}, {node.shape}, {node.dtype!r})"
-        elif node.op == "constant":
-            call = f"constant({node.attrs['value']!r}, {node.dtype!r})"
-        else:
-            attrs = [f"{key}={value!r}" for key, value in node.attrs.items()]
-            call = f"op({', '.join([repr(node.op), *(names[x] for x in node.args), *attrs])})"
-        lines.append(f"{name} = {call}")
+    lines = graph_lines(case.graph)
     # A family of their own lets a pattern select them without the bundled `model` cases.
     case_id = f"signature/{case.id.partition('/')[2]}"
     ranges = [repr(_range(array)) for array in case.arrays()]
-    lines.append(f"yield case({', '.join([repr(case_id), names[case.graph.output], *ranges])})")
+    lines.append(f"yield case({', '.join([repr(case_id), 'graph', *ranges])})")
     return "".join(f"    {line}\n" for line in lines)
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from ..graph.protocol import Backend
-from ..oracle.profiles import find_profile
+from ..oracle.profiles import ProfileSource, find_profile
 from ..support.discovery import find_backend
 from ..worker import Configuration, Host
 
 
 def load_backend(
-    name: str, options: Mapping[str, str] | None = None, profile: str | None = None
+    name: str, options: Mapping[str, str] | None = None, profile: ProfileSource | None = None
 ) -> Backend:
     """The adapter that `-b NAME` means, built and probed in this process.
 

@@ -6,11 +6,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from .. import deviations
 from ..graph.case import Call, Case, Result
 from ..graph.dtypes import Array
 from ..graph.exceptions import Unavailable
 from ..graph.graph import Graph
 from ..numerics.display import counted, describe
+from ..oracle.findings import Finding
 from ..results import FAILURES, FindingRecord, Sample, Status
 from ..run import catalogue
 from ..run.checker import Checker, Outcome, Reference
@@ -57,6 +59,8 @@ def reproduce(args: argparse.Namespace) -> ExitStatus:
         assert backend.checker
         repro = _Repro(console, backend.checker, Reference(case))
         outcome = repro.diagnose(earlier)
+        if outcome.unexcused and options.deviations is not None:
+            repro.explain(outcome.unexcused[0], options.deviations)
         if "findings" not in outcome.row or args.in_process:  # a debugger would stop each time
             repro.show_code(case.graph)
             if outcome.row["status"] == Status.PASS:
@@ -120,6 +124,24 @@ class _Repro:
             self._heading("The end of stderr")
             self._indented(row["stderr"])
         return outcome
+
+    def explain(self, finding: Finding, given: Sequence[deviations.Deviation]) -> None:
+        """Say why the entries that select the case do not excuse it, and which habit would."""
+        case, checker = self._reference.case, self._checker
+        files = checker.capabilities.deviations
+        entries = dict.fromkeys([*(e for path in files for e in deviations.load(path)), *given])
+        reasons = [*deviations.why_not_excused(finding, case.id, checker.deviations, case.graph)]
+        for entry in (each for each in entries if not each.shared):
+            unmet = entry.unmet_condition(self._worker.spec.name, checker.capabilities)
+            if unmet and deviations.selects(entry, finding, case.id, case.graph):
+                reasons.append((entry, f"It is not in force: {unmet}."))
+        if reasons:
+            self._heading("Deviations that select this case, and do not explain it")
+        for entry, reason in reasons:
+            self._indented(f"{entry.file}: {entry.reason}\n  {reason}")
+        habits, left = deviations.find_habits(finding, case.id, checker.deviations)
+        if habits and not left.any():
+            self._heading(f"It gives exactly these values if {' and '.join(habits)}.", "yellow")
 
     def shrink_and_write(self, outcome: Outcome, path: Path, seconds: float) -> None:
         timeout = self._worker.timeout

@@ -29,7 +29,14 @@ def ones_but(size, dtype, positions, values):
 
 
 def graph_source(graph: Graph) -> str:
-    """Statements that define `graph`, with names from `conformance` that they import."""
+    """Statements that define `graph`, after the import that they need."""
+    used = ["Graph", *["Size"] * bool(graph.sizes), *["Update"] * bool(graph.updates)]
+    used += ["constant"] * any(node.op == "constant" for node in graph.nodes) + ["op", "tensor"]
+    return "\n".join([f"from conformance import {', '.join(used)}\n", *graph_lines(graph), ""])
+
+
+def graph_lines(graph: Graph) -> list[str]:
+    """A statement for each node, and one that defines `graph`."""
     names = {node: f"n{index}" for index, node in enumerate(graph.nodes)}
     lines = []
     for node, name in names.items():
@@ -49,10 +56,7 @@ def graph_source(graph: Graph) -> str:
         arguments.append(f"[{', '.join(updates)}]")
     arguments += ["replay=True"] * graph.replay + [f"seed={graph.seed}"] * (graph.seed is not None)
     arguments += [f"fetch={graph.fetch!r}"] * (graph.fetch != "together")
-    used = ["Graph", *["Size"] * bool(graph.sizes), *["Update"] * bool(updates)]
-    used += ["constant"] * any(node.op == "constant" for node in graph.nodes) + ["op", "tensor"]
-    header = f"from conformance import {', '.join(used)}\n"
-    return "\n".join([header, *lines, f"graph = Graph({', '.join(arguments)})"]) + "\n"
+    return [*lines, f"graph = Graph({', '.join(arguments)})"]
 
 
 def is_foreign(dtype: str) -> bool:

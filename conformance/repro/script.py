@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..graph.graph import Graph
+from ..graph.profile import PROFILES
 from ..oracle.findings import Finding, Kind
 from ..run.shrinking import Attempt
 from ..support.privacy import scrub
@@ -48,7 +49,7 @@ def write(worker: Worker, title: str, attempt: Attempt, finding: Finding, path: 
     # A user's file or module is found from the current folder.
     is_local = spec.argument is None and ":" in spec.name
     folder = os.path.relpath(Path.cwd(), path.absolute().parent) if is_local else None
-    loading = [adapter_source(spec.name, graphs[0], folder), *map(_compiling, graphs[1:])]
+    loading = [adapter_source(worker, graphs[0], folder), *map(_compiling, graphs[1:])]
 
     for *earlier, source in [own, loading] if all(own) else [loading]:
         options = {"standalone": source is own[-1], "calls": calls}
@@ -59,13 +60,22 @@ def write(worker: Worker, title: str, attempt: Attempt, finding: Finding, path: 
     return Written(False, False, all(own))
 
 
-def adapter_source(backend: str, graph: Graph, folder: str | None) -> str:
-    """Source that defines `kernel` by loading the adapter. `folder` is where `backend` is valid."""
+def adapter_source(worker: Worker, graph: Graph, folder: str | None) -> str:
+    """Source that defines `kernel` by loading the adapter. Its name is valid in `folder`."""
+    arguments, profile = [repr(worker.spec.name)], worker.configuration.profile
     lines = ["import os", ""] if folder else []
+    if options := dict(worker.configuration.options):
+        arguments.append(f"options={options!r}")
+    if profile and PROFILES.get(profile.name) == profile:
+        arguments.append(f"profile={profile.name!r}")
+    elif profile:
+        lines.append("from conformance import Profile")
+        arguments.append(f"profile={profile!r}")
     lines += ["from conformance.repro import load_backend", ""]
     if folder:
         lines += [f"os.chdir(os.path.join(os.path.dirname(os.path.abspath(__file__)), {folder!r}))"]
-    return "\n".join([*lines, f"backend = load_backend({backend!r})", "", _compiling(graph)])
+    lines += [f"backend = load_backend({', '.join(arguments)})", ""]
+    return "\n".join([*lines, _compiling(graph)])
 
 
 def _compiling(graph: Graph) -> str:

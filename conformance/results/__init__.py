@@ -25,6 +25,7 @@ from .records import (
     Row,
     Run,
     Sample,
+    Smallest,
     Sweep,
 )
 from .status import FAILURES, STATUSES, UNCHECKED, Status, in_order, shown_status
@@ -55,6 +56,7 @@ __all__ = [
     "Row",
     "Run",
     "Sample",
+    "Smallest",
     "Status",
     "Sweep",
     "case_changed",

@@ -39,6 +39,16 @@ class FindingRecord(TypedDict):
     deviations: NotRequired[list[str]]  # keys of Results.deviations; present only if excused
 
 
+class Smallest(TypedDict):
+    """A failing graph without the ops and features that its fault does not need."""
+
+    graph: str  # one readable line
+    ops: list[str]  # in the order in which they are computed
+    dtype: str  # that the last op works on
+    dtypes: list[str]
+    features: list[str]
+
+
 class Row(TypedDict):
     """One case on one backend."""
 
@@ -56,7 +66,8 @@ class Row(TypedDict):
     unchecked: NotRequired[bool]  # known, but only by an entry that would accept anything
     unstable: NotRequired[str]  # for a failure that a new process did not repeat: flaky or order
     after: NotRequired[list[str]]  # for `order`: the earlier cases that bring the failure about
-    failing_parts: NotRequired[list[str]]  # the op that fails alone too; empty if none does
+    smallest: NotRequired[Smallest]  # for a failure of several ops, or with a feature
+    habits: NotRequired[list[str]]  # common behaviours that give exactly its wrong values, in words
     findings: NotRequired[list[FindingRecord]]
     checks: NotRequired[dict[str, bool]]  # static checks, by name
     notes: NotRequired[list[str]]  # from informational checks

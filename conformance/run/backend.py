@@ -17,10 +17,10 @@ from ..support.errors import UsageError
 from ..worker import BackendError, Host, Worker
 from .catalogue import op_of
 from .checker import Checker, Outcome, Reference, status_of
+from .diagnosis import Diagnoser
 from .metadata import backend_record
 from .options import Options
 from .retries import Retrier
-from .single_ops import failing_parts
 
 # Backends may import nothing below the session, and `conformance kernel` makes requests of its own.
 __all__ = ["BackendError", "Host", "OpenBackend", "Worker"]
@@ -29,7 +29,7 @@ BATCH = 48  # graphs given to `prepare` at a time
 HANGS_PER_OP = 3  # in a row, after which the rest of the op is not run
 HANGS_PER_BACKEND = 8
 
-_WORTH_TAKING_APART = (Status.FAIL, Status.ERROR, Status.CRASH)
+_WORTH_SHRINKING = (Status.FAIL, Status.ERROR, Status.CRASH)
 
 
 class OpenBackend:
@@ -70,7 +70,7 @@ class OpenBackend:
             return
         extra = self._options.deviations
         self.checker = Checker(self.worker, extra or (), extra is not None, self._options.profile)
-        self._retrier = Retrier(self.checker)
+        self._retrier, self._diagnoser = Retrier(self.checker), Diagnoser(self.checker)
         held_to = dataclasses.replace(self.checker.capabilities, profile=self.checker.profile)
         self.record = backend_record(held_to)
 
@@ -101,7 +101,7 @@ class OpenBackend:
     def check(self, reference: Reference, redraw: bool = False, retry: bool = False) -> Outcome:
         """Run and judge a case. With `redraw`, its kernel is run again on new data.
 
-        With `retry`, a failure is looked into: it is tried again in new processes, and op by op.
+        With `retry`, a failure is looked into: it is tried again in new processes, and shrunk.
         """
         case = reference.case
         if not self.checker:
@@ -120,9 +120,8 @@ class OpenBackend:
         if retry and (profiles := self.checker.profiles_that_allow(outcome)):
             row["allowed_by"] = profiles
         outcome.calls = ()
-        is_steady = retry and row["status"] in _WORTH_TAKING_APART and "unstable" not in row
-        if is_steady and (parts := failing_parts(self.checker, reference)) is not None:
-            row["failing_parts"] = parts
+        if retry and row["status"] in _WORTH_SHRINKING and "unstable" not in row:
+            self._diagnoser.diagnose(case, outcome)
         return outcome
 
     def measure_arithmetic(self, subjects: Iterable[probes.Subject]) -> list[Arithmetic]:

@@ -117,12 +117,6 @@ function listing(title, text, open = false) {
 const unstableWords = (row) =>
   row.unstable === "order" ? "depends on earlier cases" : row.unstable;
 
-/** What came of running each op of a failing graph alone, on the right operands. */
-const partsVerdict = (ops) =>
-  ops.length
-    ? `Also wrong alone: ${ops.join(", ")}.`
-    : "Each op is right alone, so only their combination fails.";
-
 function diagnosis(item, column, details) {
   const status = statusOf(column, item);
   const row = details.rows.get(column.backend) ?? {};
@@ -161,7 +155,8 @@ function diagnosis(item, column, details) {
       ["Largest error", largest && [largest, el("small", {}, " of any value, wrong or allowed")]],
       ["Held to", row.values > 0 && column.profile],
       ["Meets", row.meets],
-      ["Its parts", row.failing_parts && partsVerdict(row.failing_parts)],
+      ["Shrinks to", row.smallest?.graph],
+      ["Explained if", row.habits?.join(", and ")],
       ["Checks", checks.length > 0 && checks],
       ["Notes", row.notes?.join("\n")],
     ]),

@@ -6,12 +6,11 @@ from itertools import product
 import pytest
 
 from conformance.causes import group_failures
-from conformance.ops import FIRST_OPS, OPS, parts_of
+from conformance.ops import OPS, parts_of
 
 DTYPES = ("float16", "float32", "int32")
-WORKING = [
-    op for op in OPS.values() if op.name in FIRST_OPS and op.family not in ("layout", "cast")
-]
+FAMILIES = ("unary", "binary", "reduce", "matmul", "softmax")
+WORKING = [op for op in OPS.values() if op.family in FAMILIES and not op.feature]
 CHAINS = ["sqrt add", "cast sqrt exp", "transpose sum negative", "cast add less", "add multiply"]
 
 
@@ -56,17 +55,22 @@ def catalogue():
             yield Entry("fused", "chain", dtype, str(index), tuple(ops.split()), target=target)
 
 
-def causes(fails, check="value", message="3 of 1,024 values are wrong", facts=lambda _: {}):
-    rows, cases = [], {}
+def causes(
+    fails, check="value", message="3 values are wrong", facts=lambda _: {}, code=lambda _: "kernel"
+):
+    rows, cases, listings = [], {}, {}
     for entry in catalogue():
         rows.append({"backend": "mine", "case": entry.id, "status": "pass"})
         if fails(entry):
             rows[-1] |= {"status": "fail", "findings": [{"check": check, "message": message}]}
             rows[-1] |= facts(entry)
+        rows[-1]["listings"] = {"source": entry.id}
+        listings[entry.id] = code(entry)
         dtypes = [entry.dtype, entry.target or entry.dtype]
         cases[entry.id] = {"ops": list(entry.ops), "dtypes": dtypes, "size": entry.size}
         cases[entry.id]["features"] = list(entry.features)
-    found = group_failures({"backends": {"mine": {}}, "results": rows, "cases": cases})
+    results = {"backends": {"mine": {}}, "results": rows, "cases": cases, "listings": listings}
+    found = group_failures(results)
     grouped = sorted(row["case"] for cause in found for row in cause.rows)
     assert grouped == sorted(row["case"] for row in rows if row["status"] == "fail")
     return found
@@ -81,10 +85,9 @@ def test_a_broken_op_is_one_cause_with_all_that_is_built_from_it(op):
 
 def test_headline():
     (cause,) = causes(lambda e: e.dtype == "float32" and {"sqrt", "asinh"} & set(e.ops))
-    assert (cause.backend, cause.dtypes) == ("mine", ("float32",))
     assert cause.headline == (
-        "sqrt on float32: wrong values in 7 cases, and 2 cases that use it; "
-        "also 7 cases of asinh, often built from it"
+        "sqrt on float32: wrong values in 5 cases, and 6 cases that use it; "
+        "also 5 cases of asinh, often built from it"
     )
 
 
@@ -96,37 +99,35 @@ def test_every_op_of_a_group_is_named():
             assert {op for family, op, *_ in ids if family != "fused"} <= words
 
 
-def test_a_part_that_fails_alone_takes_the_blame():
+def test_a_part_that_seldom_fails_does_not_take_the_blame():
     def fails(entry):
-        return entry.ops == ("transpose", "sum", "negative") or entry.id.startswith(
-            "layout/transpose"
-        )
+        is_norm = entry.op == "rms_norm" and entry.variant == "ordinary"
+        return is_norm or entry.id == "binary/add/float32/tail"
 
-    found = causes(fails, facts=lambda e: {"failing_parts": ["sum"]} if "sum" in e.ops else {})
-    assert {cause.op for cause in found if "fused" in cause.lead["case"]} == {"sum"}
-
-
-def test_an_ordinary_failure_is_not_filed_under_subnormals():
-    ops = ("add", "multiply", "sqrt", "log", "trunc", "divide")
-
-    def fails(e):
-        flushed = e.op in ops and e.variant == "subnormal" and e.dtype != "int32"
-        return flushed or e.id == "binary/divide/float32/ordinary"
-
-    flushing, division = causes(fails)
-    assert "with subnormal values" in flushing.headline
-    assert [row["case"] for row in division.rows] == ["binary/divide/float32/ordinary"]
+    found = causes(fails)
+    assert {cause.op: len(cause.rows) > 1 for cause in found} == {"rms_norm": True, "add": False}
 
 
-@pytest.mark.parametrize("op", ["transpose", "slice", "flip", "contiguous"])
+def test_a_fault_of_one_dtype_does_not_swallow_another_dtypes():
+    found = causes(lambda e: e.dtype == "int32" or e.id == "binary/add/float32/transposed")
+    assert [row["case"] for row in found[-1].rows] == ["binary/add/float32/transposed"]
+    assert found[0].headline.startswith("nearly every op on int32")
+
+
+def test_a_word_of_the_generated_code_joins_the_ops_that_it_marks():
+    def shares(entry):
+        return entry.op in ("sum", "argmax", "any", "prod") and entry.variant != "tail"
+
+    (cause,) = causes(shares, code=lambda e: "kernel " + "var<workgroup> x" * shares(e))
+    assert "with `workgroup` in the generated code" in cause.headline
+
+
+@pytest.mark.parametrize("op", ["transpose", "slice", "flip"])
 def test_a_broken_view_takes_the_blame(op):
     assert [cause.op for cause in causes(lambda entry: op in entry.ops)] == [op]
 
 
-def test_views_do_not_steal_the_blame():
-    assert [cause.op for cause in causes(lambda e: e.id == "binary/where/int32/offset")] == [
-        "where"
-    ]
+def test_two_broken_views_are_two_causes():
     assert {cause.op for cause in causes(lambda e: {"flip", "pad"} & set(e.ops))} == {"flip", "pad"}
 
 
@@ -154,10 +155,6 @@ def test_a_fault_seen_only_in_chains():
         (lambda e: e.dtype == "float16", "nearly every op on float16:"),
         (lambda e: e.features, "on int32, float16, float32, with the feature `replay`:"),
         (lambda e: e.size % 4, "nearly every op on int32, float16, float32, with a size that"),
-        (
-            lambda e: e.variant == "subnormal" and e.op in "add multiply sqrt log trunc negative",
-            "with subnormal values",
-        ),
     ],
 )
 def test_a_fault_across_ops_is_one_cause(fails, words):

@@ -233,7 +233,7 @@ def test_a_value_that_is_stored_may_also_be_read_unwrapped(faults):
         ("ops = 'add'\nbehaviour = 'does-not-wrap'", "only on a value that another op reads"),
         ("ops = 'add'\nbehaviour = 'skips-nan'", "changes nothing here"),
         ("ops = 'add'\nbehaviour = 'saturates'", "not the ones that the backend gave"),
-        ("ops = 'add'\nmax_abs = 1", "explains 1 wrong values, and not the other 1"),
+        ("ops = 'add'\nmax_abs = 1", "explains 1 of the wrong values, and not the other 1"),
         ("ops = 'add'\nmax_share = 0.5", "would have to excuse 100.00%"),
         ("ops = 'add'\nmax_share = 1\nnotes = 'PADTO'", "does not show its `notes`"),
     ],

@@ -42,6 +42,8 @@ def simpler_programs(example: Case) -> Iterator[Candidate]:
         for seed in (None, *(graph.seed | mask for mask in _SEED_MASKS)):
             yield partial(_with_graph, example, seed=seed)
     if graph.returns_tuple:
+        for output in graph.outputs:
+            yield partial(rewrite, example, output=output)
         for position in range(len(graph.outputs) + len(graph.updates)):
             yield partial(rewrite, example, without=position)
 

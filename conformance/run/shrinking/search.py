@@ -1,15 +1,16 @@
-"""A greedy search for the smallest example that shows a fault: calls, graph, shape, values."""
+"""The search itself: calls, graph, shape, values. The package's docstring has an example."""
 
+import hashlib
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from ...graph.case import Case
-from ...graph.dtypes import FLOATS, Array, bits
+from ...graph.dtypes import FLOATS, Array
 from ...graph.node import Node, evaluate
 from ...ops import bind
 from ...ops.windows import narrowed, whole
@@ -31,6 +32,22 @@ class Shrinker:
         self._worker = worker
         self._fault = fault
         self._deadline = math.inf
+        self._tried = {_identity(first.example)}
+
+    def shrink_graph(self, seconds: float, suspects: Collection[str] = ()) -> None:
+        """Drop calls, features and ops, but keep the shapes and values. Raises TimeoutError.
+
+        Each op among `suspects` is first tried alone, which usually saves the search.
+        """
+        self._deadline = time.monotonic() + seconds
+        example = self.best.example
+        nodes = [] if example.graph.sizes else example.graph.nodes
+        any(self._accept(partial(_alone, example, node)) for node in nodes if node.op in suspects)
+        before = None
+        while self.best is not before:
+            before = self.best
+            self._exhaust(simpler_programs)
+            self._exhaust(_smaller_graphs)
 
     def shrink(self, seconds: float) -> None:
         """Raises TimeoutError if the time runs out first."""
@@ -56,9 +73,10 @@ class Shrinker:
         if time.monotonic() > self._deadline:
             raise TimeoutError
         try:
-            example, best = candidate(), self.best.example
-            if _weight(example) > _weight(best) or _same(example, best):
+            example = candidate()
+            if _weight(example) > _weight(self.best.example) or _identity(example) in self._tried:
                 return False
+            self._tried.add(_identity(example))
             outcome = attempt(self._worker, example, self.best.profile, self.best.before)
         except ValueError:
             return False
@@ -106,7 +124,7 @@ class Shrinker:
                 continue
             if node.size > _FEW:
                 self._fill_with_ones(index, node.size)
-            # What resisted being one is what matters.
+            # The elements that could not be replaced by 1 trigger the fault.
             flat = self.best.example.datasets[-1][index].reshape(-1)
             with np.errstate(invalid="ignore"):
                 telling = np.flatnonzero(flat != 1).tolist()
@@ -135,18 +153,27 @@ def _smaller_graphs(example: Case) -> Iterator[Candidate]:
     for node in steps:
         yield partial(rewrite, example, output=node)
     for node in reversed(steps) if not graph.sizes else ():
-        yield partial(_with_value_given, example, node)
+        yield partial(_with_values_given, example, [node])
     for node in steps:
         for arg in node.args:
             if (arg.shape, arg.dtype) == (node.shape, node.dtype):
                 yield partial(rewrite, example, replace={node: arg})
 
 
-def _with_value_given(example: Case, node: Node) -> Case:
-    """The example with an input in the node's place, holding what the node should compute."""
+def _with_values_given(example: Case, nodes: Sequence[Node]) -> Case:
+    """The example with an input in each node's place, holding what the node should compute."""
+    parts = {node: rewrite(example, output=node) for node in nodes}
+    values = {
+        node: [Oracle(part.graph, inputs).answers()[0] for inputs in part.datasets]
+        for node, part in parts.items()
+    }
+    return rewrite(example, replace=values)
+
+
+def _alone(example: Case, node: Node) -> Case:
+    """Just this op, on the right values of its operands."""
     part = rewrite(example, output=node)
-    arrays = [Oracle(part.graph, inputs).answers()[0] for inputs in part.datasets]
-    return rewrite(example, replace={node: arrays})
+    return _with_values_given(part, [arg for arg in part.graph.output.args if not arg.is_leaf])
 
 
 def _output_window(example: Case, axis: int, window: range) -> Case:
@@ -190,7 +217,6 @@ def _weight(example: Case) -> int:
     return sum(weights)
 
 
-def _same(one: Case, other: Case) -> bool:
-    forms = [(each.graph, len(each.datasets), list(each.calls)) for each in (one, other)]
-    pairs = zip(one.datasets[-1], other.datasets[-1], strict=True)
-    return forms[0] == forms[1] and all(np.array_equal(bits(x), bits(y)) for x, y in pairs)
+def _identity(example: Case) -> tuple[object, ...]:
+    data = hashlib.blake2b(b"".join(x.tobytes() for each in example.datasets for x in each))
+    return example.graph, len(example.datasets), repr(example.calls), data.digest()
