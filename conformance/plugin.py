@@ -130,7 +130,7 @@ def _add_runner(config: pytest.Config, settings: Settings, selection: Selection)
     if not config.option.collectonly:
         config.add_cleanup(session.close)
         session.open()
-        runner.site = published(session.site), session.sources()
+        runner.environment = published(session.environment), session.sources()
     config.pluginmanager.register(runner)
 
 

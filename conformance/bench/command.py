@@ -29,7 +29,7 @@ def bench(options: Options, workloads: Sequence[str], seconds: float) -> ExitSta
     benchmarks: list[Benchmark] = []
     interrupted = False
     with Session(options) as session:
-        session.terminal.backends(session.site["backends"])
+        session.terminal.backends(session.environment["backends"])
         checkers = _to_be_timed(session)
         print(_LEGEND, flush=True)
         try:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..graph.case import LEVELS, Case, Level
+from ..graph.case import FAMILIES, LEVELS, Case, Level
 from ..graph.graph import Graph
 from ..ops import OPS
 from ..support import globs
@@ -16,10 +16,10 @@ from ..support.importing import describe_exception
 from ..support.limits import MAX_ELEMENTS
 from .case_sources import Group, digest, file_groups, registered_groups
 
-__all__ = ["Selection", "check_inputs", "digest", "exists", "find_case", "op_of", "select"]
+__all__ = ["Selection", "check_inputs", "digest", "find_case", "is_gone", "op_of", "select"]
 
 _FEWEST_VALUES = 100  # in the inputs of a case that stands for its op
-_GROUPS_SEARCHED = 50  # at most so many are built only to say at which level a pattern matches
+_GROUPS_SEARCHED = 50  # at most so many are built only to see whether a pattern matches
 
 
 @dataclass(frozen=True)
@@ -173,11 +173,21 @@ def check_inputs(files: Sequence[str | Path], selection: Selection) -> None:
                 raise UsageError(f"{file}: the inputs of {case.id}: {problem}") from None
 
 
-def exists(pattern: str, files: Sequence[str | Path] = ()) -> bool:
-    """Whether a case of any level matches. It builds no more than it takes to find one."""
-    groups = [*registered_groups([pattern]), *(g for f in files for g in file_groups(Path(f)))]
-    in_order = sorted(groups, key=lambda group: (not group.is_built, LEVELS.index(group.level)))
-    return any(_matching(pattern, [group], "full") for group in in_order)
+def is_gone(pattern: str, level: Level, files: Sequence[str | Path] = ()) -> bool:
+    """Whether no case of any level matches, as far as a run at this level can cheaply tell."""
+    groups = [group for file in files for group in file_groups(Path(file))]
+    family = pattern.partition("/")[0]
+    families = {*FAMILIES, *(c.id.partition("/")[0] for g in groups if g.is_built for c in g.cases)}
+    if family not in families and not globs.has_wildcards(family):
+        return False  # it may be in a cases file that this run was not given
+    near = [
+        g for g in (*registered_groups([pattern]), *groups) if globs.may_match(pattern, g.prefix)
+    ]
+    unbuilt = [LEVELS.index(group.level) for group in near if not group.is_built]
+    if unbuilt and (min(unbuilt) <= LEVELS.index(level) or len(unbuilt) > _GROUPS_SEARCHED):
+        return False  # the run did not select this part of the catalogue, or it is too large
+    near.sort(key=lambda group: (not group.is_built, LEVELS.index(group.level)))
+    return not any(_matching(pattern, [group], "full") for group in near)
 
 
 def _no_match(pattern: str, level: Level, groups: Sequence[Group]) -> str:

@@ -27,7 +27,7 @@ from .device_sharing import processes_allowed
 from .metadata import Stopwatch, platform_record
 from .options import Options
 from .report import end
-from .tally import Message, Site, Tally
+from .tally import Environment, Message, Tally
 from .terminal import Terminal
 
 
@@ -71,7 +71,7 @@ class Session:
             backend.worker.close()
 
     @cached_property
-    def site(self) -> Site:
+    def environment(self) -> Environment:
         records = {name: backend.record for name, backend in self.backends.items()}
         return {
             "platform": platform_record(records, self.options.label),
@@ -86,7 +86,7 @@ class Session:
 
     @cached_property
     def _tally(self) -> Tally:
-        return Tally(self.site)
+        return Tally(self.environment)
 
     def sources(self) -> dict[str, str]:
         """A digest of each module of the backends that someone may be editing."""
@@ -104,7 +104,7 @@ class Session:
 
     def begin(self, total: int) -> None:
         """Print the backends, and from now on the progress towards `total` rows."""
-        self.terminal.site(self.site)
+        self.terminal.environment(self.environment)
         self.terminal.begin(total)
 
     def check(self, reference: Reference, name: str, redraw: bool = False) -> Outcome:

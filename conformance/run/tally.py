@@ -1,11 +1,11 @@
 """Gathering one platform's rows into results."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import NotRequired, TypedDict
 
-from ..deviations import Measurement, staleness, unpack
+from ..deviations import Measurement, unpack
 from ..graph.case import Case
 from ..graph.graph import Graph
 from ..results import (
@@ -13,7 +13,6 @@ from ..results import (
     Arithmetic,
     BackendRecord,
     CaseRecord,
-    DeviationRecord,
     Platform,
     Results,
     Row,
@@ -23,12 +22,13 @@ from ..results import (
 from ..support.cache import digest
 from ..worker.client import add_counters
 from ..worker.host import Counters
+from .deviation_records import deviation_records
 
 Pair = tuple[str, str]  # a case id and a backend
 
 
-class Site(TypedDict):
-    """Where cases run. Only results from equal sites belong to one platform."""
+class Environment(TypedDict):
+    """A machine with its backends. Only results from equal ones belong to one platform."""
 
     platform: Platform
     catalogue: str
@@ -50,10 +50,10 @@ class Message(TypedDict):
 
 
 class Tally:
-    """What has come from the processes of one site."""
+    """What has come from the processes of one environment."""
 
-    def __init__(self, site: Site) -> None:
-        self.site = site
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
         self.rows: dict[Pair, Row] = {}
         self._listings: dict[str, str] = {}
         self._inputs_digests: dict[str, str] = {}
@@ -78,14 +78,21 @@ class Tally:
         self._arithmetic[backend] |= {(each["op"], each["dtype"]): each for each in measured}
 
     def results(
-        self, cases: Sequence[Case], run: Run, missing: Mapping[Pair, str] | None = None
+        self,
+        cases: Sequence[Case],
+        run: Run,
+        missing: Mapping[Pair, str] | None = None,
+        is_gone: Callable[[str], bool] = lambda glob: False,
     ) -> Results:
-        """The rows in the order of `cases`. Each of `missing` is not-run, for the reason given."""
+        """The rows in the order of `cases`. Each of `missing` is not-run, for the reason given.
+
+        `is_gone` says whether a deviation's glob matches no case of the catalogue.
+        """
         rows: list[Row] = []
         records: dict[str, CaseRecord] = {}
         described = cache(_case_record)  # many cases share a graph
         for case in cases:
-            for backend in self.site["backends"]:
+            for backend in self.environment["backends"]:
                 if (pair := (case.id, backend)) in self.rows:
                     rows.append(self.rows[pair])
                 elif missing and pair in missing:
@@ -95,15 +102,16 @@ class Tally:
                 records[case.id]["digest"] = self._digest(case)
                 if answers := self._answers.get(case.id):
                     records[case.id]["answers"] = answers
+        in_force = {name: unpack(each) for name, each in self.environment["deviations"].items()}
         return {
             "format": FORMAT,
             "complete": all(row["status"] != Status.NOT_RUN for row in rows),
-            "platform": self.site["platform"].copy(),
-            "run": {**run, "catalogue": self.site["catalogue"]},
-            "backends": {name: self._backend(name) for name in self.site["backends"]},
+            "platform": self.environment["platform"].copy(),
+            "run": {**run, "catalogue": self.environment["catalogue"]},
+            "backends": {name: self._backend(name) for name in self.environment["backends"]},
             "results": rows,
             "cases": records,
-            "deviations": self._deviations(rows, run, cases),
+            "deviations": deviation_records(in_force, rows, run, cases, is_gone),
             "listings": dict(sorted(self._listings.items())),
         }
 
@@ -113,7 +121,7 @@ class Tally:
         return "-".join(filter(None, [graph[:12], self._inputs_digests.get(case.id)]))
 
     def _backend(self, name: str) -> BackendRecord:
-        record = self.site["backends"][name].copy()
+        record = self.environment["backends"][name].copy()
         if measured := self._arithmetic[name]:
             record["arithmetic"] = [measured[key] for key in sorted(measured)]
         for counter, value in sorted(self._counters[name].items()):
@@ -122,36 +130,6 @@ class Tally:
             count = len(value) if isinstance(value, set) else value
             record.setdefault("counters", {})[counter] = count
         return record
-
-    def _deviations(
-        self, rows: Sequence[Row], run: Run, cases: Sequence[Case]
-    ) -> dict[str, DeviationRecord]:
-        """The entries that were used, and those that look stale.
-
-        A shard also lists those that matched a failure, which another shard may take for stale.
-        """
-        in_force = {
-            backend: unpack(entries) for backend, entries in self.site["deviations"].items()
-        }
-        findings = (finding for row in rows for finding in row.get("findings", ()))
-        used = {key for finding in findings for key in finding.get("deviations", ())}
-        records = {
-            entry.key: entry.record()
-            for entries in in_force.values()
-            for entry in entries
-            if entry.key in used
-        }
-        partial = bool(run.get("patterns") or run.get("small")) or run.get("level") == "smoke"
-        reached = sum(row["status"] != Status.NOT_RUN for row in rows)
-        partial |= reached < len(cases) * len(self.site["backends"])  # after -k, --lf, -x or Ctrl-C
-        for entry, is_stale in staleness(in_force, rows, cases).items():
-            if partial and entry.shared:
-                continue
-            if is_stale:
-                records[entry.key] = {**entry.record(), "stale": True}
-            elif "shard" in run:
-                records[entry.key] = entry.record()
-        return records
 
 
 def _case_record(graph: Graph) -> CaseRecord:

@@ -34,7 +34,7 @@ from ..support.errors import ExitStatus
 from ..support.text import counted, cut, one_line
 from .descriptions import describe_finding
 from .report import Ending
-from .tally import Site
+from .tally import Environment
 
 CAUSES_SHOWN = 20
 CASES_SHOWN = 40  # up to this many failures, each gets a line
@@ -73,9 +73,9 @@ class Terminal:
             self._task = self._bar.add_task(self._progress(), total=total)
             self._bar.start()
 
-    def site(self, site: Site) -> None:
-        self._line(site["platform"]["label"], "bold")
-        self.backends(site["backends"])
+    def environment(self, environment: Environment) -> None:
+        self._line(environment["platform"]["label"], "bold")
+        self.backends(environment["backends"])
 
     def row(self, row: Row) -> None:
         self._done += 1

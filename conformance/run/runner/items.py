@@ -12,7 +12,7 @@ from ...graph.graph import Graph
 from ...results import FAILURES, Row, Status, repro_command
 from ...support.text import quoted
 from ..catalogue import Selection
-from ..tally import Site
+from ..tally import Environment
 from . import internals
 from .executor import Executor
 from .settings import Settings
@@ -94,7 +94,7 @@ class Runner:
         self.settings = settings
         self.selection = selection
         # With a digest of each of its sources, until it has gone out with the first report.
-        self.site: tuple[Site, dict[str, str]] | None = None
+        self.environment: tuple[Environment, dict[str, str]] | None = None
         self._executor = executor
         self._items: list[PairItem] = []
         self._attachments: dict[str, Any] = {}  # for the report of the item that has just run
@@ -105,8 +105,8 @@ class Runner:
         message = self._executor.run(item.case, item.backend, upcoming, self._to_compare(item))
         # xdist passes on a string many times faster than the same data nested.
         self._attachments = {"conformance": json.dumps(message)}
-        if self.site:
-            self._attachments["conformance_site"], self.site = self.site, None
+        if self.environment:
+            self._attachments["conformance_environment"], self.environment = self.environment, None
         return message["row"]
 
     def describe(self, row: Row) -> str:

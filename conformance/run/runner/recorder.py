@@ -7,6 +7,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from .. import catalogue
 from ..journal import Changed, Facts, Journal
 from ..metadata import Stopwatch, platform_record
 from ..report import Ending, end, interrupts_ignored
-from ..tally import Message, Pair, Site, Tally
+from ..tally import Environment, Message, Pair, Tally
 from ..terminal import Terminal
 from . import internals
 from .items import pair_of
@@ -40,7 +41,7 @@ class Recorder:
         self._resumed: dict[Pair, Message] = {}
         self._stopwatch = Stopwatch()
         self._selected: set[Pair] | None = None  # after pytest's own selection
-        self._tallies: dict[str, Tally] = {}  # by xdist worker; equal sites share one
+        self._tallies: dict[str, Tally] = {}  # by xdist worker; equal environments share one
         self._measurements: list[tuple[str, str, Measurement]] = []
         self._faults: list[str] = []
         self._lost: set[Pair | None] = set()
@@ -77,7 +78,7 @@ class Recorder:
             ) from None
 
     def _resume(self, messages: dict[Pair, Message]) -> None:
-        """Keep the cases that have every row, but one: a run learns of its site from a report."""
+        """Keep the finished cases but one, since the environment comes with a first report."""
         rows = (message["row"] for message in messages.values())
         counts = Counter(row["case"] for row in rows if row["status"] != Status.NOT_RUN)
         finished = [case for case, n in counts.items() if n == len(self.settings.options.backends)]
@@ -109,8 +110,8 @@ class Recorder:
         if not (text := internals.attachments(report).pop("conformance", None)):
             return
         worker = internals.worker_of(report)
-        if site := internals.attachments(report).pop("conformance_site", None):
-            self._tallies[worker] = self._tally_for(*site)
+        if environment := internals.attachments(report).pop("conformance_environment", None):
+            self._tallies[worker] = self._tally_for(*environment)
         message: Message = json.loads(text)
         self._add(self._tallies[worker], message)
         if self._journal:
@@ -118,16 +119,18 @@ class Recorder:
         if self.terminal:
             self.terminal.row(message["row"])
 
-    def _tally_for(self, site: Site, sources: dict[str, str]) -> Tally:
+    def _tally_for(self, environment: Environment, sources: dict[str, str]) -> Tally:
         if self._journal:
             with self._refusing_changes():
-                self._journal.begin(_facts(site, sources))
+                self._journal.begin(_facts(environment, sources))
         for tally in self._tallies.values():
-            if repr(tally.site) == repr(site):  # as text, because a deviation's range can be NaN
+            if repr(tally.environment) == repr(
+                environment
+            ):  # as text, because a deviation's range can be NaN
                 return tally
         if self.terminal:
-            self.terminal.site(site)
-        tally = Tally(site)
+            self.terminal.environment(environment)
+        tally = Tally(environment)
         for message in self._resumed.values():
             self._add(tally, message)
         return tally
@@ -206,14 +209,17 @@ class Recorder:
         for tally in tallies:
             missing |= dict.fromkeys(tally.rows, "it ran on a worker of another platform")
 
+        is_gone = cache(
+            partial(catalogue.is_gone, level=self.settings.level, files=self.settings.case_files)
+        )
         labels, times = set(), self._stopwatch.read()
-        for number, tally in enumerate(tallies or [Tally(self._unprobed_site())], 1):
+        for number, tally in enumerate(tallies or [Tally(self._unprobed_environment())], 1):
             run = times | options.recorded
             if len(pairs | self._resumed.keys()) < len(cases) * len(options.backends):
                 run["filters"] = self._filters
             if self._why_not_run in missing.values():
                 run["stopped"] = self._why_not_run
-            results = tally.results(cases, run, missing)
+            results = tally.results(cases, run, missing, is_gone)
             for case_id in results["cases"].keys() & self.selection.positions:
                 results["cases"][case_id]["position"] = self.selection.positions[case_id]
             if results["platform"]["label"] in labels:
@@ -221,7 +227,7 @@ class Recorder:
             labels.add(results["platform"]["label"])
             yield results
 
-    def _unprobed_site(self) -> Site:
+    def _unprobed_environment(self) -> Environment:
         record: BackendRecord = {"available": False, "reason": "no case reached it"}
         return {
             "platform": platform_record({}, self.settings.options.label),
@@ -241,12 +247,12 @@ class Recorder:
             self.remarks.append(f"No case failed, so {path.name} was not written.")
 
 
-def _facts(site: Site, sources: dict[str, str]) -> Facts:
+def _facts(environment: Environment, sources: dict[str, str]) -> Facts:
     """`sources` has a digest of each module that the backends loaded and that someone may edit."""
-    facts = {"the platform": digest(site["platform"])}
-    for name, record in site["backends"].items():
+    facts = {"the platform": digest(environment["platform"])}
+    for name, record in environment["backends"].items():
         facts[f"the backend {name}"] = digest(record)
-        facts[f"the deviations of {name}"] = digest(site["deviations"].get(name))
+        facts[f"the deviations of {name}"] = digest(environment["deviations"].get(name))
     return facts | {f"the code of {name}": text for name, text in sources.items()}
 
 
