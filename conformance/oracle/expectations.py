@@ -16,6 +16,7 @@ from ..ops import OPS, Elementwise, final_states
 from . import sensitivity, statistical
 from .compare import Comparison
 from .joint import JointLimits
+from .large import without_large_tensors
 from .propagate import Adjust, Propagation, Usual, computing_ops
 
 _LEAST_SHARE = 0.1  # of the values that have a bound, for which it must say something
@@ -28,7 +29,8 @@ class Evaluation:
         self, graph: Graph, inputs: Sequence[Array], profile: Profile, adjust: Adjust | None = None
     ) -> None:
         self.profile, self._inputs, self._adjust = profile, inputs, adjust
-        self.roots = [*graph.outputs, *final_states(graph.updates)]  # one for each result
+        results = [*graph.outputs, *final_states(graph.updates)]
+        self.roots = without_large_tensors(results)  # one for each result
 
     def intervals(self, roots: Sequence[Node], tighten: bool = True) -> list[Expected]:
         with np.errstate(all="ignore"):

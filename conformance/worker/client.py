@@ -62,8 +62,13 @@ class Worker(Connection):
         self._graph = None
 
     def unclaimed(self, graph: Graph) -> str | None:
-        """Why the backend's capabilities rule the graph out, if they do."""
-        return claims.unclaimed(self.probe(), graph)
+        """Why the backend's capabilities or the memory limit rule the graph out, if they do."""
+        if (reason := claims.unclaimed(self.probe(), graph)) or "large" not in graph.features:
+            return reason
+        needed = memory.large_bytes(graph)
+        if needed > self._memory_limit and self.probe().kind in ("software", "emulated"):
+            return f"it needs {needed / 2**30:.1f} GB of memory (see --memory-limit)"
+        return None
 
     def prepare(self, graphs: Sequence[Graph]) -> None:
         """Tell the backend which graphs come next. Whatever goes wrong here shows in `compile`."""
@@ -206,6 +211,8 @@ class Worker(Connection):
         except BackendError as error:
             self.timeouts += error.finding.check == "timeout"
             self._health.note_error(error.finding, self.restarts)
+            if self._graph and memory.is_lacking(self._graph, error.finding.message):
+                return Execution(unsupported=f"there is too little memory: {error.finding.message}")
             return Execution(findings=[error.finding], stderr=error.stderr)
         except UsageError as error:
             return Execution(findings=[Finding("error", str(error))])

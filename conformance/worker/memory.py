@@ -1,11 +1,28 @@
 """When a backend's process has grown enough to be looked into, and whether it leaks."""
 
+import re
 from collections.abc import Callable
+
+from ..graph.dtypes import ITEMSIZE
+from ..graph.graph import Graph
 
 RESTART_ABOVE = 750 * 2**20  # resident bytes, between calls
 GROWTH_ALLOWED = 400 * 2**20  # for a backend that starts near or above that
 WARM_UP_CALLS = 100
 WARM_UP_STEPS = 2
+
+
+_OUT_OF_MEMORY = re.compile(r"MemoryError|out of memory|RESOURCE_EXHAUSTED|killed for using", re.I)
+
+
+def large_bytes(graph: Graph) -> int:
+    """The size of the graph's tensors of 2^31 elements or more, which few machines can hold."""
+    return sum(node.size * ITEMSIZE[node.dtype] for node in graph.nodes if node.size >= 2**31)
+
+
+def is_lacking(graph: Graph, message: str) -> bool:
+    """Whether an error says only that there was no room for the graph's large tensors."""
+    return bool(large_bytes(graph) and _OUT_OF_MEMORY.search(message))
 
 
 class Growth:
