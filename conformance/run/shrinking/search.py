@@ -15,6 +15,7 @@ from ...graph.node import Node, evaluate
 from ...ops import bind
 from ...ops.windows import narrowed, whole
 from ...oracle import Oracle
+from ...support.limits import MAX_ELEMENTS
 from ...worker import Worker
 from .attempt import Attempt, Fault, attempt
 from .cropping import Inner, inner_axes, rewrite
@@ -39,6 +40,8 @@ class Shrinker:
 
         Each op among `suspects` is first tried alone, which usually saves the search.
         """
+        if max(node.size for node in self.best.example.graph.nodes) > MAX_ELEMENTS:
+            return  # the size is what such a case tests, and each attempt would take gigabytes
         self._deadline = time.monotonic() + seconds
         example = self.best.example
         nodes = [] if example.graph.sizes else example.graph.nodes
