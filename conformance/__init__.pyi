@@ -33,3 +33,4 @@ __all__ = [
     "op",
     "tensor",
 ]
+from .functions.checking import check as check

@@ -26,7 +26,8 @@ Focus = Callable[[Mismatches], Array]
 class Oracle:
     """Judges what a kernel returned, computing each reference once.
 
-    `position` picks one of `graph.results`. `adjust` replaces the rule of every op.
+    `position` picks one of `graph.results`. `adjust` replaces the rule of every op. Without
+    `finds_meets`, a verdict does not name the strictest profile met, which can halve the cost.
     """
 
     def __init__(
@@ -35,7 +36,9 @@ class Oracle:
         inputs: Sequence[Array],
         sizes: Mapping[str, int] | None = None,
         adjust: Adjust | None = None,
+        finds_meets: bool = True,
     ) -> None:
+        self._finds_meets = finds_meets
         self.graph, self._inputs, self._adjust = bind(graph, sizes or {}), inputs, adjust
         self._criteria: dict[Profile, list[Criteria]] = {}
         self._operands: dict[int, list[Array]] = {}
@@ -145,7 +148,7 @@ class Oracle:
         return replace(
             verdict,
             values=values,
-            meets=self._meets(comparison, profile, position),
+            meets=self._meets(comparison, profile, position) if self._finds_meets else None,
             position=position,
             statistical=comparison.expected.statistical or by_trials,
         )

@@ -1,0 +1,64 @@
+"""A failure in words, with the code that repeats it."""
+
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..graph.dtypes import FORMATS, Array, dtype_of
+from .calling import Failure
+from .reference import Trial
+
+_SHOWN = 12  # elements of an array, beyond which its middle is left out
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    name = getattr(function, "__name__", "")
+    return name if name.isidentifier() else type(function).__name__ if not name else "<lambda>"
+
+
+def describe(failure: Failure, conditions: Sequence[str], call: str) -> str:
+    """`call` is the start of the call of `check`, up to its last argument."""
+    lines = [failure.message]
+    if conditions:
+        lines += ["", f"It fails only when {', and '.join(conditions)}."]
+    width = max(map(len, failure.arrays))
+    lines += ["", "The smallest call that fails:"]
+    lines += (f"  {name:{width}} = {_as_text(x, width + 5)}" for name, x in failure.arrays.items())
+    repeat = f"{call}, only={as_literal(failure.trial)!r}, seed={failure.trial.seed})"
+    return "\n".join([*lines, "", "To repeat just this call:", f"  {repeat}"])
+
+
+def _as_text(x: Array, indent: int) -> str:
+    """Such as `bfloat16[1, 2] [[1, 0.5]]`."""
+    numbers = x.astype(np.float64) if dtype_of(x) in FORMATS else x
+    digits = 4 if x.itemsize <= 2 else 8
+    text = np.array2string(
+        numbers,
+        separator=", ",
+        threshold=_SHOWN,
+        edgeitems=2 if x.ndim > 1 else 3,
+        formatter={"float": lambda value: f"{value:.{digits}g}"},
+    )
+    kind = f"{dtype_of(x)}{list(x.shape)}"
+    one_line = textwrap.shorten(text, 100 - indent - len(kind), placeholder=" ...")
+    return f"{kind} {one_line}"
+
+
+def as_literal(trial: Trial) -> dict[str, Any]:
+    """Each argument's shape, input class and layout, without the defaults at the end."""
+    literal: dict[str, Any] = {}
+    for name, shape in trial.shapes.items():
+        parts = [shape, trial.values.get(name, "ordinary"), trial.layouts.get(name, "dense")]
+        literal[name] = tuple(parts if parts[2] != "dense" else parts[:2])
+    return literal
+
+
+def from_literal(literal: Mapping[str, Any], seed: int) -> Trial:
+    return Trial(
+        {name: tuple(parts[0]) for name, parts in literal.items()},
+        {name: parts[1] for name, parts in literal.items()},
+        {name: parts[2] for name, parts in literal.items() if len(parts) > 2},
+        seed,
+    )

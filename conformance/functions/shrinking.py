@@ -1,0 +1,125 @@
+"""From a failure to the smallest trial that shows it, and to what is special about that trial.
+
+The shrinker of `conformance repro` rewrites the graph, which a user's kernel could not follow.
+Here only the factors of a trial change: its lengths, its layouts and its input classes.
+"""
+
+import bisect
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .calling import Caller, Failure
+from .dimensions import Dimension
+from .operands import AS_GIVEN
+from .reference import Reference, Trial
+from .tensors import LAYOUTS
+from .trials import Trials
+
+_PLAINEST = ("ones", "small positive integers", "small integers", "ordinary")
+_BLOCKS = (256, 128, 64, 32, 16, 8, 4, 2)
+
+
+class Shrinker:
+    """`best` always shows the failure, so the search can stop when its time is up."""
+
+    def __init__(
+        self, caller: Caller, reference: Reference, trials: Trials, first: Failure, seconds: float
+    ) -> None:
+        self.best = first
+        self._caller, self._reference, self._trials = caller, reference, trials
+        self._deadline = caller.clock() + seconds
+
+    def shrink(self) -> list[str]:
+        """Returns the conditions that the failure needs, such as "x is tiny"."""
+        conditions: list[str] = []
+        try:
+            for name in self.best.trial.layouts:
+                layouts = {k: v for k, v in self.best.trial.layouts.items() if k != name}
+                self._accept(replace(self.best.trial, layouts=layouts))
+            before = None
+            while before != (before := self.best.trial.shapes):
+                for dimension in self._reference.dimensions:
+                    self._shorten(dimension)
+            conditions += self._layout_conditions()
+            conditions += self._simplify_values()
+            for dimension in self._reference.dimensions:
+                conditions += self._length_conditions(dimension)
+        except TimeoutError:
+            pass
+        return conditions
+
+    def _fails(self, trial: Trial) -> bool | None:
+        """None if the trial could not be judged."""
+        if self._caller.clock() > self._deadline:
+            raise TimeoutError
+        if trial.shapes != self.best.trial.shapes and not self._trials.fits(trial.shapes):
+            return None
+        outcome = self._caller.run(trial)
+        self._latest = outcome.failure
+        if outcome.failure:
+            return outcome.failure.check == self.best.check or None
+        return None if outcome.reason else False
+
+    def _accept(self, trial: Trial) -> bool:
+        if self._fails(trial) and self._latest:
+            self.best = self._latest
+        return self.best is self._latest
+
+    def _with_length(self, dimension: Dimension, length: int) -> Trial:
+        return replace(self.best.trial, shapes=dimension.resized(self.best.trial.shapes, length))
+
+    def _shorten(self, dimension: Dimension) -> None:
+        """Tries the usual lengths from the shortest, and bisects below the first that fails."""
+        length, passed = dimension.length_in(self.best.trial.shapes), 0
+        for shorter in sorted(n for n in dimension.lengths() if n < length):
+            if self._accept(self._with_length(dimension, shorter)):
+                length = shorter
+                break
+            passed = shorter
+        between = [
+            n for n in range(0, length, dimension.step) if n > passed and dimension.allows(n)
+        ]
+        bisect.bisect(between, False, key=lambda n: self._accept(self._with_length(dimension, n)))
+
+    def _layout_conditions(self) -> Iterator[str]:
+        layouts = {k: v for k, v in self.best.trial.layouts.items() if v != "dense"}
+        yield from (f"{name} {LAYOUTS[layout]}" for name, layout in layouts.items())
+        if self.best.is_second_call and not layouts:
+            yield "the kernel was called with the same values before"
+
+    def _simplify_values(self) -> Iterator[str]:
+        floats = [name for name, x in self._reference.operands.items() if x.is_float]
+
+        def accept(names: list[str], kind: str) -> bool:
+            values = {**self.best.trial.values, **dict.fromkeys(names, kind)}
+            is_new = any(self.best.trial.values.get(name, "ordinary") != kind for name in names)
+            return not is_new or self._accept(replace(self.best.trial, values=values))
+
+        needed = [name for name in floats if not accept([name], "ordinary")]
+        for name in floats:
+            if name not in needed:
+                any(accept([name], kind) for kind in _PLAINEST)
+            elif (kind := self.best.trial.values[name]) != AS_GIVEN:
+                yield f"{name} has values {kind}" if " zero" in kind else f"{name} is {kind}"
+
+    def _length_conditions(self, dimension: Dimension) -> Iterator[str]:
+        length = dimension.length_in(self.best.trial.shapes)
+
+        def fails(length: int) -> bool | None:
+            is_valid = dimension.allows(length)
+            return self._fails(self._with_length(dimension, length)) if is_valid else None
+
+        block = None
+        for size in _BLOCKS:
+            multiple = length + -length % size
+            if multiple == length or (verdict := fails(multiple)):
+                break
+            block = size if verdict is False else block
+        if block and fails(length + -length % block + dimension.step):
+            yield f"{dimension} is not a multiple of {block}"
+        elif block == 2 and length == 1:
+            yield f"{dimension} is 1"
+        if length > max(2, dimension.step) and fails(length - dimension.step) is False:
+            yield (
+                f"{dimension} is {length:,} or more" if not block else f"{dimension} is {length:,}"
+            )

@@ -1,0 +1,43 @@
+"""Tracing: running a reference function once, and writing down what it computes as nodes.
+
+A trace is of one call with real values, which it holds as constants. So the reference may loop,
+branch and slice by its data. Each value that it reads into Python for that is a *decision*. The
+trace describes a right kernel only if rounding could not have changed any decision.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...graph.dtypes import Array
+from ...graph.node import Node, walk
+
+_WORK_OF_A_NODE = 500
+
+
+class Untraceable(Exception):
+    """The reference uses an operation that the oracle has no rule for."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Results are named as in `named_results`. An argument that was written is one too."""
+
+    results: Mapping[str, Node]
+    answers: Mapping[str, Array]  # what the reference's own library computed for each
+    decisions: Sequence[Node]
+
+    @property
+    def work(self) -> int:
+        """About how long the oracle takes, counted in elements."""
+        return sum(_WORK_OF_A_NODE + node.size for node in walk(self.results.values()))
+
+
+def named_results(returned: Any, name: str = "the result") -> dict[str, Any]:
+    """Everything in what a function returned, by names such as "the result[1]"."""
+    if isinstance(returned, tuple | list):
+        returned = dict(enumerate(returned))
+    if not isinstance(returned, Mapping):
+        return {} if returned is None else {name: returned}
+    parts = [named_results(value, f"{name}[{key!r}]") for key, value in returned.items()]
+    return {key: value for part in parts for key, value in part.items()}
