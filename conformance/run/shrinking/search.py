@@ -40,8 +40,6 @@ class Shrinker:
 
         Each op among `suspects` is first tried alone, which usually saves the search.
         """
-        if max(node.size for node in self.best.example.graph.nodes) > MAX_ELEMENTS:
-            return  # the size is what such a case tests, and each attempt would take gigabytes
         self._deadline = time.monotonic() + seconds
         example = self.best.example
         nodes = [] if example.graph.sizes else example.graph.nodes
@@ -75,6 +73,8 @@ class Shrinker:
     def _accept(self, candidate: Candidate) -> bool:
         if time.monotonic() > self._deadline:
             raise TimeoutError
+        if max(node.size for node in self.best.example.graph.nodes) > MAX_ELEMENTS:
+            return False  # the size is what such a case tests, and an attempt would take gigabytes
         try:
             example = candidate()
             if _weight(example) > _weight(self.best.example) or _identity(example) in self._tried:
