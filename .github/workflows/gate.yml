@@ -15,7 +15,7 @@ env:
   # What pip installs from the root of a checkout. It must bring in backend-conformance.
   INSTALL: -e .
   # For `conformance run`. Name each backend, so that its absence is an error.
-  ARGUMENTS: -b ctypes -b gl -b lvp -b amd-rdna3
+  ARGUMENTS: --level quick -b ctypes -b gl -b lvp -b amd-rdna3
 
 defaults:
   run:
@@ -27,15 +27,15 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           path: head
+          fetch-depth: 2
           persist-credentials: false
-      - uses: actions/checkout@v5
-        with:
-          path: base
-          ref: ${{ github.event.pull_request.base.sha }}
-          persist-credentials: false
+      # The checkout is the pull request merged into its base branch, so its first parent differs
+      # from it by the pull request alone. The event's base.sha can be older than that.
+      - name: Check out the base
+        run: git -C head worktree add --detach ../base HEAD^1
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
@@ -70,14 +70,14 @@ jobs:
             { echo; cat reports/changes.md; } >> "$GITHUB_STEP_SUMMARY"
           fi
           if (( status == 3 )); then
-            echo "::warning::The base has no results to compare with, so regressions were not checked."
+            echo "::warning::The base has no results, or too few, so some regressions may have been missed."
           else
             exit "$status"
           fi
 
       - name: Keep junit.xml and the reports
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: conformance-reports
           path: reports

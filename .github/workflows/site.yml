@@ -12,6 +12,10 @@ permissions:
 
 concurrency: site
 
+env:
+  # For `conformance run`.
+  ARGUMENTS: --level standard
+
 defaults:
   run:
     shell: bash
@@ -26,7 +30,7 @@ jobs:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
@@ -37,14 +41,19 @@ jobs:
       # The default label names the CPU, which can differ between two shards' runners.
       # Exit statuses 1 (does not conform) and 3 (not checked) are results to publish.
       - name: Run the suite
-        run: conformance run --label ${{ matrix.os }} --shard ${{ matrix.shard }}/2 || [[ $? == [13] ]]
-      - uses: actions/upload-artifact@v4
+        env:
+          LABEL: ${{ matrix.os }}
+          SHARD: ${{ matrix.shard }}/2
+        run: |
+          read -ra arguments <<< "$ARGUMENTS"
+          conformance run "${arguments[@]}" --label "$LABEL" --shard "$SHARD" || [[ $? == [13] ]]
+      - uses: actions/upload-artifact@v7
         with:
           name: shard-${{ matrix.os }}-${{ matrix.shard }}
           path: conformance-report/results.json
           overwrite: true
 
-  # This runs even if a shard was lost: the site names the missing one.
+  # This runs even if a shard was lost: the site names it, and keeps its cases' earlier results.
   publish:
     needs: run
     if: ${{ !cancelled() }}
@@ -58,42 +67,43 @@ jobs:
       name: github-pages
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install .
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: shards
 
-      - name: Merge the shards
-        run: |
-          conformance report shards --out merged
-          cat merged/compatibility.md >> "$GITHUB_STEP_SUMMARY"
-      - name: Keep this run for the history of later ones
-        uses: actions/upload-artifact@v4
-        with:
-          name: merged-results
-          path: merged/platforms/*/results.json
-          overwrite: true
-
-      - name: Fetch the nine runs before this one
+      - name: Fetch the last site, for its history
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          gh run list --workflow "$GITHUB_WORKFLOW" --branch "$GITHUB_REF_NAME" --status completed \
-            --limit 9 --json databaseId --jq '.[].databaseId' | while read -r id; do
-            gh run download "$id" --name merged-results --dir "merged/earlier/$id" \
-              || echo "::notice::Run $id has no results, or they have expired."
+          runs=$(gh run list --workflow "$GITHUB_WORKFLOW" --branch "$GITHUB_REF_NAME" \
+            --status completed --json databaseId --jq '.[].databaseId')
+          for id in $runs; do
+            gh run download "$id" --name site --dir site && break
+            echo "::notice::Run $id has no site, or it has expired."
           done
 
-      - run: conformance report merged --out site
-      - uses: actions/upload-pages-artifact@v4
+      - name: Add this run to the site
+        run: |
+          conformance report shards --out site --keep 10
+          cat site/compatibility.md >> "$GITHUB_STEP_SUMMARY"
+      - name: Keep the site for the next run
+        uses: actions/upload-artifact@v7
+        with:
+          name: site
+          path: site
+          include-hidden-files: true
+          overwrite: true
+
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: site
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -7,22 +8,26 @@ import pytest
 from conformance.cli import main
 
 SAMPLES = Path(__file__).parents[1]
+FIREFOX = os.environ.get("CONFORMANCE_TEST_FIREFOX")
 PATIENCE = 120_000  # milliseconds: these tests are not of speed, and the machine may be busy
 
 
 @pytest.fixture(scope="session")
-def chromium():
+def context():
+    """In Chromium, or in the Firefox that CONFORMANCE_TEST_FIREFOX names."""
     api = pytest.importorskip("playwright.sync_api", reason="`nox -s browser` installs Playwright")
     api.expect.set_options(timeout=PATIENCE)
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-@pytest.fixture(scope="session")
-def context(chromium):
-    context = chromium.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
-    context.set_default_timeout(PATIENCE)
-    return context
+        if FIREFOX:  # this channel drives an ordinary Firefox, through WebDriver BiDi
+            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
+            context = browser.new_context()
+        else:
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+            clipboard = ["clipboard-read", "clipboard-write"]
+            context = browser.new_context(offline=True, permissions=clipboard)
+        context.set_default_timeout(PATIENCE)
+        yield context
+        browser.close()
 
 
 @pytest.fixture

@@ -72,7 +72,7 @@ def test_cells_tell_apart_what_would_look_alike(page, varied):
     expect(cell(page, RSQRT, "ctypes")).to_have_text("known crash")
     expect(cell(page, ADD, "ctypes")).to_have_text("unchecked static")
     expect(cell(page, EXP, "ctypes")).to_have_text("known ∞, else 60 ULP")
-    expect(cell(page, "unary/sqrt", "nak")).to_have_text("1 compiled of 2")
+    expect(cell(page, "unary/sqrt", "nak")).to_have_text("50% compiled 1 not in run")
     expect(page.locator(".matrix thead .profile")).to_have_text(["relaxed", *["strict"] * 4])
     expect(page.locator(".card[data-backend=numpy]")).to_contain_text("5 passes meet strict")
     expect(page.locator("#excusing-anything")).to_contain_text("The compiler aborts.")
@@ -100,7 +100,10 @@ def test_searches_as_people_type_them(page, varied):
         ("unary/{exp,rsqrt}", [RSQRT, EXP]),
         ("'{unary/sqrt, add}/{half,i8}'", [HALF_SQRT, ADD]),
         ("*sqrt/fp32", [SQRT, RSQRT]),
-        ("crash", [ADD]),
+        ("crash", [RSQRT, ADD]),
+        ("known crash", [RSQRT]),
+        ("fail crash", [SQRT, RSQRT, ADD, MATMUL]),
+        ("timeout", []),
         ("bf16", []),
         ("{a,b}" * 200, []),
         ("sqrt float16 ctypes", [HALF_SQRT]),
@@ -118,9 +121,11 @@ def test_a_link_to_what_the_run_lacks_says_so(page, varied):
 
 
 def test_a_case_and_its_deviation_lead_to_each_other_and_entries_can_be_searched(page, varied):
+    page.set_viewport_size({"width": 360, "height": 640})
     page.goto(f"{varied}#case={RSQRT}&on=ctypes")
     page.get_by_role("link", name="This entry and its 2 results").click()
     entries = page.locator(".deviations tbody tr:visible")
+    expect(entries.get_by_text("The compiler aborts.")).to_be_in_viewport(ratio=1)
     expect(entries.locator("li code")).to_have_text([RSQRT, ADD])
     entries.get_by_role("link", name="2 on ctypes").click()
     expect(page.locator("tr.variant")).to_have_count(2)
@@ -179,9 +184,7 @@ def test_results_are_on_the_first_screen_of_a_laptop(page, report):
 
 def test_each_backend_s_features_are_shown(page, varied):
     page.goto(f"{varied}#view=backends")
-    expect(page.locator("tr[data-feature=updates] td")).to_have_text(
-        ["yes", "no", *["not stated"] * 3]
-    )
+    expect(page.locator("tr[data-feature=updates] td")).to_have_text(["yes", *["no"] * 4])
 
 
 def test_a_model_leads_the_page(page, sample, build_site):
@@ -192,6 +195,6 @@ def test_a_model_leads_the_page(page, sample, build_site):
     expect(model).to_be_in_viewport(ratio=1)
     expect(model).to_contain_text("1 node not imported")
     model.locator(".picture .wrong-node").hover(force=True)
-    expect(model.locator(".readout")).to_have_text(f"3. Sqrt /b{FAULTY} 0.1, wrong")
+    expect(model.locator(".readout")).to_have_text(f"Node 2, Sqrt /b{FAULTY} 0.1, wrong")
     model.get_by_role("link", name="Open its case").click()
     expect(page.locator(".diagnosis h3")).to_contain_text(f"fail on {FAULTY}")

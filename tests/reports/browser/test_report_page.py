@@ -60,7 +60,7 @@ def test_cards_say_what_each_backend_is(page, report):
 def test_a_cell_gives_the_worst_status_and_error(page, report):
     page.goto(report)
     expect(page.locator("tr[data-path='unary/sqrt'] td")).to_have_text(
-        ["pass 0.5 ULP"] * 2 + ["pass 0.5 ULP modelled", "compiled", "1 fail of 2 169 ULP"]
+        ["pass 0.5 ULP"] * 2 + ["pass 0.5 ULP modelled", "compiled", "1 fail 50% pass 169 ULP"]
     )
 
 

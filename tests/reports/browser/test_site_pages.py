@@ -11,7 +11,7 @@ MARKUP = "</script>\"'><marquee>"
 
 def test_the_front_page_answers_a_question_across_platforms(page, site):
     page.goto(f"{site}/index.html")
-    expect(page.locator(".platforms tbody th > a")).to_have_text(["desk", "lab"])
+    expect(page.locator(".platforms .label")).to_have_text(["desk", "lab"])
     page.get_by_label("Search cases").fill("exp float32")
     page.get_by_role("button", name="Look up").click()
     expect(page.locator("#shown")).to_have_text("1 of 7 cases")
@@ -43,6 +43,7 @@ def test_history_leads_to_a_regression_and_to_the_run_before(page, site):
         "index.html",
         "matrix.html",
         "platforms/desk/history.html",
+        "platforms/desk/changes.html",
         "platforms/desk/index.html",
         "platforms/desk/index.html#view=failures&list=flat",
         "platforms/desk/index.html#view=deviations",
@@ -82,7 +83,7 @@ def test_benchmarks_and_sweeps_join_their_platform_s_report(page, sample, build_
     sweeps = sample("format-1-sweep.json")
     sweeps["sweeps"][1] |= {"complete": False, "modelled": True}
     page.goto(f"{build_site(sample(), sample('format-1-bench.json'), sweeps)}/index.html")
-    page.locator(".platforms tbody th > a").click()
+    page.locator(".platforms .label").click()
     page.get_by_role("link", name="Benchmarks").click()
     cache = page.locator(".benchmarks tbody", has_text="program-cache")
     expect(cache.locator("th[scope=row]")).to_contain_text(["gl cleared", "gl kept"])
@@ -144,3 +145,26 @@ def test_a_wide_window_shows_ten_backends_without_scrolling(page, sample, build_
     page.set_viewport_size({"width": 1920, "height": 1080})
     page.goto(f"{build_site(results)}/{path}")
     expect(page.locator("thead th", has_text="b9").first).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+@pytest.mark.parametrize("path", ["index.html", "matrix.html", "platforms/box/index.html"])
+def test_long_names_break_no_word_and_clip_no_badge(page, sample, build_site, width, path):
+    results = sample()
+    results["platform"]["label"] = "box"
+    rows = [row for row in results["results"] if row["backend"] == "numpy"]
+    names = [f"adapters.py:AcceleratorBackendNumber{n}" for n in range(9)]
+    results["backends"] = dict.fromkeys(names, results["backends"]["numpy"])
+    results["results"] = [row | {"backend": name} for name in names for row in rows]
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(f"{build_site(results)}/{path}")
+    expect(page.locator("thead th b", has_text="Number8").first).to_be_attached()
+    lines_of_each_word = """headings => headings.flatMap(b => [...b.childNodes]).map(word => {
+        const range = document.createRange();
+        range.selectNodeContents(word);
+        return range.getClientRects().length;
+    })"""
+    assert max(page.locator("thead th b").evaluate_all(lines_of_each_word)) == 1
+    clipped = """images => images.filter(image => image.offsetWidth > image.closest(".badge")
+        .clientWidth).length"""
+    assert page.locator(".badge img").evaluate_all(clipped) == 0
