@@ -82,6 +82,16 @@ def browser(session: nox.Session) -> None:
 
 
 @nox.session
+def firefox(session: nox.Session) -> None:
+    """Drive the reports in the system's Firefox, such as Debian's firefox-esr."""
+    install(session, "browser")
+    if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
+        session.error("Firefox is not installed")
+    variables = {"CONFORMANCE_TEST_FIREFOX": program}
+    session.run("pytest", "tests/reports/browser", *session.posargs, env=variables)
+
+
+@nox.session
 def workflows(session: nox.Session) -> None:
     """Check the GitHub Actions workflows with conda-forge's actionlint and shellcheck."""
     session.install("py-rattler")
