@@ -44,6 +44,7 @@ class Step:
     usual: Usual
     is_result: bool  # then its value is stored in its dtype, however it was computed
     evaluate: Callable[[Node], Expected]  # a formula that stands in for the node
+    prefers: Callable[[Rule, str], bool]  # an unlikely choice that holds for the whole graph
     apply: Callable[[Node, list[Expected]], Expected]  # another op, with its own recorded faults
 
 
@@ -240,25 +241,23 @@ def _in_other_dtype(step: Step) -> Iterator[Allowed]:
     other = _retyped(node, lambda dtype: inner if is_named(dtype, wanted) else dtype, result=True)
     if [arg.dtype for arg in other.args] == [arg.dtype for arg in node.args]:
         return
-    overflows = []
 
-    def cast(x: Expected, source: Node, dtype: str, overflow: str) -> Expected:
+    def cast(x: Expected, source: Node, dtype: str) -> Expected:
         if source.dtype == dtype:
             return x
-        if dtype in INTEGERS:
-            if x.is_float:  # it was stored, so it has not kept the extra bits of a fused op
-                x = _changed(x, partial(rounding.nearest, format=FORMATS[source.dtype]))
-            overflows.append(_outside(x, dtype).any())
-            return _converted(x, dtype, overflow)
-        leaf = tensor(0, source.shape, source.dtype)
-        return plain(op("cast", leaf, dtype=dtype), [x], step.usual)
+        if dtype not in INTEGERS:
+            return plain(
+                op("cast", tensor(0, source.shape, source.dtype), dtype=dtype), [x], step.usual
+            )
+        if x.is_float:  # it was stored, so it has not kept the extra bits of a fused op
+            x = _changed(x, partial(rounding.nearest, format=FORMATS[source.dtype]))
+        others = ("wraps", "least")[: 1 + x.is_float] if _outside(x, dtype).any() else ()
+        chosen = (name for name in others if step.prefers(step.rule, name))
+        return _converted(x, dtype, next(chosen, "saturates"))
 
-    for overflow in ("saturates", "wraps", "least")[: 3 if inner in FORMATS else 2]:
-        triples = zip(step.args, node.args, other.args, strict=True)
-        args = [cast(x, arg, leaf.dtype, overflow) for x, arg, leaf in triples]
-        yield Allowed(overflow, cast(step.apply(other, args), other, node.dtype, overflow))
-        if not any(overflows):
-            return
+    triples = zip(step.args, node.args, other.args, strict=True)
+    args = [cast(x, arg, leaf.dtype) for x, arg, leaf in triples]
+    yield Allowed("converted", cast(step.apply(other, args), other, node.dtype))
 
 
 def _by_formula(step: Step) -> Iterator[Allowed]:

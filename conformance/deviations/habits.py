@@ -11,12 +11,11 @@ from ..oracle.findings import Finding, Mismatches
 from .entry import Deviation, Rule
 from .excusing import account, rules_for
 from .loading import Table, rule_of
-from .scenario import judgements
+from .scenario import judgements, work_of_a_pass
 from .selector import Scope
 
-# Passes of the oracle for each habit. A large graph, or one under the statistical bound, gets one.
-_TRIES = 6
-_LARGE = 2_000_000  # elements, summed over the nodes
+_TRIES = 8  # passes of the oracle for each habit
+_MUCH_WORK = 1_000_000  # elements in a pass, from which there is only one
 
 
 class Habit(NamedTuple):
@@ -86,8 +85,7 @@ def find_habits(
     left, scope = account(finding, case_id, entries).left, Scope(wrong.graph, wrong.node)
     assert left is not None
     known = [rule for rule in rules_for(finding, case_id, entries) if rule.is_about_ops]
-    is_large = wrong.comparison.expected.statistical or sum(n.size for n in scope.nodes) > _LARGE
-    tries = 1 if is_large else _TRIES
+    tries = _TRIES if work_of_a_pass(wrong) < _MUCH_WORK else 1
 
     found: list[Rule] = []
     partial: list[Rule] = []  # which explain some elements, and may explain all with each other

@@ -31,6 +31,7 @@ from .selector import Scope
 # How many scenarios are tried: as many as this much work allows, within these bounds.
 _WORK = 20_000_000  # elements, summed over the nodes and the scenarios
 _FEWEST_TRIES, MOST_TRIES = 4, 64
+_TRIALS = 25  # about as many as a statistical bound takes
 
 
 class Choice(NamedTuple):
@@ -56,6 +57,7 @@ class Scenario:
         self._scope, self._rules = scope, rules
         self._already_held, self.flipped = already_held, flipped
         self.choices: dict[Choice, bool] = {}  # that were met, in order, and whether taken
+        self.preferences: dict[Choice, None] = {}  # choices that hold for the whole graph
         self.in_effect: dict[Rule, None] = {}
         self._operands = _Operands(rules)
         self._being_replaced: list[
@@ -79,12 +81,17 @@ class Scenario:
             self.in_effect[step.rule] = None
         return self.choices[choice]
 
+    def _prefers(self, rule: Rule, name: str) -> bool:
+        choice = Choice(rule, self._scope.roots[0], name)
+        self.preferences[choice] = None
+        return choice in self.flipped
+
     def _expect(self, node: Node, args: list[Expected], usual: Usual) -> Expected:
         given, is_result = dict(zip(node.args, args, strict=True)), node in self._scope.roots
         formula = partial(self._evaluate, node, args, usual)
         apply = partial(self._apply, node, usual)
         steps = [
-            Step(rule, node, named, args, usual, is_result, formula, apply)
+            Step(rule, node, named, args, usual, is_result, formula, self._prefers, apply)
             for rule in self._rules
             if (named := rule.selector.match(node, self._scope)) is not None
             and not (is_result and rule in self._already_held)
@@ -233,7 +240,8 @@ def scenarios(
     seen = set(queue)
     while queue:
         yield (scenario := Scenario(scope, rules, already_held, queue.popleft()))
-        choices = [choice for choice in scenario.choices if choice not in scenario.flipped]
+        met = [*scenario.preferences, *scenario.choices]
+        choices = [choice for choice in met if choice not in scenario.flipped]
         # All the like choices of one rule together, and then each choice alone.
         kinds = dict.fromkeys((choice.rule, choice.name) for choice in choices)
         changes = [[each for each in choices if (each.rule, each.name) == kind] for kind in kinds]
@@ -260,7 +268,7 @@ def judgements(
 ) -> Iterator[Judgement]:
     """Judge the `wanted` elements in each scenario in which a rule takes effect."""
     scope, result = Scope(wrong.graph, wrong.node), wrong.node
-    tries = max(_WORK // (sum(node.size for node in scope.nodes) + 1), _FEWEST_TRIES)
+    tries = max(_WORK // work_of_a_pass(wrong), _FEWEST_TRIES)
     # Of a lone elementwise op, only the wanted elements are computed: often a few of thousands.
     indices, cropped = wrong.indices[wanted], None
     if is_elementwise(result) and all(arg.is_leaf for arg in result.args):
@@ -273,6 +281,13 @@ def judgements(
         if used := list(scenario.in_effect):
             is_chaotic = any(rule.effect.chaotic for rule in used)
             yield Judgement(used, right & wanted, unchecked | is_chaotic)
+
+
+def work_of_a_pass(wrong: Mismatches) -> int:
+    """About how many elements the oracle computes to judge this result once."""
+    elements = sum(node.size for node in Scope(wrong.graph, wrong.node).nodes)
+    has_trials = wrong.comparison.expected.statistical or wrong.comparison.jointly_wrong
+    return (1 + elements) * (_TRIALS if has_trials else 1)
 
 
 def _on_vectors(node: Node, length: int) -> Node:

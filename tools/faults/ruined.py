@@ -20,6 +20,7 @@ from conformance.deviations.nodes import computes
 from conformance.deviations.scenario import MOST_TRIES, scenarios
 from conformance.deviations.selector import Scope
 from conformance.dtypes import FORMATS, ITEMSIZE, dtype_of
+from conformance.oracle import Oracle
 from conformance.run import catalogue
 from conformance.run.checker import Checker, Reference
 from conformance.support.discovery import find_backend
@@ -91,7 +92,8 @@ def add_mispredictions(found, entries, profile, reference, output):
     right = oracle.compare(output, profile)
     seen = {rule: np.zeros(result.size, bool) for rule in own}
     for scenario in itertools.islice(scenarios(scope, list(files)), MOST_TRIES):
-        predicted = oracle.compare(output, profile, scenario.adjust)
+        adjusted = Oracle(case.graph, reference.inputs(), adjust=scenario.adjust)
+        predicted = adjusted.compare(output, profile)
         taken = [each.rule for each in scenario.taken if each.node == result]
         # With one rule in effect there is no doubt whose prediction it is.
         if len(set(taken)) != 1:
