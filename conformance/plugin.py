@@ -27,7 +27,7 @@ from .run.runner.settings import Settings
 from .run.session import Session
 from .run.terminal import Terminal
 from .support.errors import ExitStatus, UsageError
-from .support.heap import building_for_the_whole_run
+from .support.heap import long_lived_objects
 from .support.text import quoted
 
 _FEW_CASES = 2_000
@@ -94,7 +94,7 @@ def pytest_collection(session: pytest.Session) -> Any:
         else:
             return (yield)
         if settings.standalone:
-            stack.enter_context(building_for_the_whole_run())
+            stack.enter_context(long_lived_objects())
             # They would visit every item: there are no fixtures, and a worker prints to no one.
             internals.remove_plugins(config, internals.FIXTURES)
             if not recorder:

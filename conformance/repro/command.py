@@ -24,6 +24,7 @@ from ..run.shrinking import Attempt, Fault, Shrinker, first_failure
 from ..support.console import Console
 from ..support.errors import ExitStatus, UsageError
 from ..support.folders import check_writable
+from ..support.textfiles import read_text
 from . import script
 
 LISTING_LINES = 120
@@ -74,10 +75,12 @@ def reproduce(args: argparse.Namespace) -> ExitStatus:
 
 
 def _script_path(given: str | None, case_id: str) -> Path:
-    """Unless told to, this replaces no file: an earlier script may have been edited."""
+    """This replaces only a script of ours that is named: an earlier one may have been edited."""
     if given == "":
         raise UsageError("--out needs a file's name")
     if given and not Path(given).is_dir():
+        if os.path.lexists(given) and script.LAST_COMMENT not in read_text(given):
+            raise UsageError(f"{given} is not a script that repro wrote: choose another --out")
         return Path(given)
     stem = "_".join(["repro", *case_id.replace(".", "_").split("/")[1:3]])
     names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))

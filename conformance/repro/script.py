@@ -19,6 +19,7 @@ from ..worker import Worker
 from . import assertions
 from .literals import HELPERS, graph_source
 
+LAST_COMMENT = "This script exits with an error for as long as the fault is there."
 _SUPERVISOR = """\
 if "child" not in sys.argv:  # ending early is the fault, even with a status of 0
     child = subprocess.run([sys.executable, __file__, "child"], stdout=subprocess.PIPE)
@@ -99,7 +100,7 @@ def script(
     """
     example = attempt.example
     comment = [title, str(example.graph), "", *finding.message.strip().splitlines()[:5], ""]
-    comment.append("This script exits with an error for as long as the fault is there.")
+    comment.append(LAST_COMMENT)
     wrapped = [part for line in comment for part in textwrap.wrap(scrub(line), 98) or [""]]
     header = "".join(f"# {_printable(line)}".rstrip() + "\n" for line in wrapped)
 

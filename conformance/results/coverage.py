@@ -60,7 +60,8 @@ def category(row: Row) -> Category:
         return Category.DECLINED if row.get("declined") else Category.UNCLAIMED
     if row["status"] != Status.KNOWN:  # a later version's status is never taken for a check
         return _BY_STATUS.get(row["status"], Category.UNJUDGED)
-    if any(finding["check"] in _WITHOUT_VALUES for finding in row.get("findings", ())):
+    checks = {finding["check"] for finding in row.get("findings", ())}
+    if checks.intersection(_WITHOUT_VALUES) or ("memory" in checks and "values" not in row):
         return Category.NO_ANSWER
     return Category.ANY_ANSWER if row.get("unchecked") else Category.KNOWN
 

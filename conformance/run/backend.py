@@ -22,7 +22,7 @@ from .metadata import backend_record
 from .options import Options
 from .retries import Retrier
 
-# Backends may import nothing below the session, and `conformance kernel` makes requests of its own.
+# `conformance kernel` makes requests of a worker, and backends may not import conformance.worker.
 __all__ = ["BackendError", "Host", "OpenBackend", "Worker"]
 
 BATCH = 48  # graphs given to `prepare` at a time
@@ -158,9 +158,7 @@ class _Hangs:
 
     def reason_to_skip(self, case: Case) -> str | None:
         if case.graph in self.slow_graphs:
-            return (
-                "the first call of its kernel timed out in another case (--timeout allows longer)"
-            )
+            return "its kernel's first call timed out in another case (--timeout allows longer)"
         if self._in_a_row >= HANGS_PER_BACKEND:
             return f"the backend hung {HANGS_PER_BACKEND} times in a row"
         if self._in_a_row_by_op[op := op_of(case)] >= HANGS_PER_OP:

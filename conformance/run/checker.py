@@ -23,7 +23,7 @@ from ..support.privacy import shorten
 from ..worker import Worker
 from .calls import JudgedCall, make_calls
 from .reference import Reference
-from .rows import Draw, add_checks, add_measurements, finding_records, tidy
+from .rows import AccountedCall, add_checks, add_measurements, finding_records, shortened
 
 __all__ = ["Checker", "Outcome", "Reference", "status_of"]
 
@@ -36,8 +36,8 @@ class Outcome:
     """A row, and what lies behind it."""
 
     row: Row
-    unexcused: list[Finding] = field(default_factory=list)  # from both draws
-    output: Array | None = None  # of the first draw
+    unexcused: list[Finding] = field(default_factory=list)  # from every call
+    output: Array | None = None  # of the first call
     seconds: float = 0.0  # that its call took
     worst_index: tuple[int, ...] | None = None  # in `output`, if the row shows a wrong value there
     listings: dict[str, str] = field(default_factory=dict)  # by the keys that the row gives
@@ -75,45 +75,45 @@ class Checker:
         Whatever the backend does ends up in the row. An exception is a fault of the suite's.
         """
         row: Row = {"backend": self.worker.spec.name, "case": reference.case.id, "status": ""}
-        draws: list[Draw] = []
-        calls = list(make_calls(self.worker, reference, self.profile, at_least=1 + redraw))
-        for call in calls:
-            draw = self._account_for(call)
-            draws.append(_as_later(draw, draws, reference.case) if draws else draw)
-        first = draws[0]
-        reason = draws[-1].execution.unsupported
-        if reason is not None and not any(draw.findings for draw in draws):
-            row.update({"status": Status.UNSUPPORTED, "reason": tidy(reason)})
+        calls: list[AccountedCall] = []
+        made = list(make_calls(self.worker, reference, self.profile, at_least=1 + redraw))
+        for each in made:
+            call = self._account_for(each)
+            calls.append(_as_later(call, calls, reference.case) if calls else call)
+        first = calls[0]
+        reason = calls[-1].execution.unsupported
+        if reason is not None and not any(call.findings for call in calls):
+            row.update({"status": Status.UNSUPPORTED, "reason": shortened(reason)})
             if not self.worker.unclaimed(reference.case.graph):
                 row["declined"] = True
             return Outcome(row)
 
         outcome = Outcome(
-            row, [f for draw in draws for f in draw.unexcused], first.execution.output
+            row, [f for call in calls for f in call.unexcused], first.execution.output
         )
         outcome.graph, outcome.inputs_digest = reference.case.graph, reference.inputs_digest
         outcome.seconds = first.execution.seconds
-        add_measurements(row, draws, counted=reference.case.call_count)
+        add_measurements(row, calls, own=reference.case.call_count)
         shows_first_output = row.get("worst") is first.verdict.worst and not first.verdict.position
         if first.verdict.findings and "worst" in row and shows_first_output:
             outcome.worst_index = tuple(row["worst"]["index"])
-        add_checks(row, draws)
-        if records := finding_records(draws):
+        add_checks(row, calls)
+        if records := finding_records(calls):
             row["status"] = status_of(outcome.unexcused) if outcome.unexcused else Status.KNOWN
             row["findings"] = records
-            outcome.calls = calls if outcome.unexcused else ()
-            if not outcome.unexcused and any(draw.unchecked for draw in draws):
+            outcome.calls = made if outcome.unexcused else ()
+            if not outcome.unexcused and any(call.unchecked for call in calls):
                 row["unchecked"] = True
-            if stderr := next((d.execution.stderr for d in draws if d.execution.stderr), ""):
+            if stderr := next((d.execution.stderr for d in calls if d.execution.stderr), ""):
                 row["stderr"] = stderr
             self.add_listings(outcome)
         elif self.capabilities.kind == "compile-only":
             row["status"] = Status.COMPILED
-        elif row.get("values") or not any(draw.verdict.reason for draw in draws):
+        elif row.get("values") or not any(call.verdict.reason for call in calls):
             row["status"] = Status.PASS
         else:
             row["status"] = Status.UNJUDGED
-            row["reason"] = next(draw.verdict.reason for draw in draws if draw.verdict.reason)
+            row["reason"] = next(call.verdict.reason for call in calls if call.verdict.reason)
             row.pop("meets", None)
         return outcome
 
@@ -133,10 +133,10 @@ class Checker:
             )
         ]
 
-    def _account_for(self, call: JudgedCall) -> Draw:
+    def _account_for(self, call: JudgedCall) -> AccountedCall:
         """Hold each of the call's findings against the deviations."""
         case, execution, verdict = call.reference.case, call.execution, call.verdict
-        execution.findings = [replace(f, message=tidy(f.message)) for f in execution.findings]
+        execution.findings = [replace(f, message=shortened(f.message)) for f in execution.findings]
         findings = call.findings
         accounts = [deviations.account(f, case.id, self.deviations, case.graph) for f in findings]
         if any(each.entries and not each.excused for each in accounts):
@@ -149,7 +149,9 @@ class Checker:
             findings = execution.with_notes([*verdict.findings, *execution.findings])
         excuses = [each.entries if each.excused else None for each in accounts]
         unchecked = any(each.unchecked for each in accounts)
-        return Draw(execution, verdict, list(zip(findings, excuses, strict=True)), unchecked)
+        return AccountedCall(
+            execution, verdict, list(zip(findings, excuses, strict=True)), unchecked
+        )
 
     def add_listings(self, outcome: Outcome) -> None:
         """Put the kernel's code in the row: all of it for a finding, and else only the first."""
@@ -170,7 +172,7 @@ def status_of(findings: Iterable[Finding]) -> Status:
     return next((status for status in fatal if status in checks), Status.FAIL)
 
 
-def _as_later(draw: Draw, earlier: Sequence[Draw], case: Case) -> Draw:
+def _as_later(call: AccountedCall, earlier: Sequence[AccountedCall], case: Case) -> AccountedCall:
     """Its findings say which call they are from, and do not repeat the earlier ones."""
     before = [finding for each in earlier for finding, _ in each.findings]
     said = {(finding.check, finding.message) for finding in before}
@@ -183,10 +185,10 @@ def _as_later(draw: Draw, earlier: Sequence[Draw], case: Case) -> Draw:
         when = "on a second run with new data" + ", after a first that was right" * first_was_right
     findings = [
         (replace(finding, message=_append(finding.message, f"({when})"), when=when), entries)
-        for finding, entries in draw.findings
+        for finding, entries in call.findings
         if finding.mismatches is not None or (finding.check, finding.message) not in said
     ]
-    return replace(draw, findings=findings)
+    return replace(call, findings=findings)
 
 
 def _append(message: str, remark: str) -> str:

@@ -15,8 +15,8 @@ MESSAGE_LIMIT = 2_000  # characters
 
 
 @dataclass
-class Draw:
-    """One call of a kernel, judged."""
+class AccountedCall:
+    """One call of a kernel, with its findings held against the deviations."""
 
     execution: Execution
     verdict: Verdict
@@ -28,21 +28,21 @@ class Draw:
         return [finding for finding, entries in self.findings if entries is None]
 
     @property
-    def badness(self) -> tuple[bool, bool]:
+    def severity(self) -> tuple[bool, bool]:
         """Whether the values are wrong beyond any deviation, and whether they are wrong at all."""
         return any(f.check == "value" for f in self.unexcused), bool(self.verdict.findings)
 
 
-def finding_records(draws: Sequence[Draw]) -> list[FindingRecord]:
-    """Later draws' findings are left out where they would only repeat earlier ones."""
+def finding_records(calls: Sequence[AccountedCall]) -> list[FindingRecord]:
+    """Later calls' findings are left out where they would only repeat earlier ones."""
     kept: list[tuple[Finding, list[Deviation] | None]] = []
-    for draw in draws:
+    for call in calls:
         checks = {finding.check for finding, _ in kept}
         failed = {finding.check for finding, entries in kept if entries is None}
         used = {entry for _, entries in kept for entry in entries or ()}
         kept += [
             (finding, entries)
-            for finding, entries in draw.findings
+            for finding, entries in call.findings
             if finding.check not in checks
             or (finding.check not in failed and (entries is None or not used.issuperset(entries)))
         ]
@@ -73,26 +73,26 @@ def finding_record(finding: Finding) -> FindingRecord:
     return record
 
 
-def add_measurements(row: Row, draws: Sequence[Draw], counted: int) -> None:
-    """The values of the first `counted` draws are the case's own."""
-    verdicts = [draw.verdict for draw in draws]
-    if draws[0].execution.output is None:
+def add_measurements(row: Row, calls: Sequence[AccountedCall], own: int) -> None:
+    """Only the first `own` calls add to `values`. Any other repeats the case on new data."""
+    verdicts = [call.verdict for call in calls]
+    if calls[0].execution.output is None:
         return
-    row["values"] = sum(verdict.values for verdict in verdicts[:counted])
+    row["values"] = sum(verdict.values for verdict in verdicts[:own])
     errors = [v.max_ulp for v in verdicts if v.max_ulp is not None and math.isfinite(v.max_ulp)]
     if errors:
         row["max_ulp"] = float(f"{max(errors):.4g}") if max(errors) < 1e308 else max(errors)
     if meets := Verdict.loosest_met(verdicts):
         row["meets"] = meets
-    if any(draw.execution.modelled for draw in draws):
+    if any(call.execution.modelled for call in calls):
         row["modelled"] = True
     if any(verdict.statistical for verdict in verdicts):
         row["statistical"] = True
 
-    # The sample is from the first draw that explains the status, or else from the least accurate.
+    # The sample is from the first call that explains the status, or else from the least accurate.
     least_accurate = max(verdicts, key=lambda verdict: verdict.max_ulp or 0)
-    worst_draw = max(draws, key=lambda draw: draw.badness).verdict
-    shown = worst_draw if worst_draw.findings else least_accurate
+    worst_call = max(calls, key=lambda call: call.severity).verdict
+    shown = worst_call if worst_call.findings else least_accurate
     if shown.worst and (shown.findings or (shown.max_ulp or 0) > 0.5):
         row["worst"] = shown.worst
     if shown.error_map:
@@ -101,19 +101,19 @@ def add_measurements(row: Row, draws: Sequence[Draw], counted: int) -> None:
         row["curve"] = least_accurate.curve
 
 
-def add_checks(row: Row, draws: Sequence[Draw]) -> None:
+def add_checks(row: Row, calls: Sequence[AccountedCall]) -> None:
     notes = []
-    for draw in draws:
-        notes += draw.execution.notes
-        for check in draw.execution.checks:
+    for call in calls:
+        notes += call.execution.notes
+        for check in call.execution.checks:
             if not check.informational:
                 checks = row.setdefault("checks", {})
                 checks[check.name] = check.passed and checks.get(check.name, True)
             elif not check.passed:
                 notes.append(f"{check.name}: {check.message or 'failed'}")
     if notes:
-        row["notes"] = [tidy(note) for note in dict.fromkeys(notes)]
+        row["notes"] = [shortened(note) for note in dict.fromkeys(notes)]
 
 
-def tidy(text: str) -> str:
+def shortened(text: str) -> str:
     return shorten(text, MESSAGE_LIMIT)

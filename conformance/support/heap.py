@@ -21,7 +21,7 @@ def keep_freed_memory() -> None:
 
 
 @contextmanager
-def building_for_the_whole_run() -> Iterator[None]:
+def long_lived_objects() -> Iterator[None]:
     """Keep the garbage collector from searching what is built here, again and again."""
     gc.disable()
     try:

@@ -19,7 +19,7 @@ def import_module(name: str) -> ModuleType:
     """Import an installed module, or else one in the current folder."""
     if importlib.util.find_spec(name.partition(".")[0]):
         return importlib.import_module(name)
-    with _work_in_progress(Path.cwd()):
+    with _importing_from(Path.cwd()):
         return importlib.import_module(name)
 
 
@@ -34,7 +34,7 @@ def import_file(path: Path) -> ModuleType:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     module.__package__ = ".".join(path.parent.relative_to(root).parts)
-    with _work_in_progress(root, path.parent, Path.cwd()):
+    with _importing_from(root, path.parent, Path.cwd()):
         exec(compile(path.read_bytes(), str(path), "exec"), module.__dict__)
     return module
 
@@ -65,7 +65,8 @@ def describe_exception(error: BaseException) -> str:
 
 
 @contextmanager
-def _work_in_progress(*folders: Path) -> Iterator[None]:
+def _importing_from(*folders: Path) -> Iterator[None]:
+    """Import source that the user may be editing, from these folders."""
     # The folders go last, so that nothing in them hides an installed package.
     sys.path += [folder for folder in map(str, dict.fromkeys(folders)) if folder not in sys.path]
     importlib.invalidate_caches()

@@ -12,7 +12,7 @@ from ..oracle.findings import Finding
 from .channel import raw_bytes
 
 
-class Watch:
+class InputGuard:
     """A kernel must neither change nor return an input that its graph does not update."""
 
     def __init__(self, graph: Graph, inputs: Sequence[Array]) -> None:
@@ -38,7 +38,7 @@ class Watch:
                     yield Finding("memory", message)
 
 
-class History:
+class EarlierResults:
     """What the earlier calls of a case returned, as the very objects that the kernel made."""
 
     def __init__(self) -> None:
@@ -74,19 +74,23 @@ def malformed(graph: Graph, arrays: object) -> Finding | None:
     """What keeps a kernel's return value from being one array for each of the graph's results."""
     count = len(graph.results)
     if not isinstance(arrays, tuple | list):
-        return Finding("error", f"the kernel returned {kind_of(arrays)}, not a tuple of {count}")
+        return Finding(
+            "error", f"the kernel returned {type_in_words(arrays)}, not a tuple of {count}"
+        )
     if len(arrays) != count:
         return Finding("error", f"the kernel returned {len(arrays)} results, not {count}")
     for array in arrays:
         # NumPy itself returns a scalar for a result of rank 0.
         if not isinstance(array, np.ndarray | np.generic):
-            return Finding("error", f"the kernel returned {kind_of(array)}, not a NumPy array")
+            return Finding(
+                "error", f"the kernel returned {type_in_words(array)}, not a NumPy array"
+            )
         if dtype_of(np.asarray(array)) not in RECORDS:
             return Finding("dtype", f"the output's dtype is {array.dtype}, which no graph has")
     return None
 
 
-def kind_of(value: object) -> str:
+def type_in_words(value: object) -> str:
     return "None" if value is None else f"a {type(value).__name__}"
 
 

@@ -16,13 +16,13 @@ from ..ops import OPS
 from ..oracle.profiles import find_profile
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
-from .call_checks import kind_of
+from .call_checks import type_in_words
 
 
 def checked(claimed: object, spec: BackendSpec, folder: Path) -> Capabilities:
     """The capabilities in types that another process can read. `folder` is the adapter's."""
     if not isinstance(claimed, Capabilities):
-        raise UsageError(f"{spec.name}: probe returned {kind_of(claimed)}, not Capabilities")
+        raise UsageError(f"{spec.name}: probe returned {type_in_words(claimed)}, not Capabilities")
     if claimed.kind not in get_args(Kind):
         raise UsageError(f"{spec.name}: the kind {claimed.kind!r} is not one of {get_args(Kind)}")
     for name in ("ops", "dtypes", "features", "deviations"):

@@ -54,6 +54,7 @@ class Worker(Connection):
         # The graphs that ran out of time before their first answer, and the limit then in force.
         self._slow_compiles: dict[tuple[Graph, float], Execution] = {}
         self._slow_first_calls: set[tuple[Graph, float]] = set()
+        self._ever_answered: set[str] = set()  # the digests of graphs, in any process
         self._health = Health()
 
     def restart(self) -> None:
@@ -150,14 +151,16 @@ class Worker(Connection):
         compiled = self.compile(graph)
         if not self.can_call:
             return compiled
-        is_first, self._was_called = not (self._was_called or self._has_answered), True
+        is_first, self._was_called = graph.digest not in self._ever_answered, True
         # A process gets copies anyway. Here too, the oracle's inputs must stay as they are.
         copies = [array.copy() for array in inputs] if self._host else inputs
         execution = self._execute(Host.call, copies, call, number)
         if _explain_timeout(execution, _IN_FIRST_CALL if is_first else _IN_LATER_CALL) and is_first:
             self._slow_first_calls.add((graph, self.timeout))
-        if execution.outputs and not execution.findings and not self._host:
-            self._health.note_success(graph, inputs, execution.outputs)
+        if execution.outputs:
+            self._ever_answered.add(graph.digest)
+            if not execution.findings:
+                self._health.note_success(graph, inputs, execution.outputs)
         if message := self._inconsistent_decline(execution, inputs, call):
             execution = Execution(findings=[Finding("error", message, exception="Unsupported")])
         if self._host:

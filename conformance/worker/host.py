@@ -29,7 +29,7 @@ from ..support.discovery import BackendSpec, registered
 from ..support.errors import UsageError
 from ..support.importing import describe_exception, import_file, import_module
 from ..support.privacy import public_path
-from .call_checks import History, Watch, kind_of, malformed
+from .call_checks import EarlierResults, InputGuard, malformed, type_in_words
 from .claims import checked
 
 Counters = dict[str, int | set[str]]
@@ -82,7 +82,7 @@ class Host:
         self.backend: Any = None
         self.kernel: Kernel | None = None
         self._graph: Graph | None = None
-        self._history = History()
+        self._earlier = EarlierResults()
         self._counted: dict[str, int] = {}  # the current kernel's totals, as last reported
         self._members: dict[str, set[str]] = {}  # what has been reported of each set
 
@@ -128,10 +128,10 @@ class Host:
 
     def compile(self, graph: Graph, executes: bool) -> tuple[Execution, Counters]:
         self.kernel, self._counted = None, {}
-        self._graph, self._history = graph, History()
+        self._graph, self._earlier = graph, EarlierResults()
         kernel = self.backend.compile(graph)
         if kernel is None or (executes and not callable(kernel)):
-            message = f"compile returned {kind_of(kernel)}, not a kernel to call"
+            message = f"compile returned {type_in_words(kernel)}, not a kernel to call"
             raise Violation("error", message)
         self.kernel = kernel
         return self._attributes(Execution())
@@ -143,25 +143,25 @@ class Host:
         assert self.kernel is not None
         assert self._graph is not None
         if not number:
-            self._history = History()
-        arguments = self._history.arguments(inputs, call) if call else inputs
+            self._earlier = EarlierResults()
+        arguments = self._earlier.arguments(inputs, call) if call else inputs
         sizes = {size.name: size.greatest for size in self._graph.sizes}
         sizes.update(call.sizes if call else {})
-        watch = Watch(self._graph, arguments)
+        guard = InputGuard(self._graph, arguments)
         start = time.perf_counter()
         returned: object = self.kernel(*arguments, **sizes)
 
         execution = Execution(seconds=time.perf_counter() - start)
-        execution.findings += [*watch.changed_inputs(), *self._history.changed_results()]
+        execution.findings += [*guard.changed_inputs(), *self._earlier.changed_results()]
         arrays = returned if self._graph.returns_tuple else [returned]
         if finding := malformed(self._graph, arrays):
             execution.findings.append(finding)
         else:
             assert isinstance(arrays, tuple | list)
             execution.outputs = tuple(map(np.asarray, arrays))
-            execution.findings += watch.aliased_inputs(execution.outputs)
+            execution.findings += guard.aliased_inputs(execution.outputs)
             if call:
-                self._history.add(number, arrays, len(self._graph.outputs))
+                self._earlier.add(number, arrays, len(self._graph.outputs))
         return self._attributes(execution)
 
     def listings(self) -> dict[str, str]:

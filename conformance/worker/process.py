@@ -27,7 +27,8 @@ NO_ANSWER = "no answer"  # how the message of a timeout begins
 _WATCH_INTERVAL = 0.1
 _LOG_LIMIT = 2**24
 _FAULT_DUMP = re.compile(r"(Fatal Python error|Windows fatal exception): ")
-_NOT_TELLING = re.compile(r"\W*$|\s|#\d+ |\d+ +\S+ +0x|note: run with|Stack dump|PLEASE submit")
+# Lines of stderr that never give the cause of a crash: blanks, stack frames and boilerplate.
+_NOISE = re.compile(r"\W*$|\s|#\d+ |\d+ +\S+ +0x|note: run with|Stack dump|PLEASE submit")
 
 
 class Log:
@@ -127,8 +128,8 @@ class Process:
             message = f"killed for using more than {self.memory_limit >> 20:,} MB of memory"
             message += " (see --memory-limit)"
             return BackendError(Finding("crash", message), stderr)
-        telling = [line for line in own.splitlines() if not _NOT_TELLING.match(line)]
-        message = ": ".join([_describe_exit(status), *(line[:300] for line in telling[-1:])])
+        causes = [line for line in own.splitlines() if not _NOISE.match(line)]
+        message = ": ".join([_describe_exit(status), *(line[:300] for line in causes[-1:])])
         kind = Kind.EXIT if 0 <= status <= 255 else None
         return BackendError(Finding("crash", message, kind=kind), stderr)
 

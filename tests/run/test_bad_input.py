@@ -62,6 +62,7 @@ REFUSED_AT_ONCE = {
     "repro unary/sqrt -b numpy": "Name one, such as",
     f"repro {CASE} -b numpy --out empty.py/x.py": "empty.py is not a folder",
     f"repro {CASE} -b misbehaving.py:Rihgt": "there is no Rihgt",
+    f"repro {CASE} -b numpy --out broken.py": "broken.py is not a script that repro wrote",
     "backends tinygard:CPU": "Did you mean 'tinygrad:CPU'?",
     "new 3d": "begin with a letter",
     "new broken": "exists already",

@@ -50,6 +50,11 @@ class Executor:
                 subjects := self._probes.get(case.id)
             ):
                 message["arithmetic"] = backend.measure_arithmetic(subjects)
+        except MemoryError:
+            row = backend.row(
+                case, Status.NOT_RUN, "this machine has too little memory to judge it"
+            )
+            message, self._outcomes[name] = {"row": row}, Outcome(row)
         except Exception as error:
             reason = f"a fault in the suite: {type(error).__name__}: {error}"
             row = backend.row(case, Status.NOT_RUN, reason)

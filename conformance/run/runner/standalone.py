@@ -34,7 +34,7 @@ def run_pytest(settings: Settings, passed_on: Sequence[str] = ()) -> Ending:
     assert settings.options.out is not None
     out = Path(settings.options.out)
     settings = dataclasses.replace(settings, standalone=True)
-    with heap.building_for_the_whole_run():
+    with heap.long_lived_objects():
         command = _Command(settings, settings.load_selection())
 
     for name in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):  # these are meant for the user's own tests
