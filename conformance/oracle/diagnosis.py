@@ -43,6 +43,12 @@ def sample(
     )
     if any(map(_is_subnormal, [wanted[0], *(operand.flat[index] for operand in operands)])):
         sample["subnormal"] = True
+    if breach := comparison.jointly_wrong:
+        sample["joint"] = {
+            "statistic": "bias" if breach.is_bias else "rms",
+            "measured": float(breach.measured),
+            "limit": float(breach.limit),
+        }
     return sample
 
 

@@ -12,7 +12,7 @@ _OURS = {
     *("backend", "case", "status", "meets", "kind", "label", "patterns", "catalogue", "started"),
     *("graph", "ops", "op", "dtypes", "features", "after", "whole", "symptom", "answers"),
     *("worst", "worst_unexcused", "curve", "error_map", "profile_rules", "measurements"),
-    *("failing_parts", "digest", "waived", "allowed_by"),
+    *("digest", "waived", "allowed_by"),
 }
 # Tables whose keys are data, not the names of fields. An adapter chooses those of the first kind.
 _FREE_KEYS = {"checks", "counters", "members", "versions", "listings", "options", "lost"}

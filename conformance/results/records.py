@@ -9,6 +9,14 @@ FORMAT = 1
 CurvePoint = tuple[float, float | None, float | None]
 
 
+class JointError(TypedDict):
+    """A statistic of all of a result's values that is over its limit."""
+
+    statistic: str  # rms or bias
+    measured: float  # a bias is relative: 0.02 is 2% too large
+    limit: float
+
+
 class Sample(TypedDict):
     """One output element. Numbers are text, as in "0.1 (0x1.99999ap-4)"."""
 
@@ -20,6 +28,7 @@ class Sample(TypedDict):
     bound: float | None  # in ULP
     rule: str  # where the bound comes from
     subnormal: NotRequired[bool]  # an operand or the right answer is
+    joint: NotRequired[JointError]  # if each value is within its bound, but together they are not
 
 
 class ErrorMap(TypedDict):
@@ -173,6 +182,7 @@ class Run(TypedDict, total=False):
     options: dict[str, str]  # given to the adapters with --option
     deviations: bool  # false under --no-deviations
     seed: int  # of `conformance fuzz`
+    start: int  # the index of its first graph, if that is not 0
     deviation_files: list[str]
     timeout: float  # this and the next two are present only if they were given
     memory_limit: float  # in GB
