@@ -51,6 +51,10 @@ def _run(stored: Results) -> Run:
 def _row(row: Row) -> Row:
     if row["status"] == Status.UNSUPPORTED and not _UNCLAIMED.fullmatch(row.get("reason", "no x")):
         return row | {"declined": True}
+    if isinstance(ops := row.get("failing_parts"), list):  # which ops of its graph fail alone
+        note = f"Also wrong alone: {', '.join(map(str, ops))}."
+        note = note if ops else "Each op is right alone, so only their combination fails."
+        return row | {"notes": [*row.get("notes", ()), note]}
     return row
 
 

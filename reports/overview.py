@@ -96,12 +96,13 @@ def deviation_uses(results: Results) -> list[DeviationUse]:
         # An entry with limits can still accept any answer to one case.
         if len(used) == 1 and row.get("unchecked"):
             used[0].excuses_anything = True
-    shown = [
-        entry
-        for entry in entries.values()
-        if entry.cases or entry.record.get("stale") or entry.excuses_anything
-    ]
+    shown = [each for each in entries.values() if each.cases or needs_attention(each.record)]
     return sorted(shown, key=lambda entry: (not entry.excuses_anything, -entry.total))
+
+
+def needs_attention(entry: DeviationRecord) -> bool:
+    """Whether a report lists the entry even if it excused nothing."""
+    return bool(entry.get("stale") or entry.get("excuses_anything") or entry.get("unmatched"))
 
 
 def total(counts: Counts, statuses: Iterable[str]) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from conformance.causes import Cause, group_failures
 from conformance.results import Benchmark, Results, coverage, repro_options
 
-from . import model, outcomes, overview, packing, profiles, selection
+from . import arithmetic, model, outcomes, overview, packing, profiles, selection
 from .migration import migrate
 from .outcomes import ReducedRun
 from .overview import DeviationUse, Headline
@@ -57,6 +57,10 @@ def render_page(results: Results, surroundings: Surroundings) -> str:
             name: outcomes.strict_passes(each.values()) for name, each in reduced.outcomes.items()
         },
         "rules": {name: profiles.rules(backend) for name, backend in backends.items()},
+        "arithmetic": arithmetic.table(
+            (name, backend.get("arithmetic", [])) for name, backend in backends.items()
+        ),
+        "explanations": list(arithmetic.explanations(results)),
         "causes": causes,
         "failures": sum(len(cause.rows) for cause in causes),
         "deviations": deviations,

@@ -12,7 +12,7 @@ from pathlib import Path
 from conformance.results import BackendRecord, DeviationRecord, Results
 from conformance.support.errors import UsageError
 
-from . import overview
+from . import arithmetic, overview
 from .migration import migrate
 from .outcomes import deviation_keys
 from .reading import read_all
@@ -228,6 +228,8 @@ def _merge_backend(records: Sequence[BackendRecord]) -> BackendRecord:
     merged = max(records, key=lambda record: record["available"]).copy()
     if omitted := sum((Counter(each.get("omitted_rows", {})) for each in records), Counter[str]()):
         merged["omitted_rows"] = dict(omitted)
+    if measured := arithmetic.newest(records):
+        merged["arithmetic"] = measured
     if lost := {what: why for each in records for what, why in each.get("lost", {}).items()}:
         merged["lost"] = lost
     if any("counters" in record for record in records):
@@ -256,7 +258,7 @@ def _merge_deviations(parts: Sequence[Results], merged: Results) -> dict[str, De
     return {
         key: each
         for key, each in sorted(entries.items())
-        if key in used or each.get("stale") or each.get("excuses_anything")
+        if key in used or overview.needs_attention(each)
     }
 
 

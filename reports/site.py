@@ -1,14 +1,14 @@
 """A static site from many runs. One run is in memory at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from conformance.results import BackendRecord, Results, Status, to_json
+from conformance.results import Arithmetic, BackendRecord, Results, Status, to_json
 from conformance.support.text import counted
 from conformance.support.textfiles import write_text
 
-from . import badges, compatibility, marks, overview, packing, profiles
+from . import arithmetic, badges, compatibility, marks, overview, packing, profiles
 from .history import Platform, Series, SiteRun
 from .migration import migrate
 from .page import Surroundings, render_page
@@ -40,13 +40,16 @@ def write_site(runs: Sequence[RunFiles], out: Path, slugs: Mapping[str, str]) ->
     _write_badges(platforms, badge_names, out / "badges")
     write_text(out / "compatibility.md", compatibility.render(platforms, backends, caveats))
     write_text(out / "matrix.html", _matrix_page(platforms, backends, caveats))
+    if measured := arithmetic.table(_measured_arithmetic(platforms)):
+        write_text(out / "arithmetic.html", render_template("arithmetic.html", table=measured))
     front_page = render_template(
         "site.html",
         platforms=platforms,
         backends=backends,
         caveats=caveats,
         badge_names=badge_names,
-        featured=_backend_columns(platforms, backends, "features"),
+        featured=_feature_columns(platforms, backends),
+        has_arithmetic=bool(measured),
     )
     write_text(out / "index.html", front_page)
     return platforms
@@ -134,22 +137,32 @@ def _surroundings(platform: Platform, run: SiteRun, is_newest: bool) -> Surround
     return Surroundings(links, notes, headline, run.id, other_runs=others)
 
 
-def _backend_columns(
-    platforms: list[Platform], backends: list[str], key: str
+def _feature_columns(
+    platforms: list[Platform], backends: list[str]
 ) -> list[tuple[str, BackendRecord]]:
-    """A column for each backend that has this key, or for each of its platforms if they differ."""
+    """A column for each backend, or for each of its platforms if its features differ there."""
     columns = []
     for name in backends:
         records = {
             each.label: standing.record
             for each in platforms
-            if (standing := each.catalogue.backends.get(name)) and key in standing.record
+            if (standing := each.catalogue.backends.get(name)) and standing.record["available"]
         }
-        if len({repr(record.get(key)) for record in records.values()}) == 1:
+        if len({frozenset(record.get("features", ())) for record in records.values()}) == 1:
             columns.append((name, next(iter(records.values()))))
         else:
             columns += ((f"{name} on {label}", record) for label, record in records.items())
     return columns
+
+
+def _measured_arithmetic(platforms: list[Platform]) -> Iterator[tuple[str, list[Arithmetic]]]:
+    for platform in platforms:
+        for name in platform.backends:
+            # The catalogue's series comes last, so that its measurements win.
+            standings = [s.backends[name] for s in reversed(platform.series) if name in s.backends]
+            runs = (run for standing in standings for run in reversed(standing.runs))
+            title = f"{name} on {platform.label}" if len(platforms) > 1 else name
+            yield title, arithmetic.newest(run.header["backends"][name] for run in runs)
 
 
 def _write_badges(platforms: list[Platform], names: Mapping[str, str], folder: Path) -> None:

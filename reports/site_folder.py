@@ -11,12 +11,12 @@ from conformance.run.report import interrupts_ignored
 from conformance.support.errors import UsageError
 from conformance.support.folders import LIST, OutputFolder, check_writable
 
-_TOP_FILES = ("index.html", "matrix.html", "compatibility.md")
+_TOP_FILES = ("index.html", "matrix.html", "arithmetic.html", "compatibility.md")
 _FOLDERS = ("platforms", "badges")
 _RESULTS = re.compile(r"(platforms/[^/]+/)(?:(?:run-\d+/)?results|measurements-\d+)\.json")
 # The names of our other files, and what each begins with, for a site that has no list of them.
 _SIGNATURES = {
-    r"(platforms/[^/]+/(run-\d+/)?)?(index|matrix|history|changes)\.html": (
+    r"(platforms/[^/]+/(run-\d+/)?)?(index|matrix|arithmetic|history|changes)\.html": (
         rb"Backend conformance</title>\s*<style>\s*/\* Colours, type, and the parts"
     ),
     r"badges/.*\.svg": rb'</title>\s*<clipPath id="corners">',

@@ -14,7 +14,7 @@ from conformance.results import (
 )
 from conformance.support.text import counted
 
-from . import model, outcomes, overview, profiles, selection
+from . import arithmetic, model, outcomes, overview, profiles, selection
 from .migration import migrate
 from .overview import DeviationUse
 from .text import (
@@ -41,6 +41,7 @@ def render(results: Results) -> str:
         markdown(headline.detail, 2000),
         " · ".join(markdown(fact) for fact in about if fact),
         *(f"> {markdown(caveat, 600)}" for caveat in overview.caveats(results)),
+        *(f"> {markdown(sentence, 600)}" for sentence in arithmetic.explanations(results)),
         *(model.markdown_blocks(results["model"]) if "model" in results else ()),
         *_backends(results),
         *_unavailable(results),
@@ -50,6 +51,7 @@ def render(results: Results) -> str:
         *_not_checked(results),
         *_excusing_anything(deviations),
         *_stale(deviations),
+        *_unmatched(deviations),
     ]
     return "\n\n".join(block for block in blocks if block) + "\n"
 
@@ -172,6 +174,15 @@ def _stale(deviations: list[DeviationUse]) -> Iterator[str]:
         yield "### Stale deviations"
         yield "These matched only cases that passed. A higher level or other cases may need them."
         yield from _entries(entries)
+
+
+def _unmatched(deviations: list[DeviationUse]) -> Iterator[str]:
+    if records := [each.record for each in deviations if "unmatched" in each.record]:
+        yield "### Deviations that name cases which do not exist"
+        yield "\n".join(
+            f"- {markdown_code(each['file'])}: {markdown(', '.join(each['unmatched']))}"
+            for each in records[:_MOST_LISTED]
+        )
 
 
 def _entries(entries: list[DeviationUse]) -> Iterator[str]:

@@ -90,7 +90,7 @@ function worstElement(item, column, details) {
     el(
       "h4",
       {},
-      wrong ? "Worst wrong element" : "Least accurate element",
+      wrong && !worst.joint ? "Worst wrong element" : "Least accurate element",
       place && el("small", {}, ` at [${worst.index.join(", ")}]`),
     ),
     facts([
@@ -100,6 +100,30 @@ function worstElement(item, column, details) {
       ["Rule", worst.rule],
     ]),
     el("dl", { class: "answers" }, tile("wanted", worst.wanted, "wanted"), tiles),
+  ];
+}
+
+/** The RMS error or the bias of all the values, as a bar beside its limit. */
+function jointError({ statistic, measured, limit }) {
+  const times = Math.abs(measured) / limit;
+  const percent = (share) => `${figure(100 * Math.abs(share))}%`;
+  const [name, found, allowed] =
+    statistic === "bias"
+      ? ["Bias", `${percent(measured)} too ${measured > 0 ? "large" : "small"}`, percent(limit)]
+      : ["RMS error", `${figure(times)} times the limit`, ""];
+  const bar = (status, share, text) =>
+    el(
+      "span",
+      { class: "gauge", "data-status": status },
+      el("i", { style: `width:${60 * share}%` }),
+      text,
+    );
+  return [
+    el("h4", {}, "All values together", el("small", {}, " Each alone is within its bound.")),
+    facts([
+      [name, bar("fail", 1, found)],
+      ["Limit", bar("unjudged", 1 / times, allowed)],
+    ]),
   ];
 }
 
@@ -155,13 +179,18 @@ function diagnosis(item, column, details) {
       ["Largest error", largest && [largest, el("small", {}, " of any value, wrong or allowed")]],
       ["Held to", row.values > 0 && column.profile],
       ["Meets", row.meets],
+      ["Allowed by", row.allowed_by?.join(", ")],
       ["Shrinks to", row.smallest?.graph],
       ["Explained if", row.habits?.join(", and ")],
       ["Checks", checks.length > 0 && checks],
       ["Notes", row.notes?.join("\n")],
     ]),
+    row.worst?.joint && jointError(row.worst.joint),
     row.worst && worstElement(item, column, details),
-    row.error_map?.rows.length > 0 && [el("h4", {}, "Wrong elements"), errorMap(row.error_map)],
+    row.error_map?.rows.length > 0 && [
+      el("h4", {}, row.worst?.joint ? "Elements that carry the error" : "Wrong elements"),
+      errorMap(row.error_map),
+    ],
     el("h4", {}, "Reproduce"),
     reproCommand(item, column, row),
     row.stderr && listing("stderr", row.stderr, failed),

@@ -29,7 +29,8 @@ def varied(sample, build_site):
         "max_ulp": 6.2e6,
         "unstable": "order",
         "after": [ADD],
-        "failing_parts": [],
+        "failing_parts": [],  # as version 0.1 wrote it
+        "allowed_by": ["relaxed"],
     }
     results["deviations"]["dies"] = {
         "file": "mine.toml",
@@ -86,6 +87,7 @@ def test_a_case_labels_each_error_figure_and_its_command_has_the_earlier_cases(p
     expect(diagnosis).to_contain_text("Largest error6.2e6 ULP of any value, wrong or allowed")
     expect(diagnosis).to_contain_text("Its error169 ULP")
     expect(diagnosis).to_contain_text("only their combination fails")
+    expect(diagnosis).to_contain_text("Allowed byrelaxed")
     expect(diagnosis.locator("h3")).to_contain_text("depends on earlier cases")
     expect(diagnosis.locator(".command code")).to_contain_text(f"-b {FAULTY} --after {ADD}")
 
