@@ -25,6 +25,7 @@ class Products:
     """How matmul, convolution and attention multiply and add operands of one dtype.
 
     Bits are significant bits, the implicit one included: float32 has 24 and TF32 has 11.
+    Once the accumulator is described, products must reach it without rounding to 16 bits.
     """
 
     operand_bits: int | None = None  # that are read of each operand. None: all
@@ -127,7 +128,7 @@ def _products(dtype: str, given: object) -> dict[str, Any]:
 _TF32 = {"float32": {"operand_bits": 11, "transforms": True}}
 _REDUCED_ACCUMULATORS = {
     "float8": {"accumulator_bits": 14, "rounding": "truncate"},
-    "float16": {"accumulator_bits": 11},
+    "float16": {"accumulator_bits": 11, "rounding": "nearest"},
 }
 
 STRICT = Profile("strict")

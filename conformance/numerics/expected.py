@@ -80,7 +80,7 @@ class Expected:
     def is_point(self) -> bool:
         return self.low is self.high
 
-    @property
+    @cached_property
     def centre(self) -> Array:
         """The operand that the next op's true answer is computed from."""
         if self.is_point:

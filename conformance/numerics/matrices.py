@@ -15,14 +15,16 @@ _PRODUCTS_AT_ONCE = 2**20
 
 
 def matrix_product(x: Estimate, y: Estimate, model: ErrorModel, products: Products) -> Expected:
-    """Both have at least two axes. Products may round to their dtype. `model` is the result's."""
-    count, own = x.value.shape[-1], x.model
+    """Both have at least two axes. `model` is the result's."""
+    count, accumulator = x.value.shape[-1], _accumulator(model, x.model.dtype, products)
+    is_described = products.accumulator_bits or products.rounding
+    own = model.of(accumulator.dtype) if is_described else x.model  # the products'
     x, y = _as_read(x, products), _as_read(y, products)
     x_size, y_size = sums.magnitudes(x), sums.magnitudes(y)
     magnitude = x_size @ y_size
     largest_product = x_size.max(initial=0) * y_size.max(initial=0)
     whole = sums.is_whole(x) and sums.is_whole(y) and largest_product <= 2.0**own.format.precision
-    if own.trial and not whole:
+    if own.trial and not whole and own.roundoff > accumulator.roundoff:  # else it is negligible
         x, y = _with_product_error(x, own.trial), _with_product_error(y, own.trial)
 
     finite = np.isfinite(x.value).all() and np.isfinite(y.value).all()
@@ -32,7 +34,6 @@ def matrix_product(x: Estimate, y: Estimate, model: ErrorModel, products: Produc
     else:
         value, lost = x.value @ y.value, None
 
-    accumulator = _accumulator(model, own.dtype, products)
     error = sums.accumulation_error(
         count,
         magnitude,

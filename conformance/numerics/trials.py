@@ -76,8 +76,10 @@ class Trial:
 
     def approximated(self, value: Array, tolerance: Array, model: ErrorModel) -> Array:
         """The result of a step that is within `tolerance`."""
-        if ITEMSIZE[model.dtype] == 2 and not model.relaxed and not model.profile.bounds:
-            # These bounds are a few percent, but real kernels stay near one rounding.
+        # 16-bit bounds reach a few percent, but real kernels stay near one rounding. Only a
+        # shader's own float16 arithmetic, or a bound that the profile states, is taken at its word.
+        is_native = model.relaxed and model.dtype == "float16"
+        if ITEMSIZE[model.dtype] == 2 and not is_native and not model.profile.bounds:
             tolerance = np.clip(model.ulp(value) / 2, tolerance / 4, tolerance)
         return self.flushed(self.moved(value, tolerance), model)
 
@@ -117,9 +119,9 @@ def chance_of_repeat(terms: Array) -> Array:
 
     Equal terms round alike, so their errors add up like one term's.
     """
+    if (count := terms.shape[-1]) > _SAMPLE:
+        terms = terms[..., np.unique(Random("repeats").integers(0, count - 1, _SAMPLE))]
     count = terms.shape[-1]
-    if count > _SAMPLE:
-        terms, count = terms[..., Random("repeats").permutation(count)[:_SAMPLE]], _SAMPLE
     ordered, places = np.sort(np.abs(terms), axis=-1), np.arange(count)
     is_new = (np.diff(ordered, prepend=-1) != 0) | (ordered == 0)
     earlier = places - np.maximum.accumulate(places * is_new, axis=-1)

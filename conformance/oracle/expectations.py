@@ -19,8 +19,6 @@ from .joint import JointLimits
 from .large import without_large_tensors
 from .propagate import Adjust, Propagation, Usual, computing_ops
 
-_LEAST_SHARE = 0.1  # of the values that have a bound, for which it must say something
-
 
 class Evaluation:
     """Passes over one graph on one set of inputs. Every array that they return is flat."""
@@ -91,18 +89,14 @@ class Criteria:
             breach = joint.breach(each.got) if joint else None
         return replace(each, jointly_wrong=breach) if breach else each
 
-    def judged(self, comparison: Comparison) -> tuple[int, str]:
-        """How many values were held to something that a wrong answer breaks, or why none was."""
-        enough = max(1, _LEAST_SHARE * comparison.compared)
-        if comparison.informative >= enough and not self._decoys:
-            return comparison.informative, ""
-        if self._joint and not self._decoys_within_joint_limits:
-            count = max(self._joint.sample.indices.size, comparison.informative)
-            if count >= enough:
-                return count, ""
-        accepted = self._decoys_within_joint_limits if self._joint else list(self._decoys)
-        wrong = accepted[0] if accepted else "a wrong answer in most places"
-        return 0, f"the bounds are too wide: {wrong} would pass too"
+    @cached_property
+    def why_unjudged(self) -> str:
+        """Empty, unless a plainly wrong answer would pass."""
+        with np.errstate(all="ignore"):
+            for name, decoy in self._decoys.items():
+                if not (self._joint and self._joint.breach(decoy)):
+                    return f"the bounds are too wide: {name} would pass too"
+        return ""
 
     @property
     def needs_joint_limits(self) -> bool:
@@ -112,12 +106,6 @@ class Criteria:
     @cached_property
     def _decoys(self) -> dict[str, Array]:
         return sensitivity.accepted_decoys(self.expected, self._root.dtype)
-
-    @cached_property
-    def _decoys_within_joint_limits(self) -> list[str]:
-        return [
-            name for name, x in self._decoys.items() if self._joint and not self._joint.breach(x)
-        ]
 
     @cached_property
     def _joint(self) -> JointLimits | None:

@@ -140,17 +140,18 @@ class Oracle:
                 comparison, wrong, node, operands, profile.name, focus(wrong) if focus else None
             )
             verdict = replace(found, max_ulp=verdict.max_ulp, curve=verdict.curve)
-            values, by_trials = comparison.informative, bool(comparison.jointly_wrong)
-        else:
-            (values, reason), by_trials = criteria.judged(comparison), criteria.needs_joint_limits
-            if reason:
-                return Verdict(reason=reason)
+        elif criteria.why_unjudged:
+            return Verdict(reason=criteria.why_unjudged)
+        # Where the limits on all the errors together decide, a wide interval counts too.
+        jointly = bool(
+            comparison.jointly_wrong if verdict.findings else criteria.needs_joint_limits
+        )
         return replace(
             verdict,
-            values=values,
+            values=comparison.compared if jointly else comparison.informative,
             meets=self._meets(comparison, profile, position) if self._finds_meets else None,
             position=position,
-            statistical=comparison.expected.statistical or by_trials,
+            statistical=comparison.expected.statistical or jointly,
         )
 
     def _why_nothing(self, profile: Profile, position: int) -> str:
@@ -164,7 +165,7 @@ class Oracle:
         for profile in dict.fromkeys([STRICT, claimed, RELAXED]):
             criteria = self._criteria_of(profile, position)
             other = comparison if profile == claimed else criteria.compare(comparison.output)
-            if not other.wrong.size and criteria.judged(other)[0]:
+            if other.compared and not other.wrong.size and not criteria.why_unjudged:
                 return profile.name
         return None
 

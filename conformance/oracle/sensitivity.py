@@ -1,6 +1,8 @@
-"""The rule that a result passes only if two plainly wrong answers would have failed.
+"""The rule that a result passes only if plainly wrong answers would have failed.
 
-Those *decoys* are zeros, and the right answer made 3% too large or too small.
+Those answers are the *decoys*: zeros, and the right answer made 3% too large or too small. Where
+nine tenths of the intervals are too wide to say anything, an answer that is wrong just there is
+one too, so that a few narrow intervals cannot speak for all.
 """
 
 from collections.abc import Iterator
@@ -13,18 +15,25 @@ from ..numerics.expected import Expected
 
 _OFF, _OFF_ULPS = 0.03, 4  # the greater of the two
 _SAMPLE = 64  # elements, which nearly always settle it
+_MOST_TOO_WIDE = 0.9  # of the elements that have a bound
 
 
 def accepted_decoys(expected: Expected, dtype: str) -> dict[str, Array]:
     """The decoys that no interval refuses, by name. Every array is flat."""
-    if expected.for_output or (expected.is_point and expected.unchecked is None):
+    if expected.is_point and expected.unchecked is None:
         return {}
+    accepted = {}
     step = expected.value.size // _SAMPLE | 1
     some = expected.map(lambda array: array[::step])
-    refused = {name for name, decoy in _decoys(some, dtype) if not _accepts(some, decoy)}
-    if len(refused) == (3 if expected.is_float else 1):
-        return {}
-    return {name: x for name, x in _decoys(expected, dtype) if _accepts(expected, x)}
+    refused = [not _accepts(some, decoy) for _, decoy in _decoys(some, dtype)]
+    if sum(refused) < (3 if expected.is_float else 1) and not expected.for_output:
+        accepted = {name: x for name, x in _decoys(expected, dtype) if _accepts(expected, x)}
+    if (wide := expected.too_wide) is not None:
+        bounded = wide if expected.unchecked is None else wide[~expected.unchecked]
+        if np.count_nonzero(bounded) > _MOST_TOO_WIDE * bounded.size:
+            wrong = np.where(expected.value == 0, expected.typical_size, 0)
+            accepted["an answer that is mostly wrong"] = np.where(wide, wrong, expected.value)
+    return accepted
 
 
 def _decoys(expected: Expected, dtype: str) -> Iterator[tuple[str, Array]]:

@@ -9,6 +9,7 @@ from ..graph.dtypes import Array, bits
 from ..graph.graph import Graph
 from ..numerics.expected import Expected
 from ..oracle.findings import Finding
+from ..oracle.joint import Breach
 from ..run.reference import Reference
 from ..run.shrinking import Attempt
 from .literals import array_source, is_foreign
@@ -87,8 +88,10 @@ def assertions(attempt: Attempt, finding: Finding, standalone: bool, ran: bool) 
         yield from [f"got = got[{position}]"] * graph.returns_tuple
         # Where ties allow several answers, the script asks for the one nearest to what it got.
         output = attempt.execution.outputs[position]
-        expected = attempt.oracle.compare(output, attempt.profile, position=position).expected
-        yield from _value_assertions(expected, wrong.dtype, standalone)
+        comparison = attempt.oracle.compare(output, attempt.profile, position=position)
+        yield from _value_assertions(comparison.expected, wrong.dtype, standalone)
+        if comparison.jointly_wrong:
+            yield from _joint_assertion(comparison.jointly_wrong, comparison.expected)
 
 
 def _value_assertions(expected: Expected, dtype: str, standalone: bool) -> Iterator[str]:
@@ -125,6 +128,22 @@ def _value_assertions(expected: Expected, dtype: str, standalone: bool) -> Itera
     if expected.unchecked is not None and expected.unchecked.any():
         yield f"right |= {array_source(expected.unchecked)}  # any value will do there"
     yield 'assert right.all(), f"got {got.ravel()[~right][0]}, wanted {wanted[~right][0]}"'
+
+
+def _joint_assertion(breach: Breach, expected: Expected) -> Iterator[str]:
+    yield ""
+    yield "# The errors are also limited together, each as a share of its own bound."
+    radius = "np.maximum(high - wanted, wanted - low)"
+    if breach.sample.indices.size < expected.value.size:
+        yield f"some = {array_source(breach.sample.indices)}"
+        yield "got, wanted, low, high = got[some], wanted[some], low[some], high[some]"
+    yield f"errors, sizes = np.array([got - wanted, wanted]) / {radius}"
+    if breach.is_bias:
+        yield "bias = errors @ sizes / (sizes @ sizes)"
+        yield f'assert abs(bias) <= {float(breach.limit)!r}, f"the values are off by {{bias:.2%}}"'
+    else:
+        yield "rms = np.sqrt(np.mean(errors**2))"
+        yield f'assert rms <= {float(breach.limit)!r}, f"the RMS error is {{rms:.3g}} of the bound"'
 
 
 def _plain_nans(array: Array) -> Array:

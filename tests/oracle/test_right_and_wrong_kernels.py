@@ -1,9 +1,5 @@
-"""Every right way to compute a long sum passes, and a few percent off or a short accumulator fails.
+"""Every right way to compute a long sum passes, and 2% off or a short accumulator fails."""
 
-`nox -s judge` repeats this over 20 seeds.
-"""
-
-import os
 from functools import partial
 
 import numpy as np
@@ -24,11 +20,6 @@ DATA = {
     "two values": lambda random, shape: np.resize(random.uniform(0.5, 0.6, 2) * [1, -1], shape),
     "wide": lambda random, shape: random.normal(size=shape) * 2 ** random.uniform(-12, 2, shape),
 }
-
-
-@pytest.fixture(params=range(int(os.environ.get("JUDGE_SEEDS", "1"))))
-def random(request):
-    return np.random.default_rng(request.param)
 
 
 class Problem:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -20,10 +20,15 @@ def _stand_ins(node: Node) -> list[Node]:
     return [tensor(index, arg.shape, arg.dtype) for index, arg in enumerate(node.args)]
 
 
-def _cost(node: Node) -> int:
+@lru_cache(maxsize=8)  # each trial asks again
+def _forms_on_stand_ins(node: Node) -> tuple[Node, ...]:
     record = OPS[node.op]
     assert isinstance(record, Composite)
-    steps = walk(record.forms(_stand_ins(node), node.attrs)[-1:])
+    return tuple(record.forms(_stand_ins(node), node.attrs))
+
+
+def _cost(node: Node) -> int:
+    steps = walk(_forms_on_stand_ins(node)[-1:])
     return sum(OPS[step.op].cost(step) for step in steps if not step.is_leaf)
 
 
@@ -54,8 +59,7 @@ class Composite(Op):
         return [built] if isinstance(built, Node) else list(dict.fromkeys(built))
 
     def expect(self, node: Node, args: Sequence[Expected], context: Context) -> Expected:
-        operands = _stand_ins(node)
-        forms = self.forms(operands, node.attrs)
+        operands, forms = _stand_ins(node), list(_forms_on_stand_ins(node))
         if trial := context.trial:
             forms = [forms[trial.form % len(forms)]]
         # Give each form a dummy consumer, so that it may fuse with an addition if the node may.
