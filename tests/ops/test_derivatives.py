@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 
 from conformance import Graph, Random, op, tensor
-from conformance.cases import gradient, gradient_graphs
-from conformance.cases.operands import Operands, ordinary
 from conformance.dtypes import FLOATS
 from conformance.ops import ELEMENTWISE, OPS
 from conformance.oracle import Oracle
@@ -30,14 +28,12 @@ TRUTH = REFERENCES["TRUTH"] | {
     "minimum": min,
     "clip": lambda x, low, high: min(max(x, low), high),
 }
-GRAPHS = {
-    **gradient_graphs.REDUCTIONS,
-    **gradient_graphs.MOVEMENTS,
-    **gradient_graphs.LAYERS,
-    **gradient_graphs.COMPOUND,
-}
-# These take no float64.
-NARROW = ("cast", "matmul_wide", "dequantize", "quantized_matmul")
+# All the others, but those that no float goes through.
+OTHERS = [
+    name
+    for name, record in OPS.items()
+    if record.differentiable and name not in (*TRUTH, "tensor_constant", "arange", "quantize")
+]
 
 
 def oracle_of(y, x, inputs, cotangent):
@@ -62,33 +58,31 @@ def test_an_elementwise_derivative_is_within_a_quarter_of_its_bound(name):
         assert (expected.high - expected.low < 1e-12 * (1 + np.abs(truth))).all()
 
 
-@pytest.mark.parametrize("label", GRAPHS)
-def test_any_other_gradient_predicts_a_small_step(label):
-    dtype, step, tolerance = ("float32", 0.25, 0.02) if label in NARROW else ("float64", 1e-6, 1e-6)
-    given, random = Operands(dtype), Random(label)
-    y = GRAPHS[label](given)
-    (case,) = given.cases("gradient/step", "", y, {"ordinary": ordinary})
-    inputs, cotangent = case.arrays(), random.uniform(-1, 1, y.shape).astype(y.dtype)
-    for index, x in enumerate(case.graph.inputs):
-        if x.dtype not in FLOATS:
-            continue
-        direction, ends = random.uniform(-1, 1, x.shape), []
-        for sign in (1, -1):
-            moved = (inputs[index] + sign * step * direction).astype(x.dtype)
-            oracle = Oracle(case.graph, [*inputs[:index], moved, *inputs[index + 1 :]])
-            ends.append(oracle.answers()[0].astype(float).ravel() @ cotangent.astype(float).ravel())
-        (slopes,) = oracle_of(y, x, inputs, cotangent).answers()
-        predicted = slopes.astype(float).ravel() @ direction.ravel()
-        assert (ends[0] - ends[1]) / (2 * step) == pytest.approx(predicted, tolerance, tolerance)
-
-
-def test_every_differentiable_op_is_checked_here_and_has_standard_cases():
-    wanted = {
-        name for name, record in OPS.items() if record.differentiable and not record.feature
-    } - {"tensor_constant", "quantize"}  # no float goes through these
-    assert wanted - TRUTH.keys() - {label.partition("/")[0] for label in GRAPHS} == set()
-    covered = {case.id.split("/")[1] for case in gradient.cases() if case.level != "full"}
-    assert wanted - covered == set()
+@pytest.mark.parametrize("name", OTHERS)
+def test_any_other_gradient_predicts_a_small_step(name, samples):
+    dtypes = OPS[name].dtypes
+    is_wide = "float64" in dtypes and name not in ("cast", "matmul_wide")
+    dtype = "float64" if is_wide else "float32" if "float32" in dtypes else dtypes[0]
+    step, tolerance = (1e-6, 1e-6) if is_wide else (0.25, 0.02)
+    random, checked = Random(name), 0
+    for graph, inputs in samples(name, dtype, 40 if name == "cast" else 3):
+        y = graph.output
+        cotangent = random.uniform(-1, 1, y.shape).astype(y.dtype).astype(float)
+        for index, x in enumerate(graph.inputs):
+            if x.dtype not in FLOATS or y.dtype not in ("float32", "float64"):
+                continue
+            direction, ends = random.uniform(-1, 1, x.shape), []
+            for sign in (1, -1):
+                moved = np.asarray(inputs[index] + sign * step * direction, x.dtype)
+                (answer,) = Oracle(graph, [*inputs[:index], moved, *inputs[index + 1 :]]).answers()
+                ends.append(np.vdot(answer.astype(float), cotangent))
+            (slopes,) = oracle_of(y, x, inputs, cotangent).answers()
+            predicted = np.vdot(slopes.astype(float), direction)
+            assert (ends[0] - ends[1]) / (2 * step) == pytest.approx(
+                predicted, tolerance, tolerance
+            )
+            checked += 1
+    assert checked
 
 
 def accepts(name, values, answer, **attrs):

@@ -7,14 +7,12 @@ import pytest
 
 from conformance import Case, Graph, Random, op, tensor
 from conformance.backends.numpy import NumpyBackend
-from conformance.cases import registered
 from conformance.dtypes import FLOAT8, FORMATS, dtype_of
-from conformance.ops import FIRST_OPS, OPS
+from conformance.ops import ELEMENTWISE, OPS
 from conformance.oracle import Oracle
 from conformance.run.shrinking.cropping import rewrite
 
 NAN = np.nan
-NEWER = [name for name, record in OPS.items() if name not in FIRST_OPS and not record.feature]
 
 
 def f32(values):
@@ -33,6 +31,23 @@ LARGE = np.full((1, 1, 2, 4), 200, np.float16)
 ONE_BLOCK = [f32([[2]]), np.uint8([[1]])]
 # The op, its operands and attributes, the answer, and what a known fault gives.
 BY_HAND = [
+    ("max_pool", [ROW], {"window": 2, "ceil_mode": True}, [[[2, 4, 5]]], [[[2, 4, 0]]]),
+    (
+        "avg_pool",
+        [ROW],
+        {"window": 3, "stride": 3, "padding": [(2, 1)], "ceil_mode": True},
+        [[[1 / 3, 3, 2.5]]],
+        [[[1 / 3, 3, 5 / 3]]],
+    ),
+    (
+        "einsum",
+        [f32([[1, 2], [3, 4]]), f32([1, 10])],
+        {"equation": "ii,j->ji"},
+        [[1, 4], [10, 40]],
+        [[1, 10], [4, 40]],
+    ),
+    ("index", [ROW, np.int32([0, 0]), np.int64([4, 1])], {"axes": (0, 2)}, [[5], [2]], [[2], [5]]),
+    ("arange", [], {"start": 7, "stop": 0, "step": -3, "dtype": "uint8"}, [7, 4, 1], [7, 4, 0]),
     ("conv", [ROW, TAPS], {"dilation": 2}, [[[31, 42, 53]]], [[[13, 24, 35]]]),
     ("conv", [ROW, TAPS], {"stride": 2, "padding": [(1, 0)]}, [[[10, 32, 54]]], [[[21, 43, 5]]]),
     (
@@ -97,15 +112,13 @@ def test_an_overflow_into_8_bits_saturates_or_does_not(dtype):
         assert not accepts("cast", [x], [wrong, 1], dtype=dtype)
 
 
-@pytest.mark.parametrize("name", [name for name in NEWER if name != "tensor_constant"])
-def test_numpy_passes_the_samples_and_each_crop_has_the_shape_of_its_window(name):
-    cases = [case for case in registered.from_samples(OPS[name]) if case.id.endswith("ordinary")]
-    cases = [case for case in cases if case.id.split("/")[2] in ("float32", OPS[name].dtypes[0])]
-    crops, random = 0, Random(name)
-    for case in cases:
-        graph, inputs = case.graph, case.arrays()
+@pytest.mark.parametrize("name", [name for name, record in OPS.items() if not record.feature])
+def test_numpy_passes_the_samples_and_each_crop_has_the_shape_of_its_window(name, samples):
+    dtypes, crops, random = OPS[name].dtypes, 0, Random(name)
+    count = 2 if name in ELEMENTWISE else 8
+    for graph, inputs in samples(name, "float32" if "float32" in dtypes else dtypes[-1], count):
         verdict = Oracle(graph, inputs).judge(NumpyBackend().compile(graph)(*inputs), "strict")
-        assert not verdict.findings, case.id
+        assert not verdict.findings, graph
         for axis, length in enumerate(graph.output.shape):
             box = [range(n) for n in graph.output.shape]
             box[axis] = random.pick([range(length // 2, length), range((length + 1) // 2)])
@@ -113,7 +126,8 @@ def test_numpy_passes_the_samples_and_each_crop_has_the_shape_of_its_window(name
                 cropped = rewrite(Case("a/b/c/d", graph, [inputs]), box=tuple(box))
             except ValueError:
                 continue
-            assert cropped.graph.output.shape == tuple(map(len, box)), case.id
+            # A tile keeps only whole repeats.
+            assert cropped.graph.output.shape == tuple(map(len, box)) or name == "tile", graph
             crops += 1
     assert crops
 
@@ -128,6 +142,9 @@ def test_numpy_passes_the_samples_and_each_crop_has_the_shape_of_its_window(name
         ("max_pool", [(1, 4, 5)], {"window": 2, "padding": 2}, "nothing but padding"),
         ("attention", [(1, 3, 2, 4), (1, 2, 2, 4), (1, 2, 2, 4)], {}, "cannot share"),
         ("gather", [(3,), (3,)], {}, "must be int32 or int64"),
+        ("einsum", [(2, 3), (4,)], {"equation": "ij,j->i"}, "must have one length"),
+        ("einsum", [(2, 3)], {"equation": "...j"}, "is not like"),
+        ("arange", [], {"stop": 258, "dtype": "bfloat16"}, "holds exactly"),
         ("topk", [(3,)], {"k": 4}, "k must be from 1 to 3"),
         ("tensor_constant", [], {"data": b"1", "shape": (2,), "dtype": "int8"}, "must be 2 bytes"),
     ],
