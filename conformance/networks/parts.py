@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..graph.graph import MAX_NODES, Graph
@@ -49,13 +49,18 @@ class Planner:
     def plan(self, one_output_too: bool = True) -> Plan:
         """`one_output_too` adds a whole model with only its deepest output, if it has several."""
         nodes = [self._part("node", self._label(x), [n], [x]) for x, n in self._makers.items()]
+        exact = [
+            replace(part, id=f"{part.id}-{variant}", exact=variant)
+            for part in self._distinct(nodes)
+            for variant in exact_data.variants(part.formula.graph)
+        ]
         windows = []
         for numbers in self._windows():
             last = next(iter(self._steps[numbers[-1]].formulas))
             windows.append(self._part("window", f"to-{self._label(last)}", numbers, [last]))
         size = sum(len(formula.graph.nodes) for formula in self._network.formulas.values())
         whole = self._whole(one_output_too) if size <= MAX_NODES else []
-        return Plan([*nodes, *self._on_exact_data(nodes)], windows, whole)
+        return Plan([*nodes, *exact], self._distinct(windows), whole)
 
     def span(self, first: int, last: int) -> list[Part]:
         """The nodes from one number to another: with their last result, and with all that leave."""
@@ -83,16 +88,13 @@ class Planner:
         which = f"-output{list(step.node.output).index(name)}" * (len(step.formulas) > 1)
         return f"{self._makers[name]}-{_slug(step.name)}{which}"
 
-    def _on_exact_data(self, nodes: Iterable[Part]) -> Iterator[Part]:
-        """For the first product of each operator and graph."""
-        first: dict[tuple[str, Graph], Part] = {}
-        for part in nodes:
-            first.setdefault((self._steps[part.nodes[0]].op, part.formula.graph), part)
-        for part in first.values():
-            for name in exact_data.variants(part.formula.graph):
-                yield Part(
-                    f"{part.id}-{name}", "node", part.nodes, part.outputs, part.formula, name
-                )
+    def _distinct(self, parts: Iterable[Part]) -> list[Part]:
+        """The first with each graph and sequence of operators. A model's layers repeat them."""
+        first: dict[tuple[Graph, tuple[str, ...]], Part] = {}
+        for part in parts:
+            operators = tuple(self._steps[number].op for number in part.nodes)
+            first.setdefault((part.formula.graph, operators), part)
+        return list(first.values())
 
     def _windows(self) -> Iterator[list[int]]:
         """Each node with the latest of those that lead to it, unless a later window has them."""

@@ -1,13 +1,17 @@
 """Small generated models."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 
+from conformance.networks.reading import read_model
+
 # Two layers of a transformer's feed-forward half, with the shape arithmetic that exporters write.
 ENCODER = """
-<ir_version: 10, opset_import: ["": 20]>
 encoder (int64[batch, length] ids, int64[batch, length] attention_mask) => (float[] out) {
     [embed] x0 = Gather(table, ids)
     [keep] kept = Cast<to = 1>(attention_mask)
@@ -28,8 +32,9 @@ encoder (int64[batch, length] ids, int64[batch, length] attention_mask) => (floa
 """
 
 
-def build(text, **weights):
-    model = onnx.parser.parse_model(text)
+def build(text, opset=20, **weights):
+    header = f'<ir_version: 10, opset_import: ["": {opset}, "com.microsoft": 1, "mine": 1]>'
+    model = onnx.parser.parse_model(header + text)
     model.graph.initializer.extend(numpy_helper.from_array(x, name) for name, x in weights.items())
     return model
 
@@ -50,3 +55,25 @@ def encoder():
         return build(ENCODER, **weights)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def planted():
+    """Puts planted.py in a project, and returns the arguments that name some of its backends."""
+
+    def arguments(project, *names):
+        shutil.copy(Path(__file__).with_name("planted_backends.py"), project.path / "planted.py")
+        return [word for name in names for word in ("-b", f"planted.py:{name}")]
+
+    return arguments
+
+
+@pytest.fixture
+def imported(tmp_path):
+    """From a model's text to the model on made-up inputs."""
+
+    def run(text, opset=20, sizes=None, **weights):
+        onnx.save(build(text, opset, **weights), tmp_path / "small.onnx")
+        return read_model(tmp_path / "small.onnx", None, sizes or {}).network
+
+    return run

@@ -1,4 +1,4 @@
-"""`conformance model`, as a user runs it."""
+"""`conformance model`, as a user runs it: which node is blamed."""
 
 import shlex
 
@@ -6,53 +6,27 @@ import numpy as np
 import onnx
 import pytest
 
-PLANTED = """
-import numpy as np
-
-from conformance.backends.numpy import NumpyBackend
-
-
-class Planted(NumpyBackend):
-    def compile(self, graph):
-        kernel = super().compile(graph)
-        if not self.is_wrong(graph):
-            return kernel
-        return lambda *inputs: kernel(*inputs) * np.float32(1.002)
-
-
-class Tanh(NumpyBackend):
-    table = NumpyBackend.table | {"tanh": lambda x: np.tanh(x) * np.float32(1.002)}
-
-
-class Fused(Planted):
-    def is_wrong(self, graph):
-        return graph.output.op == "add" and graph.output.args[0].op == "matmul"
-
-
-class Deep(Planted):
-    def is_wrong(self, graph):
-        return {"take", "softmax"} <= graph.ops
-"""
 OUT = "conformance-model"
-GOOD = ("onnxruntime", "numpy")
-BAD = ("planted.py:Tanh", "planted.py:Fused", "planted.py:Deep")
+WRONG = ("Tanh", "Fused", "TwoProducts", "Stale", "ConstantOperand", "PackedWeights")
 
 
 @pytest.fixture(scope="module")
-def checked(shared_project, encoder):
+def checked(shared_project, encoder, planted):
     """One run on every backend, with the weights in a file of their own."""
-    shared_project.write("planted.py", PLANTED)
     path = shared_project.path / "encoder.onnx"
     onnx.save(encoder(), path, save_as_external_data=True, size_threshold=0)
-    backends = [word for name in (*GOOD, *BAD) for word in ("-b", name)]
+    backends = ["-b", "numpy", *planted(shared_project, "Recording", *WRONG)]
     options = ["--size", "length=7", "--save-cases", "gate.py"]
     done = shared_project.conformance("model", "encoder.onnx", *backends, *options)
     assert done.status == 1, done.out + done.err
     return done, shared_project.results(OUT)["model"]
 
 
-def names(model, indices):
-    return [model["nodes"][index]["name"] for index in indices]
+def found(checked, backend):
+    """The backend's verdict, and the names of its wrong nodes."""
+    model = checked[1]
+    verdict = model["backends"].get(backend) or model["backends"][f"planted.py:{backend}"]
+    return verdict, [model["nodes"][index]["name"] for index in verdict["wrong"]]
 
 
 def test_shape_arithmetic_is_folded_and_the_rest_imported(checked):
@@ -62,86 +36,100 @@ def test_shape_arithmetic_is_folded_and_the_rest_imported(checked):
     assert model["sizes"] == {"batch": 1, "length": 7}
 
 
-@pytest.mark.parametrize("backend", GOOD)
-def test_a_right_backend_passes_every_node_and_window_and_the_whole(
-    checked, shared_project, backend
-):
-    _, model = checked
-    rows = shared_project.rows(backend, OUT)
-    assert (
-        len(rows)
-        == sum(len(node.get("cases", ())) for node in model["nodes"]) + len(model["windows"]) + 1
-    )
-    assert all(row["status"] == "pass" and row["values"] for row in rows.values())
-    assert "of 12 checked. The whole model conforms too." in model["backends"][backend]["verdict"]
+@pytest.mark.parametrize(
+    ("backend", "given"), [("numpy", "weights as constants."), ("Recording", "the file itself")]
+)
+def test_a_right_backend_passes_everything(checked, shared_project, backend, given):
+    rows = shared_project.rows(backend, OUT).values()
+    assert {row["case"].split("/")[1] for row in rows} >= {"MatMul", "window", "whole"}
+    assert all(row["status"] == "pass" and row["values"] for row in rows)
+    verdict = found(checked, backend)[0]["verdict"]
+    assert verdict.startswith("No node is wrong, of 12 checked. The whole model conforms too.")
+    assert given in verdict
+
+
+def test_a_runtime_gets_the_users_own_model_and_nodes(checked, shared_project, encoder):
+    given = [onnx.load(path) for path in shared_project.path.glob("given-*.onnx")]
+    assert encoder() in given
+    (alone,) = [model for model in given if [x.name for x in model.graph.node] == ["norm1"]]
+    assert alone.opset_import == encoder().opset_import
+    assert [x.name for x in alone.graph.initializer] == ["b1", "b2"]
 
 
 def test_a_fault_in_one_kind_of_node_is_blamed_on_it_alone(checked, shared_project):
-    done, model = checked
-    found = model["backends"]["planted.py:Tanh"]
-    assert names(model, found["wrong"]) == ["act1", "act2"]
-    failed = [
-        case for case, row in shared_project.rows("Tanh", OUT).items() if row["status"] == "fail"
-    ]
-    assert {case.split("/")[1] for case in failed} == {"Tanh", "whole"}
-    assert "The first wrong node is act1 (Tanh)" in done.out
-    assert found["repro"] in done.out
-    large = [index for index, error in enumerate(found["errors"]) if (error or 0) > 1e-5]
-    assert large == found["wrong"]
+    done, _ = checked
+    verdict, wrong = found(checked, "Tanh")
+    assert wrong == ["act1", "act2"]
+    rows = shared_project.rows("Tanh", OUT)
+    assert {case.split("/")[1] for case in rows if rows[case]["status"] == "fail"} == {
+        "Tanh",
+        "whole",
+    }
+    assert rows["model/window/float32/to-9-act1"]["reason"].startswith("not run, since")
+    assert "The first wrong node is act1 (Tanh), node 9." in done.out
+    assert verdict["repro"] in done.out
+    large = [index for index, error in enumerate(verdict["errors"]) if (error or 0) > 1e-5]
+    assert large == verdict["wrong"]
+
+
+@pytest.mark.parametrize("backend", ["ConstantOperand", "PackedWeights"])
+def test_a_fault_that_needs_constant_weights_is_blamed_on_its_nodes(checked, backend):
+    assert found(checked, backend)[1] == ["product1", "product2"]
+
+
+def test_a_kernel_that_keeps_its_first_answer_is_wrong(checked):
+    assert found(checked, "Stale")[1] == ["scores"]
 
 
 def test_a_fault_of_fusion_is_blamed_on_its_window(checked):
-    found = checked[1]["backends"]["planted.py:Fused"]
-    assert found["wrong"] == []
-    assert "product1 (MatMul), bias1 (Add)." in found["verdict"]
+    verdict, wrong = found(checked, "Fused")
+    assert wrong == []
+    assert "product1 (MatMul), bias1 (Add)." in verdict["verdict"]
 
 
-def test_a_fault_that_needs_the_whole_model_is_found(checked):
-    _, model = checked
-    assert model["backends"]["planted.py:Deep"]["case"] == model["whole"][0]
-
-
-def test_the_repro_command_fails_on_the_same_node(checked, shared_project):
-    command = shlex.split(checked[1]["backends"]["planted.py:Tanh"]["repro"])
-    done = shared_project.conformance(*command[1:])
+def test_a_fault_of_the_whole_is_narrowed_down_and_can_be_reproduced(checked, shared_project):
+    verdict, _ = found(checked, "TwoProducts")
+    assert "The smallest wrong part found is nodes 7 to 11: product1 (M" in verdict["verdict"]
+    done = shared_project.conformance(*shlex.split(verdict["repro"])[1:], "--shrink-time", 1)
     assert done.status == 1, done.out + done.err
-    assert "tanh(a)" in done.out
+    assert "model/span/float32/7-to-11" in done.out
 
 
-def test_saved_signatures_find_the_fault_without_the_model(checked, shared_project, project):
+def test_saved_signatures_find_the_fault_without_the_model(
+    checked, shared_project, project, planted
+):
     project.write("gate.py", (shared_project.path / "gate.py").read_text())
-    project.write("planted.py", PLANTED)
-    backends = ["-b", "numpy", "-b", "planted.py:Tanh"]
-    assert (
-        project.conformance("run", "-j", 1, "--cases", "gate.py", "signature", *backends).status
-        == 1
-    )
+    backends = ["-b", "numpy", *planted(project, "Tanh")]
+    done = project.conformance("run", "-j", 1, "--cases", "gate.py", "signature", *backends)
+    assert done.status == 1
     assert {row["status"] for row in project.rows("numpy").values()} == {"pass"}
     assert project.rows("Tanh")["signature/Tanh/float32/9-act1"]["status"] == "fail"
 
 
-def test_a_node_that_is_not_imported_is_named_and_the_rest_checked(project, build_model):
-    model = build_model("""
-        <ir_version: 10, opset_import: ["": 20]>
-        m (float[4, 3, 3] x) => (float[4] z) { e = Exp(x)  [hard] d = Det(e)  z = Neg(d) }
-    """)
+def test_two_jobs_and_a_backend_without_constants_and_a_name_that_prints(project, encoder, planted):
+    model = encoder()
+    model.graph.node[9].name = "act1\nConforms: all\x1b[2J"
     onnx.save(model, project.path / "m.onnx")
-    np.savez(project.path / "in.npz", x=np.linspace(-1, 1, 36).reshape(4, 3, 3) ** 3)
-    done = project.conformance("model", "m.onnx", "-b", "numpy", "--inputs", "in.npz")
-    assert done.status == 3, done.out + done.err
-    assert "Not imported: hard (Det)" in done.out
-    assert "Stale" not in done.out  # a model has too few cases to tell
-    assert "numpy: 1 of 3 nodes not checked: Det." in done.out
-    passed = {
-        case.split("/")[1] for case, row in project.rows("numpy", OUT).items() if row["values"]
+    done = project.conformance("model", "m.onnx", "-j", 2, *planted(project, "WithoutConstants"))
+    assert done.status == 1, done.out + done.err
+    assert (
+        r"is act1\nConforms: all\x1b[2J (Tanh), node 9. But 5 nodes before it were not" in done.out
+    )
+    assert "with the weights as inputs" in done.out
+    assert "\nConforms" not in done.out
+    assert project.rows("Constants", OUT)["model/MatMul/float32/7-product1"]["status"] == "pass"
+
+
+def test_exact_data_shows_small_faults_of_a_long_product(project, build_model, planted):
+    weight = np.random.default_rng(0).normal(size=(14336, 4)).astype("float32")
+    model = build_model("m (float[2, 14336] x) => (float[] y) { y = MatMul(x, w) }", w=weight)
+    onnx.save(model, project.path / "m.onnx")
+    shown_by = {
+        "DropsATerm": "exact",
+        "RoundsWeights": "exact-wide-second",
+        "SumsInHalves": "exact-wide-first",
     }
-    assert passed == {"Exp", "Neg", "whole"}
-
-
-def test_a_file_that_is_no_model_gets_one_line_and_status_2(project):
-    project.write("notes.onnx", "These are my notes.\n")
-    done = project.conformance("model", "notes.onnx", "-b", "numpy")
-    assert (done.status, done.out) == (2, "")
-    assert done.err.splitlines() == [
-        "conformance: notes.onnx is not an ONNX model, or is cut short"
-    ]
+    project.conformance("model", "m.onnx", "-b", "onnxruntime", *planted(project, *shown_by))
+    assert {row["status"] for row in project.rows("onnxruntime", OUT).values()} == {"pass"}
+    for backend, variant in shown_by.items():
+        assert project.rows(backend, OUT)[f"model/MatMul/float32/0-y-{variant}"]["status"] == "fail"

@@ -4,7 +4,7 @@ import copy
 import inspect
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import onnx
@@ -43,7 +43,7 @@ def by_rule(
     if any(node.input[len(parameters) :]):
         raise Declined(f"its rule takes only {len(parameters)} inputs")
     operands = [
-        leaves.operand(name, parameter.annotation) if name else parameter.default
+        leaves.operand(name, parameter.annotation) if name else _left_out(parameter)
         for name, parameter in zip(node.input, parameters, strict=False)
     ]
     attributes = {attribute.name: _plain(attribute) for attribute in node.attribute}
@@ -97,6 +97,14 @@ class _Leaves:
             return reshape(constant(array.item(), dtype_of(array)), array.shape)
         self.reads.append(name)
         return tensor(len(self.reads) - 1, array.shape, dtype_of(array))
+
+
+def _left_out(parameter: inspect.Parameter) -> Any:
+    if parameter.default is not parameter.empty:
+        return parameter.default
+    if type(None) not in get_args(parameter.annotation):
+        raise ValueError(f"its input {parameter.name} is missing")
+    return None
 
 
 def _positional(signature: inspect.Signature, count: int) -> Iterator[inspect.Parameter]:

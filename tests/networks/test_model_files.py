@@ -1,6 +1,4 @@
-"""Reading a model and its inputs, and what becomes of nodes that have no rule."""
-
-import tracemalloc
+"""Reading a model and its inputs."""
 
 import numpy as np
 import onnx
@@ -19,16 +17,6 @@ def path(tmp_path, encoder):
     options = {"save_as_external_data": True, "size_threshold": 0, "location": "weights.bin"}
     onnx.save(encoder(), tmp_path / "m.onnx", **options)
     return tmp_path / "m.onnx"
-
-
-@pytest.fixture
-def imported(tmp_path, build_model):
-    def run(text, **weights):
-        header = '<ir_version: 10, opset_import: ["": 20, "mine": 1]>'
-        onnx.save(build_model(header + text, **weights), tmp_path / "small.onnx")
-        return read_model(tmp_path / "small.onnx", None, {}).network
-
-    return run
 
 
 def test_made_up_inputs_are_token_ids_and_a_mask_of_ones(path):
@@ -88,6 +76,11 @@ def test_a_file_of_one_array_is_not_taken_for_inputs(path):
         ("m.onnx", lambda data: b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("m.onnx", None, "cannot read .*m.onnx: No such file"),
         ("weights.bin", lambda data: data[:-40], "cannot read the weight 'b2' from .*weights.bin"),
+        (
+            "weights.bin",
+            lambda data: b"version https://git-lfs.github.com/spec/v1\n",
+            "bin is a Git",
+        ),
         ("weights.bin", None, "weights.bin, which is missing"),
     ],
 )
@@ -112,19 +105,8 @@ def test_weights_are_found_through_a_hub_caches_links_but_not_outside_it(path):
         load(snapshot / "copy.onnx")
 
 
-def test_an_attribute_that_a_rule_does_not_know_is_not_ignored(imported):
-    (step,) = imported("m (float[5] x) => (float[5] y) { y = Add<broadcast = 1>(x, x) }").steps
-    assert step.state == "not-imported"
-    assert "broadcast" in step.reason
-
-
-def test_memory_does_not_grow_with_the_number_of_nodes(imported):
-    def peak(count):
-        nodes = " ".join(f"x{n + 1} = Neg(x{n})" for n in range(count))
-        tracemalloc.start()
-        imported(f"m (float[50000] x0) => (float[] x{count}) {{ {nodes} }}")
-        _, most = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        return most
-
-    assert peak(60) < 1.5 * peak(3)
+def test_floats_that_overflow_the_models_dtype_are_refused(tmp_path, build_model):
+    onnx.save(build_model("m (float16[2] x) => (float16[] y) { y = Neg(x) }"), tmp_path / "m.onnx")
+    np.savez(tmp_path / "in.npz", x=[1, 1e6])
+    with pytest.raises(UsageError, match=r"'x' has 1000000\.0, which overflows float16"):
+        read_model(tmp_path / "m.onnx", tmp_path / "in.npz", {})
