@@ -173,6 +173,33 @@ def onnxruntime(session: nox.Session) -> None:
     session.run("conformance", "run", "-b", "onnxruntime", *session.posargs)
 
 
+@nox.session(name="onnxruntime-web")
+def onnxruntime_web(session: nox.Session) -> None:
+    """Export cases, run them on onnxruntime-web under Node, and make a site of web and native."""
+    install(session, extra=EXTRAS["onnxruntime"])
+    known = Path("backends/frameworks/onnxruntime.toml").absolute()
+    work, selection = Path(session.create_tmp()), session.posargs or ["--level", "smoke"]
+    shutil.rmtree(work)
+    shutil.copytree("examples/onnxruntime-web", work)
+    session.chdir(work)
+    session.run("npm", "install", "--ignore-scripts", "--no-audit", external=True)
+    session.run("conformance", "export", *selection, "--out", "bundle")
+    session.run("node", "run.js", "bundle", external=True)
+    web = ["-b", "recorded:bundle", "--deviations", known, "--out", "web"]
+    session.run("conformance", "run", *web, success_codes=[0, 1])
+    session.run("conformance", "run", *selection, "-b", "onnxruntime", "--out", "native")
+    session.run("conformance", "report", "web", "native", "--out", "site")
+
+
+@nox.session
+def openvino(session: nox.Session) -> None:
+    """Run the OpenVINO example, which meets faults of OpenVINO's that no file records."""
+    install(session, extra=EXTRAS["onnx"])
+    session.install("--no-deps", "openvino")  # which leaves out its telemetry package
+    arguments = ["--level", "quick", "-b", "examples/openvino_backend.py:OpenVino"]
+    session.run("conformance", "run", *arguments, *session.posargs, success_codes=[0, 1])
+
+
 @nox.session(name="onnx-operators")
 def onnx_operators(session: nox.Session) -> None:
     """Check the importer and the oracle against the onnx package's own operator tests."""

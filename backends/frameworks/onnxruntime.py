@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from conformance import Capabilities, Graph, Unavailable, op, tensor
+from conformance import Capabilities, Graph, Profile, Unavailable, op, tensor
 from conformance.onnx import OnnxBackend, to_onnx
-from conformance.onnx.adapter import Session
+from conformance.onnx.adapter import FEATURES, Session
 from conformance.onnx.models import OLDEST_OPSET, require_onnx
 
 from . import require
@@ -15,12 +16,41 @@ _SUFFIX = "ExecutionProvider"
 _CPU = "CPUExecutionProvider"
 _NEWEST_OPSET = 26  # which has the last of the operators that the exporter writes
 _LEVELS = ("DISABLE_ALL", "ENABLE_BASIC", "ENABLE_EXTENDED", "ENABLE_ALL")
+_FLAG = ("0", "1")
+_THREADS = tuple(map(str, range(1025)))
+# The attributes of SessionOptions that --option can set, and their values.
+_SESSION_ATTRIBUTES = {
+    "graph_optimization_level": (*(f"ORT_{level}" for level in _LEVELS), "ORT_ENABLE_LAYOUT"),
+    "execution_mode": ("ORT_SEQUENTIAL", "ORT_PARALLEL"),
+    "execution_order": ("DEFAULT", "PRIORITY_BASED", "MEMORY_EFFICIENT"),
+    **dict.fromkeys(["intra_op_num_threads", "inter_op_num_threads"], _THREADS),
+    **dict.fromkeys(["enable_mem_pattern", "enable_mem_reuse", "enable_cpu_mem_arena"], _FLAG),
+    "use_deterministic_compute": _FLAG,
+}
 _TRIVIAL = Graph(op("contiguous", tensor(0, (1,), "float32")))
 
 
 class OnnxRuntimeBackend(OnnxBackend):
     def __init__(self, provider: str = "CPU") -> None:
         self._wanted = provider
+        self._session_options: dict[str, str] = {}
+        self._provider_options: dict[str, str] = {}
+        self._allows_tf32 = False
+
+    def configure(self, options: Mapping[str, str], profile: Profile | None) -> None:
+        """An option is an attribute of the session, a dotted entry of it, or the provider's."""
+        self._allows_tf32 = bool(profile and profile.allows_tf32)
+        for name, value in options.items():
+            if (values := _SESSION_ATTRIBUTES.get(name)) and value not in values:
+                choices = "a number of threads" if values is _THREADS else " or ".join(values)
+                raise ValueError(f"{name} is {choices}, not {value!r}")
+            if values or "." in name:
+                self._session_options[name] = value
+            elif self._wanted.lower() in ("cpu", _CPU.lower()):  # which would ignore it
+                known = ", ".join(_SESSION_ATTRIBUTES)
+                raise ValueError(f"there is no option {name!r}. Give a dotted one, or {known}")
+            else:
+                self._provider_options[name] = value
 
     @staticmethod
     def load(
@@ -88,20 +118,25 @@ class OnnxRuntimeBackend(OnnxBackend):
             "intra_op_num_threads": 2,
             "session.intra_op.allow_spinning": "0",
         }
+        provider_options = {}
+        if provider == "CUDAExecutionProvider":
+            provider_options["use_tf32"] = str(int(self._allows_tf32))
+        elif "tensorrt" in provider.lower() and not self._allows_tf32:  # it has no such option
+            os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
         self.settings = {
             "provider": provider,
-            "provider_options": {},
-            "session_options": session_options,
+            "provider_options": provider_options | self._provider_options,
+            "session_options": session_options | self._session_options,
         }
         self.opset = self._newest_opset()
-        if provider != _CPU:
-            session_options["session.disable_cpu_ep_fallback"] = "1"
+        if provider != _CPU:  # only now, since a provider need not take the trivial model
+            self.settings["session_options"].setdefault("session.disable_cpu_ep_fallback", "1")
         return self.capabilities(
             provider,
             versions={"onnxruntime": runtime.__version__},
             kind="software" if provider == _CPU else "hardware",
-            deviations=["onnxruntime.toml"],
-            features=("outputs", "dynamic", "schedules"),
+            deviations=[Path(__file__).with_suffix(".toml")],
+            features=(*FEATURES, "schedules"),
         )
 
     def settings_for(self, graph: Graph) -> Mapping[str, Any]:
@@ -112,7 +147,8 @@ class OnnxRuntimeBackend(OnnxBackend):
             "graph_optimization_level": f"ORT_{_LEVELS[level]}",
             "intra_op_num_threads": 1 + threads % 4,
         }
-        return {**self.settings, "session_options": self.settings["session_options"] | schedule}
+        chosen = self.settings["session_options"] | schedule | self._session_options
+        return {**self.settings, "session_options": chosen}
 
     def lacks(self, error: Exception) -> str | None:
         if type(error).__name__ == "NotImplemented":
@@ -140,4 +176,4 @@ class OnnxRuntimeBackend(OnnxBackend):
                 problem = str(error)
             else:
                 return opset
-        raise Unavailable(problem, "install the provider's driver and libraries")
+        raise Unavailable(problem, "check any --option, and the provider's driver and libraries")

@@ -57,13 +57,9 @@ def _size(text: str) -> tuple[str, int]:
 
 def run(args: argparse.Namespace) -> int:
     arguments.limit_threads()
-    from ..graph.exceptions import Unavailable
-    from ..onnx.models import require_onnx
+    from ..onnx.models import require_onnx_for_command
 
-    try:
-        require_onnx()
-    except Unavailable as error:
-        raise UsageError(f"{error.reason}. To read a model: {error.remedy}") from None
+    require_onnx_for_command()
     if args.save_cases and args.save_cases.suffix != ".py":
         raise UsageError(f"a cases file is Python, so {args.save_cases} must end in .py")
     if args.save_cases and args.save_cases.exists():

@@ -64,6 +64,7 @@ def check_model(
         try:
             with process_pool(session, jobs, the_session) as submit:
                 check.run(submit, jobs)
+            session.measure_arithmetic()
         except KeyboardInterrupt:
             interrupted = True
         session.terminal.stop()

@@ -15,6 +15,8 @@ from .models import SIZE_PREFIX, Runnable, require_onnx, runnable
 # From a model's inputs, by name, to its outputs, in order.
 Session = Callable[[dict[str, Array]], Sequence[Array]]
 
+FEATURES = ("outputs", "dynamic", "ceil_mode")  # those that a model can express
+
 _LISTED_BYTES = 2**18  # a larger model is mostly weights, which nobody will read
 
 _SCRIPT = """\
@@ -62,7 +64,7 @@ class OnnxBackend:
         fields["versions"] = {**fields.get("versions", {}), "onnx": require_onnx()}
         from .exporter import RULES
 
-        usual = {"ops": RULES, "dtypes": (*DTYPES, *FLOAT8), "features": ("outputs", "dynamic")}
+        usual = {"ops": RULES, "dtypes": (*DTYPES, *FLOAT8), "features": FEATURES}
         return Capabilities(device, may_decline=True, takes_onnx=True, **(usual | fields))
 
     def probe(self) -> Capabilities:

@@ -10,6 +10,7 @@ from ..graph.dtypes import Array
 from ..graph.exceptions import Unavailable, Unsupported
 from ..graph.graph import Graph
 from ..graph.node import Node
+from ..support.errors import UsageError
 from ..support.importing import library_problem
 
 DEFAULT_OPSET = 23  # the first with Attention, RMSNormalization and RotaryEmbedding
@@ -63,6 +64,13 @@ def require_onnx() -> str:
     import onnx
 
     return str(onnx.__version__)
+
+
+def require_onnx_for_command() -> None:
+    try:
+        require_onnx()
+    except Unavailable as error:
+        raise UsageError(f"{error.reason}; {error.remedy}") from None
 
 
 def to_onnx(graph: Graph, opset: int | None = None) -> Any:

@@ -6,7 +6,7 @@ Before onnx 1.19, its own helpers do not know the dtypes of ml_dtypes.
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, TypeProto, helper, numpy_helper
+from onnx import ModelProto, TensorProto, TypeProto, helper, numpy_helper
 
 from ..graph.dtypes import RECORDS, Array
 
@@ -32,6 +32,11 @@ def type_of(value: object) -> TypeProto:
 
 def numpy_dtype(element: int) -> np.dtype[Any]:
     return np.dtype(_DTYPE_NAMES.get(element) or helper.tensor_dtype_to_np_dtype(element))
+
+
+def input_and_output_names(serialized: bytes) -> tuple[list[str], list[str]]:
+    graph = ModelProto.FromString(serialized).graph
+    return [x.name for x in graph.input], [y.name for y in graph.output]
 
 
 def to_tensor(array: Array, name: str = "") -> TensorProto:

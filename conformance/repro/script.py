@@ -16,7 +16,7 @@ from ..run.shrinking import Attempt
 from ..support.privacy import scrub
 from ..support.textfiles import write_text
 from ..worker import Worker
-from . import assertions
+from . import assertions, onnx_files
 from .literals import HELPERS, graph_source
 
 LAST_COMMENT = "This script exits with an error for as long as the fault is there."
@@ -30,6 +30,7 @@ class Written(NamedTuple):
     fails: bool  # in the same way, in a process of its own
     standalone: bool
     had_standalone_code: bool
+    beside: Sequence[Path]  # an ONNX model and its inputs
 
     def sentence(self, path: Path) -> str:
         if not self.fails:
@@ -37,6 +38,8 @@ class Written(NamedTuple):
         needs = "It does not need this suite." if self.standalone else "It loads the adapter."
         if self.had_standalone_code and not self.standalone:
             needs += " The backend's stand-alone code does not show this fault here."
+        if self.beside:
+            needs += f" The model is {self.beside[0]}, and its inputs are in {self.beside[1]}."
         return f"Wrote {path}, which fails in the same way. {needs}"
 
 
@@ -44,6 +47,10 @@ def write(worker: Worker, title: str, attempt: Attempt, finding: Finding, path: 
     """Write a script and run it. It is the backend's stand-alone code, if that fails too."""
     graphs = [each.graph for each in (*attempt.before, attempt.example)]
     own = [worker.script(graph) or "" for graph in graphs]
+    beside = []
+    if worker.probe().takes_onnx:  # whose scripts read one model from a file
+        beside = [] if attempt.before else onnx_files.write(worker, attempt.example, path)
+        own = own if beside else [""]
     calls = worker.probe().kind != "compile-only"
     worker.close()  # the script may need the device to itself
     spec = worker.spec
@@ -57,8 +64,8 @@ def write(worker: Worker, title: str, attempt: Attempt, finding: Finding, path: 
         text = script(title, attempt, finding, source, earlier, timeout=worker.timeout, **options)
         write_text(path, text)
         if fails(path, finding, worker.timeout):
-            return Written(True, options["standalone"], all(own))
-    return Written(False, False, all(own))
+            return Written(True, options["standalone"], all(own), beside)
+    return Written(False, False, all(own), beside)
 
 
 def adapter_source(worker: Worker, graph: Graph, folder: str | None) -> str:

@@ -53,7 +53,11 @@ def add_sharing(parser: argparse.ArgumentParser) -> None:
     """`jobs` and `shard`."""
     add = parser.add_argument
     add("-j", "--jobs", type=count, metavar="N", help="cores to use (default: all)")
-    add("--shard", type=_shard, metavar="I/N", help="run part I of N, counted from 1")
+    add_shard(parser)
+
+
+def add_shard(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--shard", type=_shard, metavar="I/N", help="part I of N, counted from 1")
 
 
 def add_report(parser: argparse.ArgumentParser, folder: str) -> None:

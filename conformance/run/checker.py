@@ -81,6 +81,9 @@ class Checker:
             call = self._account_for(each)
             calls.append(_as_later(call, calls, reference.case) if calls else call)
         first = calls[0]
+        if (reason := calls[-1].execution.not_run) and not any(call.findings for call in calls):
+            row.update({"status": Status.NOT_RUN, "reason": shortened(reason)})
+            return Outcome(row)
         reason = calls[-1].execution.unsupported
         if reason is not None and not any(call.findings for call in calls):
             row.update({"status": Status.UNSUPPORTED, "reason": shortened(reason)})

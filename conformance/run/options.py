@@ -9,7 +9,7 @@ from typing import Any, Self
 from ..deviations import Deviation, load
 from ..graph.profile import PROFILES, Profile
 from ..oracle.profiles import find_profile
-from ..results import Run
+from ..results import Platform, Run
 from ..support.discovery import DEFAULT_BACKENDS, BackendSpec, find_backend
 from ..support.errors import UsageError
 from ..support.limits import DEFAULT_TIMEOUT
@@ -33,6 +33,7 @@ class Options:
     in_process: bool = False
     jobs: int | None = None
     label: str | None = None
+    platform: Platform | None = None  # if the cases ran on another machine
     out: str | None = None
     recorded: Run = field(default_factory=Run)  # what the results say of these arguments
 

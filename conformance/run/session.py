@@ -74,7 +74,7 @@ class Session:
     def environment(self) -> Environment:
         records = {name: backend.record for name, backend in self.backends.items()}
         return {
-            "platform": platform_record(records, self.options.label),
+            "platform": self.options.platform or platform_record(records, self.options.label),
             "catalogue": catalogue.digest(self._case_files),
             "backends": records,
             "deviations": {

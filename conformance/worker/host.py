@@ -23,6 +23,7 @@ from ..graph.exceptions import Unavailable, Unsupported, Violation
 from ..graph.graph import Graph
 from ..graph.profile import Profile
 from ..graph.protocol import Capabilities, Check, Kernel
+from ..onnx.bundle import NotRun
 from ..oracle.findings import Finding, Kind
 from ..support.cache import digest_files
 from ..support.discovery import BackendSpec, registered
@@ -44,6 +45,7 @@ class Execution:
     outputs: tuple[Array, ...] = ()  # one for each of the graph's results, if the call returned
     findings: list[Finding] = field(default_factory=list)  # failed static checks included
     unsupported: str | None = None  # the reason, if the backend declined
+    not_run: str | None = None  # the reason, if the kernel raised NotRun
     checks: list[Check] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     modelled: bool = False
@@ -149,7 +151,10 @@ class Host:
         sizes.update(call.sizes if call else {})
         guard = InputGuard(self._graph, arguments)
         start = time.perf_counter()
-        returned: object = self.kernel(*arguments, **sizes)
+        try:
+            returned: object = self.kernel(*arguments, **sizes)
+        except NotRun as error:
+            return Execution(not_run=str(error)), {}
 
         execution = Execution(seconds=time.perf_counter() - start)
         execution.findings += [*guard.changed_inputs(), *self._earlier.changed_results()]

@@ -25,7 +25,8 @@ def test_made_up_inputs_keep_the_activations_finite(imported):
 def test_made_up_inputs_fit_a_decoders_cache(imported):
     network = imported(
         """m (int64[b, new] ids, int64[b, new] position_ids, float[b, total] mask,
-              float[b, 2, past, 4] past_key, bool[1] use_cache_branch) => (float[] y) { y = Neg(mask) }""",
+              float[b, 2, past, 4] past_key, bool[1] use_cache_branch)
+          => (float[] y) { y = Neg(mask) }""",
         sizes={"new": 2, "past": 5},
     )
     assert network.values["mask"].shape == (1, 7)

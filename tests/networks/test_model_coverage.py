@@ -97,7 +97,7 @@ def test_the_users_own_model_cases_file_is_kept(check, project):
     project.write("mine/model_cases.py", "# my own\n")
     done = check(LOG, "--out", "mine", w=WEIGHT)
     assert (done.status, done.out) == (2, "")
-    assert "model_cases.py is not ours" in done.err
+    assert "model_cases.py was not written by" in done.err
     assert (project.path / "mine/model_cases.py").read_text() == "# my own\n"
 
 

@@ -17,6 +17,7 @@ _WINDOW_ATTRIBUTES = {
     "window": "kernel_shape",
     "count_padding": "count_include_pad",
     "output_padding": "output_padding",
+    "ceil_mode": "ceil_mode",
 }
 
 
@@ -26,6 +27,10 @@ def flat_pads(pairs: Sequence[tuple[int, int]]) -> list[int]:
 
 def _windowed(name: str) -> Rule:
     def rule(write: Writer, node: Node, *xs: str, padding: Any, **attrs: Any) -> str:
+        if attrs.get("ceil_mode") and write.opset < 22:
+            raise Unsupported(
+                "before opset 22, ONNX's ceil_mode lets a window start in the padding"
+            )
         renamed = {_WINDOW_ATTRIBUTES[key]: value for key, value in attrs.items()}
         return write(name, *xs, pads=flat_pads(padding), **renamed)
 
@@ -66,6 +71,25 @@ def _scatter(reduction: str) -> Rule:
     return lambda write, node, *xs, axis: write(
         "ScatterElements", *xs, axis=axis, reduction=reduction
     )
+
+
+def _index(write: Writer, node: Node, x: str, *indices: str, axes: Sequence[int]) -> str:
+    """As exporters write it: the indexed axes go to the front, for a GatherND."""
+    if len(axes) == 1:
+        return write("Gather", x, *indices, axis=axes[0])
+    shape = np.broadcast_shapes(*(each.shape for each in node.args[1:]))
+    others = [axis for axis in range(len(node.args[0].shape)) if axis not in axes]
+    spread = (write("Expand", write.cast(i, "int64"), write.integers(shape)) for i in indices)
+    columns = [write.reshape(each, [*shape, 1]) for each in spread]
+    front = write("Transpose", x, perm=[*axes, *others])
+    y = write("GatherND", front, write("Concat", *columns, axis=-1))
+    first, order = axes[0], list(range(len(node.shape)))
+    if first and list(axes) == list(range(first, first + len(axes))):  # their place is kept
+        rank = len(shape)
+        y = write(
+            "Transpose", y, perm=order[rank : rank + first] + order[:rank] + order[rank + first :]
+        )
+    return y
 
 
 def _topk(output: int) -> Rule:
@@ -141,6 +165,7 @@ LAYERS: dict[str, Rule] = {
     "attention": _attention,
     "rotary": _rotary,
     "gather": lambda write, node, x, indices, axis: write("GatherElements", x, indices, axis=axis),
+    "index": _index,
     "embedding": lambda write, node, table, indices: write("Gather", table, indices),
     "scatter": _scatter("none"),
     "scatter_add": _scatter("add"),

@@ -19,7 +19,7 @@ from .writer import Rule, Writer
 _CAPITALISED = """
     abs sign floor ceil reciprocal sqrt exp log sin cos tan asin acos atan sinh cosh tanh
     asinh acosh atanh erf relu elu sigmoid gelu softplus softsign mish
-    add equal less greater where softmax
+    add equal less greater where softmax einsum
 """
 _RENAMED = {
     "negative": "Neg",
@@ -150,6 +150,11 @@ def _stack(write: Writer, node: Node, *xs: str, axis: int) -> str:
     return write("Concat", *(write("Unsqueeze", x, write.integers([axis])) for x in xs), axis=axis)
 
 
+def _arange(write: Writer, node: Node, dtype: str, **limits: Any) -> str:
+    scalars = (write.reshape(write.integers([limits[n]]), []) for n in ("start", "stop", "step"))
+    return write("Range", *(write.cast(each, dtype) for each in scalars))
+
+
 def _triangle(upper: int) -> Rule:
     return lambda write, node, x, k: write("Trilu", x, write.integers([k]), upper=upper)
 
@@ -184,6 +189,7 @@ RULES: dict[str, Rule] = {
     "tensor_constant": lambda write, node, data, shape, dtype: write.constant(
         np.frombuffer(data, dtype).reshape(shape), dtype
     ),
+    "arange": _arange,
     "matmul_wide": _matmul_wide,
     "layernorm": _normalisation("LayerNormalization"),
     "rms_norm": _normalisation("RMSNormalization"),

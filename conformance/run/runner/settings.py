@@ -8,6 +8,7 @@ from ...graph.case import Level
 from ...support.errors import UsageError
 from ...support.folders import check_writable
 from .. import catalogue
+from ..bundles import adopt_bundles
 from ..options import Options
 
 
@@ -30,7 +31,7 @@ class Settings:
     @classmethod
     def from_arguments(cls, args: argparse.Namespace) -> "Settings":
         """Raises UsageError."""
-        options = Options.from_arguments(args)
+        options = adopt_bundles(args, Options.from_arguments(args))
         if args.draft_deviations is not None:
             draft = Path(args.draft_deviations)
             check_writable(draft.parent, draft.name)
