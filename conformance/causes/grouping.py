@@ -162,7 +162,10 @@ def _joined_by_code(groups: list[Group], attempted: Sequence[Evidence]) -> list[
     A lost barrier, say, breaks every kernel that has shared memory, whatever its op.
     """
     candidates = [group for group in groups if group.op or not group.title]
-    if len(candidates) < 2:
+    # Only short runs keep the code of the cases that pass, without which no word stands out.
+    if len(candidates) < 2 or 2 * sum("listings" in each.row for each in attempted) < len(
+        attempted
+    ):
         return groups
     marked: defaultdict[str, list[Group]] = defaultdict(list)
     for group in candidates:
@@ -174,7 +177,7 @@ def _joined_by_code(groups: list[Group], attempted: Sequence[Evidence]) -> list[
     scores = {}
     for word, joined in sorted(marked.items()):
         failing = sum(each.failed for each in rows_with[word]) / len(rows_with[word])
-        is_rare = len(rows_with[word]) <= len(attempted) / 2
+        is_rare = len(rows_with[word]) <= len(attempted) / 3
         ops = {each.ops[-1] for group in joined for each in group.own}
         if len(joined) > 1 and len(ops) >= _OPS_WITH_ONE_WORD and failing >= 0.5 and is_rare:
             scores[word] = len(joined), failing

@@ -102,7 +102,7 @@ class Evidence:
 
     @cached_property
     def code_words(self) -> frozenset[str]:
-        """The words of its generated code. Every row has the first listing."""
+        """The words of its generated code. Only the first listing counts."""
         key = next(iter(self.row.get("listings", {}).values()), "")
         return _words(self.listings.get(key, ""))
 

@@ -70,7 +70,7 @@ class Mispredictions:
 
     file: str
     values: int = 0
-    special: int = 0  # of them, where it predicts NaN or an infinity
+    special: int = 0  # of them, where it predicts NaN or an infinity for a finite answer
     example: str = ""
 
 
@@ -105,7 +105,7 @@ def add_mispredictions(found, entries, profile, reference, output):
         if wrong.any():
             seen[rule] |= wrong
             tally = found.setdefault(rule, Mispredictions(files[rule]))
-            special = wrong & ~np.isfinite(value)
+            special = wrong & ~np.isfinite(value) & np.isfinite(right.got)
             if not tally.example or (special.any() and not tally.special):
                 index = int((special if special.any() else wrong).argmax())
                 at = [x.flat[index] for x in reference.inputs() if x.shape == result.shape]
