@@ -149,6 +149,8 @@ class _Ledger:
             return "It allows other answers here, but not the ones that the backend gave."
         if is_brief:
             return ""
+        if rule.effect.input_range and not self._wrong.operands:
+            return "It changes nothing here. `input_range` holds only for elementwise ops."
         if rule.effect.behaviour.startswith("does-not"):
             return "It changes nothing here. It acts only on a value that another op reads."
         return "It changes nothing here: no op that it selects has values that it would affect."

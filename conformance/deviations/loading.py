@@ -37,7 +37,8 @@ CHECKS = ("value", "shape", "dtype", "memory", "error", "crash", "timeout", "sta
 _SELECTOR_KEYS = [field.name for field in fields(Selector)]
 _RULE_KEYS = [*_SELECTOR_KEYS, *(field.name for field in fields(Effect))]
 _ENTRY_KEYS = ("check", "reason", "backends", "when", "forms")  # which a form cannot set
-_LISTS = (*_SELECTOR_KEYS, "symptom", "backends")  # which also take one text without a list
+# The keys that take a list of texts, or else one text.
+_LISTS = {*_SELECTOR_KEYS, "symptom", "backends"} - {"length"}
 _LIMITS = ("symptom", "input_range", "max_ulp", "max_abs", "max_share")
 _PREDICTIONS = ("behaviour", "computes_in", "becomes")
 _HEADER = re.compile(r"\s*\[\[\s*deviation\s*\]\]")
@@ -134,6 +135,8 @@ def rule_of(table: Table, check: str = "value") -> Rule:
     rule = Rule(msgspec.convert(keys, Selector), msgspec.convert(keys, Effect))
     _check_selector(rule.selector, check)
     _check_effect(rule.effect, check)
+    if rule.selector.differentiates and rule.effect.predicts:
+        raise ValueError("`differentiates` goes with limits, and not with a behaviour or a formula")
     if rule.effect.becomes:
         expressions.check_formula(rule.effect.becomes, rule.selector.pattern)
     return rule
@@ -173,7 +176,10 @@ def _check_selector(selector: Selector, check: str) -> None:
         _check_name(name, FEATURES, "feature")
     for glob in (*selector.cases, *selector.notes):
         globs.expression(glob)
-    for glob in selector.ops + selector.before + selector.reads_through + selector.writes_through:
+    if selector.length and not selector.length[0] <= selector.length[1]:
+        raise ValueError(f"the length {list(selector.length)} holds nothing")
+    through = selector.reads_through + selector.writes_through
+    for glob in selector.ops + selector.before + selector.differentiates + through:
         _check_glob(glob, OPS, "op")
     for glob in selector.after:
         _check_glob(glob, [*OPS, "input", "constant"], "op")

@@ -1,5 +1,7 @@
 """Questions about a node that selectors, formulas and drafts all ask."""
 
+import math
+
 from ..graph.node import Node
 from ..ops import OPS, Elementwise, Movement
 
@@ -16,6 +18,19 @@ def is_elementwise(node: Node) -> bool:
     if node.is_leaf:
         return False
     return isinstance(OPS[node.op], Elementwise) or OPS[node.op].family == "cast"
+
+
+def is_derivative(node: Node) -> bool:
+    return "derivative" in node.attrs
+
+
+def length_of(node: Node) -> int:
+    """How many elements lie along the op's axes: the terms of a sum or of a matrix product."""
+    axes = node.attrs.get("axis")
+    if axes is None:
+        axes = OPS[node.op].inner_axes(node)
+    shape = node.args[0].shape if node.args and node.op != "stack" else node.shape
+    return math.prod(shape[axis] for axis in ([axes] if isinstance(axes, int) else axes))
 
 
 def operand_dtype(node: Node) -> str:

@@ -25,7 +25,7 @@ from ..oracle.findings import Mismatches
 from . import behaviours, limits
 from .behaviours import Step, behaviour_of
 from .entry import Rule
-from .nodes import is_elementwise, operand_dtype
+from .nodes import is_derivative, is_elementwise, operand_dtype
 from .selector import Scope
 
 # How many scenarios are tried: as many as this much work allows, within these bounds.
@@ -101,7 +101,8 @@ class Scenario:
             changed = read and read(args[position], arg.dtype, node)
             if changed and self._takes(step, f"operand {position}"):
                 args[position] = changed  # the steps share this list
-        x = self._computed(steps, behaviours.plain(node, args, usual))
+        plain = usual(args) if is_derivative(node) else behaviours.plain(node, args, usual)
+        x = self._computed(steps, plain)
         for step in steps:
             x = self._written(step, x) if step.rule.effect.predicts else self._limited(step, x)
         return self._operands.remember(node, x, given)

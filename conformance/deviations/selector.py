@@ -9,9 +9,10 @@ from ..graph.graph import Graph, Update
 from ..graph.node import Node, walk
 from ..ops import OPS, Composite
 from ..oracle.findings import Finding
+from ..oracle.propagate import derivative_of
 from ..support import globs
 from . import expressions
-from .nodes import is_elementwise, only_moves_data
+from .nodes import is_derivative, is_elementwise, length_of, only_moves_data
 
 Texts = tuple[str, ...]
 
@@ -27,10 +28,16 @@ class Scope:
 
     @functools.cached_property
     def nodes(self) -> list[Node]:
-        """Its nodes, and those in the definitions of its composite ops."""
+        """Its nodes, those that define its composite ops, and the derivatives that it takes."""
         nodes = walk(self.roots)
         for node in nodes:
-            if node.args and isinstance(record := OPS[node.op], Composite):
+            if node.op == "gradient" and not is_derivative(node):
+                nodes += [derivative_of(each) for each in walk(node.args[:1]) if each.args]
+            if (
+                node.args
+                and not is_derivative(node)
+                and isinstance(record := OPS[node.op], Composite)
+            ):
                 steps = walk(record.forms(node.args, node.attrs), stop=node.args)
                 nodes += [step for step in steps if step not in node.args]
         return nodes
@@ -68,6 +75,8 @@ class Selector:
     pattern: Texts = ()
     after: Texts = ()
     before: Texts = ()
+    length: tuple[float, float] | None = None
+    differentiates: Texts = ()  # picks out the derivatives of ops, and not the ops
 
     @property
     def selects_graphs(self) -> bool:
@@ -76,7 +85,7 @@ class Selector:
     @property
     def selects_ops(self) -> bool:
         keys = self.ops, self.dtypes, self.result_dtypes, self.pattern, self.after, self.before
-        return any(keys)
+        return any((*keys, self.length, self.differentiates))
 
     def covers(self, case_id: str) -> bool:
         return not self.cases or _case_matcher(self.cases)(case_id) is not None
@@ -112,6 +121,9 @@ class Selector:
         if not (
             not node.is_leaf
             and is_named(node.op, self.ops)
+            and is_derivative(node) == bool(self.differentiates)
+            and is_named(node.op, self.differentiates)
+            and (not self.length or self.length[0] <= length_of(node) <= self.length[1])
             and is_named(node.dtype, self.result_dtypes)
             and _has_name((arg.dtype for arg in node.args or [node]), self.dtypes)
             and _has_name((each.op for each in producers(node)), self.after)
@@ -127,7 +139,10 @@ class Selector:
         """In words. It is empty if only `cases` or `message` is set."""
         words = []
         if self.selects_ops:
-            lists = [", ".join(each) for each in (self.ops, self.pattern) if each]
+            lists = [
+                ", ".join(each) for each in (self.ops + self.differentiates, self.pattern) if each
+            ]
+            words += ["the derivative of"] * bool(self.differentiates)
             words.append(" as in ".join(lists) or "any op")
         elif self.selects_graphs or self.notes:
             words.append("any result")
@@ -142,6 +157,8 @@ class Selector:
             "where the kernel notes": self.notes,
         }
         words += [f"{word} {', '.join(names)}" for word, names in conditions.items() if names]
+        if self.length:
+            words.append(f"over {self.length[0]:,.0f} to {self.length[1]:,.0f} elements")
         return " ".join(words)
 
 

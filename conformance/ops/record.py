@@ -50,6 +50,9 @@ class Context(Protocol):
 
     def feeds_an_addition(self, node: Node) -> bool: ...
 
+    def adjusted_slope(self, node: Node, args: Sequence[Expected], slope: Expected) -> Expected:
+        """An elementwise op's derivative, with any fault that is recorded for it."""
+
     def expect(
         self, roots: Sequence[Node], given: Mapping[Node, Expected] | None = None
     ) -> list[Expected]:

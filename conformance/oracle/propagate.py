@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from ..graph.dtypes import FORMATS, ITEMSIZE, Array, bits
-from ..graph.node import Node, evaluate, walk
+from ..graph.node import Attributes, Node, evaluate, walk
 from ..graph.profile import Profile
 from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
@@ -78,6 +78,11 @@ class Propagation:
     def feeds_an_addition(self, node: Node) -> bool:
         return node in self._added or node not in self._nodes
 
+    def adjusted_slope(self, node: Node, args: Sequence[Expected], slope: Expected) -> Expected:
+        if not self._adjust:
+            return slope
+        return self._adjust(derivative_of(node), args, lambda args, other=None: slope)
+
     def expect(
         self, roots: Sequence[Node], given: Mapping[Node, Expected] | None = None
     ) -> list[Expected]:
@@ -92,6 +97,11 @@ class Propagation:
             quiet = bits(array) >> (FORMATS[node.dtype].precision - 2) & 1
             leaf = leaf.with_unchecked(np.isnan(leaf.value) & (quiet == 0))
         return leaf
+
+
+def derivative_of(node: Node) -> Node:
+    """What stands for an op's derivative when `Adjust` is called for that."""
+    return replace(node, attrs=Attributes(**node.attrs, derivative=True))
 
 
 def leaf_value(node: Node, inputs: Sequence[Array]) -> Array:

@@ -123,6 +123,20 @@ FAULTS = {
         [0, 0],
         [1, 0],
     ),
+    "a derivative in a range": (
+        "differentiates = 'asin'\ninput_range = [0, 0]\nsymptom = 'flushed'",
+        op("gradient", chain(op("flip", A), "asin", ("multiply", 2)), A, B),
+        [[0, 0.6], [1, 3]],
+        [0, 2.5],
+        [0, 0],
+    ),
+    "a derivative's error, for each unit of the cotangent": (
+        "differentiates = 'cos'\nmax_abs = 1e-4",
+        op("gradient", op("cos", A), A, B),
+        [[0, 0], [1000, 1]],
+        [0.09, 0],
+        [0, 0.09],
+    ),
     "not rounded": (
         "result_dtypes = 'float16'\nbehaviour = 'does-not-round'",
         op("cast", op("cast", A, dtype="float16"), dtype="float64"),
@@ -203,6 +217,19 @@ def test_the_ops_of_a_formula_have_their_own_faults(faults, judged):
     finding = judged(op("tan", A), [[1, 0.5]], np.sin([1, 0.5]) / (np.cos([1, 0.5]) + 0.009))
     assert set(excuse(finding, CASE, loaded)) == set(loaded)
     assert excuse(finding, CASE, loaded[:1]) is None
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        op("cumsum", tensor(0, (2, 600), "float32"), axis=1),
+        op("sum", tensor(0, (20, 30), "float32")),
+        op("matmul", tensor(0, (2, 600), "float32"), tensor(1, (600, 3), "float32")),
+    ],
+)
+def test_selection_by_length(faults, node):
+    loaded = faults(*(f"check = 'timeout'\nlength = [{n}, inf]" for n in (601, 600)))
+    assert excuse(Finding("timeout", ""), CASE, loaded, Graph(node)) == loaded[1:]
 
 
 def test_a_cast_wraps_unless_the_entry_names_it(faults, judged):
@@ -296,6 +323,9 @@ SELECTED = chain(op("cast", op("reshape", SLICED, shape=(1, 2)), dtype="int8"), 
         ("pattern = ['x + 4', 'x + x', 'c + d', 'int16(x) + c']", False),
         ("pattern = 'reshape(x, shape=(1, 2))'", True),
         ("pattern = 'reshape(x, shape=(2, 1))'", False),
+        ("ops = 'add'\nlength = [1, 1]", True),
+        ("ops = 'add'\nlength = [2, inf]", False),
+        ("differentiates = '*'", False),
         ("ops = 'add'\ncases = 'other'", False),
         ("ops = 'add'\nfeatures = 'updates'", False),
         ("forms = [{ ops = 'sin' }, { ops = 'add' }]", True),

@@ -104,6 +104,7 @@ def _by_partials(rule: Partials, tape: Tape, node: Node, position: int, cotangen
         return zeros(node.shape, node.dtype)
     model = tape.context.model(node.dtype)
     factor = slope(rule, node, node.args[position], tape.values, model)
+    factor = tape.context.adjusted_slope(node, [tape.values[arg] for arg in node.args], factor)
     # A constant factor, such as exp2's log(2), may come last, after a product that overflows.
     tape.run([cotangent])
     nearly_overflows = (
