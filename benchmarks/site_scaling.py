@@ -34,6 +34,7 @@ for number in range(int(count)):
 
 def build(files, site):
     """The CPU seconds and peak megabytes of `conformance report`."""
+    shutil.rmtree(site, ignore_errors=True)
     command = [sys.executable, "-m", "conformance", "report", *files, "--out", site]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

@@ -71,9 +71,9 @@ def _facts(measured: Arithmetic) -> tuple[Fact, ...]:
     is_wider = measured.get("accumulator_wider", False)
     accumulator = " or more" * is_wider
     if "block" in measured:
-        accumulator += f", {measured['block']} products at once"
+        accumulator += f", in blocks of {measured['block']}"
     if "block_bits" in measured:
-        accumulator += f", aligned to {measured['block_bits']} bits"
+        accumulator += f" aligned to {measured['block_bits']}"
     rounding, flushes = measured.get("rounding", ""), measured.get("flushes_subnormals")
     return (
         bits(measured.get("operand_bits"), precision),

@@ -52,8 +52,8 @@ MEANINGS: dict[str, str] = {
     Status.UNAVAILABLE: "The hardware or library is absent.",
     Status.NOT_RUN: "Selected, but never reached.",
     "statistical": (
-        "Worst-case bounds say nothing about so deep a graph, so the answer was held to a wide "
-        "margin around modelled rounding noise."
+        "Worst-case bounds are too wide for so long a sum or so deep a graph, so the answer was "
+        "held to a margin around modelled rounding noise."
     ),
     "modelled": "From an emulator's model of instructions that the hardware only approximates.",
 }

@@ -45,7 +45,7 @@ def write_site(runs: Sequence[RunFiles], out: Path, slugs: Mapping[str, str]) ->
     front_page = render_template(
         "site.html",
         platforms=platforms,
-        backends=backends,
+        backends=sorted(backends, key=lambda name: not _is_at_fault(name, platforms)),
         caveats=caveats,
         badge_names=badge_names,
         featured=_feature_columns(platforms, backends),
@@ -53,6 +53,11 @@ def write_site(runs: Sequence[RunFiles], out: Path, slugs: Mapping[str, str]) ->
     )
     write_text(out / "index.html", front_page)
     return platforms
+
+
+def _is_at_fault(backend: str, platforms: list[Platform]) -> bool:
+    standings = (series.backends.get(backend) for each in platforms for series in each.series)
+    return any(standing and standing.runs_at_fault() for standing in standings)
 
 
 def _write_platform(platform: Platform, files: list[RunFiles], folder: Path) -> None:

@@ -16,8 +16,9 @@ function reproCommand(item, column, row) {
       : ["repro", shellWord(item.id), backend, data.reproOptions];
   words.push(...(row.after ?? []).map((id) => `--after ${shellWord(id)}`));
   const command = ["conformance", ...words].filter(Boolean).join(" ");
+  const unbroken = command.split(" ").map((word, i) => [i > 0 && " ", el("span", {}, word)]);
   const button = el("button", { type: "button", "data-copy": "", "aria-live": "polite" }, "Copy");
-  return el("div", { class: "command" }, el("code", {}, command), button);
+  return el("div", { class: "command" }, el("code", {}, unbroken), button);
 }
 
 function leftOutNote(what) {
@@ -212,7 +213,7 @@ function backendChooser(item, columns, chosen) {
         "aria-pressed": column === chosen,
         onclick: () => update({ on: column.backend }),
       },
-      el("b", {}, column.backend),
+      el("b", {}, breakable(column.backend)),
       profileTag(column.profile),
       el(
         "span",
@@ -261,7 +262,7 @@ async function caseContent(item, backend) {
         { class: "hint" },
         `Needs ${needs.length > 1 ? "the features" : "the feature"} ${needs.join(", ")}.`,
       ),
-    backendChooser(item, columns, chosen),
+    columns.length > 1 && backendChooser(item, columns, chosen),
     diagnosis(item, chosen, details),
     errorPlot(el("b", {}, "All backends"), lines, plotNotes([item], present, lines)),
   ];

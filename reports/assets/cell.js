@@ -64,17 +64,17 @@ function percentage(part, whole) {
 }
 
 /**
- * The two lines of a cell whose cases differ. New failures lead; without any, the share that passes
+ * The [leading, minor] words of a cell whose cases differ. New failures lead; without any, the share that passes
  * does. What is neither right nor wrong, such as unsupported, is named only if nothing is wrong.
  */
-function mixedLines(statuses, total) {
+function mixedWords(statuses, total) {
   const best = statuses.has("compiled") && !statuses.has("pass") ? "compiled" : "pass";
   const share = `${percentage(statuses.get(best) ?? 0, total)} ${best}`;
   const others = [...data.statuses, "not in run"].filter((s) => statuses.has(s) && s !== best);
   const failures = others.filter((status) => FAILURES.includes(status));
-  const faults = others.filter((s) => s !== "not in run" && severity(s) < severity("pass"));
+  const problems = others.filter((s) => s !== "not in run" && severity(s) < severity("pass"));
   const counted = (status) => `${count(statuses.get(status))} ${status}`;
-  const minor = (faults.length ? faults : others)
+  const minor = (problems.length ? problems : others)
     .filter((status) => !failures.includes(status))
     .map((status) => el("small", { "data-status": status }, counted(status)));
   if (!failures.length) return [[el("b", {}, share)], minor];
@@ -87,26 +87,32 @@ function matrixCell(column, items, level, state) {
   if (!worst) return el("td", { class: "none" }, "not in run");
   const status = statusOf(column, worst);
   const isMixed = statuses.size > 1;
-  const [lead, minor] = isMixed ? mixedLines(statuses, items.length) : [[statusLabel(status)], []];
-  const faults = data.checks
-    .filter((check) => checks.has(check))
-    .map((check) => faultTag(check, checks.get(check) < items.length ? checks.get(check) : 0));
+  const [lead, minor] = isMixed ? mixedWords(statuses, items.length) : [[statusLabel(status)], []];
+  // Only the gravest kind of known fault is named. The title has the others.
+  const faults = data.checks.filter((check) => check !== "" && checks.has(check));
+  const [gravest = ""] = faults;
+  const fault = faultTag(gravest, checks.get(gravest) < items.length ? checks.get(gravest) : 0);
   // A family's ops have unrelated errors and bounds.
   const isOneOp = level !== "family";
   const tags = isOneOp ? [looseTag(column, loose), statistical && statisticalTag()] : [];
   const shares = [...data.statuses, "not in run"]
     .filter((name) => statuses.has(name))
     .map((name) => [name, statuses.get(name)]);
-  const title = [shares.map(([name, n]) => `${count(n)} ${name}`).join(", "), meanings.get(status)];
+  const listed = (pairs) => pairs.map(([name, n]) => `${count(n)} ${name}`).join(", ");
+  const title = [
+    listed(shares),
+    faults.length > 0 && `Known faults: ${listed(faults.map((each) => [each, checks.get(each)]))}`,
+    meanings.get(status),
+  ];
   const link = el(
     "a",
     { href: caseLink(column, worst, state), title: title.filter(Boolean).join("\n"), tabindex: -1 },
-    spaced([...lead, ...minor, ...faults, ...tags]),
+    spaced([...lead, ...minor, fault, ...tags]),
     isOneOp && errorLabel(largestError(column, items)),
     isMixed && statusBar(shares),
   );
   // The tint grows with the share of cases that a deviation excuses. The root keeps 1% visible.
   const excused = (statuses.get("known") ?? 0) + (statuses.get("unchecked") ?? 0);
-  const style = `--tint:${(30 * Math.sqrt(excused / items.length)).toFixed(1)}%`;
+  const style = `--tint:${(36 * Math.sqrt(excused / items.length)).toFixed(1)}%`;
   return el("td", { "data-status": status, style }, link);
 }

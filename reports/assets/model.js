@@ -79,8 +79,8 @@ function showModel() {
     el(
       "figcaption",
       {},
-      el("b", {}, "Error of each node alone"),
-      el("small", {}, "over its largest right value, by node number"),
+      el("b", {}, "Error of each node"),
+      el("small", {}, "run alone, over its largest right value"),
     ),
     withReadout(
       picture,

@@ -190,3 +190,10 @@ def test_every_op_of_a_widespread_fault_is_named(results):
     assert text.count("conformance repro") == 1
     for written in (text, page.render(results).partition("<h3>")[2].partition("<details")[0]):
         assert set(ops) <= set(re.findall(r"\w+", written))
+
+
+def test_an_entry_that_names_no_case_is_reported_though_it_excuses_nothing(results):
+    entry = {"file": "mine.toml", "cases": [], "check": "value", "reason": "Old.", "limits": ""}
+    results["deviations"]["unused"] = entry | {"unmatched": ["unary/exp/float32/renamed"]}
+    for text in (summary.render(results), page.render(results)):
+        assert "unary/exp/float32/renamed" in text

@@ -189,6 +189,18 @@ def test_each_backend_s_features_are_shown(page, varied):
     expect(page.locator("tr[data-feature=updates] td")).to_have_text(["yes", *["no"] * 4])
 
 
+def test_values_that_are_wrong_together_are_shown_against_their_limit(page, sample, build_site):
+    results = sample()
+    results["platform"]["label"] = "box"
+    row = next(row for row in results["results"] if row["status"] == "fail")
+    row["worst"]["joint"] = {"statistic": "bias", "measured": -0.02, "limit": 0.005}
+    page.goto(f"{build_site(results)}/platforms/box/index.html#case={SQRT}&on={FAULTY}")
+    expect(page.locator(".gauge")).to_have_text(["2% too small", "0.5%"])
+    bias, limit = (bar.bounding_box()["width"] for bar in page.locator(".gauge i").all())
+    assert bias == pytest.approx(4 * limit, rel=0.05)
+    expect(page.locator(".diagnosis")).not_to_contain_text("Worst wrong element")
+
+
 def test_a_model_leads_the_page(page, sample, build_site):
     results = sample() | {"model": sample("model.json")}
     results["platform"]["label"] = "box"
