@@ -132,6 +132,13 @@ def ruined(session: nox.Session) -> None:
 
 
 @nox.session
+def judge(session: nox.Session) -> None:
+    """Hold the judge to right and wrong kernels, and to the matrix units, over 20 seeds."""
+    install(session, "test")
+    session.run("pytest", "tests/oracle", *session.posargs, env={"JUDGE_SEEDS": "20"})
+
+
+@nox.session
 def rewrites(session: nox.Session) -> None:
     """Plant wrong rewrite rules in tinygrad, and say which of them the fuzzer finds."""
     install_with_toolchain(session)

@@ -26,9 +26,8 @@ def sample(
     comparison: Comparison, index: int, shape: Shape, operands: Sequence[Array], profile: str
 ) -> Sample:
     expected, dtype = comparison.expected, dtype_of(comparison.output)
-    wanted = (expected.value if expected.bit_exact is None else expected.bit_exact)[
-        index : index + 1
-    ]
+    wanted = expected.value if expected.bit_exact is None else expected.bit_exact
+    wanted = wanted[index : index + 1]
     if expected.is_float and expected.bit_exact is None:
         residual = None if expected.residual is None else expected.residual[index : index + 1]
         wanted = rounding.nearest(wanted, FORMATS[dtype], residual).astype(dtype)
@@ -57,23 +56,36 @@ def _is_subnormal(scalar: Any) -> bool:
     return format is not None and 0 < abs(float(scalar)) < format.smallest_normal
 
 
-def message(comparison: Comparison, worst: Sample, symptom: int) -> str:
-    """One line: how many values are wrong, and all about the worst."""
-    count = comparison.wrong.size
-    where = " and ".join(worst["inputs"]) or f"index {worst['index']}"
-    if breach := comparison.jointly_wrong:
-        return f"{breach}; at {where} got {worst['got']}, wanted {worst['wanted']}"
-    text = (
-        f"{count:,} of {comparison.compared:,} values {'is' if count == 1 else 'are'} wrong; "
-        f"at {where} got {worst['got']}, wanted {worst['wanted']}"
-    )
-    if not comparison.expected.is_float:
-        return text
+def describe_values(
+    count: int, compared: int, worst: Sample, symptom: str | None, brief: bool = False
+) -> tuple[str, str]:
+    """How many values are wrong, and all about the worst. Integers have no symptom."""
+    text = describe_sample(worst, brief)
+    if joint := worst.get("joint"):
+        together = f"{compared:,} values are each within their bound, but together"
+        together = "the value is within its worst-case bound, but" if compared == 1 else together
+        measured, limit = joint["measured"], joint["limit"]
+        if joint["statistic"] == "rms":
+            return f"{together} the RMS error is {measured / limit:.3g} times its limit", text
+        side = "large" if measured > 0 else "small"
+        off = f"{100 * abs(measured):.3g}% too {side}, where {100 * limit:.3g}% is allowed"
+        return f"{together} {off}", text
+    summary = f"{count:,} of {compared:,} values {'is' if count == 1 else 'are'} wrong"
+    if symptom is None:
+        return summary, text
     if worst["ulp"] is None:
-        return f"{text}: {list(SYMPTOMS.values())[symptom]}"
+        return summary, f"{text}: {SYMPTOMS[symptom]}"
     error, bound = describe_error(worst["ulp"]), describe_error(worst["bound"])
-    error = f"just over {error}" if error == bound else error
-    return f"{text}: {error} against a bound of {bound}, {worst['rule']}"
+    text += f": {'just over ' * (error == bound)}{error} against a bound of {bound}"
+    return summary, text if brief else f"{text}, {worst['rule']}"
+
+
+def describe_sample(sample: Sample, brief: bool = False) -> str:
+    """`brief` leaves out the hex that follows each number, which would double the line."""
+    numbers = (*sample["inputs"], sample["got"], sample["wanted"])
+    *inputs, got, wanted = (number.split()[0] if brief else number for number in numbers)
+    where = " and ".join(inputs) or f"index {sample['index']}"
+    return f"at {where} got {got}, wanted {wanted}"
 
 
 def curve(comparison: Comparison, errors: Array, x: Array, groups: Array) -> list[CurvePoint]:

@@ -78,14 +78,6 @@ class Breach:
     sample: Sample  # of which it is a statistic
     indices: Array  # of the elements that carry it
 
-    def __str__(self) -> str:
-        text = f"{self.sample.indices.size:,} values are within their bounds, but not together: "
-        if not self.is_bias:
-            return f"{text}their RMS error is {self.measured / self.limit:.3g} times its limit"
-        size, limit = (f"{100 * abs(x):.2g}%" for x in (self.measured, self.limit))
-        side = "large" if self.measured > 0 else "small"
-        return f"{text}they are {size} too {side}, where {limit} is allowed"
-
 
 class JointLimits:
     """The limits for one result. Trials are costly, so none is run before it is needed.

@@ -1,7 +1,7 @@
 """Finding a profile by its name, or reading it from a file."""
 
 import tomllib
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 from ..graph.dtypes import FLOATS
@@ -40,7 +40,7 @@ def find_profile(source: ProfileSource) -> Profile:
 
 def _checked(profile: Profile, where: str) -> Profile:
     if PROFILES.get(profile.name.lower(), profile) != profile:
-        raise UsageError(f"{where}: it is not the bundled {profile}, so give it another `name`")
+        profile = replace(profile, name=f"own-{profile}")  # it must not pass for the bundled one
     for key in profile.bounds:
         name, _, dtype = key.partition("/")
         if name not in ELEMENTWISE:

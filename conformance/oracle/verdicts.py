@@ -88,8 +88,9 @@ def diagnosed(
     position = int(shown.argmax())
     index = int(comparison.wrong[position])
     worst = diagnosis.sample(comparison, index, node.shape, operands, profile)
-    message = diagnosis.message(comparison, worst, int(wrong.symptom[position]))
     symptom = list(SYMPTOMS)[int(wrong.symptom[position])]
+    named = symptom if comparison.expected.is_float else None
+    message = "; ".join(diagnosis.describe_values(wrong.ulp.size, wrong.compared, worst, named))
     error_map = diagnosis.error_map(comparison.wrong, node.shape) if len(node.shape) > 1 else None
     return Verdict(
         [Finding("value", message, wrong, symptom=symptom)], worst=worst, error_map=error_map

@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from ..numerics.display import describe_error
-from ..oracle.diagnosis import finite_or_none
+from ..oracle.diagnosis import describe_sample, finite_or_none
 from ..results import Sample, Status, Sweep
-from ..run.descriptions import describe_sample
 from .binade import Binade
 
 

@@ -79,7 +79,12 @@ def test_a_file_gives_a_profile(tmp_path):
         ('subnormal = "optional"', "Did you mean 'subnormals'"),
         ("nan = false", '`nan` is "required" or "optional"'),
         ('base = "loose"', "`base` is"),
-        ('name = "strict"\nnan = "optional"', "another `name`"),
+        ("fast_idioms = 1", "true or false"),
+        ("products = 11", "a table with a key for each dtype"),
+        ("products.f32.operand_bits = 11", "not one of float16"),
+        ("products.float32.bits = 11", "any of operand_bits"),
+        ("products.float32.operand_bits = 10.0", "a whole number from 2 to 53"),
+        ('products.float8.rounding = "zero"', '"nearest" or "truncate"'),
         ("bounds = { exp = 4 }", "a table with `ulp`"),
         ("bounds = { exp = { ulp = inf } }", "finite number"),
         ("bounds = { sum = { ulp = 4 } }", "not an elementwise op"),
@@ -91,6 +96,19 @@ def test_a_wrong_file_is_refused_with_the_cause(tmp_path, text, words):
     (tmp_path / "npu.toml").write_text(text + "\n")
     with pytest.raises(UsageError, match=f"npu.toml: .*{words}"):
         find_profile(tmp_path / "npu.toml")
+
+
+def test_a_file_named_like_a_bundled_profile_does_not_pass_for_it(tmp_path):
+    (tmp_path / "tf32.toml").write_text('subnormals = "optional"\n')
+    assert find_profile(tmp_path / "tf32.toml") == Profile("own-tf32", subnormals="optional")
+
+
+def test_one_8_bit_float_can_differ_from_the_others(tmp_path):
+    text = "[products]\nfloat8.accumulator_bits = 14\nfloat8_e5m2.accumulator_bits = 22\n"
+    (tmp_path / "npu.toml").write_text(text)
+    profile = find_profile(tmp_path / "npu.toml")
+    dtypes = ["float8_e4m3fn", "float8_e5m2", "float16"]
+    assert [profile.products_of(dtype).accumulator_bits for dtype in dtypes] == [14, 22, None]
 
 
 def test_a_misspelt_name_gets_the_nearest():

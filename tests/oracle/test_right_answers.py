@@ -109,6 +109,7 @@ def test_an_index_into_an_empty_axis_has_no_answer():
         *[(name, [-INF], 0) for name in ("exp", "exp2", "softplus")],
         ("exp", [-1e4], 0),
         ("expm1", [-INF], -1),
+        ("erfc", [-30], 2),
         ("elu", [-100], -1),
         ("hardsigmoid", [100], 1),
         ("rsqrt", [INF], 0),

@@ -153,7 +153,7 @@ class Elementwise(Op):
         residual: Array | None,
         tolerance: Array,
     ) -> tuple[Array, Array | None, Array]:
-        """Demand a limit of 0, 1 or -1 at an infinity, and wherever a function has saturated."""
+        """Demand a limit that is an integer, at an infinity or where a function has saturated."""
         x, *others = operands
         if others:
             limit, reached = value, reduce(np.logical_or, map(np.isinf, operands))
@@ -163,7 +163,7 @@ class Elementwise(Op):
             reached = reached & (gap <= 2.0**-20 * model.ulp(limit))
         if not reached.any():
             return value, residual, tolerance
-        reached = reached & ((limit == 0) | (np.abs(limit) == 1)) & np.isfinite(tolerance)
+        reached = reached & (np.rint(limit) == limit) & np.isfinite(tolerance)
         residual = None if residual is None else np.where(reached, 0.0, residual)
         value = np.where(reached, np.copysign(limit, value), value)
         return value, residual, np.where(reached, 0.0, tolerance)
