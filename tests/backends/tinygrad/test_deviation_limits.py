@@ -2,6 +2,7 @@
 
 import runpy
 from importlib.util import find_spec
+from math import nan
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,7 @@ def test_a_function_that_drifts_is_caught(checker, name, dtype):
         ("unary/sin/float32/huge", drift),
         ("binary/divide/float32/constant-41-ordinary", drift),
         ("binary/power/float32/ordinary", drift),
+        ("binary/power/float32/special", lambda z, x, y: np.where(np.isinf(x) & (y == 0), nan, z)),
         ("binary/remainder/float32/ordinary", drift),
         ("softmax/softmax/float32/rows-ordinary", drift),
         ("cast/to_float16/float32/ordinary", truncate_to_half),
@@ -121,7 +123,8 @@ def test_no_bundled_entry_names_a_random_chain_or_a_case_that_is_gone():
     "name", ["binary/power/int16/ordinary", "reduce/max/float32/rows-nan", "unary/tan/float32/huge"]
 )
 def test_a_case_that_is_known_fails_once_its_output_is_ruined(name):
-    assert RUINED["audit"]("ctypes", [name]) == (1, {ruin: [] for ruin in RUINED["RUINS"]})
+    audit = RUINED["audit"]("ctypes", [name])
+    assert (audit.known, audit.survivors) == (1, {ruin: [] for ruin in RUINED["RUINS"]})
 
 
 def test_a_users_graph_inherits_the_faults_of_its_ops(checker):
