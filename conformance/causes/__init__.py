@@ -95,8 +95,13 @@ def _cause(group: Group) -> Cause:
     own = sorted(group.own, key=lambda each: (each.ops[-1] != op, _plainness(each)))
     more = [] if group.op else sorted(ops)
 
-    if group.title:
-        where = group.title + (f" {_on(own)}" if group.title == "nearly every op" else "")
+    cases = counted(len(own), "case")
+    if group.title == "nearly every op":
+        where = f"{group.title} {_on(own)}"
+    elif group.title:
+        where = group.title
+        if len(more) <= _NAMED:
+            cases, more = f"{cases} of {', '.join(more)}", []
     elif group.op:
         where = _one_op(group.op, own)
     elif len(more) <= _NAMED:
@@ -105,7 +110,7 @@ def _cause(group: Group) -> Cause:
         where = f"{op} and {len(more) - 1} other ops {_on(own)}"
     where += f", with {group.trait}" if group.trait else ""
 
-    headline = f"{where}: {own[0].complaint} in {counted(len(own), 'case')}"
+    headline = f"{where}: {own[0].complaint} in {cases}"
     if users := len(group.users):
         headline += f", and {counted(users, 'case')} that {'uses' if users == 1 else 'use'} it"
     if group.relatives:

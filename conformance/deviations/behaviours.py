@@ -30,6 +30,8 @@ _CHAINS = {
     ("multiply", "divide"): ("prod", "reciprocal"),
 }
 _MOST_TERMS = 8
+# What a conversion to an integer may do with an integer that does not fit, and with such a float.
+_OVERFLOWS = ("wraps", "saturates"), ("least", "saturates", "clamps", "wraps")
 _WITHOUT_OVERFLOW = Profile("no overflow", integer_overflow="optional")
 
 
@@ -213,7 +215,10 @@ def _saturated(step: Step) -> Iterator[Allowed]:
 
 
 def _converted(x: Expected, dtype: str, overflow: str) -> Expected:
-    """To an integer dtype. A value that does not fit "saturates", "wraps" or gives the "least"."""
+    """To an integer dtype. A value that does not fit "saturates", "wraps", or gives the "least".
+
+    Or it "clamps": it saturates at the greatest float32 that fits.
+    """
     least, most = integer_range(dtype)
 
     def convert(value: Array) -> Array:
@@ -223,6 +228,7 @@ def _converted(x: Expected, dtype: str, overflow: str) -> Expected:
             return np.where(below | above, value.astype("int64").astype(dtype), result)
         result[below | above] = least
         result[above & (overflow == "saturates")] = most
+        result[above & (overflow == "clamps")] = most - (most >> 24)
         return result
 
     ends = _changed(x, convert)
@@ -234,7 +240,7 @@ def _converted(x: Expected, dtype: str, overflow: str) -> Expected:
 def _in_other_dtype(step: Step) -> Iterator[Allowed]:
     """The operands are converted, the op is done in that dtype, and its result is converted back.
 
-    Hardware differs in what a conversion makes of a value that an integer cannot hold.
+    Hardware differs in what a conversion makes of a value that does not fit.
     """
     node, inner = step.node, step.rule.effect.computes_in
     wanted = step.rule.selector.dtypes or (operand_dtype(node),)
@@ -246,14 +252,17 @@ def _in_other_dtype(step: Step) -> Iterator[Allowed]:
         if source.dtype == dtype:
             return x
         if dtype not in INTEGERS:
-            return plain(
-                op("cast", tensor(0, source.shape, source.dtype), dtype=dtype), [x], step.usual
-            )
+            largest = FORMATS[dtype].largest
+            overflows = x.is_float and (np.abs(x.value) > largest).any()
+            if overflows and dtype == inner and step.prefers(step.rule, "saturates"):
+                x = _changed(x, lambda value: np.clip(value, -largest, largest))
+            leaf = tensor(0, source.shape, source.dtype)
+            return plain(op("cast", leaf, dtype=dtype), [x], step.usual)
         if x.is_float:  # it was stored, so it has not kept the extra bits of a fused op
             x = _changed(x, partial(rounding.nearest, format=FORMATS[source.dtype]))
-        others = ("wraps", "least")[: 1 + x.is_float] if _outside(x, dtype).any() else ()
-        chosen = (name for name in others if step.prefers(step.rule, name))
-        return _converted(x, dtype, next(chosen, "saturates"))
+        usual, *others = _OVERFLOWS[x.is_float]
+        chosen = (n for n in others if _outside(x, dtype).any() and step.prefers(step.rule, n))
+        return _converted(x, dtype, next(chosen, usual))
 
     triples = zip(step.args, node.args, other.args, strict=True)
     args = [cast(x, arg, leaf.dtype) for x, arg, leaf in triples]

@@ -1,6 +1,7 @@
 """Drafting entries from a run's failures: one for each likely cause, with its reason left blank."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -50,8 +51,16 @@ def draft(failures: Iterable[tuple[str, str, Measurement]]) -> str:
 def _as_toml(entry: Table) -> str:
     """Under explicit headers, since tomli-w would put a short table inline."""
     keys = {key: value for key, value in entry.items() if key != "forms"}
-    forms = [f"\n[[deviation.forms]]\n{tomli_w.dumps(form)}" for form in entry.get("forms", ())]
-    return "".join([f"[[deviation]]\n{tomli_w.dumps(keys)}", *forms])
+    forms = [f"\n[[deviation.forms]]\n{_lines(form)}" for form in entry.get("forms", ())]
+    return "".join([f"[[deviation]]\n{_lines(keys)}", *forms])
+
+
+def _lines(table: Table) -> str:
+    """tomli-w gives each item of a list a line. Here a list keeps to one line if it fits."""
+    texts = [tomli_w.dumps({key: value}) for key, value in table.items()]
+    joined = [re.sub(r"(?<=\[)\n *|,\n *(?=])", "", text) for text in texts]
+    joined = [re.sub(r",\n +", ", ", text) for text in joined]
+    return "".join(a if len(a) <= 100 else b for a, b in zip(joined, texts, strict=True))
 
 
 def _entry(keys: Table, forms: Sequence[Table]) -> Table:

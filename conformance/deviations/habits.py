@@ -1,7 +1,7 @@
 """Habits that many backends have, and finding which of them explain some wrong values."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +11,11 @@ from ..oracle.findings import Finding, Mismatches
 from .entry import Deviation, Rule
 from .excusing import account, rules_for
 from .loading import Table, rule_of
-from .scenario import judgements, work_of_a_pass
+from .scenario import MOST_TRIES, judgements, work_of_a_pass
 from .selector import Scope
 
-_TRIES = 8  # passes of the oracle for each habit
-_MUCH_WORK = 1_000_000  # elements in a pass, from which there is only one
+# Each habit gets as many passes of the oracle as this much work allows, and at least one.
+_WORK = 2_000_000  # elements, summed over the nodes and the passes
 
 
 class Habit(NamedTuple):
@@ -35,8 +35,11 @@ def _computes_in(dtypes: str, other: str) -> Habit:
     return Habit(title, {"dtypes": dtypes}, {"computes_in": other})
 
 
+_INT32_IN_FLOAT32 = _computes_in("*int32", "float32")
+
 # Where two explain the same values the first is named, so the narrower come first.
 HABITS = [
+    _computes_in("float64", "float32"),
     *(
         _behaviour(f"{dtype} subnormals are flushed to zero", "flushes-subnormals", dtypes=dtype)
         for dtype in ("float16", "bfloat16", "float32", "float64")
@@ -66,8 +69,8 @@ HABITS = [
     _computes_in("*int64", "int32"),
     _computes_in("*int64", "float64"),
     _computes_in("*int64", "float32"),
-    _computes_in("*int32", "float32"),
-    _computes_in("float64", "float32"),
+    _computes_in("uint32", "int32"),
+    _INT32_IN_FLOAT32,
 ]
 
 
@@ -85,30 +88,30 @@ def find_habits(
     left, scope = account(finding, case_id, entries).left, Scope(wrong.graph, wrong.node)
     assert left is not None
     known = [rule for rule in rules_for(finding, case_id, entries) if rule.is_about_ops]
-    tries = _TRIES if work_of_a_pass(wrong) < _MUCH_WORK else 1
+    tries = min(max(_WORK // work_of_a_pass(wrong), 1), MOST_TRIES)
 
     found: list[Rule] = []
-    partial: list[Rule] = []  # which explain some elements, and may explain all with each other
-    for suspect in (rule for rule in _rules() if rule.selector.has_op_in(scope)):
-        if left.any() and _is_plausible(suspect, wrong):
-            explained = _explained(wrong, left, [suspect], known, tries)
-            if (whole := _whole_symptoms(wrong, left, explained)).any():
-                found.append(suspect)
-                left = left & ~whole
-            elif explained.any():
-                partial.append(suspect)
-    if left.any() and len(partial) > 1:
-        explained = _explained(wrong, left, partial, known, tries * len(partial))
-        if (whole := _whole_symptoms(wrong, left, explained)).any():
-            found, left = [*found, *partial], left & ~whole
-    return [_rules()[rule].title for rule in found], left
+    suspects = [rule for rule in _rules() if rule.selector.has_op_in(scope)]
+    for group in _groups([rule for rule in suspects if _is_plausible(rule, wrong)]):
+        if left.any():
+            explained = _whole_symptoms(wrong, left, _explained(wrong, left, group, known, tries))
+            found += group if explained.any() else ()
+            left = left & ~explained
+    return [_rules()[rule].title for rule in dict.fromkeys(found)], left
+
+
+def _groups(suspects: Sequence[Rule]) -> Iterator[list[Rule]]:
+    """Each habit alone. Then each that leads to int32, with the habit that int32 often has."""
+    yield from ([rule] for rule in suspects)
+    (second,) = (rule for rule, habit in _rules().items() if habit == _INT32_IN_FLOAT32)
+    yield from ([rule, second] for rule in suspects if rule.effect.computes_in == "int32")
 
 
 def _is_plausible(suspect: Rule, wrong: Mismatches) -> bool:
     """Any small error is within float32's bounds, so a float64 result must be a float32 too."""
     if suspect.selector.dtypes != ("float64",) or not suspect.effect.computes_in:
         return True
-    got = wrong.comparison.got[wrong.indices]
+    got = wrong.comparison.got
     with np.errstate(over="ignore"):
         return wrong.node.dtype != "float64" or np.array_equal(got, got.astype("float32"), True)
 

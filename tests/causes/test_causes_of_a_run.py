@@ -32,9 +32,9 @@ def test_a_cause_is_named_by_what_is_left_after_shrinking(project):
 def test_habits_head_the_causes_and_their_draft_holds_on_other_cases(project):
     run(project, "Narrow", "drafted", "--draft-deviations", "draft.toml")
     assert headlines(project) == {
-        "8-bit arithmetic saturates: wrong values in 4 cases",
-        "int64 is computed in int32: wrong values in 2 cases",
-        "int32 is computed in float32: wrong values in 1 case",
+        "8-bit arithmetic saturates: wrong values in 4 cases of add, multiply",
+        "int64 is computed in int32: wrong values in 2 cases of add, multiply",
+        "int32 is computed in float32: wrong values in 1 case of multiply",
     }
     draft = (project.path / "draft.toml").read_text()
     assert len(tomllib.loads(draft)["deviation"]) == 3
