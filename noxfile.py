@@ -84,7 +84,7 @@ def browser(session: nox.Session) -> None:
 @nox.session
 def firefox(session: nox.Session) -> None:
     """Drive the reports in the system's Firefox, such as Debian's firefox-esr."""
-    install(session, "browser")
+    install(session, extra=("playwright==1.60.*",))  # 1.66 sends a command that Firefox 153 lacks
     if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
         session.error("Firefox is not installed")
     variables = {"CONFORMANCE_TEST_FIREFOX": program}

@@ -64,7 +64,7 @@ def _badge(backend: str, platform: Platform) -> _Badge:
     colour = _colour(catalogue) if catalogue else _GREY
     for kind, where in (("model", "in models"), ("fuzz", "in fuzzing")):
         others = [
-            each.backends.get(backend) for s, each in platform.others.items() if s.kind == kind
+            each.backends.get(backend) for each in platform.others if each.subject.kind == kind
         ]
         if count := sum(each.runs_at_fault().total() for each in others if each):
             facts.append(f"{count:,} failing {where}")

@@ -240,7 +240,7 @@ class Platform:
     label: str
     slug: str
     catalogue: Series = field(default_factory=lambda: Series(CATALOGUE))
-    others: dict[Subject, Series] = field(default_factory=dict)  # its models, and fuzzing
+    others: list[Series] = field(default_factory=list)  # its models, and fuzzing
 
     @property
     def folder(self) -> str:
@@ -249,7 +249,7 @@ class Platform:
     @property
     def series(self) -> list[Series]:
         """Those that have a run, the catalogue's first."""
-        return [each for each in (self.catalogue, *self.others.values()) if each.runs]
+        return [each for each in (self.catalogue, *self.others) if each.runs]
 
     @property
     def runs(self) -> list[SiteRun]:
@@ -265,16 +265,22 @@ class Platform:
             name += f" ({twins + 1})"
         headline, counts = overview.run_headline(results), overview.status_counts(results)
         run = SiteRun(outcomes.header_of(results), id, folder, name, headline, counts)
-        if (subject := selection.subject(results)) == CATALOGUE:
-            self.catalogue.add(results, run)
-        else:
-            self.others.setdefault(subject, Series(subject)).add(results, run)
+        self._series_of(results).add(results, run)
         return run
+
+    def _series_of(self, results: Results) -> Series:
+        if (subject := selection.subject(results)) == CATALOGUE:
+            return self.catalogue
+        for series in self.others:
+            if selection.have_one_subject(series.newest.header, results):
+                return series
+        self.others.append(Series(subject))
+        return self.others[-1]
 
     def title(self, series: Series) -> str:
         """Its subject's, with what tells it from another model of the same name."""
         subject = series.subject
-        twins = sum(other.title == subject.title for other in self.others) > 1
+        twins = sum(other.subject.title == subject.title for other in self.others) > 1
         return f"{subject.title} ({subject.identity})" if twins else subject.title
 
 
@@ -336,8 +342,7 @@ def _conclude_merged(standing: Standing) -> Conclusion:
     header = standing.run.header
     run = header["run"].copy()
     if standing.whole and selection.covers(standing.whole.header, header):
-        for key in ("shard_problems", "interrupted"):  # earlier results fill the gaps
-            run.pop(key, None)  # type: ignore[misc]
+        run |= {"shard_problems": [], "interrupted": False}  # earlier results fill the gaps
     counts = {str(category): count for category, count in standing.categories.items()}
     backends = {standing.backend: standing.record | {"omitted_rows": counts}}
     merged = header | {"run": run, "backends": backends}

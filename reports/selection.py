@@ -35,6 +35,11 @@ def subject(results: Results) -> Subject:
     return Subject(kind, _TITLES[kind]) if kind in _TITLES else CATALOGUE
 
 
+def have_one_subject(old: Results, new: Results) -> bool:
+    """A model that has no digest is taken for any other of its name and structure."""
+    return subject(old).title == subject(new).title and not are_different_models(old, new)
+
+
 def are_different_models(old: Results, new: Results) -> bool:
     if "model" not in old or "model" not in new:
         return False
@@ -54,9 +59,8 @@ def scope(results: Results) -> str:
     if "seed" in run:
         return f"fuzzing from seed {run['seed']}"
     level = [f"{run['level']} level"] if "level" in run else []
-    chosen = run.copy()
-    for key in ("shard_problems", "stopped"):  # these befell it, and have notices of their own
-        chosen.pop(key, None)  # type: ignore[misc]
+    chosen = run | {"shard_problems": []}  # what went wrong has notices of its own
+    chosen.pop("stopped", None)
     return ", ".join(level + [cut(words, 80) for words in narrowings(chosen)])
 
 
@@ -69,7 +73,7 @@ def is_whole_level(results: Results) -> bool:
 def covers(results: Results, other: Results) -> bool:
     """Whether it ran all that the other asked for, so that a case which it lacks does not exist."""
     run, asked = results["run"], other["run"]
-    if subject(results) != subject(other) or run["kind"] == "fuzz" or not results["complete"]:
+    if not have_one_subject(results, other) or run["kind"] == "fuzz" or not results["complete"]:
         return False
     if not set(asked.get("case_files", ())) <= set(run.get("case_files", ())):
         return run["kind"] == "model"  # whose file of cases is in each run's own folder

@@ -126,7 +126,10 @@ def test_a_site_keeps_its_history_unless_asked(results, variant, save, build):
     assert (platforms(site), len(list(site.rglob("results.json")))) == (["new", "old"], 4)
     assert len(list(build("--keep", 2).rglob("results.json"))) == 3
     assert "2026-03-02" not in (site / "platforms/new/history.html").read_text("utf-8")
-    assert platforms(build("--fresh")) == ["new"]
+    (site / "platforms/old/results.json").unlink()
+    save(variant(results, "another"))
+    assert platforms(build()) == ["another", "new"]
+    assert platforms(build("--fresh")) == ["another"]
 
 
 def test_the_owner_s_files_stay_wherever_they_are(results, variant, save, build):

@@ -217,7 +217,7 @@ def other(results, variant, save, model):
             run["run"]["seed"] = seed
             run["backends"]["numpy"]["counters"] = Counter(f"graphs {s}" for s in statuses)
         else:
-            run["model"] = model | {"digest": digest}
+            run["model"] = model | ({"digest": digest} if digest else {})
         save(run, f"other-{day}.json")
 
     return other
@@ -244,6 +244,13 @@ def test_a_model_s_failure_stands_until_that_model_passes(record, other, build):
     assert '<p class="headline" data-status="fail">' in report
     assert re.search(r'href="run-1/index.html[^"]*">Still failing in the model net.onnx', report)
     other(4, ["pass"], digest="a")
+    assert badge(build(), "numpy")[1] == GREEN
+
+
+def test_a_model_that_version_0_1_checked_is_the_same_model_later(record, other, build):
+    record(1, "numpy")
+    other(2, ["fail"])
+    other(3, ["pass"], digest="a")
     assert badge(build(), "numpy")[1] == GREEN
 
 
