@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from conformance import Capabilities, Graph, Kernel, Unsupported, Violation
+from conformance import Capabilities, Graph, Kernel, Unsupported
 from conformance.dtypes import Array
 from conformance.onnx import OnnxBackend, bundle
 from conformance.onnx.bundle import NotRun
@@ -58,7 +58,7 @@ class RecordedBackend:
         reason = "the bundle does not hold this case"
         for case in (case for case in cases if digest in case.calls):
             if error := self._note(case, "error.txt"):
-                raise Violation("error", error)
+                raise RuntimeError(error)
             data_set = f"{case.folder}/{bundle.data_set(case.calls.index(digest))}"
             try:
                 outputs = enumerate(graph.outputs)
@@ -89,7 +89,7 @@ class RecordedBackend:
                 raise ValueError("it holds no numbers")
             array = to_array(tensor)
         except Exception as error:
-            raise Violation("error", f"{name} is damaged: {error}") from None
+            raise ValueError(f"{name} is damaged: {error}") from None
         if tensor.doc_string == bundle.REFERENCE_MARK:
             raise NotRun("the device did not replace the reference's output")
         return array

@@ -66,7 +66,7 @@ def test_each_output_is_judged_and_what_is_missing_never_passes(judged):
         "cbrt": "unsupported",  # which ONNX lacks
     }
     assert "output_0.pb is damaged" in judged["floor"]["findings"][0]["message"]
-    assert judged["sign"]["findings"][0]["message"] == "out of memory"
+    assert judged["sign"]["findings"][0]["message"].endswith(": out of memory")
 
 
 def test_the_platform_is_the_device(judged, shared_project):
