@@ -1,8 +1,9 @@
 """Running a model's cases on backends, and narrowing down a failure of the whole model."""
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..graph.case import Case
 from ..graph.dtypes import Array
 from ..graph.graph import Graph
 from ..results import FAILURES, Status
+from ..run.backend import OpenBackend
 from ..run.checker import Outcome, Reference
 from ..run.pool import Submit
 from ..run.session import Session
@@ -22,14 +24,17 @@ from .verdict import Findings
 
 _BATCH = 16  # cases in one task, which a backend may compile together
 _HOLDS_A_WRONG_NODE = "not run, since it holds a node that is wrong alone"
-# How many nodes in all the spans may hold that are tried, for each of the model's and at least.
-_SEARCH_BUDGET, _LEAST_SEARCH_BUDGET = 2, 200
+# The spans that a bisection tries may hold this many times the model's nodes in all.
+_SEARCH_BUDGET = 2
+_SMALL_SPAN = 40  # nodes: one so small is tried whatever is left of that
 
 
 class _Job(NamedTuple):
     case: Case
-    backends: Collection[str]
-    right: Array | None  # the reference's result, for a node whose error is plotted
+    # The backends to check it on. For a deep graph, each has the keys of the deviations that it
+    # has shown in smaller ones: trying any other would take as long as judging the graph did.
+    backends: Mapping[str, Collection[str] | None]
+    right: Array | None = None  # the reference's result, for a node whose error is plotted
 
 
 class _Answer(NamedTuple):
@@ -42,15 +47,38 @@ def _check(session: Session, jobs: Sequence[_Job]) -> list[list[_Answer]]:
     """Runs in any process of the pool. There is an answer for each job and backend."""
     answers: list[list[_Answer]] = []
     for at, job in enumerate(jobs):
-        reference = Reference(job.case)
+        is_deep = any(shown is not None for shown in job.backends.values())
+        reference = Reference(job.case, finds_meets=not is_deep)
         answers.append([])
-        for backend in map(session.backends.__getitem__, job.backends):
+        for name, shown in job.backends.items():
+            backend = session.backends[name]
             backend.prepare(job.case, (later.case.graph for later in jobs[at:]))
-            found = backend.check(reference)
+            with _only_deviations(backend, shown):
+                found = backend.check(reference)
             error = None if job.right is None else _relative_error(found.output, job.right)
             outcome = Outcome(found.row, listings=found.listings, inputs_digest=found.inputs_digest)
             answers[-1].append(_Answer(outcome, backend.worker.take_counters(), error))
     return answers
+
+
+@contextmanager
+def _only_deviations(backend: OpenBackend, keys: Collection[str] | None) -> Iterator[None]:
+    """Of the entries about the values of ops, keep only these for a while."""
+    if keys is None or not backend.checker:
+        yield
+        return
+    every = backend.checker.deviations
+    backend.checker.deviations = [
+        entry
+        for entry in every
+        if entry.key in keys
+        or entry.check != "value"
+        or not all(r.is_about_ops for r in entry.rules)
+    ]
+    try:
+        yield
+    finally:
+        backend.checker.deviations = every
 
 
 def _relative_error(got: Array | None, right: Array) -> float | None:
@@ -75,12 +103,20 @@ class ModelCheck:
     def run(self, submit: Submit, jobs: int) -> None:
         plan = self._plan
         self._run_all(submit, jobs, _batches(plan.nodes))
-        # Alone, the quick cases go first. With help, the slowest starts first.
-        later = [*_batches(plan.windows), *([part] for part in plan.whole)]
-        self._run_all(submit, jobs, later if jobs == 1 else later[::-1])
+        whole, shown_by_nodes = [[part] for part in plan.whole], self._deviations_shown()
+        if jobs == 1:
+            self._run_all(submit, jobs, [*_batches(plan.windows), *whole])
+        else:  # the slowest starts first, and again if a window's deviation may excuse it
+            self._run_all(submit, jobs, [*whole, *_batches(plan.windows)])
+            failed = any(found.whole_failed for found in self.findings.values())
+            if failed and self._deviations_shown() != shown_by_nodes:
+                self._run_all(submit, jobs, whole)
         for name, found in self.findings.items():
             if (culprit := found.culprit()) and culprit.kind == "whole":
                 self._narrow_down(submit, name, culprit)
+
+    def _deviations_shown(self) -> dict[str, set[str]]:
+        return {name: set(found.deviations) for name, found in self.findings.items()}
 
     def _run_all(self, submit: Submit, jobs: int, batches: Iterable[list[Part]]) -> None:
         running: dict[Future[Any], list[tuple[Part, Case]]] = {}
@@ -102,13 +138,13 @@ class ModelCheck:
         wait_for(0)
 
     def _job(self, part: Part) -> _Job:
-        case, backends = self._maker.case(part), []
+        case, backends = self._maker.case(part), dict[str, set[str] | None]()
         for name, found in self.findings.items():
             if part.kind == "window" and found.wrong.intersection(part.nodes):
                 row = self._session.backends[name].row(case, Status.UNJUDGED, _HOLDS_A_WRONG_NODE)
                 self._keep(part, case, _Answer(Outcome(row), {}, None))
             else:
-                backends.append(name)
+                backends[name] = set(found.deviations) if part.kind in ("span", "whole") else None
         is_plotted = part.kind == "node" and not part.exact
         right = self._reading.network.values[part.outputs[0]] if is_plotted else None
         return _Job(case, backends, right)
@@ -124,19 +160,22 @@ class ModelCheck:
         self.findings[backend.name].add(part, outcome.row, answer.error)
 
     def _narrow_down(self, submit: Submit, name: str, whole: Part) -> None:
-        """Bisect: drop half of the nodes from either end while the rest is still wrong, then a
-        quarter, and so on down to one node. Only the last span that was wrong gets a row."""
+        """Bisect: drop half of the nodes while the rest is still wrong, then a quarter, and so on.
+
+        Only the smallest span that was wrong gets a row.
+        """
         planner, numbers = Planner(self._reading.network), whole.nodes
         several_outputs = "outputs" in self._session.backends[name].record.get("features", ())
-        budget = max(_SEARCH_BUDGET * len(numbers), _LEAST_SEARCH_BUDGET)
-        smallest, step = None, len(numbers) // 2
-        while step and budget > 0:
+        shown = {name: self.findings[name].deviations}
+        smallest, step, budget = None, len(numbers) // 2, _SEARCH_BUDGET * len(numbers)
+        while step:
             middle = numbers[step // 2 : len(numbers) - (step + 1) // 2]
             for kept in dict.fromkeys([numbers[:-step], numbers[step:], middle]):
-                if parts := planner.span(kept[0], kept[-1]):
+                is_affordable = len(kept) <= max(budget, _SMALL_SPAN)
+                if is_affordable and (parts := planner.span(kept[0], kept[-1])):
                     part = parts[-1 if several_outputs else 0]
                     case, budget = self._maker.case(part), budget - len(kept)
-                    ((answer,),) = submit(_check, [_Job(case, [name], None)]).result()
+                    ((answer,),) = submit(_check, [_Job(case, shown)]).result()
                     if answer.outcome.row["status"] in FAILURES:
                         smallest, numbers = (part, case, answer), kept
                         break

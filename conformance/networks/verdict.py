@@ -19,15 +19,22 @@ class Findings:
         self._errors: list[float | None] = [None] * len(steps)
         self.wrong: set[int] = set()  # the nodes that are wrong alone
         self.span: Part | None = None  # what a failure of the whole was narrowed down to
+        self.deviations: set[str] = set()  # the keys of those that have excused something
 
     def add(self, part: Part, row: Row, error: float | None) -> None:
         self._rows[part.id] = row
+        for finding in row.get("findings", ()):
+            self.deviations.update(finding.get("deviations", ()))
         if part.kind == "span":
             self.span = part
         if part.kind == "node" and row["status"] in FAILURES:
             self.wrong.add(part.nodes[0])
         if error is not None:
             self._errors[part.nodes[0]] = max(error, self._errors[part.nodes[0]] or 0.0)
+
+    @property
+    def whole_failed(self) -> bool:
+        return any(self._status(part) in FAILURES for part in self._plan.whole)
 
     def culprit(self) -> Part | None:
         """The first wrong node, or else the first wrong window, or else the span or the whole."""

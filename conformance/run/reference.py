@@ -15,8 +15,8 @@ from ..worker.channel import raw_bytes
 class Reference:
     """Each `draw` is one call's data. A case without `calls` may be drawn any number of times."""
 
-    def __init__(self, case: Case) -> None:
-        self.case = case
+    def __init__(self, case: Case, finds_meets: bool = True) -> None:
+        self.case, self._finds_meets = case, finds_meets
         self._inputs: dict[int, list[Array]] = {}
         self._oracles: dict[int, Oracle] = {}
 
@@ -46,7 +46,9 @@ class Reference:
     def oracle(self, draw: int = 0) -> Oracle:
         if draw not in self._oracles:
             sizes = (self.call(draw) or Call()).sizes
-            self._oracles[draw] = Oracle(self.case.graph, self.inputs(draw), sizes)
+            self._oracles[draw] = Oracle(
+                self.case.graph, self.inputs(draw), sizes, finds_meets=self._finds_meets
+            )
         return self._oracles[draw]
 
     def after(self, returned: Sequence[Sequence[Array]]) -> tuple[list[Array], Oracle]:
