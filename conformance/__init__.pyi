@@ -29,8 +29,9 @@ __all__ = [
     "Update",
     "Violation",
     "bind",
+    "check",
     "constant",
     "op",
     "tensor",
 ]
-from .functions.checking import check as check
+from .functions.checking import check

@@ -72,9 +72,12 @@ class Reference:
     def trace_if_valid(self, arrays: Mapping[str, Array]) -> Trace | None:
         """None if the reference refuses these arguments, which it may do by any exception."""
         try:
-            return self.trace(arrays)
+            trace = self.trace(arrays)
         except Exception:
             return None
+        # Lengths that make no sense, such as fewer heads than key heads, can broadcast to nothing.
+        is_empty = not any(node.size for node in trace.results.values())
+        return None if is_empty and all(x.size for x in arrays.values()) else trace
 
     def arrays(self, trial: Trial) -> dict[str, Array]:
         """Raises ValueError if the shapes leave no valid integers."""

@@ -8,7 +8,7 @@ import bisect
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .calling import Caller, Failure
+from .calling import Caller, Failure, Outcome
 from .dimensions import Dimension
 from .operands import AS_GIVEN
 from .reference import Reference, Trial
@@ -48,22 +48,20 @@ class Shrinker:
             pass
         return conditions
 
-    def _fails(self, trial: Trial) -> bool | None:
-        """None if the trial could not be judged."""
+    def _run(self, trial: Trial) -> Outcome:
+        """A failure of another kind than the first counts as not judged."""
         if self._caller.clock() > self._deadline:
             raise TimeoutError
         if trial.shapes != self.best.trial.shapes and not self._trials.fits(trial.shapes):
-            return None
+            return Outcome(reason="too large, or refused")
         outcome = self._caller.run(trial)
-        self._latest = outcome.failure
-        if outcome.failure:
-            return outcome.failure.check == self.best.check or None
-        return None if outcome.reason else False
+        is_other = outcome.failure and outcome.failure.check != self.best.check
+        return Outcome(reason="another failure") if is_other else outcome
 
     def _accept(self, trial: Trial) -> bool:
-        if self._fails(trial) and self._latest:
-            self.best = self._latest
-        return self.best is self._latest
+        failure = self._run(trial).failure
+        self.best = failure or self.best
+        return failure is not None
 
     def _with_length(self, dimension: Dimension, length: int) -> Trial:
         return replace(self.best.trial, shapes=dimension.resized(self.best.trial.shapes, length))
@@ -106,8 +104,11 @@ class Shrinker:
         length = dimension.length_in(self.best.trial.shapes)
 
         def fails(length: int) -> bool | None:
-            is_valid = dimension.allows(length)
-            return self._fails(self._with_length(dimension, length)) if is_valid else None
+            """None if that could not be judged."""
+            if not dimension.allows(length):
+                return None
+            outcome = self._run(self._with_length(dimension, length))
+            return None if outcome.reason else bool(outcome.failure)
 
         block = None
         for size in _BLOCKS:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...graph.node import Node
 from ...ops import OPS, op
-from ...ops.steps import as_dtype, sliced
+from ...ops.steps import as_dtype, reshaped, sliced
 from . import Untraceable, nodes
 from .nodes import Operand, apply
 
@@ -128,6 +128,11 @@ def _convolution(dtype: str, x: Node, weight: Node, bias: Node | None, *options:
     attrs = {name: each[0] if len(each) == 1 else each for name, each in attrs.items()}
     operands = [x, weight] if bias is None else [x, weight, bias]
     return op("conv_transpose" if is_transposed else "conv", *operands, groups=groups, **attrs)
+
+
+def product_of_one_term(dtype: str, x: Node, y: Node) -> Node:
+    """Where einsum sums over a length of 1 it multiplies, but a kernel still uses its matmul."""
+    return apply("matmul", dtype, *(reshaped(each, (*each.shape, 1, 1)) for each in (x, y)))
 
 
 RULES: dict[str, Rule] = {

@@ -24,7 +24,7 @@ from ...ops import op
 from ...ops.steps import as_dtype, reshaped
 from ..tensors import TorchTensors
 from . import Trace, Untraceable, named_results, nodes
-from .aten import RULES
+from .aten import RULES, product_of_one_term
 
 aten = torch.ops.aten
 _ALIASES = {"_unsafe_view", "broadcast_in_dim", "view_of"}  # views that are not marked as such
@@ -44,7 +44,7 @@ def trace(reference: Callable[..., Any], arguments: Mapping[str, Any]) -> Trace:
     recorder = _Recorder()
     # PyTorch's fused attention kernels are opaque, and its plain one is a graph of simple ops.
     with sdpa_kernel(SDPBackend.MATH), warnings.catch_warnings(action="ignore"):
-        with _Escapes(recorder), recorder:
+        with _Calls(recorder), recorder:
             returned = reference(*{**arguments, **tensors}.values())
         written = {name: x for name, x in tensors.items() if recorder.memory.has_written(x)}
     results = {name: torch.as_tensor(x) for name, x in (named_results(returned) | written).items()}
@@ -117,7 +117,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         super().__init__()
         self.memory = _Memory()
         self.decisions: list[Node] = []
-        self.is_paused = False
+        self.is_paused = self.is_in_einsum = False
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -157,7 +157,11 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             return result.zero_() if "empty" in name else result
         if name in ("index", "index_put"):
             args[1] = self._without_masks(args[1])
-        if (name in RULES and operator.namespace == "aten") or name == "convert_element_type":
+        if operator.namespace not in ("aten", "prims"):  # such as a kernel of the user's
+            raise Untraceable(str(operator))
+        if name == "mul" and self.is_in_einsum:
+            return self._by_rule(operator, product_of_one_term, args, kwargs)
+        if name in RULES:
             return self._by_rule(operator, RULES[name], args, kwargs)
         if name in _REARRANGING.split():
             return self._rearranged(operator, args, kwargs)
@@ -218,8 +222,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         return result
 
 
-class _Escapes(TorchFunctionMode):  # type: ignore[misc]
-    """Sees the ways to read a tensor's memory that dispatch no operator."""
+class _Calls(TorchFunctionMode):  # type: ignore[misc]
+    """Sees what the operators do not show, such as the ways to read a tensor's memory."""
 
     def __init__(self, recorder: _Recorder) -> None:
         super().__init__()
@@ -235,4 +239,5 @@ class _Escapes(TorchFunctionMode):  # type: ignore[misc]
             self._recorder.is_paused = True
             self._recorder.decisions.append(self._recorder.memory.read(args[0]))
             self._recorder.is_paused = False
+        self._recorder.is_in_einsum = name == "einsum"
         return function(*args, **(kwargs or {}))
