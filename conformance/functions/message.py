@@ -22,7 +22,10 @@ def describe(failure: Failure, conditions: Sequence[str], call: str) -> str:
     """`call` is the start of the call of `check`, up to its last argument."""
     lines = [failure.message]
     if conditions:
-        lines += ["", f"It fails only when {', and '.join(conditions)}."]
+        lines += [
+            "",
+            f"Of the calls that were tried, it fails only when {', and '.join(conditions)}.",
+        ]
     width = max(map(len, failure.arrays))
     lines += ["", "The smallest call that fails:"]
     lines += (f"  {name:{width}} = {_as_text(x, width + 5)}" for name, x in failure.arrays.items())

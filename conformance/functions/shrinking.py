@@ -15,7 +15,8 @@ from .reference import Reference, Trial
 from .tensors import LAYOUTS
 from .trials import Trials
 
-_PLAINEST = ("ones", "small positive integers", "small integers", "ordinary")
+_PLAINEST = ("ones", "small positive integers", "small integers")
+_SEEDS = 3
 _BLOCKS = (256, 128, 64, 32, 16, 8, 4, 2)
 
 
@@ -27,10 +28,11 @@ class Shrinker:
     ) -> None:
         self.best = first
         self._caller, self._reference, self._trials = caller, reference, trials
+        self._floats = [name for name, x in reference.operands.items() if x.is_float]
         self._deadline = caller.clock() + seconds
 
     def shrink(self) -> list[str]:
-        """Returns the conditions that the failure needs, such as "x is tiny"."""
+        """Returns the conditions that the failure needs, such as "x.shape[1] is 1"."""
         conditions: list[str] = []
         try:
             for name in self.best.trial.layouts:
@@ -41,9 +43,10 @@ class Shrinker:
                 for dimension in self._reference.dimensions:
                     self._shorten(dimension)
             conditions += self._layout_conditions()
-            conditions += self._simplify_values()
+            conditions += self._value_conditions()
             for dimension in self._reference.dimensions:
                 conditions += self._length_conditions(dimension)
+            self._simplify_values()
         except TimeoutError:
             pass
         return conditions
@@ -58,8 +61,16 @@ class Shrinker:
         is_other = outcome.failure and outcome.failure.check != self.best.check
         return Outcome(reason="another failure") if is_other else outcome
 
+    def _run_on_several_seeds(self, trial: Trial) -> Outcome:
+        """The first failure, or else a pass. One draw of values may miss a bug by chance."""
+        outcome = Outcome()
+        for seed in range(trial.seed, trial.seed + _SEEDS):
+            if (outcome := self._run(replace(trial, seed=seed))).failure or outcome.reason:
+                break
+        return outcome
+
     def _accept(self, trial: Trial) -> bool:
-        failure = self._run(trial).failure
+        failure = self._run_on_several_seeds(trial).failure
         self.best = failure or self.best
         return failure is not None
 
@@ -85,20 +96,21 @@ class Shrinker:
         if self.best.is_second_call and not layouts:
             yield "the kernel was called with the same values before"
 
-    def _simplify_values(self) -> Iterator[str]:
-        floats = [name for name, x in self._reference.operands.items() if x.is_float]
+    def _accept_values(self, name: str, kind: str) -> bool:
+        values = self.best.trial.values
+        is_so = values.get(name, "ordinary") == kind
+        return is_so or self._accept(replace(self.best.trial, values={**values, name: kind}))
 
-        def accept(names: list[str], kind: str) -> bool:
-            values = {**self.best.trial.values, **dict.fromkeys(names, kind)}
-            is_new = any(self.best.trial.values.get(name, "ordinary") != kind for name in names)
-            return not is_new or self._accept(replace(self.best.trial, values=values))
+    def _value_conditions(self) -> Iterator[str]:
+        for name in self._floats:
+            kind = self.best.trial.values.get(name)
+            if not self._accept_values(name, "ordinary") and kind != AS_GIVEN:
+                yield f"the values of {name} are {kind}"
 
-        needed = [name for name in floats if not accept([name], "ordinary")]
-        for name in floats:
-            if name not in needed:
-                any(accept([name], kind) for kind in _PLAINEST)
-            elif (kind := self.best.trial.values[name]) != AS_GIVEN:
-                yield f"{name} has values {kind}" if " zero" in kind else f"{name} is {kind}"
+    def _simplify_values(self) -> None:
+        for name in self._floats:
+            if self.best.trial.values.get(name, "ordinary") == "ordinary":
+                any(self._accept_values(name, kind) for kind in _PLAINEST)
 
     def _length_conditions(self, dimension: Dimension) -> Iterator[str]:
         length = dimension.length_in(self.best.trial.shapes)
@@ -107,7 +119,7 @@ class Shrinker:
             """None if that could not be judged."""
             if not dimension.allows(length):
                 return None
-            outcome = self._run(self._with_length(dimension, length))
+            outcome = self._run_on_several_seeds(self._with_length(dimension, length))
             return None if outcome.reason else bool(outcome.failure)
 
         block = None

@@ -4,7 +4,7 @@ A rule takes the dtype to compute in, and then the operator's arguments with a n
 It returns a node for each result, which the caller casts to that result's dtype.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -33,6 +33,7 @@ _RENAMED = {
     **dict.fromkeys(("bitwise_right_shift", "__rshift__"), "right_shift"),
     **dict.fromkeys(("mm", "bmm", "mv", "dot"), "matmul"),
 }
+_POOL = ("window", "stride", "padding")
 _REDUCTIONS = {"amax": "max", "amin": "min"} | {
     name: name for name in ("sum", "prod", "mean", "any", "all", "logsumexp")
 }
@@ -125,9 +126,32 @@ def _convolution(dtype: str, x: Node, weight: Node, bias: Node | None, *options:
     stride, padding, dilation, is_transposed, output_padding, groups = options
     attrs = {"stride": stride, "padding": padding, "dilation": dilation}
     attrs |= {"output_padding": output_padding} if is_transposed else {}
-    attrs = {name: each[0] if len(each) == 1 else each for name, each in attrs.items()}
     operands = [x, weight] if bias is None else [x, weight, bias]
-    return op("conv_transpose" if is_transposed else "conv", *operands, groups=groups, **attrs)
+    return op(
+        "conv_transpose" if is_transposed else "conv", *operands, groups=groups, **_per_axis(attrs)
+    )
+
+
+def _pad(dtype: str, x: Node, widths: Sequence[int], value: float = 0) -> Node:
+    """The widths are pairs from the last axis on, and a negative one cuts."""
+    pairs = np.reshape([*widths, *[0] * (2 * len(x.shape) - len(widths))], (-1, 2))[::-1]
+    cuts = np.maximum(-pairs, 0)
+    kept = op("slice", x, start=cuts[:, 0].tolist(), stop=(x.shape - cuts[:, 1]).tolist())
+    return op("pad", kept, pad_width=np.maximum(pairs, 0).tolist(), value=value)
+
+
+def _pool(name: str, options: Sequence[str], dtype: str, x: Node, *given: Any) -> list[Node | None]:
+    attrs = dict(zip(options, given, strict=False))
+    if len(given) > len(options) and given[-1]:
+        raise Untraceable("a pool with divisor_override")
+    batched = x if len(x.shape) == 4 else reshaped(x, (1, *x.shape))
+    return [op(name, batched, **_per_axis(attrs)), None]
+
+
+def _per_axis(attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """To PyTorch, a list of one stands for every axis, and an empty list for the default."""
+    given = {name: x for name, x in attrs.items() if x != []}
+    return {name: x[0] if isinstance(x, list) and len(x) == 1 else x for name, x in given.items()}
 
 
 def product_of_one_term(dtype: str, x: Node, y: Node) -> Node:
@@ -174,5 +198,8 @@ RULES: dict[str, Rule] = {
     "embedding": lambda dtype, table, index, *options: nodes.indexed(table, [index]),
     "gather": lambda dtype, x, dim, index: nodes.indexed(x, nodes.along_axis(index, dim)),
     "index_put": _index_put,
+    "constant_pad_nd": _pad,
     "convolution": _convolution,
+    "max_pool2d_with_indices": partial(_pool, "max_pool", (*_POOL, "dilation", "ceil_mode")),
+    "avg_pool2d": partial(_pool, "avg_pool", (*_POOL, "ceil_mode", "count_padding")),
 }
