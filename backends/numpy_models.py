@@ -1,4 +1,4 @@
-"""The ops of models in NumPy, each by another method than the oracle's."""
+"""Convolution, attention, indexing and the like in NumPy, computed differently from the oracle."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

@@ -50,8 +50,8 @@ def op_tables() -> list[str]:
     lines = []
     for family in FAMILIES:
         records = [record for record in BUNDLED.values() if record.family == family]
-        rows = [[call(each), dtypes(each), each.meaning, each.held_to] for each in records]
-        head = ["Op", "Dtypes", "Meaning"] + ["Bound"] * any(each.held_to for each in records)
+        rows = [[call(each), dtypes(each), each.meaning, each.bound_text] for each in records]
+        head = ["Op", "Dtypes", "Meaning"] + ["Bound"] * any(each.bound_text for each in records)
         lines += [f"## {family}", "", *table(head, rows), ""] if rows else []
     return lines
 

@@ -16,7 +16,7 @@ class Varying:
     """An integer that depends on the sizes of a call. A shader reads it from a uniform.
 
     It can be computed with, but not ordered. Two are equal only if they are the same expression,
-    so `==` says "is known to be equal", and a short cut that it guards is merely not taken.
+    so `==` says "is known to be equal", and False only means that an optimisation is skipped.
     """
 
     def __add__(self, other: Number) -> Number:

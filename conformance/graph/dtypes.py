@@ -68,7 +68,7 @@ BOOL, SIGNED, UNSIGNED, FLOATS = map(_of_kind, ("bool", "signed", "unsigned", "f
 INTEGERS = SIGNED + UNSIGNED
 NUMBERS = INTEGERS + FLOATS
 DTYPES = BOOL + NUMBERS
-FLOAT8 = _of_kind("float8")  # for storage: few ops take them, so the groups above leave them out
+FLOAT8 = _of_kind("float8")  # few ops take these, so the groups above leave them out
 
 ITEMSIZE = {name: record.itemsize for name, record in RECORDS.items()}
 FORMATS = {name: RECORDS[name].format for name in FLOATS + FLOAT8}

@@ -48,7 +48,7 @@ class Update:
 
     @property
     def indices(self) -> list[Node]:
-        """The operands that say where the views lead."""
+        """The index tensors of its views."""
         return [arg for view in self.views for arg in view.args[1:]]
 
 

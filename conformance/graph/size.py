@@ -55,7 +55,7 @@ def sizes_in(value: object) -> Iterator[Size]:
         yield value
     elif isinstance(value, tuple | list):
         for item in value:
-            if type(item) is not int:  # as nearly all are
+            if type(item) is not int:  # a short cut, since nearly all are ints
                 yield from sizes_in(item)
 
 

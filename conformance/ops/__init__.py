@@ -11,7 +11,6 @@ from .advanced_indexing import INDEX
 from .arguments import ARGUMENTS, split_arguments
 from .attention import ATTENTION
 from .binary import BINARY
-from .building import bind, op
 from .casts import CASTS
 from .constants import ARANGE, TENSOR_CONSTANT, tensor_constant
 from .convolutions import CONVOLUTIONS
@@ -29,6 +28,7 @@ from .kinds.reduction import Reduction, by_formula
 from .layout import LAYOUT, PLACEMENT
 from .matmul import MATMULS
 from .moments import MOMENTS
+from .nodes import bind, op
 from .norms import NORMS
 from .options import flag
 from .pooling import POOLS
@@ -87,7 +87,7 @@ bundle([*LAYOUT, TENSOR_CONSTANT, ARANGE, *CONVOLUTIONS, *POOLS, *RESIZES, *NORM
 bundle([*GATHERS, INDEX, *SCATTERS, *SORTS, *QUANTIZED, GRADIENT])
 bundle([*PLACEMENT, *ARGUMENTS, *UPDATES])
 
-# The elementwise ops that have a bound for a profile to replace, which a cast has not.
+# The elementwise ops whose bounds a profile can replace: all but the casts.
 ELEMENTWISE = {
     name: each
     for name, each in BUNDLED.items()

@@ -23,7 +23,7 @@ def _activation(
     dip: float | None = None,
     **facts: Any,
 ) -> Elementwise:
-    """`reference` is a form of `steps` that does not cancel. `dip` is where the op is least."""
+    """`reference` computes `steps` without cancellation. `dip` is the x of the op's minimum."""
     if dip is not None:
         # Those with a dip are x times a gate, which is inf * 0 at minus infinity.
         facts |= {"piece": lambda x: x > dip, "undefined": np.isneginf}
@@ -46,8 +46,8 @@ def _precise_softplus(lib: Any, x: Any) -> Any:
     return lib.maximum(x, 0) + lib.log1p(lib.exp(-abs(x)))
 
 
-def _keeping_tails(name: str, meaning: str, sign: int, **facts: Any) -> Elementwise:
-    """softplus or its mirror. The textbook log(1 + exp(x)) loses the tail, and is only relaxed."""
+def _softplus_like(name: str, meaning: str, sign: int, **facts: Any) -> Elementwise:
+    """softplus or log_sigmoid. Only the relaxed profile lets log(1 + exp(x)) lose the tail."""
 
     def precise(lib: Any, x: Any) -> Any:
         return _precise_softplus(lib, x) if sign > 0 else -_precise_softplus(lib, -x)
@@ -125,7 +125,7 @@ ACTIVATIONS = [
         parts="exp add divide",
         derivative=smooth(lambda x: DOUBLE.sigmoid(x) * DOUBLE.sigmoid(-x), scale=1 / 4),
     ),
-    _keeping_tails(
+    _softplus_like(
         "log_sigmoid",
         "-softplus(-x)",
         -1,
@@ -158,7 +158,7 @@ ACTIVATIONS = [
         dip=-0.7524614220710163,
         derivative=smooth(_gelu_tanh_derivative, scale=1),
     ),
-    _keeping_tails(
+    _softplus_like(
         "softplus",
         "maximum(x, 0) + log1p(exp(-abs(x)))",
         1,

@@ -7,11 +7,11 @@ import numpy as np
 from ..graph.dtypes import DTYPES, Array, Shape
 from ..graph.node import Node
 from ..graph.random import Random
+from .crops import Box, Crop, InnerRanges, broadcast_box
 from .indexing import INDEX_DTYPES, check_indices
 from .kinds.movement import Movement
 from .record import Operand, Sample
 from .signatures import Signature, axis_of
-from .windows import Box, Crop, Windows, broadcast_window
 
 
 def _picks_at(axes: Shape) -> int:
@@ -42,13 +42,13 @@ def _samples(x: Node, random: Random, axes: Shape, picks: Sequence[Shape], index
     return Sample([x, *indices], {"axes": axes})
 
 
-def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
     (x, *indices), axes = node.args, node.attrs["axes"]
     start = _picks_at(axes)
     end = start + max(len(each.shape) for each in indices)
     others = iter((*box[:start], *box[end:]))
     kept = [inner.get(a, range(n)) if a in axes else next(others) for a, n in enumerate(x.shape)]
-    return [tuple(kept), *(broadcast_window(each.shape, box[start:end]) for each in indices)], {}
+    return [tuple(kept), *(broadcast_box(each.shape, box[start:end]) for each in indices)], {}
 
 
 INDEX = Movement(
@@ -69,7 +69,7 @@ INDEX = Movement(
     index_limits=lambda node: {
         position: node.args[0].shape[axis] for position, axis in enumerate(node.attrs["axes"], 1)
     },
-    held_to="bit for bit",
+    bound_text="bit for bit",
     parts="take gather",
     writable=True,
 )

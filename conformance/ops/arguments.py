@@ -8,12 +8,12 @@ from ..graph.exceptions import Unsupported
 from ..graph.graph import Graph
 from ..graph.node import Node, evaluate, tensor, walk
 from ..graph.random import Random
-from .building import op
+from .crops import crop_alike
 from .kinds.movement import Movement
+from .nodes import op
 from .record import Sample
 from .signatures import Signature
 from .steps import reshaped
-from .windows import crop_alike
 
 _STRIDED_VIEWS = ("slice", "transpose", "flip", "broadcast_to", "reshape")
 

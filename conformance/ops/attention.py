@@ -8,14 +8,14 @@ import numpy as np
 from ..graph.dtypes import FLOATS, FORMATS, Array, Shape
 from ..graph.node import Node, constant
 from ..graph.random import Random
-from .building import op
 from .constants import tensor_constant
+from .crops import Box, Crop, InnerRanges, broadcast_box, whole
 from .kinds.composite import Composite
+from .nodes import op
 from .options import Options, flag
 from .record import Operand, Sample
 from .signatures import Signature, check_broadcast, check_shape, common_dtype
 from .steps import as_dtype, repeated, reshaped, sliced, swapped, widened, with_scalar
-from .windows import Box, Crop, Windows, broadcast_window, whole
 
 
 def _attention_signature(
@@ -112,7 +112,7 @@ def _attention_samples(
     return Sample([x, k, v, *masks.get(mask, [])], attrs | {"causal": mask == "causal"})
 
 
-def _crop_attention(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop_attention(node: Node, box: Box, inner: InnerRanges) -> Crop:
     q, k, _, *mask = node.args
     batch, heads, queries, features = box
     sharing = q.shape[1] // k.shape[1]
@@ -122,7 +122,7 @@ def _crop_attention(node: Node, box: Box, inner: Windows) -> Crop:
     if node.attrs["causal"] and queries.start:
         raise ValueError("the causal mask would move")
     keys, depth = whole(k)[2:]
-    masks = [broadcast_window(each.shape, (batch, heads, queries, keys)) for each in mask]
+    masks = [broadcast_box(each.shape, (batch, heads, queries, keys)) for each in mask]
     cache = (batch, shared, keys)
     return [(batch, heads, queries, depth), (*cache, depth), (*cache, features), *masks], {}
 
@@ -160,11 +160,11 @@ def _rotary_samples(x: Node, random: Random, rows: Shape, **attrs: bool) -> Samp
     return Sample([x, table, table], attrs)
 
 
-def _crop_rotary(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop_rotary(node: Node, box: Box, inner: InnerRanges) -> Crop:
     if len(box[-1]) % 2:
         raise ValueError("a pair would be split")
     pairs = range(box[-1].start // 2, box[-1].start // 2 + len(box[-1]) // 2)
-    table = broadcast_window(node.args[1].shape, (*box[:-1], pairs))
+    table = broadcast_box(node.args[1].shape, (*box[:-1], pairs))
     return [box, table, table], {}
 
 
@@ -181,7 +181,7 @@ ATTENTION = [
         shapes={"": (2, 4, 5, 8), "d6": (1, 2, 9, 6), "decode": (2, 6, 1, 16)},
         samples=_attention_samples,
         crop=_crop_attention,
-        held_to="as matmul, softmax and matmul, scaled before or after; scores may not overflow",
+        bound_text="as matmul, softmax and matmul, scaled before or after; scores may not overflow",
         parts="matmul softmax",
     ),
     Composite(
@@ -195,7 +195,7 @@ ATTENTION = [
         shapes={"": (2, 3, 5, 12), "rank3": (3, 5, 8), "vector": (6,)},
         samples=_rotary_samples,
         crop=_crop_rotary,
-        held_to="as written",
+        bound_text="as written",
         parts="multiply subtract concatenate",
     ),
 ]

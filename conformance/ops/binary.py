@@ -23,10 +23,10 @@ from ..numerics.bounds import (
 )
 from ..numerics.precision import DOUBLE
 from . import signatures
-from .building import op
 from .gradients.rules import Pullback, smooth, stepped
 from .gradients.tape import Tape
 from .kinds.elementwise import Elementwise
+from .nodes import op
 
 
 def _binary(
@@ -76,7 +76,7 @@ def _relaxed_power(lib: Any, x: Any, y: Any) -> Any:
 
 
 def _floor_divide_tolerance(model: Any, answer: Array, *_: Array) -> Array:
-    # NumPy rounds twice on the way, which can move only a quotient this large.
+    # NumPy's algorithm rounds twice, which changes the result only if it is this large.
     return np.where(np.abs(answer) < 2.0 ** (model.format.precision - 2), 0, 3 * model.ulp(answer))
 
 

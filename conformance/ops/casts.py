@@ -85,7 +85,7 @@ def _expect_bitcast(node: Node, args: Sequence[Expected], context: Context) -> E
         return Expected.exactly(x.bit_exact.view(node.dtype), x.unchecked)
     result = Expected.exactly(x.low.astype(node.args[0].dtype).view(node.dtype))
     if x.is_float:
-        # Arithmetic leaves a NaN's bits open, and sometimes a zero's.
+        # After arithmetic, a NaN's bits are unspecified, and a zero's sign may be.
         result = result.with_unchecked(np.isnan(x.low), None if x.signed_zero else x.low == 0)
     return result.with_unchecked(x.unchecked, x.uncertain())
 

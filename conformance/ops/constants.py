@@ -18,11 +18,11 @@ from ..graph.dtypes import (
 )
 from ..graph.node import Node
 from ..graph.random import Random
-from .building import op
+from .crops import Box, Crop, InnerRanges, shape_of
 from .kinds.movement import Movement
+from .nodes import op
 from .record import Sample
 from .signatures import Signature
-from .windows import Box, Crop, Windows, shape_of
 
 
 def tensor_constant(array: Array) -> Node:
@@ -46,7 +46,7 @@ def _samples(x: Node, random: Random) -> Sample:
     return Sample([], {"data": data, "shape": x.shape, "dtype": x.dtype})
 
 
-def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
     kept = _array(**node.attrs)[tuple(slice(window.start, window.stop) for window in box)]
     return [], {"data": kept.tobytes(), "shape": shape_of(box)}
 
@@ -85,7 +85,7 @@ def _arange_samples(x: Node, random: Random, start: int, step: int) -> Sample:
     return Sample([], {"start": start, "stop": stop, "step": step, "dtype": x.dtype})
 
 
-def _crop_range(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop_range(node: Node, box: Box, inner: InnerRanges) -> Crop:
     kept = range(node.attrs["start"], node.attrs["stop"], node.attrs["step"])[
         box[0].start : box[0].stop
     ]

@@ -11,14 +11,14 @@ from ..graph.node import Node
 from ..graph.profile import Products
 from ..graph.random import Random
 from . import sliding
-from .building import op
+from .crops import Box, Crop, InnerRanges, whole
 from .kinds.composite import Composite
+from .nodes import op
 from .options import Options, flag
 from .record import Operand, Sample
 from .signatures import Signature, check_shape, common_dtype
 from .sliding import Padding, Pairs, PerAxis
 from .steps import per_channel, reshaped
-from .windows import Box, Crop, Windows, whole
 
 
 def _conv_signature(
@@ -130,7 +130,7 @@ def _filtered(
 
 
 def _may_skip_zeros(node: Node, x: Array, weight: Array, *_: Array) -> Array:
-    """Padding times an infinite weight is NaN, or is a term that is left out."""
+    """An infinite weight gives NaN if padding is multiplied, and not if it is skipped."""
     return np.asarray(not np.isfinite(weight).all())
 
 
@@ -178,7 +178,7 @@ def _samples(
     return Sample([x, *others], attrs | {"groups": groups})
 
 
-def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
     weight, groups = node.args[1], node.attrs["groups"]
     space, changes = sliding.crop_space(node, weight.shape[2:], box)
     sources, results = weight.shape[1], weight.shape[0] // groups
@@ -190,7 +190,7 @@ def _crop(node: Node, box: Box, inner: Windows) -> Crop:
     return boxes[: len(node.args)], changes | {"groups": len(kept)}
 
 
-def _crop_transpose(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop_transpose(node: Node, box: Box, inner: InnerRanges) -> Crop:
     x, weight = node.args[:2]
     if box[2:] != whole(node)[2:] or (node.attrs["groups"] > 1 and box[1] != whole(node)[1]):
         raise ValueError("only the batch, and channels without groups, can be cut")
@@ -214,7 +214,7 @@ CONVOLUTIONS = [
         samples=_samples,
         crop=_crop,
         adds=True,
-        held_to="as matmul; a bias is one more term, or is added after",
+        bound_text="as matmul; a bias is one more term, or is added after",
         parts="matmul pad",
     ),
     Composite(
@@ -231,7 +231,7 @@ CONVOLUTIONS = [
         samples=_samples,
         crop=_crop_transpose,
         adds=True,
-        held_to="as conv",
+        bound_text="as conv",
         parts="conv flip",
     ),
 ]

@@ -12,13 +12,13 @@ import numpy as np
 from ..graph.dtypes import NUMBERS
 from ..graph.node import Node
 from ..graph.random import Random
-from .building import op
 from .constants import tensor_constant
+from .crops import Box, Crop, InnerRanges
 from .kinds.composite import Composite
+from .nodes import op
 from .record import Operand, Sample
 from .signatures import Signature, common_dtype
 from .steps import reshaped
-from .windows import Box, Crop, Windows
 
 _EQUATION = re.compile(r"[a-z]*(,[a-z]*){0,2}->[a-z]*")
 
@@ -138,7 +138,7 @@ def _samples(x: Node, random: Random, equation: str) -> Sample:
     return Sample([x, *operands], {"equation": equation})
 
 
-def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
     terms, result, lengths = _parse(node.args, node.attrs["equation"])
     kept = {k: range(length) for k, length in lengths.items()}
     kept |= {terms[0].labels[axis]: window for axis, window in inner.items()}
@@ -163,6 +163,6 @@ EINSUM = Composite(
     crop=_crop,
     inner_axes=_summed_axes,
     adds=True,
-    held_to="as sums and matmuls, with the operands paired in any order",
+    bound_text="as sums and matmuls, with the operands paired in any order",
     parts="matmul transpose sum",
 )

@@ -11,20 +11,16 @@ from ..graph.dtypes import DTYPES, FORMATS, ITEMSIZE, NUMBERS, Array, Shape, bit
 from ..graph.node import Node, tensor
 from ..graph.random import Random
 from ..numerics.expected import Expected, as_operand
-from .building import op
 from .constants import tensor_constant
+from .crops import Box, Crop, InnerRanges, narrowed, whole
 from .gradients.rules import Decomposition, Pullback
 from .gradients.tape import Tape, shares_of_tie
 from .kinds.movement import INDEXED, Movement
+from .nodes import op
 from .options import AXIS, Options
 from .record import Context, Op, Operand, Sample
 from .signatures import Signature, axis_of, check_shape, common_dtype
-from .steps import (
-    greatest_where,
-    positions_along,
-    reshaped,
-)
-from .windows import Box, Crop, Windows, narrowed, whole
+from .steps import greatest_where, positions_along, reshaped
 
 _INDICES = ("int32", "int64")
 
@@ -76,12 +72,12 @@ def _embedding_samples(x: Node, random: Random, picks: Shape, index: str) -> Sam
     return Sample([x, Operand(picks, index, (0, rows - 1))])
 
 
-def _crop_gather(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop_gather(node: Node, box: Box, inner: InnerRanges) -> Crop:
     axis = node.attrs["axis"]
     return [narrowed(box, axis, inner.get(axis, whole(node.args[0])[axis])), box], {}
 
 
-def _crop_embedding(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop_embedding(node: Node, box: Box, inner: InnerRanges) -> Crop:
     return [(inner.get(0, whole(node.args[0])[0]), box[-1]), box[:-1]], {}
 
 
@@ -97,7 +93,7 @@ def _scatter_samples(x: Node, random: Random, **options: Any) -> Sample:
     return Sample([x, indices, Operand(indices.shape, x.dtype)], attrs)
 
 
-def _crop_scatter(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop_scatter(node: Node, box: Box, inner: InnerRanges) -> Crop:
     axis = node.attrs["axis"]
     updates = narrowed(box, axis, whole(node.args[1])[axis])
     return [box, updates, updates], {}
@@ -252,7 +248,7 @@ GATHERS = [
         options=_OPTIONS,
         samples=_gather_samples,
         crop=_crop_gather,
-        held_to="bit for bit",
+        bound_text="bit for bit",
         parts="take",
         **INDEXED,
     ),
@@ -267,7 +263,7 @@ GATHERS = [
         shapes={"": (7, 5), "wide": (3, 16)},
         samples=_embedding_samples,
         crop=_crop_embedding,
-        held_to="bit for bit",
+        bound_text="bit for bit",
         parts="take",
         **INDEXED,
     ),
@@ -281,7 +277,7 @@ SCATTERS = [
         DTYPES,
         reduction=None,
         keeps_values=True,
-        held_to="bit for bit",
+        bound_text="bit for bit",
         parts="where",
         derivative=Pullback(_replace_pullback),
     ),
@@ -291,7 +287,7 @@ SCATTERS = [
         NUMBERS,
         reduction="sum",
         adds=True,
-        held_to="as sum, but 16-bit partial sums may round",
+        bound_text="as sum, but 16-bit partial sums may round",
         parts="sum",
         derivative=Pullback(_add_pullback),
     ),
@@ -300,7 +296,7 @@ SCATTERS = [
         "the greatest of each element and its updates; NaN if any is",
         NUMBERS,
         reduction="max",
-        held_to="exact",
+        bound_text="exact",
         parts="max maximum",
         derivative=Decomposition(_scatter_max_graph, exact=True),
     ),

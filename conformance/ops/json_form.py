@@ -10,7 +10,7 @@ import numpy as np
 from ..graph.graph import Graph, Update
 from ..graph.node import Node, constant, tensor
 from ..graph.size import Size
-from .building import op
+from .nodes import op
 
 
 def graph_to_json(graph: Graph) -> dict[str, Any]:

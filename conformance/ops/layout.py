@@ -11,10 +11,10 @@ from ..graph.node import Node
 from ..graph.random import Random
 from . import layout_crops as crops
 from . import signatures
+from .crops import crop_alike
 from .kinds.movement import INDEXED, Movement
 from .options import AXIS, Domain, cycled
 from .record import Operand, Sample
-from .windows import crop_alike
 
 
 def _layout(name: str, meaning: str, signature: Callable[..., Any], **facts: Any) -> Movement:

@@ -7,19 +7,14 @@ from ..graph.node import Node
 from ..graph.random import Random
 from ..numerics.expected import Expected
 from . import signatures
-from .building import op
+from .crops import Box, Crop, InnerRanges, broadcast_box
 from .gradients.rules import Pullback
 from .gradients.tape import Tape
 from .kinds.contraction import Contraction
+from .nodes import op
 from .options import Options
 from .record import Operand, Sample
-from .steps import (
-    as_dtype,
-    reshaped,
-    summed_to,
-    swapped,
-)
-from .windows import Box, Crop, Windows, broadcast_window
+from .steps import as_dtype, reshaped, summed_to, swapped
 
 
 def _terms(node: Node, x: Expected, y: Expected) -> tuple[Expected, Expected]:
@@ -52,13 +47,13 @@ def _wider(x: Node, random: Random) -> str:
     return f"{kind}{64 if x.dtype.endswith('32') else 32}"
 
 
-def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
     x, y = node.args
     terms = inner.get(len(x.shape) - 1, range(x.shape[-1]))
     batch = list(box)
     columns = (batch.pop(),) if len(y.shape) > 1 else ()
     rows = (batch.pop(),) if len(x.shape) > 1 else ()
-    x_batch, y_batch = (broadcast_window(arg.shape[:-2], tuple(batch)) for arg in (x, y))
+    x_batch, y_batch = (broadcast_box(arg.shape[:-2], tuple(batch)) for arg in (x, y))
     return [(*x_batch, *rows, terms), (*y_batch, terms, *columns)], {}
 
 

@@ -15,13 +15,11 @@ from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
 from ..numerics.precision import DOUBLE
 from . import signatures
-from .building import op
 from .gradients.rules import Decomposition
 from .gradients.tape import Tape
 from .kinds.reduction import FloatRule, Reduction, by_formula, on_estimates
-from .steps import (
-    with_scalar,
-)
+from .nodes import op
+from .steps import with_scalar
 
 
 def _mean(lib: Any, x: Any, ddof: int = 0) -> Any:
@@ -53,7 +51,7 @@ def _of_squares(rule: FloatRule) -> FloatRule:
 
 
 def _unit_variance(x: Array, answer: Array, tolerance: Array) -> tuple[Array, Array]:
-    """However the mean of a nearly constant row rounds, the result's squares add up to n."""
+    """Cap the bound: a normalised row's squares add up to n, however badly its mean rounds."""
     return answer, np.minimum(tolerance, np.abs(answer) + 2 * math.sqrt(x.shape[-1]))
 
 

@@ -3,13 +3,13 @@
 from ..graph.dtypes import FLOATS
 from ..graph.node import Node
 from ..graph.random import Random
-from .building import op
+from .crops import Box, Crop, InnerRanges, whole
 from .kinds.composite import Composite
+from .nodes import op
 from .options import EPSILONS
 from .record import Operand, Sample
 from .signatures import Signature, check_shape, common_dtype
 from .steps import as_dtype, per_channel, repeated, reshaped, widened, with_scalar
-from .windows import Box, Crop, Windows, whole
 
 
 def _channels(x: Node) -> int:
@@ -85,7 +85,7 @@ def _group_samples(x: Node, random: Random, **attrs: float) -> Sample:
     return Sample([x, vector, vector], attrs)
 
 
-def _crop_groups(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop_groups(node: Node, box: Box, inner: InnerRanges) -> Crop:
     width = node.shape[1] // node.attrs["groups"]
     if box[1] != whole(node)[1] and (box[1].start % width or len(box[1]) % width):
         raise ValueError("the groups would be uneven")
@@ -105,7 +105,7 @@ NORMS = [
         samples=_batch_samples,
         crop=lambda node, box, inner: ([box, *[box[1:2]] * 4], {}),
         adds=True,
-        held_to="as written, or folded into one product and one sum",
+        bound_text="as written, or folded into one product and one sum",
         parts="rsqrt subtract multiply add",
     ),
     Composite(
@@ -120,7 +120,7 @@ NORMS = [
         samples=_group_samples,
         crop=_crop_groups,
         adds=True,
-        held_to="as layernorm, or as batch_norm on the group's mean and var",
+        bound_text="as layernorm, or as batch_norm on the group's mean and var",
         parts="layernorm multiply add",
     ),
 ]

@@ -8,20 +8,16 @@ import numpy as np
 from ..graph.dtypes import FLOATS, Array, Shape
 from ..graph.node import Node
 from . import sliding
-from .building import op
 from .constants import tensor_constant
+from .crops import Box, Crop, InnerRanges, whole
 from .gradients.rules import Decomposition
 from .gradients.tape import Tape
 from .kinds.composite import Composite
+from .nodes import op
 from .options import Options, flag
 from .signatures import Signature
 from .sliding import Padding, Pairs, PerAxis
-from .steps import (
-    as_dtype,
-    reshaped,
-    widened,
-)
-from .windows import Box, Crop, Windows, whole
+from .steps import as_dtype, reshaped, widened
 
 
 def _coordinates(x: Node, ceil_mode: bool = False, **geometry: Any) -> list[Array]:
@@ -130,7 +126,7 @@ _OPTIONS: Options = {
 }
 
 
-def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
     if "ceil_mode" in node.attrs:
         if box[2:] != whole(node)[2:]:
             raise ValueError("cutting the space would change the overhang")
@@ -150,7 +146,7 @@ POOLS = [
         options={**_OPTIONS, "dilation": sliding.DILATIONS},
         shapes=sliding.SHAPES,
         crop=_crop,
-        held_to="exact",
+        bound_text="exact",
         parts="max pad",
         derivative=Decomposition(
             _max_pool_graph, exact=True, tied_axes=lambda node: tuple(range(2, len(node.shape)))
@@ -167,7 +163,7 @@ POOLS = [
         shapes=sliding.SHAPES,
         crop=_crop,
         adds=True,
-        held_to="as a sum, then a division or a product with the reciprocal",
+        bound_text="as a sum, then a division or a product with the reciprocal",
         parts="mean pad",
     ),
 ]

@@ -7,13 +7,13 @@ whether it is for the whole tensor, for each channel or for each block.
 from ..graph.dtypes import Shape, integer_range
 from ..graph.node import Node, constant
 from ..graph.random import Random
-from .building import op
+from .crops import Box, Crop, InnerRanges, whole
 from .kinds.composite import Composite
+from .nodes import op
 from .options import Domain
 from .record import Operand, Sample
 from .signatures import Signature, check_shape, common_dtype
 from .steps import as_dtype, repeated, reshaped, swapped, widened, with_scalar
-from .windows import Box, Crop, Windows, whole
 
 _REALS = ("float16", "bfloat16", "float32")
 _CODES = ("int8", "uint8")
@@ -122,12 +122,12 @@ def _blocks_in(box: Box, shape: Shape, scale: Node) -> Box:
     return tuple(kept)
 
 
-def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
     blocks = _blocks_in(box, node.shape, node.args[1])
     return [box, blocks, blocks], {}
 
 
-def _crop_matmul(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop_matmul(node: Node, box: Box, inner: InnerRanges) -> Crop:
     x, weights, scale, _ = node.args
     terms = whole(x)[-1]
     blocks = _blocks_in((box[-1], terms), (weights.shape[0], len(terms)), scale)
@@ -146,7 +146,7 @@ QUANTIZED = [
         shapes=_SHAPES,
         samples=_quantize_samples,
         crop=_crop,
-        held_to="as a division, or a product with the reciprocal",
+        bound_text="as a division, or a product with the reciprocal",
         parts="divide rint clip cast",
     ),
     Composite(
@@ -163,7 +163,7 @@ QUANTIZED = [
         shapes=_SHAPES,
         samples=_dequantize_samples,
         crop=_crop,
-        held_to="correctly rounded",
+        bound_text="correctly rounded",
         parts="subtract multiply cast",
     ),
     Composite(
@@ -177,7 +177,7 @@ QUANTIZED = [
         shapes=_SHAPES,
         samples=_matmul_samples,
         crop=_crop_matmul,
-        held_to="as dequantize, then matmul",
+        bound_text="as dequantize, then matmul",
         parts="dequantize matmul",
     ),
 ]

@@ -13,10 +13,10 @@ from ..graph.random import Random
 from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
 from ..numerics.trials import Trial
+from .crops import Cropper, no_crop
 from .gradients.rules import Derivative
 from .options import SHAPES, Options
 from .signatures import Signature
-from .windows import Cropper, no_crop
 
 
 class Operand(NamedTuple):
@@ -75,7 +75,7 @@ class Op:
     dtypes: tuple[str, ...]  # of the first operand
     signature: Callable[..., Signature]
     _: KW_ONLY
-    oracle: Rule | None = None  # in place of its kind's; see `expect`
+    oracle: Rule | None = None  # overrides that of its kind; see `expect`
     derivative: Derivative | None = None
     # The domain of each attribute, and of any other choice that `samples` makes.
     options: Options = field(default_factory=dict, hash=False)
@@ -91,8 +91,8 @@ class Op:
     index_limits: Callable[[Node], Mapping[int, int]] = lambda node: {}
     # An operand laid out like the result, if each result element comes from just one of its own.
     align: Callable[[Node, Array], Array | None] = lambda node, array: None
-    parts: str = ""  # the ops that backends often build it from; it only orders failures
-    held_to: str = ""  # its bound in words, for the op reference and for failures
+    parts: str = ""  # the ops that backends often build it from, for grouping failures
+    bound_text: str = ""  # its bound in words, for the op reference and for failures
     feature: str = ""  # that a backend must claim to be given it
     adds: bool = False  # whether it adds to an operand, so that a product before it may fuse
     jumps: bool = False  # whether a tiny change in a float operand can make a large one in it

@@ -9,20 +9,12 @@ from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
 from ..numerics.intervals import over_intervals
 from . import signatures
-from .building import op
 from .gradients.rules import Decomposition, Pullback
 from .gradients.tape import Tape, shares_of_tie
-from .kinds.reduction import (
-    Reduction,
-    across_interval,
-    on_estimates,
-    reduced_axes,
-)
+from .kinds.reduction import Reduction, across_interval, on_estimates, reduced_axes
+from .nodes import op
 from .scans import cumprod_graph
-from .steps import (
-    reshaped,
-    sliced,
-)
+from .steps import reshaped, sliced
 
 
 def _product_extremes(rows: Array) -> tuple[Array, Array]:
@@ -102,7 +94,7 @@ def _position(name: str, greatest: bool, parts: str) -> Reduction:
     function = getattr(np, name)
 
     def on_floats(rows: Expected, model: ErrorModel) -> Expected:
-        """It is open where an uncertain element could be the extreme, or not."""
+        """Nothing is demanded of a row in which rounding could change the winner."""
         result = Expected.exactly(function(rows.centre, axis=-1).astype("int32"))
         if (uncertain := rows.uncertain()) is None:
             return result

@@ -5,14 +5,14 @@ import numpy as np
 from ..graph.dtypes import FLOATS, FORMATS, Array, Shape
 from ..graph.node import Node
 from . import sliding
-from .building import op
 from .constants import tensor_constant
+from .crops import Box, Crop, InnerRanges, whole
 from .kinds.composite import Composite
 from .kinds.movement import Movement
+from .nodes import op
 from .options import Domain, flag
 from .signatures import Signature
 from .steps import as_dtype
-from .windows import Box, Crop, Windows, whole
 
 
 def _nearest_signature(x: Node, *, size: sliding.PerAxis, half_pixel: bool = False) -> Signature:
@@ -32,7 +32,7 @@ def _nearest(x: Array, size: Shape, half_pixel: bool) -> Array:
 
 
 def _linear(x: Node, size: Shape, align_corners: bool) -> Node:
-    """Each turn resizes the first space axis, and leaves it last."""
+    """Each pass resizes the first space axis, and moves it to the end."""
     for length in size:
         old, places = x.shape[2], np.arange(length)
         if align_corners:
@@ -67,7 +67,7 @@ _SIZES: Domain = {
 _SHAPES = {"": (2, 3, 5, 7), "1d": (2, 3, 11), "even": (2, 3, 4, 6), "3d": (1, 2, 7, 1, 3)}
 
 
-def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
     if box[2:] != whole(node)[2:]:
         raise ValueError("cutting the space would change the scale")
     return [(*box[:2], *whole(node.args[0])[2:])], {}
@@ -85,7 +85,7 @@ RESIZES = [
         shapes=_SHAPES,
         crop=_crop,
         is_view=True,
-        held_to="bit for bit",
+        bound_text="bit for bit",
         parts="gather",
     ),
     Composite(
@@ -101,7 +101,7 @@ RESIZES = [
         shapes=_SHAPES,
         crop=_crop,
         adds=True,
-        held_to="as matmul on each axis, with coordinates in the dtype and at least in float32",
+        bound_text="as matmul on each axis, with coordinates in the dtype and at least in float32",
         parts="gather multiply add",
     ),
 ]

@@ -10,16 +10,11 @@ from ..numerics import rounding, sums
 from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected, within
 from . import signatures
-from .building import op
 from .gradients.rules import Decomposition, Pullback
 from .gradients.tape import Tape
 from .kinds.reduction import Reduction, across_interval, on_estimates, reduced_axes
-from .steps import (
-    greatest_where,
-    positions_along,
-    reshaped,
-    sliced,
-)
+from .nodes import op
+from .steps import greatest_where, positions_along, reshaped, sliced
 
 _RULE = "n u abs(product) for any order, and exact on small integers (the classical bound)"
 
@@ -52,7 +47,7 @@ def _cumsum_pullback(tape: Tape, node: Node, position: int, cotangent: Node) -> 
 
 
 def cumprod_graph(tape: Tape, x: Node, axis: int) -> Node:
-    """By doubling, with no division, so that zeros need no care."""
+    """A Hillis-Steele scan. It has no division, so its derivative is right at zeros too."""
     length = x.shape[axis]
     for shift in (2**power for power in range((length - 1).bit_length())):
         widths = [(shift * (each == axis), 0) for each in range(len(x.shape))]

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..graph.dtypes import Array, Shape
 from ..graph.node import Node
-from .building import op
 from .constants import tensor_constant
+from .crops import Box
+from .nodes import op
 from .options import Domain, cycled
-from .windows import Box
 
 PerAxis = int | Sequence[int]
 Padding = int | Sequence[int | Sequence[int]]

@@ -14,10 +14,10 @@ from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
 from ..numerics.precision import DOUBLE
 from . import signatures
-from .building import op
 from .gradients.rules import Decomposition
 from .gradients.tape import Tape
 from .kinds.reduction import Reduction, by_formula
+from .nodes import op
 
 
 def _logsumexp(lib: Any, x: Any) -> Any:
@@ -25,7 +25,7 @@ def _logsumexp(lib: Any, x: Any) -> Any:
 
 
 def _infinite_maximum(x: Array, answer: Array, tolerance: Array) -> tuple[Array, Array]:
-    """The shift makes NaN of an infinite maximum, which is itself the answer."""
+    """If the maximum is infinite, it is the answer. The formula would give inf - inf."""
     return np.where(np.isinf(DOUBLE.max(x)), DOUBLE.max(x), answer), tolerance
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from ..graph.dtypes import NUMBERS, Array
 from ..graph.node import Node
 from ..numerics.expected import Expected, as_operand
-from .building import op
+from .crops import Box, Crop, InnerRanges, narrowed, whole
 from .gradients.rules import Decomposition
+from .nodes import op
 from .options import AXIS, Options, flag
 from .record import Context, Op
 from .signatures import Signature, axis_of
-from .windows import Box, Crop, Windows, narrowed, whole
 
 _SORT_OPTIONS: Options = {"axis": AXIS, "descending": flag("descending")}
 _TOP_OPTIONS: Options = {
@@ -24,7 +24,7 @@ _TOP_OPTIONS: Options = {
 }
 
 
-def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
     axis = node.attrs["axis"]
     if "k" not in node.attrs:
         return [box], {}
@@ -46,7 +46,7 @@ def _expect(node: Node, args: Sequence[Expected], context: Context) -> Expected:
         None if rows.unchecked is None else np.asarray(rows.unchecked.any(axis=-1, keepdims=True))
     )
     step = -1 if node.attrs.get("descending") or node.attrs.get("largest") else 1
-    # The element in each place lies between those in that place of the sorted ends.
+    # The k-th value lies between the k-th of the intervals' low ends and of their high ends.
     value, low, high = (np.sort(a)[..., ::step] for a in (rows.centre, rows.low, rows.high))
     ranked = Expected(value, low, high, signed_zero=False)
 
@@ -124,7 +124,7 @@ def _ordering(name: str, meaning: str, signature: Callable[..., Signature], **fa
         crop=_crop,
         cost=_cost,
         inner_axes=lambda node: [node.attrs["axis"]] if "k" in node.attrs else (),
-        held_to="exact",
+        bound_text="exact",
         **facts,
     )
 

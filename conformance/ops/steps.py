@@ -7,8 +7,8 @@ import numpy as np
 
 from ..graph.dtypes import ITEMSIZE, Shape
 from ..graph.node import Node, constant
-from .building import op
 from .constants import tensor_constant
+from .nodes import op
 
 
 def reshaped(x: Node, shape: Sequence[int]) -> Node:

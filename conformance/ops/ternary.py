@@ -10,10 +10,10 @@ from ..graph.random import Random
 from ..numerics.bounds import RELAXED_EXTREME
 from ..numerics.expected import Expected
 from . import signatures
-from .building import op
 from .gradients.rules import Pullback, stepped
 from .gradients.tape import Tape
 from .kinds.elementwise import Elementwise
+from .nodes import op
 from .record import Context, Operand, Sample
 
 

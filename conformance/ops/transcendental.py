@@ -24,7 +24,7 @@ _LN2 = math.log(2)
 
 
 def _exp2_limits(format: FloatFormat) -> list[float]:
-    """Where 2^x overflows, turns subnormal, vanishes, and is lost beside 1."""
+    """Where 2^x overflows, becomes subnormal, underflows, or swamps 1 or is swamped by it."""
     top, digits = format.max_exponent, format.precision
     return [top + 1, -top - 1, 1 - top, 1 - top - digits, digits, -digits]
 

@@ -17,10 +17,10 @@ from ..numerics.bounds import (
     ulps_unless_representable,
 )
 from . import signatures
-from .building import op
 from .gradients.rules import Pullback, stepped
 from .gradients.tape import Tape
 from .kinds.elementwise import Elementwise
+from .nodes import op
 from .steps import with_scalar
 
 

@@ -14,7 +14,7 @@ from ..graph.graph import Update
 from ..graph.node import Node
 from ..graph.random import Random
 from ..numerics.expected import Expected
-from .building import op
+from .nodes import op
 from .record import Context, Op, Operand, Sample
 from .signatures import Signature, check_shape, common_dtype
 
@@ -98,7 +98,7 @@ UPDATES = [
         DTYPES + FLOAT8,
         lambda x: (x.shape, "int32", {}),
         oracle=_expect_flat_indices,
-        held_to="exact",
+        bound_text="exact",
         feature="sequences",
     ),
     Op(
@@ -111,7 +111,7 @@ UPDATES = [
         samples=_updated_samples,
         index_limits=lambda node: {1: node.size},
         keeps_values=True,
-        held_to="bit for bit",
+        bound_text="bit for bit",
         feature="sequences",
     ),
 ]

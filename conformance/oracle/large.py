@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ..graph.node import Node, evaluate, walk
 from ..ops import OPS, Contraction, Elementwise, Reduction, op
-from ..ops.windows import Box
+from ..ops.crops import Box
 from ..support.limits import MAX_ELEMENTS
 
 # Shrinking needs only a crop of the right shape. The crops of these keep the values too.

@@ -134,8 +134,8 @@ def _measure_block(dots: DotProducts, facts: Arithmetic) -> None:
 
 def _flushes(dots: DotProducts) -> bool:
     normal = FORMATS[dots.dtype].smallest_normal
-    subnormal_operand = {0: (normal / 2, 1), 1: (normal, 1)}
-    subnormal_result = {0: (1.5 * normal, 1), 1: (-normal, 1)}
+    subnormal_operand: Terms = {0: (normal / 2, 1), 1: (normal, 1)}
+    subnormal_result: Terms = {0: (1.5 * normal, 1), 1: (-normal, 1)}
     return _first_wrong(dots, [subnormal_operand, subnormal_result]) is not None
 
 

@@ -1,6 +1,10 @@
 """The vector-Jacobian product, as an op.
 
-The oracle builds the backward graph itself, and holds the backend to that graph's bounds.
+The *cotangent* of a node is the derivative of the loss by that node. Reverse-mode differentiation
+walks from y back to x, and each op's `derivative` turns its cotangent into those of its operands.
+The oracle builds this backward graph from ordinary ops, and holds the backend to their bounds. For
+y = exp(x) * w and a cotangent c, the graph is `multiply(multiply(c, w), slope)`, where the slope is
+an interval around exp(x).
 """
 
 from collections import defaultdict
@@ -15,15 +19,15 @@ from ...graph.node import Node, walk
 from ...graph.random import Random
 from ...numerics.bounds import OWN
 from ...numerics.expected import Expected
-from ..building import op
 from ..constants import tensor_constant
+from ..crops import Box, Crop, InnerRanges
 from ..kinds.composite import Composite
 from ..kinds.movement import Movement
+from ..nodes import op
 from ..record import Context, Op, Operand, Sample
 from ..registry import OPS
 from ..signatures import Signature, check_shape, common_dtype
 from ..steps import reshaped, summed_to, zeros
-from ..windows import Box, Crop, Windows
 from .rules import Decomposition, Partials, Pullback
 from .slopes import slope
 from .tape import Tape
@@ -71,6 +75,8 @@ def _pulled_back(
     tape: Tape, node: Node, cotangent: Node, operands: Sequence[Node]
 ) -> list[tuple[Node, Node]]:
     """Each of these operands of the node, with its part of the cotangent."""
+    if not node.size or not any(operand.size for operand in operands):
+        return [(operand, zeros(operand.shape, operand.dtype)) for operand in operands]
     rule = _rule_of(OPS[node.op])
     if isinstance(rule, Decomposition):
         equal = rule.function(tape, *node.args, **node.attrs)
@@ -100,12 +106,13 @@ def _rule_of(record: Op) -> Pullback | Decomposition:
 
 
 def _by_partials(rule: Partials, tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
-    if node.args.index(node.args[position]) != position:  # its first place has the whole slope
+    # An operand that stands twice, as in x / x, gets both partials at its first position.
+    if node.args.index(node.args[position]) != position:
         return zeros(node.shape, node.dtype)
     model = tape.context.model(node.dtype)
     factor = slope(rule, node, node.args[position], tape.values, model)
     factor = tape.context.adjusted_slope(node, [tape.values[arg] for arg in node.args], factor)
-    # A constant factor, such as exp2's log(2), may come last, after a product that overflows.
+    # A backend may multiply by a constant such as exp2's log(2) last, and overflow before that.
     tape.run([cotangent])
     nearly_overflows = (
         np.abs(factor.value * tape.values[cotangent].value) > model.format.largest / 4
@@ -114,7 +121,7 @@ def _by_partials(rule: Partials, tape: Tape, node: Node, position: int, cotangen
 
 
 def _by_movement(tape: Tape, node: Node, position: int, cotangent: Node) -> Node:
-    """Moving labels in place of the operand shows where each of its elements went."""
+    """Apply the op to the operand's element numbers to see where each went, and sum them back."""
     record, operand = OPS[node.op], node.args[position]
     assert isinstance(record, Movement)
     labels = [np.zeros(arg.shape, np.int32) for arg in node.args]
@@ -141,7 +148,7 @@ def _total(parts: Sequence[Node]) -> Node:
 
 
 def _conserved(each: Expected, axes: tuple[int, ...], dtype: str, output: Array) -> Expected:
-    """Each share has its own interval, but they are a subgradient only if they add up."""
+    """Tied elements may share a cotangent in any way, provided that the shares add up to it."""
     error = output.astype(np.float64).reshape(each.value.shape) - each.value
     sizes = np.maximum(np.abs(each.low), np.abs(each.high)).sum(axis=axes, keepdims=True)
     adds_up = np.abs(error.sum(axis=axes, keepdims=True)) <= 4 * FORMATS[dtype].epsilon * sizes
@@ -154,10 +161,10 @@ def _samples(x: Node, random: Random) -> Sample:
     return Sample([y, x, Operand(x.shape, x.dtype)])
 
 
-def _crop(node: Node, box: Box, inner: Windows) -> Crop:
-    """Where y lines up with x, this still is a gradient. Elsewhere the signature refuses."""
+def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
+    """This is right only if y is elementwise in x. If not, the cropped node's signature raises."""
     if node.args[0].shape != node.shape:
-        raise ValueError("every element of y may add to the window")
+        raise ValueError("every element of y may add to the box")
     return [box] * 3, {}
 
 
@@ -170,7 +177,9 @@ def _expect(node: Node, args: Sequence[Expected], context: Context) -> Expected:
     (y, x, _), tape = node.args, Tape(context)
     found = _backward(tape, y, tape.hold(args[2], y.dtype), [x], stop=[x])
     (result,) = context.expect([found.get(x) or zeros(x.shape, x.dtype)], tape.values)
-    result = replace(result, signed_zero=False, bit_exact=None, rule=f"{GRADIENT.held_to} ({OWN})")
+    result = replace(
+        result, signed_zero=False, bit_exact=None, rule=f"{GRADIENT.bound_text} ({OWN})"
+    )
     if y.args != (x,) or not (tied_axes := _rule_of(OPS[y.op]).tied_axes):
         return result
     return replace(result, for_output=partial(_conserved, result, tied_axes(y), x.dtype))
@@ -187,7 +196,7 @@ GRADIENT: Op = Op(
     crop=_crop,
     cost=_cost,
     align=lambda node, array: array if node.args[0].shape == node.shape else None,
-    held_to="as the backward graph",
+    bound_text="as the backward graph",
     feature="gradients",
     jumps=True,
 )

@@ -11,8 +11,10 @@ from ...numerics.estimate import ErrorModel
 from ...numerics.expected import Expected
 from .rules import Partials
 
-_OPERAND_ULPS = 2  # that a derivative may see its operand off by, as exp2(x log2(e)) does
-_STEEP = 16  # a steeper slope that changes by half within those ULP is beside a pole, not a kink
+# A derivative may be that of an operand this far off, as when exp(x) is exp2(x log2(e)).
+_OPERAND_ULPS = 2
+# A steeper slope that changes by half over that distance is taken to be at a pole, not a kink.
+_STEEP = 16
 
 
 def relative_error(model: ErrorModel) -> float:
@@ -62,7 +64,7 @@ def slope(
 
 
 def _around(x: Expected, spread: float, steps: int) -> list[Array]:
-    """Each operand moves by another number of steps, so that no tie is left."""
+    """Points just below and above x. Each operand has its own `steps`, which breaks any tie."""
     low, high = x.low * (1 - spread * np.sign(x.low)), x.high * (1 + spread * np.sign(x.high))
     for _ in range(steps):
         low, high = np.nextafter(low, -np.inf), np.nextafter(high, np.inf)

@@ -7,7 +7,7 @@ import numpy as np
 from ...graph.dtypes import Array
 from ...graph.node import Node, tensor
 from ...numerics.expected import Expected
-from ..building import op
+from ..nodes import op
 from ..record import Context
 from .slopes import relative_error
 
@@ -25,7 +25,7 @@ class Tape:
 
     def hold(self, value: Expected, dtype: str) -> Node:
         """A node with this value, through which no gradient flows."""
-        # A negative number is that of none of the graph's own inputs.
+        # A negative index cannot clash with the graph's own inputs.
         node = tensor(-1 - len(self.values), value.value.shape, dtype)
         self.values[node] = value
         return node

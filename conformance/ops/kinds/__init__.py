@@ -1,1 +1,1 @@
-"""The kinds of op. Each holds the oracle, samples, shrinking and cost of all its ops."""
+"""The kinds of op. Each supplies the oracle of its ops, and defaults for their other rules."""

@@ -11,7 +11,7 @@ from ...graph.dtypes import FLOATS, Array
 from ...graph.node import Node, tensor, walk
 from ...numerics.bounds import OWN
 from ...numerics.expected import Expected
-from ..building import op
+from ..nodes import op
 from ..record import Context, Op
 from ..registry import OPS
 
@@ -82,7 +82,7 @@ class Composite(Op):
             result = _with_slack(result, error / 8 if trial else error) if error.any() else result
         if self.undefined:
             result = result.with_unchecked(self.undefined(node, *values))
-        return replace(result, rule=f"{self.held_to or 'as its definition'} ({OWN})")
+        return replace(result, rule=f"{self.bound_text or 'as its definition'} ({OWN})")
 
 
 def _with_slack(x: Expected, slack: Array) -> Expected:

@@ -17,9 +17,9 @@ from ...numerics.expected import Expected, as_operand, correctly_rounded, unroun
 from ...numerics.idioms import allowing_idiom
 from ...numerics.intervals import over_intervals
 from ...numerics.precision import DOUBLE, precisely
+from ..crops import Cropper, crop_alike
 from ..options import Domain
 from ..record import Context, Op
-from ..windows import Cropper, crop_alike
 
 # The shape of the operands after the first.
 _BROADCASTS: Domain = {
@@ -47,10 +47,10 @@ class Elementwise(Op):
     undefined: Callable[..., Array] | None = None  # marks operands that have no one right answer
     # A second right answer for float operands, where standards differ. NaN where there is none.
     alternative: Callable[..., Array] | None = None
-    # Labels operands by the monotonic piece that they are in. Zero always divides pieces.
+    # Numbers the ranges on which the op is monotonic. A new range always starts at zero.
     piece: Callable[..., Array] | None = None
     domain: tuple[float, float] = (-8, 8)  # of ordinary float inputs
-    landmarks: Callable[[FloatFormat], Sequence[float]] | None = None  # zeros and thresholds
+    landmarks: Callable[[FloatFormat], Sequence[float]] | None = None  # inputs worth testing
     crop: Cropper = crop_alike
     align: Callable[[Node, Array], Array | None] = lambda node, x: np.broadcast_to(x, node.shape)
 

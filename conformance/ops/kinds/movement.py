@@ -24,7 +24,7 @@ class Movement(Op):
     """`move(*arrays, **attrs)` does it in NumPy. An attribute `value` is what it fills with."""
 
     move: Callable[..., Any]
-    is_view: bool = False  # each element of the result is one of the only operand's
+    is_view: bool = False  # it has one operand, and the result holds nothing but its elements
     align: Callable[[Node, Array], Array | None] = _align
     keeps_values: bool = True
     passes_gradients: bool = True
@@ -81,7 +81,7 @@ class Movement(Op):
             result = Expected.exactly(move(x.bit_exact, inside), result.unchecked)
         if is_known:
             return result
-        # Sending the unknown indices to one more element, which is marked, shows where they lead.
+        # To find the results of unknown indices, point those indices at an extra, marked element.
         widths = [(0, int(axis in self.inner_axes(node))) for axis in range(x.value.ndim)]
         marks = np.pad(np.zeros(x.value.shape, bool), widths, constant_values=True)
         return result.with_unchecked(move(marks, marked))

@@ -15,9 +15,9 @@ from ...numerics.bounds import OWN
 from ...numerics.estimate import ErrorModel, Estimate
 from ...numerics.expected import Expected, as_operand, within
 from ...numerics.precision import DOUBLE, precisely
+from ..crops import Box, Crop, Cropper, InnerRanges, crop_alike, whole
 from ..options import AXES, AXIS, EPSILONS, flag
 from ..record import Context, Op
-from ..windows import Box, Crop, Cropper, Windows, crop_alike, whole
 from .elementwise import overflows
 
 FloatRule = Callable[..., Expected]  # of (rows, model, **attributes other than axis and keepdims)
@@ -30,7 +30,7 @@ def reduced_axes(node: Node) -> tuple[int, ...]:
     return axis if isinstance(axis, tuple) else (axis,)
 
 
-def _crop(node: Node, box: Box, inner: Windows) -> Crop:
+def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
     if "keepdims" not in node.attrs:
         return crop_alike(node, box, inner)
     reduced = reduced_axes(node)
@@ -96,7 +96,7 @@ class Reduction(Op):
     def _on_integers(
         self, node: Node, rows: Expected, context: Context
     ) -> tuple[Expected, Array | None]:
-        """The result, and the elements of the rows that leave it open."""
+        """The result, and the mask of elements whose values are not known."""
         assert self.integers
         if self.monotonic and rows.value.dtype == bool:
             return across_interval(self.integers, rows), rows.unchecked

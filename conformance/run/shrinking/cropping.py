@@ -15,7 +15,7 @@ from ...graph.dtypes import Array
 from ...graph.graph import Graph, Update
 from ...graph.node import Node, tensor
 from ...ops import OPS, op
-from ...ops.windows import Box, shape_of, whole
+from ...ops.crops import Box, shape_of, whole
 
 _Part = tuple[Node, Box]
 

@@ -13,7 +13,7 @@ from ...graph.case import Case
 from ...graph.dtypes import FLOATS, Array
 from ...graph.node import Node, evaluate
 from ...ops import bind
-from ...ops.windows import narrowed, whole
+from ...ops.crops import narrowed, whole
 from ...oracle import Oracle
 from ...support.limits import MAX_ELEMENTS
 from ...worker import Worker
