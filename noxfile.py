@@ -174,6 +174,21 @@ def jax(session: nox.Session) -> None:
 
 
 @nox.session
+def frameworks(session: nox.Session) -> None:
+    """The tests that need PyTorch, JAX or Triton: of their adapters, and of `conformance.check`."""
+    triton = "triton; sys_platform == 'linux'"
+    install(session, "test", extra=(*EXTRAS["torch"], *EXTRAS["jax"], triton))
+    session.run("pytest", "tests/backends/frameworks", "tests/functions", *session.posargs)
+
+
+@nox.session(name="assert-close")
+def assert_close(session: nox.Session) -> None:
+    """Put right and wrong kernels through `conformance.check` and through `assert_close`."""
+    install(session, extra=EXTRAS["torch"])
+    session.run("python", "tools/functions/compare.py", *session.posargs)
+
+
+@nox.session
 def onnxruntime(session: nox.Session) -> None:
     """Run the suite on ONNX Runtime. Takes the arguments of `conformance run`."""
     install(session, extra=EXTRAS["onnxruntime"])

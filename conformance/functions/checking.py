@@ -15,6 +15,7 @@ from .shrinking import Shrinker
 from .tracing import Untraceable
 from .trials import Trials
 
+_PROFILE = "fast-idioms"
 _LEAST_TRIALS = 12  # that are made however small the budget
 _SECONDS_TO_SHRINK = 10
 
@@ -51,7 +52,7 @@ def check(
     function: Callable[..., Any],
     reference: Callable[..., Any],
     *examples: Any,
-    profile: ProfileSource = "fast-idioms",
+    profile: ProfileSource = _PROFILE,
     lengths: Mapping[str, Allowed] | None = None,
     limits: Mapping[str, tuple[float, float]] | None = None,
     contiguous: bool | Collection[str] = False,
@@ -104,10 +105,10 @@ def check(
                 )
                 conditions, failure = shrinker.shrink(), shrinker.best
             names = [*map(message.name_of, (function, reference)), *traced.arguments]
-            names += [f"profile={profile!r}"] * (profile != "fast-idioms")
-            names += [f"limits={limits!r}"] * bool(limits) + [f"fixed={fixed!r}"] * bool(fixed)
-            text = message.describe(failure, conditions, f"conformance.check({', '.join(names)}")
-            raise AssertionError(f"{names[0]} is wrong: {text}") from failure.error
+            options = {"profile": profile != _PROFILE and profile, "limits": limits, "fixed": fixed}
+            raise AssertionError(
+                message.describe(failure, conditions, names, options)
+            ) from failure.error
         summary.add(trial, outcome)
         last_right = trial if outcome.compared else last_right
         if summary.trials >= _LEAST_TRIALS and caller.clock() > deadline:

@@ -14,22 +14,29 @@ _SHOWN = 12  # elements of an array, beyond which its middle is left out
 
 
 def name_of(function: Callable[..., Any]) -> str:
-    name = getattr(function, "__name__", "")
-    return name if name.isidentifier() else type(function).__name__ if not name else "<lambda>"
+    """That of a `functools.partial` is its function's, and that of a module its class's."""
+    function = getattr(function, "func", function)
+    return getattr(function, "__name__", type(function).__name__)
 
 
-def describe(failure: Failure, conditions: Sequence[str], call: str) -> str:
-    """`call` is the start of the call of `check`, up to its last argument."""
-    lines = [failure.message]
+def describe(
+    failure: Failure, conditions: Sequence[str], names: Sequence[str], options: Mapping[str, Any]
+) -> str:
+    """`names` are those of the kernel, the reference and the examples. `options` are `check`'s."""
+    lines = [f"{names[0]} is wrong: {failure.message}"]
     if conditions:
         lines += [
             "",
             f"Of the calls that were tried, it fails only when {', and '.join(conditions)}.",
         ]
+        if failure.check == "error":
+            lines += ["If the kernel does not support that, say so with `lengths` or `contiguous`."]
     width = max(map(len, failure.arrays))
     lines += ["", "The smallest call that fails:"]
     lines += (f"  {name:{width}} = {_as_text(x, width + 5)}" for name, x in failure.arrays.items())
-    repeat = f"{call}, only={as_literal(failure.trial)!r}, seed={failure.trial.seed})"
+    keywords = [f"{name}={value!r}" for name, value in options.items() if value]
+    keywords += [f"only={_as_literal(failure.trial)!r}", f"seed={failure.trial.seed}"]
+    repeat = f"conformance.check({', '.join([*names, *keywords])})"
     return "\n".join([*lines, "", "To repeat just this call:", f"  {repeat}"])
 
 
@@ -49,7 +56,7 @@ def _as_text(x: Array, indent: int) -> str:
     return f"{kind} {one_line}"
 
 
-def as_literal(trial: Trial) -> dict[str, Any]:
+def _as_literal(trial: Trial) -> dict[str, Any]:
     """Each argument's shape, input class and layout, without the defaults at the end."""
     literal: dict[str, Any] = {}
     for name, shape in trial.shapes.items():

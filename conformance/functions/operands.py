@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..generator import floats, values
-from ..graph.dtypes import FORMATS, Array, Shape, dtype_of
+from ..graph.dtypes import FORMATS, RECORDS, Array, Shape, dtype_of
 from ..graph.random import Random
 from .tensors import Tensors
 
@@ -68,12 +68,14 @@ class Operand:
 
     @staticmethod
     def of(name: str, x: Any, tensors: Tensors, limits: tuple[float, float] | None) -> "Operand":
+        if (dtype := str(x.dtype).rpartition(".")[2]) not in RECORDS:
+            raise TypeError(f"{name} is {dtype}, and `check` takes {', '.join(RECORDS)}")
         strides = tensors.strides(x)
         order = sorted(range(x.ndim), key=lambda axis: -abs(strides[axis]))
-        is_plain = 0 in strides or [n for n in order if x.shape[n] > 1] == [
-            n for n in range(x.ndim) if x.shape[n] > 1
-        ]
-        order = list(range(x.ndim)) if is_plain else order
+        # An axis that is broadcast, or has one element, has a stride that says nothing of order.
+        long_axes = [axis for axis in order if x.shape[axis] > 1]
+        if 0 in strides or long_axes == sorted(long_axes):
+            order = sorted(order)
         return Operand(name, tensors, tensors.download(x), tuple(order), limits)
 
     @property

@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -63,11 +63,15 @@ class Reference:
             raise ValueError(f"`{option}`: the reference has no tensor named {name!r}.{hint}")
 
     def trace(self, arrays: Mapping[str, Array]) -> Trace:
-        if any(isinstance(x.tensors, TorchTensors) for x in self.operands.values()):
-            from .tracing import pytorch
+        return self._tracer({**self.arguments, **arrays})
 
-            return pytorch.trace(self._function, {**self.arguments, **arrays})
-        return array_api.trace(self._function, {**self.arguments, **arrays})
+    @cached_property
+    def _tracer(self) -> Callable[[Mapping[str, Any]], Trace]:
+        if not any(isinstance(x.tensors, TorchTensors) for x in self.operands.values()):
+            return partial(array_api.trace, self._function)
+        from .tracing import pytorch
+
+        return partial(pytorch.trace, pytorch.on_cpu(self._function))
 
     def trace_if_valid(self, arrays: Mapping[str, Array]) -> Trace | None:
         """None if the reference refuses these arguments, which it may do by any exception."""

@@ -1,7 +1,7 @@
 # ruff: noqa: E501
 """A trace's answer must be what the reference's own library computes.
 
-The tests of PyTorch run in `nox -s check`.
+The tests of PyTorch run in `nox -s frameworks`.
 """
 
 import numpy as np

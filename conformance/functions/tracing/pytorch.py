@@ -6,6 +6,7 @@ view needs a rule, and a write through one view is seen through every other.
 This is the only module that uses PyTorch's private names: dispatch modes and decompositions.
 """
 
+import copy
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -53,6 +54,14 @@ def trace(reference: Callable[..., Any], arguments: Mapping[str, Any]) -> Trace:
         {name: TorchTensors.download(x) for name, x in results.items()},
         recorder.decisions,
     )
+
+
+def on_cpu(reference: Callable[..., Any]) -> Callable[..., Any]:
+    """A copy of a module whose parameters are elsewhere. Any other reference as it is."""
+    if isinstance(reference, torch.nn.Module):
+        if not all(x.is_cpu for x in (*reference.parameters(), *reference.buffers())):
+            return copy.deepcopy(reference).cpu()  # type: ignore[no-any-return]
+    return reference
 
 
 def _dtype(x: Any) -> str:
