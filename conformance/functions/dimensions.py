@@ -25,7 +25,7 @@ Allowed = int | Collection[int] | Callable[[int], bool]  # the lengths that a ke
 Work = Callable[[Shapes], int | None]  # of the reference's trace. None if it refuses the shapes.
 
 # The lengths that find the most bugs come first: a tail after whole blocks, 1, and long rows.
-_FIRST = (65, 1, 257, 1_025, 128, 4_097, 129, 64)
+_FIRST = (99, 1, 257, 1_025, 65, 128, 4_097, 129, 64)
 _LONGEST = 4_097
 _AXIS = re.compile(r"(\w+)\.shape\[(-?\d+)\]")
 

@@ -130,9 +130,8 @@ class Shrinker:
             block = size if verdict is False else block
         if block and fails(length + -length % block + dimension.step):
             yield f"{dimension} is not a multiple of {block}"
-        elif block == 2 and length == 1:
-            yield f"{dimension} is 1"
+        elif block == 2 and length <= 3:
+            yield f"{dimension} is {length}"
+            return
         if length > max(2, dimension.step) and fails(length - dimension.step) is False:
-            yield (
-                f"{dimension} is {length:,} or more" if not block else f"{dimension} is {length:,}"
-            )
+            yield f"{dimension} is {length:,} or more"

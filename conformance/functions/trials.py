@@ -16,7 +16,7 @@ from .tensors import LAYOUTS, positions_in
 # length that a trial is about may take that much, and the others are kept to `_QUICK`.
 _WORK_PER_SECOND = 150_000
 _QUICK = 30_000
-_SHORT, _WITH_A_TAIL = 7, 65  # lengths for trials that are about something else
+_SHORT, _WITH_A_TAIL = 7, 99  # lengths for trials that are about something else
 # For the rounds of lengths. In the second, no term cancels another, and a stray zero is a maximum.
 _ROUNDS = ("ordinary", "far below zero", "small positive integers", "mixed with outliers")
 

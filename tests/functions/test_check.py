@@ -48,7 +48,7 @@ def test_a_kernel_that_is_more_precise_than_its_reference_is_right(dtype, profil
     examples = normal((4, 256), (256,), dtype=dtype)
     summary = check(partial(rms_norm, inside="float64"), reference, *examples, profile=profile)
     assert summary.judged == summary.trials
-    assert {1, 65} <= summary.lengths["x.shape[1]"] == summary.lengths["weight.shape[0]"]
+    assert {1, 99} <= summary.lengths["x.shape[1]"] == summary.lengths["weight.shape[0]"]
 
 
 def drops_the_tail(x, weight):

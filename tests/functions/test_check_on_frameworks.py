@@ -1,4 +1,4 @@
-"""`conformance.check` on PyTorch's, Triton's and JAX's kernels. `nox -s frameworks` installs them."""
+"""`check` on PyTorch's, Triton's and JAX's kernels. `nox -s frameworks` installs them."""
 
 import pytest
 

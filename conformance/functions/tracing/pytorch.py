@@ -56,12 +56,12 @@ def trace(reference: Callable[..., Any], arguments: Mapping[str, Any]) -> Trace:
     )
 
 
-def on_cpu(reference: Callable[..., Any]) -> Callable[..., Any]:
+def on_cpu(reference: Callable[..., Any]) -> Any:
     """A copy of a module whose parameters are elsewhere. Any other reference as it is."""
-    if isinstance(reference, torch.nn.Module):
-        if not all(x.is_cpu for x in (*reference.parameters(), *reference.buffers())):
-            return copy.deepcopy(reference).cpu()  # type: ignore[no-any-return]
-    return reference
+    if not isinstance(reference, torch.nn.Module):
+        return reference
+    is_there = all(x.is_cpu for x in (*reference.parameters(), *reference.buffers()))
+    return reference if is_there else copy.deepcopy(reference).cpu()
 
 
 def _dtype(x: Any) -> str:
