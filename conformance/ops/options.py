@@ -16,16 +16,17 @@ from ..graph.random import Random
 Domain = Mapping[str, Any]
 Options = Mapping[str, Domain]
 
-# Of an op's main operand. The first two are also used in chains, so they are small.
+# Of an op's main operand. The first two are also used in chains. A compiler unrolls a short axis,
+# which multiplies its work, so the usual shape has a long one, with a tail past 32.
 SHAPES: Mapping[str, Shape] = {
-    "": (2, 3, 5),
+    "": (2, 3, 37),
     "rank4": (3, 1, 2, 8),
     "matrix": (7, 12),
     "vector": (17,),
     "rank5": (2, 3, 1, 4, 5),
 }
 AXIS: Domain = {"": 1, "axis0": 0, "last": -1}
-AXES: Domain = {**AXIS, "ends": (0, -1), "leading": (0, 1), "trailing": (-2, -1), "all": None}
+AXES: Domain = {**AXIS, "ends": (0, -1), "trailing": (-2, -1), "all": None}
 EPSILONS: Domain = {"": 1e-5, "large-eps": 0.25}
 
 

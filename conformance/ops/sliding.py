@@ -93,7 +93,7 @@ def each_axis(*values: Any) -> Any:
     return cycled(*values, skip=2)
 
 
-SHAPES = {"": (2, 4, 6, 7), "1d": (2, 6, 9), "3d": (1, 4, 6, 7, 5)}
+SHAPES = {"": (2, 4, 9, 10), "1d": (2, 6, 19), "3d": (1, 4, 6, 7, 5)}
 WINDOWS: Domain = {
     "": each_axis(3),
     "k1": each_axis(1),
