@@ -12,7 +12,8 @@ from conformance.support.errors import ExitStatus
 from conformance.support.text import counted
 
 from . import overview
-from .history import Platform, Standing
+from .history import Platform
+from .standing import Standing
 from .templating import render_template
 from .text import short_line
 
@@ -32,13 +33,13 @@ class _Badge(NamedTuple):
     colour: str
     faults: int  # failures and regressions
     passing: float  # a share of the catalogue's cases
-    counts_in_worst: bool  # false where the backend is simply absent
+    is_present: bool  # a platform that simply lacks the backend is not its worst
 
 
 def render(backend: str, platforms: Sequence[Platform]) -> str:
     """The badge of one platform, or of the worst of several where the backend is available."""
     badges = [_badge(backend, platform) for platform in platforms]
-    present = [badge for badge in badges if badge.counts_in_worst]
+    present = [badge for badge in badges if badge.is_present]
     worst = max(
         present or badges, key=lambda b: (_BEST_FIRST.index(b.colour), b.faults, -b.passing)
     )
@@ -90,6 +91,8 @@ def _facts(standing: Standing) -> list[str]:
     if parts:
         verdict = standing.headline
         facts += [verdict.title.lower()] * (verdict.status == Status.NOT_RUN)
+        if verdict.status != Status.NOT_RUN and (lost := standing.record.get("lost")):
+            facts.append(short_line(f"without {', '.join(lost)}", 60))
         facts.append(short_line(standing.scope, 120))
     return facts
 

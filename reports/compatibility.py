@@ -9,9 +9,10 @@ from conformance.results import FAILURES, UNCHECKED, Status
 from conformance.support.text import counted
 
 from . import outcomes, overview, profiles
-from .history import Platform, Series, Standing
+from .history import Platform, Series
 from .outcomes import Outcome
 from .overview import Counts
+from .standing import Standing
 from .text import markdown, markdown_code, markdown_table
 
 # These name each case after a chain, a seed or a node, so their "ops" would fill the table.

@@ -28,7 +28,7 @@ def render(results: Results) -> str:
     given = results["results"] or overview.measurement_rows(results)
     for row in given:
         suites.setdefault(row["backend"], []).append(row)
-    # A run that did not earn its pass must not look green for want of a failing case.
+    # With no failing test, a run that was not checked or is incomplete would look green.
     status, sentence = overview.conclusion(results)
     if status != ExitStatus.CONFORMS and not any(row["status"] in _ELEMENTS for row in given):
         suites.setdefault("conformance", []).append(

@@ -1,6 +1,7 @@
 """Marks on a site's runs whose counts cannot be set side by side."""
 
-from .history import Series, SiteRun
+from .history import Series
+from .standing import SiteRun
 
 
 def mark_differences(catalogues: list[Series]) -> list[str]:

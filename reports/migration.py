@@ -54,7 +54,8 @@ def _row(row: Row) -> Row:
     if isinstance(ops := row.get("failing_parts"), list):  # which ops of its graph fail alone
         note = f"Also wrong alone: {', '.join(map(str, ops))}."
         note = note if ops else "Each op is right alone, so only their combination fails."
-        return row | {"notes": [*row.get("notes", ()), note]}
+        row = row.copy()
+        row["notes"] = [*row.get("notes", ()), note]
     return row
 
 

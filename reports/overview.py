@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -103,10 +103,6 @@ def deviation_uses(results: Results) -> list[DeviationUse]:
 def needs_attention(entry: DeviationRecord) -> bool:
     """Whether a report lists the entry even if it excused nothing."""
     return bool(entry.get("stale") or entry.get("excuses_anything") or entry.get("unmatched"))
-
-
-def total(counts: Counts, statuses: Iterable[str]) -> int:
-    return sum(counts.get(status, 0) for status in statuses)
 
 
 def kind(backend: BackendRecord) -> str:

@@ -44,7 +44,7 @@ class Column:
     platform: str = ""
     marks: Sequence[str] = ()
     reports: Sequence[str] = ()  # the address of each run that its results are from, newest first
-    sources: Mapping[str, int] = field(default_factory=dict)  # by case: which of them, if not 0
+    sources: Mapping[str, int] = field(default_factory=dict)  # by case: an index into `reports`
 
 
 def pack(data: object) -> str:
@@ -94,7 +94,10 @@ def _flags(outcome: Outcome) -> int:
 
 
 def details(results: Results, room: int) -> dict[str, dict[str, str | None]]:
-    """Op -> layer -> its packed block, or None if there was no room for it."""
+    """Op -> layer -> its packed block, or None if there was no room for it.
+
+    A layer is one kind of detail, such as the diagnoses of failures or the curves of errors.
+    """
     rows_by_op: dict[str, list[Row]] = {}
     for row in results["results"]:
         rows_by_op.setdefault(op_of(row["case"]), []).append(row)
@@ -103,7 +106,8 @@ def details(results: Results, room: int) -> dict[str, dict[str, str | None]]:
         for op, rows in rows_by_op.items():
             if content := build(rows, results):
                 block = pack(content) if room > 0 else None
-                # One huge block must not keep the others out, but a full page ends the packing.
+                # A block that does not fit is skipped, so that smaller ones still can. It uses up
+                # a little room all the same, so that a full page soon stops compressing blocks.
                 if block and len(block) > room:
                     room -= len(block) // 20
                     block = None

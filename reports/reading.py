@@ -24,12 +24,12 @@ _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 
 class NotResults(UsageError):
-    """The file is sound JSON, but some other tool's."""
+    """The file is valid JSON, but some other tool's."""
 
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Results are millions of small objects with no cycles, which the collector walks in vain."""
+    """Results are millions of small objects with no cycles, which only slow the collector."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -28,7 +28,7 @@ _SETTINGS = ("version", "catalogue", *_SELECTION, "deviations", "profile", "opti
 
 @dataclass(frozen=True)
 class Source:
-    """What is needed to place a file, small enough to keep for every file at once."""
+    """What tells which run a file belongs to. It is small enough to keep for every file."""
 
     path: Path
     label: str
@@ -99,7 +99,7 @@ def group(sources: Iterable[Source]) -> list[RunFiles]:
         for close in _split_at_gaps(similar)
         for run in _sharded_runs(close)
     ]
-    # An earlier site holds runs that were merged already, perhaps from these very shards.
+    # An earlier site may hold a run that was merged from these very shards. The fuller one stays.
     runs += (RunFiles([source]) for source in wholes.values())
     merged = {run.identity for run in runs if run.sources[0].shard and run.started != _NO_TIME}
     fullest = {run.identity: run for run in sorted(runs, key=lambda run: run.rows)}
@@ -211,9 +211,10 @@ def merge(parts: Sequence[Results], problems: Sequence[str] = ()) -> Results:
     if "deviations" in merged:
         merged["deviations"] = _merge_deviations(parts, merged)
 
-    run = merged["run"] = first["run"].copy()
+    run = first["run"]
     for part in parts:
-        run = merged["run"] = part["run"] | run  # such as why one shard stopped
+        run = part["run"] | run  # keys that only a later shard has, such as why it stopped
+    merged["run"] = run
     del run["shard"]
     if times := [(moment, part) for part in parts if (moment := overview.started(part))]:
         run["started"] = min(times, key=lambda pair: pair[0])[1]["run"]["started"]

@@ -9,12 +9,13 @@ from conformance.support.text import counted
 from conformance.support.textfiles import write_text
 
 from . import arithmetic, badges, compatibility, marks, overview, packing, profiles
-from .history import Platform, Series, SiteRun
+from .history import Platform, Series
 from .migration import migrate
 from .page import Surroundings, render_page
 from .reading import read_stored
 from .selection import CATALOGUE
 from .shards import RunFiles, fingerprint, merge
+from .standing import SiteRun
 from .templating import render_template
 from .text import file_names
 

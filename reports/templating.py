@@ -47,7 +47,6 @@ def _environment() -> jinja2.Environment:
         figure=text.figure,
         kind=overview.kind,
         largest_error_note=overview.largest_error_note,
-        listed=text.listed,
         not_checked=overview.not_checked,
         short_line=text.short_line,
         counted=counted,

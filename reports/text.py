@@ -1,4 +1,4 @@
-"""Words and numbers for people, and making a stranger's text harmless in each format."""
+"""Formatting numbers, and escaping untrusted text for a terminal, Markdown or a file's name."""
 
 import hashlib
 import html

@@ -1,4 +1,4 @@
-// One cell of the matrix: what some cases came to on one backend.
+// One cell of the matrix: the results of some cases on one backend.
 
 // Worst first. "?" is any status that this version lacks. Unchecked ranks with known.
 const SEVERITY = [
@@ -57,15 +57,15 @@ function caseLink(column, item, state) {
   return report ? `${report}&${linkTo(target, "").slice(1)}` : linkTo(target, state);
 }
 
-/** Rounded down, so that only all of them are 100%. */
+/** Rounded down, so that 100% means all. */
 function percentage(part, whole) {
   const share = Math.floor((100 * part) / whole);
   return share === 0 && part > 0 ? "<1%" : `${share}%`;
 }
 
 /**
- * The [leading, minor] words of a cell whose cases differ. New failures lead; without any, the share that passes
- * does. What is neither right nor wrong, such as unsupported, is named only if nothing is wrong.
+ * The [leading, minor] words of a cell whose cases differ. It leads with its new failures, or else
+ * with the share that passes. Statuses such as unsupported are named only if nothing is wrong.
  */
 function mixedWords(statuses, total) {
   const best = statuses.has("compiled") && !statuses.has("pass") ? "compiled" : "pass";
@@ -111,7 +111,7 @@ function matrixCell(column, items, level, state) {
     isOneOp && errorLabel(largestError(column, items)),
     isMixed && statusBar(shares),
   );
-  // The tint grows with the share of cases that a deviation excuses. The root keeps 1% visible.
+  // The tint grows with the share of cases that a deviation excuses. The square root keeps 1% visible.
   const excused = (statuses.get("known") ?? 0) + (statuses.get("unchecked") ?? 0);
   const style = `--tint:${(36 * Math.sqrt(excused / items.length)).toFixed(1)}%`;
   return el("td", { "data-status": status, style }, link);

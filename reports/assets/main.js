@@ -101,7 +101,7 @@ async function show() {
   filters.hidden = !flat && !["matrix", "accuracy", "deviations"].includes(name);
   showFilters(state);
   showNotices(state, name);
-  // Opening a case leaves the view behind it alone, so that focus can return to where it was.
+  // Opening a case does not redraw the view behind it, so that focus can return to where it was.
   const behind = [
     name,
     ...[...state].filter(([key]) => !["view", "case", "on", "run"].includes(key)),

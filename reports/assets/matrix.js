@@ -51,7 +51,7 @@ function groupHeading(name, path, size, open, state) {
   );
 }
 
-/** How many levels start open: as many as leave a page that can be taken in. */
+/** How many levels start open: as many as keep the table short. */
 function openDepth(items) {
   if (items.length <= FEW_ROWS) return 3;
   if (new Set(items.map((item) => `${opOf(item)}/${item.dtype}`)).size <= FEW_ROWS) return 2;

@@ -19,7 +19,7 @@ const range = (numbers) =>
   numbers.reduce(([low, high], n) => [Math.min(low, n), Math.max(high, n)], [Infinity, -Infinity]);
 const powerOfTen = (power) => (power >= -1 && power < 4 ? figure(10 ** power) : `1e${power}`);
 
-/** Gives the powers of ten near 1, where most ops do their hard work, more room than the far ones. */
+/** Gives inputs near 1, where most errors are, more of the axis than tiny or huge ones. */
 const stretched = (power) => Math.asinh(power / 2);
 
 /** Linear if the inputs are of one size, and otherwise by their power of ten on each side of zero. */
@@ -204,7 +204,7 @@ function legend(lines, profiles, notes) {
   );
 }
 
-/** The errors of a line that the matrix has and its points lack, as at NaN or on a second draw. */
+/** The errors of a line that the matrix has and its points lack, as at NaN or in a second call. */
 function unplottedErrors(line) {
   const [plotted, largest] = [plottedError(line), line.largest];
   if (!largest) return [];
@@ -241,7 +241,7 @@ function errorPlot(title, lines, notes = []) {
     ...lines.flatMap(unplottedErrors),
   ];
   const errors = every.filter(Number.isFinite);
-  // Beside a zero an absolute bound is vast in ULP. It may leave the plot rather than flatten it.
+  // Near a zero, an absolute bound is vast in ULP. The axis ignores it, or the plot would be flat.
   const ceiling = 100 * Math.max(range(errors)[1], 1);
   const bounds = points.map(([, , bound]) => bound).filter((bound) => bound && bound <= ceiling);
   const xAxis = inputAxis(points.map(([x]) => x));

@@ -20,13 +20,13 @@ function update(changes) {
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
-/** Back closes a case that was opened from this page. */
+/** Adds a history entry, so that Back closes the case. */
 function openCase(address) {
   history.pushState({ openedHere: true }, "", address);
   dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
-/** Closing takes back the step that opening added, which would otherwise lead nowhere. */
+/** Undoes the history entry that openCase added, so that one press of Back leaves the page. */
 function closeCase() {
   if (history.state?.openedHere) history.back();
   else update({ case: "", on: "" });

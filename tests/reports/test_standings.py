@@ -192,6 +192,10 @@ def test_a_badge_follows_the_verdict(results, record, build, gap):
     record(1, "numpy", kind="catalogue")
     text, colour = badge(build(), "numpy")
     assert ("· not checked ·" in text, colour) == (True, VIOLET)
+    record(2, "numpy", kind="catalogue", waived=["memory-checks"], min_checked=0.1)
+    text, colour = badge(build(), "numpy")
+    expected = {"lost": (True, GREEN), "declined": (False, GREY)}[gap]
+    assert ("· without memory-checks ·" in text, colour) == expected
 
 
 def test_a_changed_case_is_no_regression_on_the_site(results, record, build):

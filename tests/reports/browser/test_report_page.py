@@ -42,6 +42,8 @@ def test_a_fresh_run_leads_from_a_failure_to_its_case_and_to_pytest_s_log(page, 
     expect(page.locator("td.col-status")).to_have_text("fail")
     expect(page.locator("td.col-error")).to_contain_text("values are wrong")
     expect(page.locator("#environment")).to_contain_text("NumPy, with planted faults")
+    page.go_back()
+    expect(page.locator(".cause")).to_be_visible()
 
 
 def test_cards_say_what_each_backend_is(page, report):
