@@ -248,25 +248,27 @@ def _in_other_dtype(step: Step) -> Iterator[Allowed]:
     if [arg.dtype for arg in other.args] == [arg.dtype for arg in node.args]:
         return
 
-    def cast(x: Expected, source: Node, dtype: str) -> Expected:
-        if source.dtype == dtype:
+    def cast(x: Expected, source: str, dtype: str, side: str) -> Expected:
+        if source == dtype:
             return x
-        if dtype not in INTEGERS:
-            largest = FORMATS[dtype].largest
-            overflows = x.is_float and (np.abs(x.value) > largest).any()
-            if overflows and dtype == inner and step.prefers(step.rule, "saturates"):
-                x = _changed(x, lambda value: np.clip(value, -largest, largest))
-            leaf = tensor(0, source.shape, source.dtype)
-            return plain(op("cast", leaf, dtype=dtype), [x], step.usual)
         if x.is_float:  # it was stored, so it has not kept the extra bits of a fused op
-            x = _changed(x, partial(rounding.nearest, format=FORMATS[source.dtype]))
-        usual, *others = _OVERFLOWS[x.is_float]
-        chosen = (n for n in others if _outside(x, dtype).any() and step.prefers(step.rule, n))
-        return _converted(x, dtype, next(chosen, usual))
+            x = _changed(x, partial(rounding.nearest, format=FORMATS[source]))
+        if dtype in INTEGERS:
+            usual, *others = _OVERFLOWS[x.is_float]
+            others = others if _outside(x, dtype).any() else []
+            chosen = (name for name in others if step.prefers(step.rule, f"{side} {name}"))
+            return _converted(x, dtype, next(chosen, usual))
+        format = FORMATS[dtype]
+        if not x.is_float:
+            return _changed(x, lambda value: value.astype(dtype).astype("float64"))
+        overflows = side == "operand" and (np.abs(x.value) > format.largest).any()
+        if overflows and step.prefers(step.rule, "operand saturates"):
+            x = _changed(x, lambda value: np.clip(value, -format.largest, format.largest))
+        return _changed(x, partial(rounding.nearest, format=format))
 
     triples = zip(step.args, node.args, other.args, strict=True)
-    args = [cast(x, arg, leaf.dtype) for x, arg, leaf in triples]
-    yield Allowed("converted", cast(step.apply(other, args), other, node.dtype))
+    args = [cast(x, arg.dtype, leaf.dtype, "operand") for x, arg, leaf in triples]
+    yield Allowed("converted", cast(step.apply(other, args), other.dtype, node.dtype, "result"))
 
 
 def _by_formula(step: Step) -> Iterator[Allowed]:

@@ -15,8 +15,10 @@ from . import limits
 from .effect import Effect
 from .entry import Deviation, Rule
 from .nodes import computes
-from .scenario import judgements, mapped
+from .scenario import Judgement, judgements, mapped
 from .selector import Scope, producers
+
+_PATIENCE = 8  # scenarios
 
 
 @dataclass(frozen=True)
@@ -126,10 +128,7 @@ class _Ledger:
         self._hold([rule for rule in on_result if not rule.effect.takes_any_value])
         inherited = (rule for rule in on_ops if rule not in on_result)
         if self.left.any() and any(rule.selector.has_op_in(self._scope) for rule in inherited):
-            for judgement in judgements(wrong, self.left, on_ops, on_result):
-                self._take(*judgement)
-                if not self.left.any():
-                    return
+            self._hold_scenarios(judgements(wrong, self.left, on_ops, on_result))
         self._hold(on_result)
 
     @property
@@ -164,6 +163,21 @@ class _Ledger:
             return False
         is_selected = rule.selector.match(node, self._scope) is not None
         return is_selected and not any(map(computes, producers(node)))
+
+    def _hold_scenarios(self, outcomes: Iterable[Judgement]) -> None:
+        """One that would leave most values unchecked waits a little for one that does not."""
+        blind: list[Judgement] = []
+        waited = 0
+        for each in outcomes:
+            is_blind = 2 * np.count_nonzero(each.right & each.unchecked) > self._wrong.compared
+            self._take(each.rules, each.right & ~(each.unchecked & is_blind), each.unchecked)
+            blind += [each] * bool(is_blind)
+            explained = np.any([~self.left, *(other.right for other in blind)], axis=0)
+            waited += explained.all()
+            if not self.left.any() or waited > _PATIENCE:
+                break
+        for each in blind:
+            self._take(*each)
 
     def _hold(self, rules: Sequence[Rule]) -> None:
         waiting = {rule: self._inside(rule.effect) for rule in rules if self.left.any()}

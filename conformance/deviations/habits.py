@@ -125,7 +125,7 @@ def _explained(
         if not set(suspects).isdisjoint(judgement.rules):
             right |= judgement.right
             checked |= bool((judgement.right & ~judgement.unchecked).any())
-        if right[left].all():
+        if checked and right[left].all():
             break
     return right & checked
 

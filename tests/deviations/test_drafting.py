@@ -120,7 +120,7 @@ def test_failures_are_drafted_by_cause(load_text, judged):
     x = tensor(0, (2,), "float32")
     findings = {
         "unary/abs/float32/a": unary("abs", "float32", [1e-40, 1], [0, 1]),
-        "unary/sqrt/float64/a": unary("sqrt", "float64", [1e-310, 1], [0, 1]),
+        "unary/sqrt/float64/a": unary("sqrt", "float64", [1e-310, 2], [0, 2**0.5]),
         "fused/chain/float32/a": judged(op("sum", op("ceil", x)), [[1e-40, 1]], 1),
         "reduce/max/float32/a": unary("max", "float32", [nan, 1], 1),
         "reduce/min/float16/a": unary("min", "float16", [nan, 1], 1),

@@ -116,6 +116,13 @@ FAULTS = {
         [3 * 2**24, -(2**31)],
         [3 * 2**24, 5],
     ),
+    "float64 in float32, saturating": (
+        "dtypes = 'float64'\ncomputes_in = 'float32'",
+        chain(vector(dtype="float64"), "negative"),
+        [[1e300, 0.1]],
+        [-float(np.finfo("float32").max), -float(np.float32(0.1))],
+        [-1e38, -float(np.float32(0.1))],
+    ),
     "a constant behind a view": (
         "pattern = 'x * 0'\nbecomes = '0'",
         op("multiply", A, op("broadcast_to", constant(0, "float32"), shape=(2,))),
@@ -230,6 +237,13 @@ def test_the_ops_of_a_formula_have_their_own_faults(faults, judged):
 def test_selection_by_length(faults, node):
     loaded = faults(*(f"check = 'timeout'\nlength = [{n}, inf]" for n in (601, 600)))
     assert excuse(Finding("timeout", ""), CASE, loaded, Graph(node)) == loaded[1:]
+
+
+def test_an_answer_that_is_checked_goes_before_one_that_is_left_open(faults, judged):
+    body = "ops = 'add'\n"
+    loaded = faults(body + "becomes = 'x // (y - y)'", body + "behaviour = 'saturates'")
+    result = account(judged(SUM_OF_BYTES, [[200, 255], [100, 3]], [255, 255]), CASE, loaded)
+    assert (result.entries, result.unchecked) == (loaded[1:], False)
 
 
 def test_a_cast_wraps_unless_the_entry_names_it(faults, judged):
