@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from conformance import Capabilities, Check, Graph, Kernel, Kind, Unavailable, op, tensor
-from conformance.support import cache
+from conformance.support import cache, machine
 
 from . import compilers, environment, spellings, translation
 from .plan import Plan
@@ -105,7 +105,7 @@ class TinygradBackend:
                 environment.fingerprint(),
                 cache.digest_files([*(_HERE / name for name in _PLAN_SOURCES), *self.sources]),
                 self.compiler.fingerprint,
-                cache.cpu_features(),
+                machine.cpu_identity(),
             )
         self.plan(SMALL_GRAPH)
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import os
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -20,13 +21,14 @@ _AMD_FILE = Path(__file__).parents[1] / "amd" / "deviations.toml"
 # it inherits from.
 _OWN_FILES = {
     "CStyleLanguage": "c-style",
-    "ClangRenderer": "clang",
-    "LLVMRenderer": "llvm",
+    "ClangRenderer": "clang llvm-cpu",
+    "LLVMRenderer": "llvm untyped-stores",
     "CPULLVMRenderer": "llvm-cpu",
     "NIRRenderer": "nir",
-    "LVPRenderer": "lvp",
+    "LVPRenderer": "lvp untyped-stores",
     "NAKRenderer": "nak",
-    "X86Renderer": "x86",
+    "X86Renderer": "x86 untyped-stores",
+    "WGSLRenderer": "wgsl",
 }
 # Where a renderer lacks an op or a dtype, tinygrad emulates it. These files have those faults.
 _EMULATIONS = {
@@ -37,6 +39,7 @@ _EMULATIONS = {
     "FDIV": "reciprocal",
     "half": "emulated-float16",
     "__bf16": "emulated-bfloat16",
+    "long": "emulated-int64",
 }
 # What each renderer is known to lack. This is written down rather than read from the renderer, so
 # that one which loses its square root is not excused for the emulation that it then gets.
@@ -48,7 +51,10 @@ _LACKS = {
     "LVPRenderer": "EXP2 SQRT __bf16",
     "NAKRenderer": "SQRT __bf16",
     "X86Renderer": "EXP2 LOG2 SIN __bf16",
+    "OpenCLRenderer": "FDIV",
+    "WGSLRenderer": "FDIV __bf16 long",
 }
+_FLOAT16_IS_OPTIONAL = ("OpenCLRenderer", "WGSLRenderer")  # an extension of the device
 
 
 @dataclass(frozen=True)
@@ -81,9 +87,9 @@ def identify(device: Any) -> Compiler:
 def deviation_files(renderer: Any) -> list[Path]:
     """The known faults of the front end, of its emulations, and of this renderer."""
     ancestors = [cls.__name__ for cls in type(renderer).__mro__]
-    lacks = _lacks(renderer, ancestors)
+    lacks = {*_lacks(renderer, ancestors), *os.environ.get("EMULATED_DTYPES", "").split(",")}
     names = [file for name, file in _EMULATIONS.items() if name in lacks]
-    names += [file for name, file in _OWN_FILES.items() if name in ancestors]
+    names += [file for name in ancestors[::-1] for file in _OWN_FILES.get(name, "").split()]
     files = [*sorted(_FOLDER.glob("frontend*.toml")), *(_FOLDER / f"{name}.toml" for name in names)]
     return [*files, _AMD_FILE] if "AMDLLVMRenderer" in ancestors else files
 
@@ -93,7 +99,8 @@ def _lacks(renderer: Any, ancestors: Sequence[str]) -> Collection[str]:
     if hasattr(renderer, "known_to_lack"):
         return list(renderer.known_to_lack)
     if listed := next((name for name in ancestors if name in _LACKS), None):
-        return _LACKS[listed].split()
+        optional = {"half"} if listed in _FLOAT16_IS_OPTIONAL else set()
+        return {*_LACKS[listed].split(), *(optional - _native_dtypes(renderer))}
     return _EMULATIONS.keys() - {op.name for op in renderer.code_for_op} - _native_dtypes(renderer)
 
 

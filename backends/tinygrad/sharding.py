@@ -1,5 +1,7 @@
 """Works out from a graph alone how its tensors are split across devices."""
 
+import numpy as np
+
 from conformance import Graph, Node
 from conformance.ops import walk
 
@@ -44,4 +46,7 @@ def notes(graph: Graph) -> list[str]:
             found.append(f"{node.op} has sharded operands of different ranks")
         if node.op in ("stack", "concatenate") and 0 < len(operands) < len(node.args):
             found.append(f"{node.op} has a whole operand beside a sharded one")
+        reduced = np.ravel(node.attrs["axis"]) if "keepdims" in node.attrs else ()
+        if graph.sizes and len(node.shape) > 1 and any(a in split[node.args[0]] for a in reduced):
+            found.append(f"{node.op} reduces across shards of a dynamic tensor")
     return list(dict.fromkeys(found))

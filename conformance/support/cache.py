@@ -16,13 +16,9 @@ from typing import Any
 
 import platformdirs
 
-from . import machine
-
 SIZE_LIMIT = 1 << 30
 _TRIMS_PER_LIMIT = 64  # on average, the size is checked this often while a limit's worth is written
 _DIGEST_SIZE = 20
-
-cpu_features = machine.cpu_identity
 
 
 def directory() -> Path:

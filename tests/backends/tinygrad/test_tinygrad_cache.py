@@ -13,11 +13,11 @@ PROGRAM = """
 import json, os
 import numpy as np
 from conformance import Graph, op, tensor
-from conformance.support import cache
+from conformance.support import machine
 from ours.ctypes import CtypesBackend
 
 if features := os.environ.get("FEATURES"):
-    cache.cpu_features = lambda: features
+    machine.cpu_identity = lambda: features
 
 class Watched(CtypesBackend):
     generated = 0
