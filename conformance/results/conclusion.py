@@ -77,7 +77,9 @@ def _gaps(
     covered: Mapping[str, Coverage], absent: list[str], run: Run, named: bool
 ) -> Iterator[str]:
     """Why a run in which nothing failed has not earned "Conforms"."""
-    if not any(each.selected for each in covered.values()) and not absent:
+    # A catalogue's run has rows even for a backend that is absent.
+    has_rows = any(each.selected for each in covered.values())
+    if not has_rows and (run.get("kind") == "catalogue" or not absent):
         yield "there was no case to run"
         return
     if not named and not any(each.checked for name, each in covered.items() if name != "numpy"):

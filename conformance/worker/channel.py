@@ -65,7 +65,8 @@ def _reduce_array(array: Array) -> tuple[Any, ...]:
     # NumPy's own pickling copies bfloat16, and would make a read-only array arrive read-only.
     data = raw_bytes(array)
     # Of the array and not of a memoryview, which CPython's collector may free while it is in use.
-    buffer = pickle.PickleBuffer(data if data.flags.writeable else data.copy())
+    exported: Any = data if data.flags.writeable else data.copy()
+    buffer = pickle.PickleBuffer(exported)
     return _rebuild_array, (buffer, array.dtype, array.shape)
 
 
