@@ -37,12 +37,15 @@ def composites(xp: Any) -> Table:
         result = top + xp.log(xp.sum(xp.exp(x - top), axis=axis, keepdims=True))
         return result if keepdims else xp.squeeze(result, axis=axis)
 
+    def less_maximum(x: Any, axis: int) -> Any:
+        return x - xp.max(x, axis=axis, keepdims=True) if x.shape[axis] else x
+
     def softmax(x: Any, axis: int) -> Any:
-        weights = xp.exp(x - xp.max(x, axis=axis, keepdims=True))
+        weights = xp.exp(less_maximum(x, axis))
         return weights / xp.sum(weights, axis=axis, keepdims=True)
 
     def log_softmax(x: Any, axis: int) -> Any:
-        shifted = x - xp.max(x, axis=axis, keepdims=True)
+        shifted = less_maximum(x, axis)
         return shifted - xp.log(xp.sum(xp.exp(shifted), axis=axis, keepdims=True))
 
     def rms_norm(x: Any, axis: int, eps: float) -> Any:

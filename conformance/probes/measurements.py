@@ -33,11 +33,13 @@ def measure(subject: Subject, run: Run) -> Arithmetic | None:
     with suppress(NoAnswer), np.errstate(all="ignore"):
         if list(dots([{0: (1, 1), 1: (2, 1), _LAST: (-1, 1)}])) != [2]:
             return None
-        facts["operand_bits"] = _operand_bits(dots)
+        if (bits := _operand_bits(dots)) == 1:
+            return None  # no format is that narrow, so it is a fault and not a precision
+        facts["operand_bits"] = bits
         _measure_accumulator(dots, facts)
         facts["flushes_subnormals"] = _flushes(dots)
         if subject.op != "sum":
-            facts["fused"] = _is_fused(dots, facts["operand_bits"])
+            facts["fused"] = _is_fused(dots, bits)
         _measure_stability(dots, facts)
     return facts if "operand_bits" in facts else None
 
@@ -86,6 +88,8 @@ def _measure_accumulator(dots: DotProducts, facts: Arithmetic) -> None:
     least, *larger = exponents = _exponents(dots.dtype)
     ones = dict.fromkeys(range(1, _LAST), _term(1, least))
     bits = _first_wrong(dots, ({0: _term(1, e), **ones, _LAST: _term(-1, e)} for e in larger))
+    if bits and (bits == 1 or _first_wrong(dots, [ones, {0: _term(1, least + bits)}])):
+        return  # the terms are misread, which says nothing of the accumulator
     facts["accumulator_bits"] = bits or len(exponents)
     if bits is None:
         facts["accumulator_wider"] = True

@@ -82,6 +82,11 @@ def test_an_order_that_depends_on_the_call_or_on_the_batch_shows():
     }
 
 
+def test_operands_that_are_misread_are_not_taken_for_a_narrow_accumulator():
+    backend = with_table(matmul=lambda x, y: np.minimum(x, 8) @ y)
+    assert "accumulator_bits" not in measured(backend, "matmul", "float32")
+
+
 def test_nothing_is_recorded_of_an_op_that_is_wrong_or_declined():
     def decline(graph, inputs):
         raise NoAnswer
