@@ -1,5 +1,7 @@
 """The project's tasks. `nox --list` shows them, and arguments after `--` are passed on."""
 
+import json
+import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -58,11 +60,54 @@ def bench(session: nox.Session) -> None:
         session.run("python", "benchmarks/gl_matmul.py")
 
 
-@nox.session
-def tinygrad_0_13(session: nox.Session) -> None:
-    """Test `tinygrad:<DEV>` on the oldest tinygrad that it supports."""
-    install_with_toolchain(session, "test", extra=("tinygrad==0.13.*",))
+@nox.session(name="old-tinygrad")
+@nox.parametrize("release", ["0.12", "0.13"])
+def old_tinygrad(session: nox.Session, release: str) -> None:
+    """Test that `tinygrad:<DEV>` runs its features on an older release, and says what it lacks."""
+    install_with_toolchain(session, "test", extra=(f"tinygrad=={release}.*",))
     session.run("pytest", "tests/backends/tinygrad/test_tinygrad_devices.py", *session.posargs)
+
+
+def run_on_system_driver(session: nox.Session, backend: str, *packages: str) -> None:
+    """Run the suite on a backend whose driver these Debian packages supply, if none is there."""
+    probe = ["conformance", "backends", "--json", backend]
+    said = session.run(*probe, silent=True, stderr=None, success_codes=[0, 3])
+    if said and not (record := json.loads(said)[backend])["available"]:
+        if not shutil.which("apt-get") or os.geteuid():
+            remedy = f"as root, `apt-get install {' '.join(packages)}` gives one for the CPU"
+            session.error(f"{record['reason']}. It needs a driver: {remedy}.")
+        session.run("apt-get", "update", "-qq", external=True)
+        options = ["-y", "-qq", "--no-install-recommends"]
+        variables = {"DEBIAN_FRONTEND": "noninteractive"}
+        session.run("apt-get", "install", *options, *packages, env=variables, external=True)
+    session.run("conformance", "run", "-b", backend, *session.posargs)
+
+
+@nox.session(name="tinygrad-opencl")
+def tinygrad_opencl(session: nox.Session) -> None:
+    """Run the suite on tinygrad's OpenCL device. Takes the arguments of `conformance run`."""
+    install(session)
+    run_on_system_driver(session, "tinygrad:CL", "pocl-opencl-icd")
+
+
+@nox.session(name="tinygrad-webgpu")
+def tinygrad_webgpu(session: nox.Session) -> None:
+    """Run the suite on tinygrad's WebGPU device. Takes the arguments of `conformance run`."""
+    install(session, extra=EXTRAS["webgpu"])
+    run_on_system_driver(session, "tinygrad:WEBGPU", "mesa-vulkan-drivers", "libvulkan1")
+
+
+@nox.session(name="every-backend")
+def every_backend(session: nox.Session) -> None:
+    """Run the standard level on each bundled backend that needs no GPU. It takes hours."""
+    install_with_toolchain(session)
+    names = ["numpy", "ctypes", "gl", "lvp", "nak", "tinygrad:CPU"]
+    names += ["amd-rdna3", "amd-rdna4", "amd-cdna"]
+    options = ["--level", "standard", *session.posargs]
+    others = ["tinygrad-opencl", "tinygrad-webgpu", "torch", "torch-compile", "jax", "onnxruntime"]
+    for name in others:  # each has an environment of its own
+        session.notify(name, [*options, "--out", f"conformance-report/{name}"])
+    session.run("conformance", "run", *(f"--backend={name}" for name in names), *options)
 
 
 @nox.session

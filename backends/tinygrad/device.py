@@ -25,6 +25,10 @@ _DEV = re.compile(
 # With no interface named, tinygrad may take a GPU away from its kernel driver and use it over PCI.
 _KERNEL_DRIVERS = {"AMD": "KFD", "NV": "NVK"}
 _ACCELERATORS = ("AMD", "CUDA", "DSP", "HIP", "METAL", "NV", "QCOM")
+_DRIVER_REMEDIES = {
+    "CL": "install an OpenCL driver; Debian's pocl-opencl-icd needs no GPU",
+    "WEBGPU": "pip install dawn-python; on Linux also a Vulkan driver, such as mesa-vulkan-drivers",
+}
 _STORAGE = ("DISK", "NPY", "RDMA", "TINYFS")
 
 
@@ -43,6 +47,7 @@ class DeviceBackend(TinygradBackend):
                 dev if self._target["gpus"] is not None else f"+{dev}"
             )
         super().__init__(dev)
+        self.remedy = _DRIVER_REMEDIES.get(self._name, self.remedy)
         self._outside_module = ""
         self._batches: cpu_batches.CpuBatches | None = None
 
