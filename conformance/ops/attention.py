@@ -138,7 +138,7 @@ def _rotary_signature(x: Node, cos: Node, sin: Node, *, interleaved: bool = Fals
 def _rotary(x: Node, cos: Node, sin: Node, interleaved: bool) -> Node:
     length = x.shape[-1]
     if interleaved:
-        a, b = sliced(x, -1, 0, length, 2), sliced(x, -1, 1, length, 2)
+        a, b = sliced(x, -1, 0, length, 2), sliced(x, -1, min(1, length), length, 2)
     else:
         a, b = sliced(x, -1, 0, length // 2), sliced(x, -1, length // 2, length)
     first = op("subtract", op("multiply", a, cos), op("multiply", b, sin))
