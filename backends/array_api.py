@@ -10,7 +10,7 @@ import array_api_compat
 import numpy as np
 
 from conformance import Capabilities, Graph, Kernel, Unavailable, Unsupported
-from conformance.dtypes import Array
+from conformance.dtypes import DTYPES, Array
 
 from .composites import Table, composites, in_float32
 from .numpy import math_library
@@ -68,8 +68,10 @@ class ArrayApiBackend:
             versions={package: str(version)},
             kind="software" if "cpu" in device.lower() else "hardware",
             deviations=[Path(__file__).with_name(name) for name in _DEVIATIONS.get(package, ())],
-            dtypes=self._dtypes,
+            ops=self._table.keys() - {"constant"},
+            dtypes=self._dtypes.keys() & DTYPES,
             features=("outputs", "dynamic", "strided"),
+            may_decline=True,  # a library may lack an op for one of its dtypes
         )
 
     def _find_device(self) -> Any:
@@ -84,9 +86,6 @@ class ArrayApiBackend:
         raise Unavailable(reason, f"name one of {', '.join(map(str, devices))}")
 
     def compile(self, graph: Graph) -> Kernel:
-        if missing := graph.ops - self._table.keys():
-            raise Unsupported(f"{self._name} has no {', '.join(sorted(missing))}")
-
         def kernel(*inputs: Array, **sizes: int) -> Any:
             operands = [self._from_numpy(x) for x in inputs]
             try:

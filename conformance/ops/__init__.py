@@ -5,6 +5,7 @@ A package can add ops with the names here: see docs/reference/architecture.md.
 
 from ..graph.node import Attributes, evaluate, walk
 from ..graph.size import with_sizes
+from ..numerics.bounds import formula, ulps
 from . import signatures
 from .activations import ACTIVATIONS
 from .advanced_indexing import INDEX
@@ -68,6 +69,7 @@ __all__ = [
     "evaluate",
     "final_states",
     "flag",
+    "formula",
     "graph_from_json",
     "graph_to_json",
     "op",
@@ -77,6 +79,7 @@ __all__ = [
     "signatures",
     "split_arguments",
     "tensor_constant",
+    "ulps",
     "walk",
     "with_sizes",
 ]
