@@ -40,13 +40,13 @@ def run(args: argparse.Namespace) -> int:
     if args.shard and args.seed is None:
         raise UsageError("--shard needs --seed, so that the shards are parts of one run")
     arguments.limit_threads()
-    from ..fuzz.command import Plan, fuzz
+    from ..fuzz.command import Budget, fuzz
     from ..run.options import Options
 
     options = Options.from_arguments(args, kind="fuzz")
     if args.shard:
         options.recorded["shard"] = list(args.shard)
-    plan = Plan(
+    budget = Budget(
         seed=secrets.randbelow(10**6) if args.seed is None else args.seed,
         start=args.start,
         count=args.count,
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
         shard=args.shard or (1, 1),
         shrink_seconds=args.shrink_time,
     )
-    return fuzz(options, plan)
+    return fuzz(options, budget)
 
 
 def _natural(text: str) -> int:

@@ -6,23 +6,24 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..numerics.display import counted
-from ..results import Conclusion, Results, Status
+from ..results import Category, Results, Status, category, shown_status
 from ..run.arguments import cores
 from ..run.backend import OpenBackend
 from ..run.options import Options
+from ..run.pool import Submit, process_pool
 from ..run.report import interrupts_ignored
 from ..run.session import Session
 from ..support.console import Console, near
 from ..support.errors import ExitStatus
 from ..support.privacy import public_path
 from .finds import Failure, Finds
-from .generating import Generator
-from .pool import Submit, searchers
-from .searching import Batch, Searcher
+from .graphs import Generator
+from .search import Batch, Searcher
 
 ROWS_KEPT = 2_000  # of the graphs that did not fail; later ones are only counted
 _BATCH = 16
@@ -30,7 +31,7 @@ _PROGRESS_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Plan:
+class Budget:
     """Which graphs to try, and for how long."""
 
     seed: int
@@ -47,54 +48,49 @@ class Plan:
             yield batch
 
 
-def fuzz(options: Options, plan: Plan) -> ExitStatus:
+def fuzz(options: Options, budget: Budget) -> ExitStatus:
     """Raises UsageError."""
     with Session(options) as session:
         (backend,) = session.backends.values()
         session.begin(0)
         session.terminal.stop()
         if not backend.checker:
-            return session.finish(session.results(), conclusion=_without_start(backend))
-        campaign, interrupted = _Campaign(session, plan), False
+            return session.finish(session.results())
+        campaign, interrupted = _Campaign(session, budget), False
         try:
-            jobs = _jobs(session, backend, plan)
-            with searchers(session, plan.seed, jobs) as submit:
+            jobs = _jobs(session, backend, budget)
+            with process_pool(session, jobs, partial(Searcher, seed=budget.seed)) as submit:
                 campaign.search(submit, jobs)
         except KeyboardInterrupt:
             interrupted = True
         with interrupts_ignored():
             results = campaign.results()
-        return session.finish(results, interrupted, campaign.conclusion())
+        return session.finish(results, interrupted)
 
 
-def _without_start(backend: OpenBackend) -> Conclusion:
-    if backend.status_without_start == Status.UNAVAILABLE:
-        return Conclusion(ExitStatus.NOT_CHECKED, f"Not checked: {backend.name} is unavailable.")
-    return Conclusion(ExitStatus.DOES_NOT_CONFORM, f"{backend.name} broke as it started.")
-
-
-def _jobs(session: Session, backend: OpenBackend, plan: Plan) -> int:
+def _jobs(session: Session, backend: OpenBackend, budget: Budget) -> int:
     assert backend.checker
     wanted = 1 if session.options.in_process else session.options.jobs or cores()
-    wanted = len(list(itertools.islice(plan.batches(), wanted))) or 1
-    trial = Generator(backend.checker.capabilities, plan.seed).trial(plan.start)
-    return session.processes_allowed(wanted, [trial.case()] if trial else [])[0]
+    wanted = len(list(itertools.islice(budget.batches(), wanted))) or 1
+    case = Generator(backend.checker.capabilities, budget.seed).case(budget.start)
+    return session.processes_allowed(wanted, [case] if case else [])[0]
 
 
 class _Campaign:
-    def __init__(self, session: Session, plan: Plan) -> None:
+    def __init__(self, session: Session, budget: Budget) -> None:
         assert session.options.out
-        self._session, self._plan = session, plan
+        self._session, self._budget = session, budget
         self._console = Console()
         self._finds = Finds(Path(session.options.out))
         self._statuses: Counter[str] = Counter()
         self._unshrunk: dict[int, Failure] = {}  # by index, until it is among the finds
         self._rows = 0
-        self._console.say((f"Fuzzing with --seed {plan.seed}", "bold"))
+        self._omitted: Counter[str] = Counter()  # by category: graphs that have no row
+        self._console.say((f"Fuzzing with --seed {budget.seed}", "bold"))
 
     def search(self, submit: Submit, jobs: int) -> None:
         began = shown = time.time()
-        deadline, batches = began + self._plan.seconds, self._plan.batches()
+        deadline, batches = began + self._budget.seconds, self._budget.batches()
         running: set[Future[Any]] = set()
         waiting: list[Failure] = []
         while True:
@@ -118,26 +114,40 @@ class _Campaign:
         self, waiting: list[Failure], batches: Iterator[list[int]], deadline: float
     ) -> tuple[Any, ...] | None:
         """Failures come first. Those that are left when the time is well past stay as they are."""
-        seconds = self._plan.shrink_seconds
+        seconds = self._budget.shrink_seconds
         while waiting and time.time() < deadline + seconds:
             failure = waiting.pop(0)
             if not self._finds.absorb(failure):
                 return Searcher.shrink, failure, seconds, set(self._finds.first), self._finds.folder
             del self._unshrunk[failure.index]
         if time.time() < deadline and (indices := next(batches, None)):
-            return Searcher.check, indices, deadline, self._rows < ROWS_KEPT
+            return Searcher.check, indices, deadline
         return None
 
     def _count(self, batch: Batch) -> None:
-        self._statuses += batch.statuses
         self._unshrunk |= {failure.index: failure for failure in batch.failures}
-        for trial, outcome in batch.others[: ROWS_KEPT - self._rows]:
-            self._session.keep(trial.case(), outcome)
-            self._rows += 1
+        self._statuses.update(failure.outcome.row["status"] for failure in batch.failures)
+        self._omitted.update({Category.FAILED: len(batch.failures)})
+        for case, outcome in batch.others:
+            self._statuses[shown_status(outcome.row)] += 1
+            if self._rows < ROWS_KEPT:
+                self._session.keep(case, outcome)
+                self._rows += 1
+            else:
+                self._omitted[category(outcome.row)] += 1
+        for index, problem in batch.suite_faults.items():
+            lead = f"Graph {index} was passed over, for a fault in the suite itself: "
+            self._console.say((lead, "yellow"), problem)
+        self._statuses += Counter(
+            {Status.UNJUDGED: len(batch.suite_faults), Status.UNSUPPORTED: batch.impossible}
+        )
+        self._omitted += Counter(
+            {Category.UNJUDGED: len(batch.suite_faults), Category.UNCLAIMED: batch.impossible}
+        )
 
     def _found(self, failure: Failure) -> None:
         if self._finds.add(failure):
-            self._console.say((f"Found {failure.trial.id}: ", "red"), str(failure.trial.graph))
+            self._console.say((f"Found {failure.case.id}: ", "red"), str(failure.case.graph))
         del self._unshrunk[failure.index]
 
     def results(self) -> Results:
@@ -147,15 +157,21 @@ class _Campaign:
             if failure.index not in recorded and not self._finds.absorb(failure):
                 self._found(failure)
         for failure in self._finds.noted():
-            self._session.keep(failure.trial.case(), failure.outcome)
+            self._session.keep(failure.case, failure.outcome)
         results = self._session.results()
-        results["run"]["seed"] = self._plan.seed
+        results["run"]["seed"] = self._budget.seed
+        if self._budget.start:
+            results["run"]["start"] = self._budget.start
         if self._finds.first:
             self._finds.save()
             results["run"]["case_files"] = [public_path(self._finds.file)]
-            self._console.say(f"The finds and their scripts are in {near(self._finds.folder)}")
+            finds, folder = counted(len(self._finds.first), "find"), near(self._finds.folder)
+            self._console.say(f"The failures come down to {finds}, saved with scripts in {folder}")
         (record,) = results["backends"].values()
         record["counters"] = {f"graphs {status}": n for status, n in sorted(self._statuses.items())}
+        record["omitted_rows"] = dict(
+            self._omitted - Counter({Category.FAILED: len(self._finds.first)})
+        )
         # Random graphs can pass by every entry without showing that it is stale.
         entries = results["deviations"].items()
         results["deviations"] = {key: entry for key, entry in entries if not entry.get("stale")}
@@ -164,12 +180,3 @@ class _Campaign:
     def _summary(self) -> str:
         counts = ", ".join(f"{count:,} {status}" for status, count in self._statuses.most_common())
         return counted(self._statuses.total(), "graph") + (f" ({counts})" if counts else "")
-
-    def conclusion(self) -> Conclusion:
-        after = f"{self._summary()} of seed {self._plan.seed}"
-        if self._finds.first:
-            sentence = f"Does not conform: {counted(len(self._finds.first), 'find')} in {after}."
-            return Conclusion(ExitStatus.DOES_NOT_CONFORM, sentence)
-        if any(self._statuses[each] for each in (Status.PASS, Status.KNOWN, Status.COMPILED)):
-            return Conclusion(ExitStatus.CONFORMS, f"No new fault in {after}.")
-        return Conclusion(ExitStatus.NOT_CHECKED, f"Not checked: no value was compared in {after}.")

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ..graph.case import Case
 from ..graph.dtypes import RECORDS
 from ..ops import OPS, Movement
 from ..run.checker import Outcome
 from ..support.messages import gist
 from ..support.textfiles import write_text
-from .trial import Trial, cases_file
+from .cases_file import cases_file
 
 # After this many failures have shrunk to one signature, others that contain it are not shrunk.
 _CONVINCING = 3
@@ -31,7 +32,7 @@ class Signature(NamedTuple):
 @dataclass(frozen=True)
 class Failure:
     index: int
-    trial: Trial
+    case: Case
     outcome: Outcome
     script: Path | None = None
 
@@ -40,7 +41,7 @@ class Failure:
         finding = self.outcome.row["findings"][0]
         if finding["check"] == "error":
             return Signature("error", gist(finding["message"]))
-        graph = self.trial.graph
+        graph = self.case.graph
         computing = frozenset(name for name in graph.ops if not isinstance(OPS[name], Movement))
         kinds = frozenset(RECORDS[node.dtype].kind for node in graph.nodes)
         return Signature(finding["check"], "", (computing or graph.ops) | graph.features, kinds)
@@ -79,7 +80,7 @@ class Finds:
 
     def save(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        write_text(self.file, cases_file([each.trial for each in self.first.values()]))
+        write_text(self.file, cases_file([each.case for each in self.first.values()]))
 
     def noted(self) -> list[Failure]:
         """Each find, with its count in its row."""

@@ -1,52 +1,46 @@
-"""What a backend claims, sorted by the kind of each op's record. A new op needs no entry here."""
+"""What a backend claims, sorted by class of op. A new op needs no entry here."""
 
+from ..generator.classes import TYPICAL, class_of
 from ..graph.dtypes import RECORDS
-from ..graph.node import Node, tensor
+from ..graph.node import Node
 from ..graph.protocol import Capabilities
-from ..ops import OPS, Contraction, Elementwise, Movement, Op, Reduction
+from ..graph.random import Random
+from ..ops import OPS, Movement, Op
 
-# What other ops are built from, and index arithmetic: compilers have most of their rules for these.
-_MUCH_REWRITTEN = """
-    add multiply floor_divide remainder maximum negative less divide sum max pad slice reshape
-"""
-_FAVOUR = 4
+_FAVOUR = 4  # how much more often a typical op is drawn: compilers have most rules for those
+_MOST_COST = 200_000
+_MOST_PRECISE_COST = 200  # the references of float64 come from mpmath
 
 
 class Vocabulary:
     def __init__(self, claims: Capabilities) -> None:
-        dtypes = RECORDS if claims.dtypes is None else claims.dtypes
-        names = OPS if claims.ops is None else claims.ops
         self.features = frozenset(claims.features)
-        self.dtypes = [dtype for dtype in RECORDS if dtype in dtypes]
+        self.dtypes = [name for name in RECORDS if claims.dtypes is None or name in claims.dtypes]
         self.ops = [
             record
             for name, record in sorted(OPS.items())
-            if (record.feature in self.features if record.feature else name in names)
-            and record.feature != "devices"  # those are put around a whole graph
+            if not record.feature  # those are put around a whole graph
+            and (claims.ops is None or name in claims.ops)
             and set(record.dtypes) & set(self.dtypes)
         ]
         self._names = {"input", "constant", *(record.name for record in self.ops)}
-        self.kinds: dict[str, list[Op]] = {}  # with each op as often as it is to be drawn
+        self._classes: dict[str, list[Op]] = {}
         for record in self.ops:
-            weight = _FAVOUR if record.name in _MUCH_REWRITTEN.split() else 1
-            self.kinds.setdefault(_kind(record), []).extend([record] * weight)
-        self.comparisons = self.kinds.get("comparison", [])
+            kind = class_of(record.name)
+            weight = 1 + _FAVOUR * TYPICAL[kind].split().count(record.name)
+            self._classes.setdefault(kind, []).extend([record] * weight)
 
-    def has(self, node: Node) -> bool:
-        return node.op in self._names and node.dtype in self.dtypes
+    def pick(self, kind: str, dtype: str, random: Random) -> Op:
+        """An op of the class that takes the dtype, or any op if none is claimed."""
+        suited = [each for each in self._classes.get(kind, ()) if dtype in each.dtypes]
+        return random.pick(suited or self.ops)
 
-
-def _kind(record: Op) -> str:
-    if record.name == "where" or record.family == "cast":
-        return "selection" if record.name == "where" else "cast"
-    if not isinstance(record, Elementwise):
-        kinds = {Movement: "layout", Reduction: "reduction", Contraction: "contraction"}
-        return next((name for kind, name in kinds.items() if isinstance(record, kind)), "other")
-    operands = record.arity
-    if "int32" not in record.dtypes:
-        is_exact = record.strict.of("float32").tolerance is None
-        return "piecewise" if is_exact else "function"
-    if operands == 1:
-        return "piecewise"
-    _, dtype, _ = record.infer([tensor(0, (), "int32")] * operands, {})
-    return "comparison" if dtype == "bool" else "arithmetic"
+    def allows(self, node: Node) -> bool:
+        """Whether the node is claimed, and cheap enough to judge."""
+        is_claimed = node.feature in self.features if node.feature else node.op in self._names
+        if not is_claimed or node.dtype not in self.dtypes or len(node.shape) > 6:
+            return False
+        if node.is_leaf or isinstance(OPS[node.op], Movement):
+            return True
+        precise = any(arg.dtype == "float64" for arg in node.args)
+        return OPS[node.op].cost(node) <= (_MOST_PRECISE_COST if precise else _MOST_COST)

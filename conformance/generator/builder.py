@@ -54,8 +54,9 @@ def shape_name(shape: Sequence[int]) -> str:
 class Builder:
     """Makes the inputs of one graph, and remembers which of them need values of their own."""
 
-    def __init__(self, dtype: str = "float32") -> None:
+    def __init__(self, dtype: str = "float32", values: Values = exact) -> None:
         self.dtype = dtype
+        self.values = values  # of its constants
         self._own: dict[Node, Values | None] = {}
 
     def new(self, shape: Shape, values: Values | None = None, dtype: str = "") -> Node:
@@ -72,11 +73,9 @@ class Builder:
     def known(self, shape: Shape, values: Values | None = None, dtype: str = "") -> Node:
         """A tensor constant."""
         dtype, random = dtype or self.dtype, Random(f"constant {shape} {len(self._own)}")
-        return tensor_constant((values or exact)(random, dtype, math.prod(shape)).reshape(shape))
-
-    def limit(self, node: Node, low: float, high: float) -> Node:
-        """Require a computed operand to stay within limits. Only a `Growth` can see to that."""
-        raise ValueError("the values of a computed operand are not known")
+        return tensor_constant(
+            (values or self.values)(random, dtype, math.prod(shape)).reshape(shape)
+        )
 
     def cases(
         self,

@@ -16,7 +16,6 @@ from .casts import CASTS
 from .constants import ARANGE, TENSOR_CONSTANT, tensor_constant
 from .convolutions import CONVOLUTIONS
 from .einsum import EINSUM
-from .first_release import FIRST_DTYPES, FIRST_OPS
 from .gradients.backward import GRADIENT
 from .gradients.rules import Decomposition, Partials, Pullback
 from .indexing import GATHERS, SCATTERS
@@ -48,8 +47,6 @@ from .updates import UPDATES, after, final_states, positions
 
 __all__ = [
     "ELEMENTWISE",
-    "FIRST_DTYPES",
-    "FIRST_OPS",
     "OPS",
     "Attributes",
     "Composite",

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from conformance import Call, Case, Graph, Result, Size, Update, bind, constant, op, tensor
-from conformance.dtypes import DTYPES
-from conformance.ops import FIRST_DTYPES, FIRST_OPS, OPS, graph_from_json, graph_to_json
+from conformance.ops import graph_from_json, graph_to_json
 
 A, B = tensor(0, (4, 6), "float32"), tensor(1, (4, 6), "float32")
 N = Size("n", 0, 4)
@@ -56,12 +55,6 @@ N = Size("n", 0, 4)
 def test_what_is_refused(build, words):
     with pytest.raises(ValueError, match=words):
         build()
-
-
-def test_the_first_release_had_117_ops_and_13_dtypes():
-    assert (len(FIRST_OPS), len(FIRST_DTYPES)) == (117, 13)
-    assert OPS.keys() >= FIRST_OPS
-    assert set(DTYPES) >= FIRST_DTYPES
 
 
 def program():

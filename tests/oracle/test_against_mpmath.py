@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from conformance import Graph, Random, op, tensor
-from conformance.cases import floats
 from conformance.dtypes import FLOATS, FORMATS
+from conformance.generator import floats
 from conformance.numerics import rounding
 from conformance.ops import ELEMENTWISE, OPS, Reduction
 from conformance.oracle import Oracle

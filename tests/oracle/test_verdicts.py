@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from conformance import Graph, Random, constant, op, tensor
-from conformance.cases import floats
 from conformance.dtypes import FLOATS, FORMATS, bits
+from conformance.generator import floats
 from conformance.numerics import rounding
 from conformance.ops import ELEMENTWISE
 from conformance.oracle import Oracle

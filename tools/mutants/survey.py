@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from conformance.fuzz.generating import Generator
+from conformance.fuzz.graphs import Generator
 from conformance.results import Status, shown_status
 from conformance.run.catalogue import select
 from conformance.support.discovery import find_backend
@@ -73,4 +73,4 @@ def _fuzzed(ids):
     with Worker(find_backend("tinygrad:CPU")) as worker:
         generator = Generator(worker.probe(), FUZZ_SEED)
     indices = sorted(int(case_id.rpartition("-")[2]) for case_id in ids)
-    return [generator.trial(index).case() for index in indices]
+    return [generator.case(index) for index in indices]

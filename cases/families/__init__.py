@@ -1,0 +1,1 @@
+"""Cases that are written out: sizes, whole programs, and patterns that tempt a rewrite."""

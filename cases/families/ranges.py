@@ -1,0 +1,112 @@
+"""Integer ops on operands whose ranges a compiler can work out, tested at the ends of the result's.
+
+If it takes a result's range for narrower than it is, it folds a comparison that should stay. If it
+mistakes a sign, it picks the wrong division. The data holds every pair of values in the ranges.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from conformance import Case, Node, Random, constant, op
+from conformance.dtypes import Array, integer_range
+from conformance.generator import integers
+from conformance.generator.builder import Builder
+
+from ..kit.shorthand import fused, standard_if, with_constant
+
+_Range = tuple[int, int]  # both ends included, and at most `_SIDE` values
+_SIDE = 8
+_ANY = [(-8, -3), (-4, 0), (-3, 4), (0, 5), (2, 4)]
+_FACTORS = [(-4, -1), (-1, 2), (1, 4)]
+_DIVISORS = [(-5, -2), (1, 4), (-4, -4), (4, 4)]
+_MASKS = [(-4, -1), (0, 5), (-1, -1), (6, 6)]
+_SECOND_RANGES = {
+    **dict.fromkeys(("add", "subtract", "multiply", "maximum", "minimum"), _FACTORS),
+    **dict.fromkeys(("floor_divide", "remainder", "fmod"), _DIVISORS),
+    **dict.fromkeys(("bitwise_and", "bitwise_or", "bitwise_xor"), _MASKS),
+    **dict.fromkeys(("left_shift", "right_shift"), ((0, 3), (2, 2))),
+}
+# Each reaches a limit of int8 or uint8, or goes one past it.
+_NEAR_A_BYTE = [(-129, -122), (-128, -121), (120, 127), (121, 128), (-1, 6), (248, 255), (249, 256)]
+
+
+def cases() -> Iterator[Case]:
+    groups: dict[str, Callable[[Node, Node], Sequence[Node]]] = {
+        **{name: partial(_results, name) for name in _SECOND_RANGES},
+        "cast": _through_a_byte,
+        "max": _scaled_maxima,
+    }
+    for (name, expressions), dtype in product(groups.items(), ("int32", "int64")):
+        builder = Builder(dtype)
+        x = builder.new((_SIDE**2,))
+        y = builder.new(x.shape, partial(_counting, _SIDE))
+        output, level = op("stack", *expressions(x, y)), standard_if(dtype == "int32")
+        classes = {"all-pairs": partial(_counting, 1)}
+        yield from fused(builder, output, classes, "ranges", level, name)
+    yield from _wrapping_casts()
+
+
+def _wrapping_casts() -> Iterator[Case]:
+    """A cast that wraps takes a value out of the range that its own dtype gave it."""
+    pairs = [(f"uint{n}", f"int{n}") for n in (32, 8, 16, 64)] + [("uint32", "int8")]
+    for position, (source, target) in enumerate([*pairs, *(pair[::-1] for pair in pairs)]):
+        builder = Builder(source)
+        x = op("cast", builder.new((256,)), dtype=target)
+        flags = [
+            with_constant("less", x, 0),
+            with_constant("greater", x, integer_range(target)[1] // 2),
+        ]
+        results = [
+            with_constant("maximum", x, 0),
+            with_constant("floor_divide", x, 3),
+            with_constant("remainder", x, 3),
+        ]
+        output = op("stack", *(op("cast", flag, dtype=target) for flag in flags), *results)
+        classes, level = {"wide": integers.anything}, standard_if(position % len(pairs) == 0)
+        yield from fused(builder, output, classes, f"to-{target}", level, "cast-less")
+
+
+def _counting(step: int, random: Random, dtype: str, count: int) -> Array:
+    """Up by one after each `step` elements, from a random start."""
+    return ((np.arange(count) // step) % _SIDE + random.pick(range(-40, 40))).astype(dtype)
+
+
+def _within(x: Node, ends: _Range) -> Node:
+    low, high = ends
+    if low == high:
+        return constant(low, x.dtype)
+    return with_constant("add", with_constant("remainder", x, high - low + 1), low)
+
+
+def _results(name: str, x: Node, y: Node) -> list[Node]:
+    """Each is four times the op's result, plus two bits that say whether it is at an end."""
+    results = []
+    for first, second in product(_ANY, _SECOND_RANGES[name]):
+        values = (np.arange(low, high + 1) for low, high in (first, second))
+        possible = getattr(np, name)(*np.meshgrid(*values))
+        z = op(name, _within(x, first), _within(y, second))
+        ends = (
+            with_constant("less", z, possible.min() + 1),
+            with_constant("greater", z, possible.max() - 1),
+        )
+        for at_end in ends:
+            z = op("add", with_constant("multiply", z, 2), op("cast", at_end, dtype=z.dtype))
+        results.append(z)
+    return results
+
+
+def _through_a_byte(x: Node, y: Node) -> list[Node]:
+    return [
+        op("add", op("cast", op("cast", _within(x, ends), dtype=byte), dtype=x.dtype), y)
+        for ends, byte in product(_NEAR_A_BYTE, ("int8", "uint8"))
+    ]
+
+
+def _scaled_maxima(x: Node, y: Node) -> list[Node]:
+    """A factor can be taken out of a maximum only if it is never negative."""
+    rows, others = (op("reshape", each, shape=(_SIDE, _SIDE)) for each in (x, y))
+    column = op("slice", others, start=(0, 0), stop=(_SIDE, 1))
+    return [op("max", op("multiply", rows, _within(column, ends)), axis=1) for ends in _ANY]

@@ -1,0 +1,39 @@
+"""Operands that overlap in one buffer, and views of views."""
+
+from collections.abc import Iterator
+
+from conformance import Case, op
+from conformance.dtypes import Shape
+from conformance.generator.builder import Builder
+from conformance.generator.values import exact, ordinary
+from conformance.generator.views import corner
+
+_ORDINARY = {"ordinary": ordinary}
+_OVERLAPPING: dict[str, tuple[str, Shape, Shape]] = {
+    "matrices": ("matmul", (7, 12), (12, 8)),
+    "matrix-vector": ("matmul", (7, 12), (12,)),
+    "vector-matrix": ("matmul", (12,), (12, 7)),
+    "batched": ("matmul", (3, 5, 8), (3, 8, 6)),
+    "rank3": ("subtract", (5, 6, 8), (5, 6, 8)),
+}
+
+
+def cases() -> Iterator[Case]:
+    for form, (name, left, right) in _OVERLAPPING.items():
+        builder = Builder()
+        stored = builder.new((13,) * max(len(left), len(right)))
+        output = op(name, corner(stored, left), corner(stored, right, far=True))
+        family = "matmul" if name == "matmul" else "binary"
+        yield from builder.cases(f"{family}/{name}", f"{form}-shared", output, {"exact": exact})
+    builder = Builder()
+    x = builder.new((16, 32))
+    gram = op("matmul", x, op("transpose", x))
+    yield from builder.cases("matmul/matmul", "by-its-transpose", gram, {"exact": exact})
+
+    for name, family, form in (("tanh", "unary", "nested"), ("add", "binary", "nested-by-nested")):
+        builder = Builder()
+        output = op(name, *(builder.view("nested", (5, 6, 8)) for _ in form.split("-by-")))
+        yield from builder.cases(f"{family}/{name}", f"rank3-{form}", output, _ORDINARY, "quick")
+    builder = Builder()
+    output = op("sum", builder.view("offset", (3, 4, 5, 2)), axis=(2, 3), keepdims=True)
+    yield from builder.cases("reduce/sum", "rank4-axes23-keepdims-offset", output, _ORDINARY)

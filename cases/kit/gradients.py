@@ -1,0 +1,174 @@
+"""The vector-Jacobian product of every differentiable op, by each of its float operands."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from conformance import Case, Graph, Level, Node, Random, constant, op
+from conformance.dtypes import FLOATS, FORMATS, Array, Shape
+from conformance.generator import floats, roles
+from conformance.generator.builder import Builder, Classes, words
+from conformance.generator.covering import Row, covering, in_groups_of
+from conformance.generator.growth import Growth
+from conformance.generator.values import (
+    Values,
+    distinct,
+    exact,
+    one_of,
+    ordinary,
+    sprinkled,
+    within,
+)
+from conformance.ops import Elementwise, Op, Reduction
+
+from .applied import applied, first, form_of, usual_dtype, usual_options, usual_shape
+from .chains import DATA
+from .edges import edge_shapes
+from .features import level_of
+
+_LENGTH = 512
+
+
+class _Gradient(NamedTuple):
+    builder: Builder
+    forward: Node
+    output: Node
+
+
+def _gradient(record: Op, dtype: str, shapes: Mapping[str, Shape], row: Row) -> _Gradient:
+    """By the float input that `row["by"]` names. Raises ValueError."""
+    _, builder, y, _ = applied(record, dtype, shapes[row["x_shape"]], row)
+    inputs = {f"by_{x}": x for x in Graph(y).inputs if x.dtype in FLOATS}
+    if row["by"] not in inputs or y.dtype not in FLOATS:
+        raise ValueError("there is no such float operand")
+    # No cotangent is zero, which would hide the derivative.
+    cotangent = builder.new(y.shape, exact, y.dtype)
+    return _Gradient(builder, y, op("gradient", y, inputs[row["by"]], cotangent))
+
+
+def _operands(record: Op) -> list[str]:
+    return [f"by_{name}" for name in roles.operand_names(record)]
+
+
+def _cases(
+    record: Op, row: Row, each: _Gradient, level: Level, count: int | None
+) -> Iterator[Case]:
+    form = form_of(row if len(_operands(record)) > 1 else row | {"by": ""})
+    classes = first(_classes(record, each.builder.dtype), count)
+    return each.builder.cases(f"gradient/{record.name}", form, each.output, classes, level)
+
+
+def cases(record: Op) -> Iterator[Case]:
+    """The usual options by every operand, then each other option and shape once."""
+    dtype, is_elementwise = usual_dtype(record), isinstance(record, Elementwise)
+    shapes = {**record.shapes, "": (_LENGTH,)} if is_elementwise else record.shapes
+    usual = {"x_shape": "", **usual_options(record)}
+    seen: set[Node] = set()
+    for by in _operands(record):
+        with suppress(ValueError):
+            each = _gradient(record, dtype, shapes, row := usual | {"by": by})
+            level: Level = "quick" if level_of(record) != "full" and not seen else "standard"
+            seen.add(each.output)
+            yield from _cases(record, row, each, "smoke" if record.name == "tanh" else level, None)
+
+    def build(row: Row) -> _Gradient:
+        if not (each := _gradient(record, dtype, shapes, row)).forward.size:
+            raise ValueError("the empty ones come later")
+        return each
+
+    options = {name: list(domain) for name, domain in record.options.items()}
+    factors = {"x_shape": list(shapes)[is_elementwise:][:2], **options, "by": _operands(record)}
+    level = "full" if level_of(record) == "full" else "standard"
+    for row, each in (
+        covering(factors, in_groups_of(1, options), build, record.name) if options and seen else ()
+    ):
+        if each.output not in seen:
+            seen.add(each.output)
+            yield from _cases(record, row, each, level, 1)
+    if seen:
+        yield from _at_edges(record, dtype)
+        yield from _of_constants(record, dtype)
+
+
+def other_dtypes(record: Op) -> Iterator[Case]:
+    shapes = {"": (_LENGTH,) if isinstance(record, Elementwise) else usual_shape(record)}
+    for dtype in (each for each in record.dtypes if each in FLOATS and each != usual_dtype(record)):
+        with suppress(ValueError):
+            row = {"x_shape": "", **usual_options(record), "by": _operands(record)[0]}
+            level: Level = "quick" if record.name == "multiply" else "full"
+            is_standard = dtype == "float16" and level_of(record) == "quick" and level == "full"
+            each = _gradient(record, dtype, shapes, row)
+            yield from _cases(record, row, each, "standard" if is_standard else level, None)
+
+
+def _at_edges(record: Op, dtype: str) -> Iterator[Case]:
+    """Rank 0, and each empty axis. An elementwise op treats its axes alike."""
+    shapes = {name: each for name, each in edge_shapes(record).items() if 0 in each or not each}
+    for name in list(shapes)[: 2 if isinstance(record, Elementwise) else None]:
+        for by in _operands(record)[::-1]:
+            with suppress(ValueError):
+                row = {"x_shape": name, **usual_options(record), "by": by}
+                row |= (
+                    {"axis": "all"}
+                    if not shapes[name] and "all" in record.options.get("axis", ())
+                    else {}
+                )
+                each = _gradient(record, dtype, shapes, row)
+                classes = first(_classes(record, dtype), 1)
+                if isinstance(record, Elementwise):
+                    low = max(record.domain[0], 0.25)
+                    classes = {"ordinary": within(low, min(record.domain[1], low + 2))}
+                prefix = f"gradient/{record.name}"
+                yield from each.builder.cases(prefix, words("edge", name), each.output, classes)
+                break
+
+
+def _of_constants(record: Op, dtype: str) -> Iterator[Case]:
+    """The cotangent and every other operand are constants, so most of the backward graph folds."""
+    for attempt in range(12):
+        random = Random(f"gradient {record.name} {attempt}")
+        growth = Growth(DATA[attempt % len(DATA)], random)
+        role = "scalar" if isinstance(record, Elementwise) else "constant"
+        with suppress(ValueError):
+            x = growth.new(usual_shape(record), dtype=dtype)
+            supply = partial(roles.in_role, growth, role, record, random)
+            y = roles.apply(growth, record, x, random, usual_options(record), supply)
+            cotangent = op("broadcast_to", constant(3, y.dtype), shape=y.shape)
+            output = op("gradient", y, x, cotangent)
+            if growth.value(output).any():
+                yield growth.program([output]).case(f"gradient/{record.name}/{dtype}/constants")
+                return
+
+
+def _classes(record: Op, dtype: str) -> Classes:
+    zeros = sprinkled(exact, one_of(0), 4)
+    if not isinstance(record, Elementwise):
+        if record.family in ("index", "conv") and record.name.startswith(("sort", "topk", "max")):
+            return {"distinct": distinct, "exact": exact}
+        more = {"zeros": zeros, "distinct": distinct} if isinstance(record, Reduction) else {}
+        return {"ordinary": ordinary, "exact": exact, **more}
+    if record.arity > 1:
+        usual = within(0.25, 4) if record.name == "power" else ordinary
+        return {"ordinary": usual, "exact": exact, "zeros": zeros}
+    usual, rare = within(*record.domain), {"thresholds": _thresholds(record, dtype)}
+    if record.domain[0] < 0:
+        rare |= {"zeros": one_of(0.0, -0.0), "tiny": floats.tiny}
+    if record.domain[1] > 1:
+        rare["large"] = partial(_large, record.domain[0] < -1)
+    # A derivative that vanishes is known only to within a share of its ordinary size, which the
+    # values around it show.
+    return {"ordinary": usual} | {name: sprinkled(usual, rare[name], 3) for name in rare}
+
+
+def _thresholds(record: Elementwise, dtype: str) -> Values:
+    """Where an op changes its formula, at each point and on both sides."""
+    landmarks = record.landmarks(FORMATS[dtype]) if record.landmarks else []
+    points = [x for x in (*landmarks, -1, 1, 2) if abs(x) < 200] + [0.0]
+    return partial(floats.near, points=points)
+
+
+def _large(is_signed: bool, random: Random, dtype: str, count: int) -> Array:
+    """Beyond where exp overflows, so that a branch that is not taken may hold an infinity."""
+    values = floats.between(random, dtype, count, 8, 200 if dtype == "float16" else 2_000)
+    return floats.signed(random, values) if is_signed else values
