@@ -41,7 +41,7 @@ def groups_of(failures: Sequence[Evidence], attempted: Sequence[Evidence]) -> li
         taken = {each for group in groups for each in (*group.own, *group.relatives)}
         left = [each for each in left if each not in taken]
     groups = _joined_by_code(groups, attempted)
-    chains = []
+    chains: list[Evidence] = []
     for chain in left:
         hosts = [] if chain.was_shrunk else [g for g in groups if _may_explain(g, chain)]
         (max(hosts, key=lambda g: len(g.own)).users if hosts else chains).append(chain)

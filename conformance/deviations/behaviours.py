@@ -285,6 +285,16 @@ def _by_formula(step: Step) -> Iterator[Allowed]:
     yield Allowed("formula", x)
 
 
+def _within_share_of_terms(step: Step, x: Expected) -> Expected | None:
+    """The size of a sum's terms is the same op on the magnitudes of its float operands."""
+    if not x.is_float:
+        return None
+    sizes = [Expected.exactly(np.abs(arg.value)) if arg.is_float else arg for arg in step.args]
+    share = step.rule.effect.max_of_terms or 0
+    most = rounding.finite_or_zero(share * np.abs(step.usual(sizes, step.node).value))
+    return x.widened_to(x.value - most).widened_to(x.value + most)
+
+
 def bit_patterns(x: Expected, source: str, dtype: str) -> Expected:
     """A bitcast from floats to integers that keeps an interval, where the oracle gives it up."""
     ends = [np.asarray(end).astype(source).view(dtype) for end in (x.low, x.high)]
@@ -311,6 +321,8 @@ def behaviour_of(effect: Effect) -> Behaviour:
     """Every effect as a behaviour, which does nothing if the effect is only limits."""
     if effect.becomes:
         return Behaviour(instead=_by_formula)
+    if effect.max_of_terms:
+        return Behaviour(result=_within_share_of_terms)
     if effect.computes_in:
         return Behaviour(instead=_in_other_dtype)
     return BEHAVIOURS.get(effect.behaviour, Behaviour())

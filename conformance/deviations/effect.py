@@ -26,6 +26,7 @@ class Effect:
     behaviour: str = ""
     computes_in: str = ""
     becomes: str = ""
+    max_of_terms: Share | None = None
     symptom: tuple[str, ...] = ()
     input_range: tuple[Range, ...] = ()
     max_ulp: Ceiling | None = None
@@ -35,8 +36,8 @@ class Effect:
 
     @property
     def predicts(self) -> bool:
-        """Whether it says what the backend computes, rather than how far off that may be."""
-        return bool(self.behaviour or self.computes_in or self.becomes)
+        """Whether it says how the backend computes the op, and so needs the op's operands."""
+        return bool(self.behaviour or self.computes_in or self.becomes or self.max_of_terms)
 
     @property
     def has_ceiling(self) -> bool:
@@ -66,6 +67,7 @@ class Effect:
             self.behaviour and f"it {behaviour}",
             self.computes_in and f"it is computed in {self.computes_in}",
             self.becomes and f"it is computed as {self.becomes}",
+            self.max_of_terms and f"an error of at most {self.max_of_terms:g} of the terms' size",
             self.symptom and "only " + ", or ".join(SYMPTOMS[name] for name in self.symptom),
             self.input_range and "an input " + " or ".join(map(_in_words, self.input_range)),
             self.max_ulp and f"at most {self.max_ulp:g} ULP",

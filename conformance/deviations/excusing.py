@@ -73,7 +73,7 @@ def _selecting(
 ) -> dict[Rule, Deviation]:
     """The rules for this check and case that select the graph, or that a formula may lead to."""
     wrong = finding.mismatches
-    scope = Scope(wrong.graph, wrong.node) if wrong else Scope(graph) if graph else None
+    scope = Scope.of(wrong) if wrong else Scope(graph) if graph else None
     return {
         rule: entry
         for entry in entries
@@ -99,7 +99,7 @@ def why_not_excused(
     wrong = finding.mismatches
     ledger = wrong and _Ledger(wrong, fitting)
     for rule, entry in entry_of.items():
-        if wrong and not rule.selector.has_op_in(Scope(wrong.graph, wrong.node)):
+        if wrong and not rule.selector.has_op_in(Scope.of(wrong)):
             continue
         if rule not in fitting:
             key = "message" if rule.selector.message else "notes"
@@ -116,7 +116,7 @@ class _Ledger:
     """
 
     def __init__(self, wrong: Mismatches, rules: Sequence[Rule]) -> None:
-        self._wrong, self._scope = wrong, Scope(wrong.graph, wrong.node)
+        self._wrong, self._scope = wrong, Scope.of(wrong)
         self.left = np.ones(len(wrong.indices), bool)
         self.taken: Counter[Rule] = Counter()
         self._unchecked = 0  # how many were excused where any value would have been

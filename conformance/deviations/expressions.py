@@ -13,7 +13,7 @@ import numpy as np
 from ..graph.dtypes import DTYPES
 from ..graph.node import Node, constant
 from ..ops import OPS, Reduction, op
-from .nodes import operand_dtype
+from .nodes import is_elementwise, operand_dtype
 
 SELECTED_OP = "op"  # in a formula, the op that the entry selected, with its attributes
 OPERANDS = ("x", "y", "z")  # what a formula calls the operands, where no pattern names them
@@ -155,8 +155,17 @@ def matches(pattern: Term, node: Node, named: Mapping[str, Node]) -> Iterator[Ma
         for args in (node.args, node.args[::-1]) if node.op in _COMMUTATIVE else (node.args,):
             ways: list[Mapping[str, Node]] = [{node.op: node, **named}]
             for term, arg in zip(pattern.args, args, strict=True):
+                term = _unless_implicit(term, arg, node)
                 ways = [more for way in ways for more in matches(term, arg, way)]
             yield from ways
+
+
+def _unless_implicit(term: Term, operand: Node, reader: Node) -> Term:
+    """`broadcast_to(y)` also stands for an operand that an elementwise op broadcasts by itself."""
+    is_implicit = is_elementwise(reader) and operand.shape != reader.shape
+    if is_implicit and isinstance(term, Call) and term.op == "broadcast_to":
+        return term.args[0]
+    return term
 
 
 def build(formula: Term, named: Mapping[str, Node], replaced: Node) -> Node:
@@ -177,7 +186,7 @@ def build(formula: Term, named: Mapping[str, Node], replaced: Node) -> Node:
                 raise ValueError(f"{replaced.op} has no operand {term}")
             return named[str(term)]
         source = replaced if term.op in (SELECTED_OP, replaced.op) else named.get(term.op)
-        attrs = {**(source.attrs if source else _axes(term, replaced)), **dict(term.attrs)}
+        attrs = {**(source.attrs if source else _implied(term, replaced)), **dict(term.attrs)}
         args = operands(term.args, operand_dtype(replaced))
         if term.op == "cast" and args[0].dtype == attrs.get("dtype"):
             return args[0]
@@ -191,8 +200,10 @@ def build(formula: Term, named: Mapping[str, Node], replaced: Node) -> Node:
     return result
 
 
-def _axes(term: Call, replaced: Node) -> Mapping[str, Any]:
-    """Another reduction in a reduction's formula runs over the same axes."""
+def _implied(term: Call, replaced: Node) -> Mapping[str, Any]:
+    """The attributes that an op of a formula takes from the op that it replaces."""
+    if term.op == "reshape":
+        return {"shape": replaced.args[0].shape}
     if "keepdims" not in replaced.attrs or not isinstance(OPS[term.op], Reduction):
         return {}
     return {name: replaced.attrs[name] for name in ("axis", "keepdims")}

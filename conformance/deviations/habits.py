@@ -85,7 +85,7 @@ def find_habits(
     """The titles of the habits that explain what the entries do not, and what is still left."""
     if not (wrong := finding.mismatches):
         return [], np.zeros(0, bool)
-    left, scope = account(finding, case_id, entries).left, Scope(wrong.graph, wrong.node)
+    left, scope = account(finding, case_id, entries).left, Scope.of(wrong)
     assert left is not None
     known = [rule for rule in rules_for(finding, case_id, entries) if rule.is_about_ops]
     tries = min(max(_WORK // work_of_a_pass(wrong), 1), MOST_TRIES)

@@ -38,9 +38,9 @@ _SELECTOR_KEYS = [field.name for field in fields(Selector)]
 _RULE_KEYS = [*_SELECTOR_KEYS, *(field.name for field in fields(Effect))]
 _ENTRY_KEYS = ("check", "reason", "backends", "when", "forms")  # which a form cannot set
 # The keys that take a list of texts, or else one text.
-_LISTS = {*_SELECTOR_KEYS, "symptom", "backends"} - {"length"}
+_LISTS = {*_SELECTOR_KEYS, "symptom", "backends"} - {"length", "reads_updated"}
 _LIMITS = ("symptom", "input_range", "max_ulp", "max_abs", "max_share")
-_PREDICTIONS = ("behaviour", "computes_in", "becomes")
+_PREDICTIONS = ("behaviour", "computes_in", "max_of_terms", "becomes")
 _HEADER = re.compile(r"\s*\[\[\s*deviation\s*\]\]")
 
 

@@ -60,7 +60,7 @@ def measure(
 ) -> Measurement:
     """Summarise a finding, leaving out the elements that the case's deviations excuse already."""
     wrong = finding.mismatches
-    scope = Scope(wrong.graph, wrong.node) if wrong else Scope(graph) if graph else None
+    scope = Scope.of(wrong) if wrong else Scope(graph) if graph else None
     nodes = list(filter(computes, walk(scope.roots))) if scope else []
     nodes = nodes or [node for node in (scope.roots if scope else ()) if not node.is_leaf]
     habits, left = find_habits(finding, case_id, entries)

@@ -268,11 +268,14 @@ def judgements(
     most: int = MOST_TRIES,
 ) -> Iterator[Judgement]:
     """Judge the `wanted` elements in each scenario in which a rule takes effect."""
-    scope, result = Scope(wrong.graph, wrong.node), wrong.node
+    scope, result = Scope.of(wrong), wrong.node
     tries = max(_WORK // work_of_a_pass(wrong), _FEWEST_TRIES)
     # Of a lone elementwise op, only the wanted elements are computed: often a few of thousands.
     indices, cropped = wrong.indices[wanted], None
-    if is_elementwise(result) and all(arg.is_leaf for arg in result.args):
+    is_lone = all(
+        x.op == "constant" or (x.is_leaf and x.shape == result.shape) for x in result.args
+    )
+    if is_elementwise(result) and is_lone:
         cropped = _on_vectors(result, len(indices))
         scope = Scope(wrong.graph, cropped)
 
@@ -286,7 +289,7 @@ def judgements(
 
 def work_of_a_pass(wrong: Mismatches) -> int:
     """About how many elements the oracle computes to judge this result once."""
-    elements = sum(node.size for node in Scope(wrong.graph, wrong.node).nodes)
+    elements = sum(node.size for node in Scope.of(wrong).nodes)
     has_trials = wrong.comparison.expected.statistical or wrong.comparison.jointly_wrong
     return (1 + elements) * (_TRIALS if has_trials else 1)
 
@@ -311,7 +314,7 @@ def _only_at(
     """A hook that computes just these elements of the result, as `cropped`."""
 
     def pick(array: Array) -> Array:
-        return np.broadcast_to(array, node.shape).ravel()[indices]
+        return array.ravel()[indices]
 
     def put_back(array: Array) -> Array:
         whole = np.zeros(node.size, array.dtype)

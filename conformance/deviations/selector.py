@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..graph.graph import Graph, Update
 from ..graph.node import Node, walk
 from ..ops import OPS, Composite
-from ..oracle.findings import Finding
+from ..oracle.findings import Finding, Mismatches
 from ..oracle.propagate import derivative_of
 from ..support import globs
 from . import expressions
@@ -21,10 +21,16 @@ class Scope:
     """The part of a graph that a finding is about: what `result` is computed from, or all of it."""
 
     def __init__(self, graph: Graph, result: Node | None = None) -> None:
-        self.graph = graph
+        self.graph, self.features = graph, graph.features
         writes = [update for update in graph.updates if update.input == result]
         written = [node for update in writes for node in (update.target, update.value)]
         self.roots = [result, *written] if result else list(graph.roots)
+
+    @staticmethod
+    def of(wrong: Mismatches) -> "Scope":
+        scope = Scope(wrong.graph, wrong.node)
+        scope.features = wrong.features  # its graph is no longer dynamic
+        return scope
 
     @functools.cached_property
     def nodes(self) -> list[Node]:
@@ -68,6 +74,7 @@ class Selector:
     features: Texts = ()
     reads_through: Texts = ()
     writes_through: Texts = ()
+    reads_updated: bool = False
     # These pick out its ops.
     ops: Texts = ()
     dtypes: Texts = ()
@@ -80,7 +87,9 @@ class Selector:
 
     @property
     def selects_graphs(self) -> bool:
-        return bool(self.features or self.reads_through or self.writes_through)
+        return bool(
+            self.features or self.reads_through or self.writes_through or self.reads_updated
+        )
 
     @property
     def selects_ops(self) -> bool:
@@ -99,9 +108,11 @@ class Selector:
     def fits_graph(self, scope: Scope | None) -> bool:
         if scope is None:
             return not self.selects_graphs
+        if self.reads_updated and not _reads_another_updated(scope):
+            return False
         needs_update = self.reads_through or self.writes_through
         has_update = not needs_update or any(map(self._fits_update, scope.updates))
-        return has_update and scope.graph.features.issuperset(self.features)
+        return has_update and scope.features.issuperset(self.features)
 
     def has_op_in(self, scope: Scope | None) -> bool:
         if scope is None or not self.selects_ops:
@@ -157,6 +168,7 @@ class Selector:
             "where the kernel notes": self.notes,
         }
         words += [f"{word} {', '.join(names)}" for word, names in conditions.items() if names]
+        words += ["in an update that reads what another writes"] * self.reads_updated
         if self.length:
             words.append(f"over {self.length[0]:,.0f} to {self.length[1]:,.0f} elements")
         return " ".join(words)
@@ -194,6 +206,12 @@ def _neighbours(node: Node, beside: Callable[[Node], Iterable[Node]]) -> Iterato
             yield each
             if only_moves_data(each):
                 waiting += beside(each)
+
+
+def _reads_another_updated(scope: Scope) -> bool:
+    """As each update of a swap does."""
+    updated = set(scope.graph.updated)
+    return any((updated - {u.input}).intersection(walk([u.value])) for u in scope.updates)
 
 
 def _ops_between(source: Node, root: Node) -> set[str]:

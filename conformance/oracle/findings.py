@@ -38,6 +38,7 @@ class Mismatches:
     indices: Array  # into the flattened result
     comparison: "Comparison"  # of the whole result
     graph: Graph  # with its sizes filled in
+    features: frozenset[str]  # of the graph before that
     node: Node  # the result that is wrong
     # Given an `Adjust`: which of the elements are then right, and for which anything would be.
     rejudge: Callable[[Any], tuple[Array, Array]]

@@ -40,6 +40,7 @@ class Oracle:
     ) -> None:
         self._finds_meets = finds_meets
         self.graph, self._inputs, self._adjust = bind(graph, sizes or {}), inputs, adjust
+        self._features = graph.features
         self._criteria: dict[Profile, list[Criteria]] = {}
         self._operands: dict[int, list[Array]] = {}
         self._judged: deque[tuple[object, Verdict]] = deque(maxlen=3)
@@ -108,6 +109,7 @@ class Oracle:
             indices=wrong,
             comparison=comparison,
             graph=self.graph,
+            features=self._features,
             node=self.graph.results[position],
             rejudge=rejudge,
         )

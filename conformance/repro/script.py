@@ -15,7 +15,7 @@ from ..oracle.findings import Finding, Kind
 from ..run.shrinking import Attempt
 from ..support.privacy import scrub
 from ..support.textfiles import write_text
-from ..worker import Worker
+from ..worker import Configuration, Worker
 from . import assertions, onnx_files
 from .literals import HELPERS, graph_source
 
@@ -57,7 +57,8 @@ def write(worker: Worker, title: str, attempt: Attempt, finding: Finding, path: 
     # A user's file or module is found from the current folder.
     is_local = spec.argument is None and ":" in spec.name
     folder = os.path.relpath(Path.cwd(), path.absolute().parent) if is_local else None
-    loading = [adapter_source(worker, graphs[0], folder), *map(_compiling, graphs[1:])]
+    adapter = adapter_source(spec.name, graphs[0], folder, worker.configuration)
+    loading = [adapter, *map(_compiling, graphs[1:])]
 
     for *earlier, source in [own, loading] if all(own) else [loading]:
         options = {"standalone": source is own[-1], "calls": calls}
@@ -68,11 +69,13 @@ def write(worker: Worker, title: str, attempt: Attempt, finding: Finding, path: 
     return Written(False, False, all(own), beside)
 
 
-def adapter_source(worker: Worker, graph: Graph, folder: str | None) -> str:
+def adapter_source(
+    backend: str, graph: Graph, folder: str | None, configuration: Configuration
+) -> str:
     """Source that defines `kernel` by loading the adapter. Its name is valid in `folder`."""
-    arguments, profile = [repr(worker.spec.name)], worker.configuration.profile
+    arguments, profile = [repr(backend)], configuration.profile
     lines = ["import os", ""] if folder else []
-    if options := dict(worker.configuration.options):
+    if options := dict(configuration.options):
         arguments.append(f"options={options!r}")
     if profile and PROFILES.get(profile.name) == profile:
         arguments.append(f"profile={profile.name!r}")

@@ -6,7 +6,7 @@ from math import inf, nan
 import numpy as np
 import pytest
 
-from conformance import Case, Graph, Update, constant, op, tensor
+from conformance import Case, Graph, Size, Update, constant, op, tensor
 from conformance.deviations import account, excuse, pack, staleness, unpack, why_not_excused
 from conformance.oracle import Oracle
 from conformance.oracle.findings import Finding
@@ -122,6 +122,27 @@ FAULTS = {
         [[1e300, 0.1]],
         [-float(np.finfo("float32").max), -float(np.float32(0.1))],
         [-1e38, -float(np.float32(0.1))],
+    ),
+    "a transpose that is ignored": (
+        "pattern = 'matmul(transpose(x), y)'\nbecomes = 'matmul(reshape(x), y)'",
+        op("matmul", op("transpose", tensor(0, (2, 3), "float32")), B),
+        [[[1, 2, 3], [4, 5, 6]], [1, 10]],
+        [21, 43, 65],
+        [21, 43, 66],
+    ),
+    "an operand that the op broadcasts": (
+        "pattern = 'x / broadcast_to(y)'\nbecomes = 'x * (1 / y)'",
+        op("divide", A, vector(1, length=1)),
+        [[1e-41, 0], [1e-45]],
+        [inf, nan],
+        [inf, 1],
+    ),
+    "a limit by the size of the terms": (
+        "ops = 'cumsum'\nmax_of_terms = 0.01",
+        op("cumsum", A, axis=0),
+        [[100, -100]],
+        [100, 1.9],
+        [101.9, 0],
     ),
     "a constant behind a view": (
         "pattern = 'x * 0'\nbecomes = '0'",
@@ -394,6 +415,19 @@ def test_selection_by_a_kernels_notes(faults, judged):
     finding = judged(op("negative", A), [[1, 2]], [-1, -3])
     assert excuse(replace(finding, notes=["opts: PADTO(0, 4)"]), CASE, loaded)
     assert not excuse(replace(finding, notes=["opts: UNROLL(0, 4)"]), CASE, loaded)
+
+
+def test_selection_of_a_swap(faults):
+    loaded = faults("check = 'timeout'\nreads_updated = true")
+    assert excuse(Finding("timeout", ""), CASE, loaded, Graph([], [Update(A, B), Update(B, A)]))
+    assert not excuse(Finding("timeout", ""), CASE, loaded, Graph([], [Update(A, B)]))
+
+
+def test_wrong_values_of_a_dynamic_graph_are_selected_by_that_feature(faults):
+    graph = Graph(op("negative", tensor(0, (Size("n", 1, 4),), "float32")))
+    oracle = Oracle(graph, [np.ones(2, "float32")], {"n": 2})
+    (finding,) = oracle.judge(np.zeros(2, "float32"), "strict").findings
+    assert excuse(finding, CASE, faults("features = 'dynamic'\nsymptom = 'flushed'"))
 
 
 def test_selection_by_feature(faults):

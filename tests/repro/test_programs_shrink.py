@@ -8,11 +8,12 @@ import pytest
 
 from conformance import Call, Case, Graph, Result, Size, Update, cli, op, tensor
 from conformance.backends.numpy import NumpyBackend
+from conformance.ops import after
 from conformance.repro import script
 from conformance.run.checker import Checker, Reference
 from conformance.run.shrinking import Shrinker, first_failure
 from conformance.support.discovery import find_backend
-from conformance.worker import Worker
+from conformance.worker import Configuration, Worker
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def shrunk(monkeypatch, tmp_path):
             shrinker = Shrinker(worker, fault, first)
             shrinker.shrink(600)
             best = shrinker.best
-            source = script.adapter_source("numpy", best.example.graph, None)
+            source = script.adapter_source("numpy", best.example.graph, None, Configuration())
             options = {"standalone": False, "calls": True, "timeout": 60}
             path.write_text(script.script("", best, fault.shown_by(best), source, **options))
             with pytest.raises(AssertionError):
@@ -116,3 +117,44 @@ def test_a_fault_that_needs_an_earlier_case(project, monkeypatch, capsys):
     assert "to 1 input element" in out
     assert "which fails in the same way" in out
     assert "op('exp'" in Path("repro_sqrt_float32.py").read_text()
+
+
+def wrong_if(*names):
+    """Every result is one too great in a graph with all these ops or features."""
+
+    def spoil(graph, right):
+        if not graph.ops | graph.features >= set(names):
+            return right
+        if graph.returns_tuple:
+            return lambda *inputs: tuple(np.asarray(x + 1) for x in right(*inputs))
+        return lambda *inputs: np.asarray(right(*inputs) + 1)
+
+    return spoil
+
+
+X = tensor(0, (6, 5), "int32")
+SCALAR = op("scalar_argument", tensor(1, (), "int32"))
+STRIDED = op("strided_argument", op("transpose", op("flip", X, axis=0)))
+FIRST = Update(X, op("negative", X))
+
+
+@pytest.mark.parametrize(
+    ("graph", "needed", "left"),
+    [
+        (Graph(op("abs", op("add", op("square", X), SCALAR))), "scalars", {"scalar_argument"}),
+        (
+            Graph(op("sum", op("abs", STRIDED), axis=0)),
+            "strided",
+            {"strided_argument", "transpose"},
+        ),
+        (Graph(op("abs", op("arange", start=0, stop=40, dtype="int32"))), "arange", {"arange"}),
+        (Graph([op(name, op("square", X)) for name in ("abs", "sign", "sum")]), "sign", {"sign"}),
+        (Graph([op("abs", after(FIRST))], [FIRST], fetch="backward"), "updates", set()),
+    ],
+    ids=["scalar", "strided", "no input", "outputs", "sequence"],
+)
+def test_only_the_factor_that_matters_is_left(shrunk, graph, needed, left):
+    example = shrunk(graph, [], wrong_if(needed))
+    assert example.graph.ops <= left
+    assert len(example.graph.features) <= 1
+    assert sum(x.size for x in example.graph.inputs) <= 4

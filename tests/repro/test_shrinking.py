@@ -13,7 +13,7 @@ from conformance.repro import script
 from conformance.run import catalogue
 from conformance.run.shrinking import Fault, Shrinker, attempt
 from conformance.support.discovery import find_backend
-from conformance.worker import Worker
+from conformance.worker import Configuration, Worker
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def test_any_graph_shrinks_to_a_script_that_fails_until_the_fix(worker, monkeypa
                 # Windows, heads and blocks can be cropped only along some axes.
                 if case.graph.ops <= FIRST_OPS | {"shard", "transfer"}:
                     assert max(x.size for x in best.example.graph.nodes) <= 4, case.id
-                source = script.adapter_source("numpy", best.example.graph, None)
+                source = script.adapter_source("numpy", best.example.graph, None, Configuration())
                 options = {"standalone": False, "calls": True, "timeout": 60}
                 path = tmp_path / "bug.py"
                 path.write_text(script.script(case.id, best, finding, source, **options))
