@@ -17,11 +17,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
 
 from conformance.onnx.importer.formulas import join
 from conformance.onnx.importer.model_file import from_proto
 from conformance.onnx.importer.network import import_model
+from conformance.onnx.tensors import to_array
 from conformance.oracle import Oracle
 from conformance.support.errors import UsageError
 
@@ -39,7 +39,7 @@ def collect():
 
 def as_value(value):
     if isinstance(value, onnx.TensorProto):
-        return numpy_helper.to_array(value)
+        return to_array(value)
     return np.asarray(value, order="C") if isinstance(value, np.ndarray | np.generic) else value
 
 

@@ -18,6 +18,7 @@ from ..support.cache import digest
 from . import exact_data
 from .parts import Part
 from .reading import Reading
+from .simplifying import with_squares, with_weights_computed
 
 CALLS = 2  # a kernel that kept its first answer would pass one
 
@@ -33,6 +34,7 @@ class CaseMaker:
         self._network, self._second = reading.network, reading.second
         self._constant_weights, self._for_onnx = constant_weights, for_onnx
         self._constants: dict[str, Node] = {}  # so that the cases share one copy of each weight
+        self._computed: dict[Node, Node] = {}
 
     def case(self, part: Part) -> Case:
         formula = part.formula
@@ -40,6 +42,8 @@ class CaseMaker:
             names = filter(self._network.values.is_constant, formula.reads)
             formula = with_constants(formula, {name: self._constant(part, name) for name in names})
         graph = formula.graph
+        if part.is_deep:
+            graph = with_weights_computed(with_squares(graph), self._computed)
         if self._for_onnx:
             cut = partial(self._cut, part, formula.reads)
             graph = FileGraph(graph.outputs, digest(graph.digest, part.id), cut)
@@ -56,8 +60,8 @@ class CaseMaker:
         network = self._network
         if part.kind == "whole" and all(step.state != "not-imported" for step in network.steps):
             return cutting.whole_file(network, reads, part.outputs)
-        value, with_shapes = partial(self._value, part, 0), part.kind in ("span", "whole")
-        return cutting.cut(network, set(part.nodes), reads, part.outputs, value, with_shapes)
+        value = partial(self._value, part, 0)
+        return cutting.cut(network, set(part.nodes), reads, part.outputs, value, part.is_deep)
 
     def _dataset(self, part: Part, reads: Sequence[str], call: int) -> list[Array]:
         call = call if part.exact or self._suits_second_inputs(part) else 0

@@ -144,7 +144,7 @@ class ModelCheck:
                 row = self._session.backends[name].row(case, Status.UNJUDGED, _HOLDS_A_WRONG_NODE)
                 self._keep(part, case, _Answer(Outcome(row), {}, None))
             else:
-                backends[name] = set(found.deviations) if part.kind in ("span", "whole") else None
+                backends[name] = set(found.deviations) if part.is_deep else None
         is_plotted = part.kind == "node" and not part.exact
         right = self._reading.network.values[part.outputs[0]] if is_plotted else None
         return _Job(case, backends, right)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..graph.graph import MAX_NODES, Graph
-from ..onnx.importer.formulas import Formula, join, with_squares
+from ..onnx.importer.formulas import Formula, join
 from ..onnx.importer.network import Network
 from ..onnx.importer.subgraphs import reads_of
 from . import exact_data
@@ -27,6 +27,10 @@ class Part:
     outputs: tuple[str, ...]
     formula: Formula
     exact: str = ""  # one of `exact_data.variants`, if it is not run on the model's own values
+
+    @property
+    def is_deep(self) -> bool:
+        return self.kind in ("span", "whole")
 
 
 @dataclass(frozen=True)
@@ -77,8 +81,6 @@ class Planner:
     ) -> Part:
         formulas = {name: each for n in numbers for name, each in self._steps[n].formulas.items()}
         formula = join(formulas, outputs)
-        if kind in ("span", "whole"):
-            formula = with_squares(formula)
         family = _slug(self._steps[numbers[0]].op) if kind == "node" else kind
         case_id = f"model/{family}/{formula.graph.output.dtype}/{variant}"
         return Part(case_id, kind, tuple(numbers), tuple(outputs), formula)

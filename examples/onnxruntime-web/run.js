@@ -73,6 +73,7 @@ for (const name of fs.readdirSync(bundle).filter((name) => name.startsWith("test
 const device = {
   device: "WebAssembly",
   kind: "software",
+  profile: "relaxed", // its tanh is up to 5.7 ULP off, where the strict profile allows 5
   versions: { "onnxruntime-web": ort.env.versions.web, node: process.versions.node },
   label: `onnxruntime-web under Node, ${os.arch()}`,
   os: os.type(),

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...graph.graph import Graph
-from ...graph.node import Node, constant, evaluate, tensor
+from ...graph.node import Node, evaluate, tensor
 from ...ops import op
 
 
@@ -46,21 +46,6 @@ def with_constants(part: Formula, constants: Mapping[str, Node]) -> Formula:
     builder = _Builder()
     builder.values.update(constants)
     return Formula(Graph(builder.copy(part.graph.outputs, part.reads)), tuple(builder.reads))
-
-
-def with_squares(part: Formula) -> Formula:
-    """With `square` for each power of 2, as runtimes compute it.
-
-    The relaxed profile leaves a power of a negative number undefined, and in a whole model one
-    undefined value soon spreads to all.
-    """
-
-    def step(node: Node, args: list[Node]) -> Node:
-        if node.op == "power" and args[1] == constant(2, node.dtype):
-            return op("square", args[0])
-        return node if node.is_leaf else op(node.op, *args, **node.attrs)
-
-    return Formula(Graph(evaluate(part.graph.outputs, step)), part.reads)
 
 
 def join(formulas: Mapping[str, Formula], outputs: Sequence[str]) -> Formula:
