@@ -253,7 +253,7 @@ def onnxruntime_web(session: nox.Session) -> None:
     session.run("conformance", "export", *selection, "--out", "bundle")
     session.run("node", "run.js", "bundle", external=True)
     web = ["-b", "recorded:bundle", "--deviations", known, "--out", "web"]
-    session.run("conformance", "run", *web, success_codes=[0, 1])
+    session.run("conformance", "run", *web)
     session.run("conformance", "run", *selection, "-b", "onnxruntime", "--out", "native")
     session.run("conformance", "report", "web", "native", "--out", "site")
 
