@@ -47,7 +47,7 @@ def read_stored(path: Path) -> Results:
     try:
         with collector_paused():
             data = _parse(path)
-        if not isinstance(data, dict) or type(data.get("format")) is not int:
+        if not isinstance(data, dict) or type(data.get("format")) not in (int, float):
             cause = 'it is JSON, but not conformance results, which have a "format" number'
             raise NotResults(f"cannot read {path}: {cause}")
         _check(data)

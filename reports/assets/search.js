@@ -1,5 +1,6 @@
 // Which cases and backends the filters and the search box select.
 
+const MOST_BRACES = 8; // pairs in one word
 const MOST_EXPANSIONS = 256;
 const DTYPE_NAMES = new Map(
   Object.entries({
@@ -27,21 +28,14 @@ const isName = (part) => part !== "" && (opNames.has(part) || dtypeNames.has(par
 /** "a/{b,c}" gives "a/b" and "a/c", as in a shell. */
 function expandBraces(word) {
   let words = [word];
-  for (let expanding = true; expanding;) {
-    expanding = false;
-    words = words.flatMap((each) => {
-      const group = /\{([^{}]*)\}/.exec(each);
+  for (let round = 0; round < MOST_BRACES; round++) {
+    words = words.slice(0, MOST_EXPANSIONS).flatMap((each) => {
+      const [group, choices] = /\{([^{}]*)\}/.exec(each) ?? [];
       if (!group) return [each];
-      expanding = true;
-      const [before, after] = [
-        each.slice(0, group.index),
-        each.slice(group.index + group[0].length),
-      ];
-      return group[1].split(",").map((choice) => before + choice.trim() + after);
+      return choices.split(",").map((choice) => each.replace(group, () => choice.trim()));
     });
-    words = words.slice(0, MOST_EXPANSIONS);
   }
-  return words;
+  return words.slice(0, MOST_EXPANSIONS);
 }
 
 /** The words of a search. Spaces and commas separate them, except inside braces. */

@@ -19,7 +19,11 @@ def context():
     api.expect.set_options(timeout=PATIENCE)
     with api.sync_playwright() as playwright:
         if FIREFOX:  # this channel drives an ordinary Firefox, through WebDriver BiDi
-            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
+            browser = playwright.firefox.launch(
+                channel="moz-firefox",
+                executable_path=FIREFOX,
+                firefox_user_prefs={"dom.events.testing.asyncClipboard": True},
+            )
             context = browser.new_context()
         else:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

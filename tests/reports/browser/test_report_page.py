@@ -1,3 +1,4 @@
+import os
 import shlex
 import subprocess
 import sys
@@ -42,7 +43,7 @@ def test_a_fresh_run_leads_from_a_failure_to_its_case_and_to_pytest_s_log(page, 
     expect(page.locator("td.col-status")).to_have_text("fail")
     expect(page.locator("td.col-error")).to_contain_text("values are wrong")
     expect(page.locator("#environment")).to_contain_text("NumPy, with planted faults")
-    page.go_back()
+    page.evaluate("history.back()")
     expect(page.locator(".cause")).to_be_visible()
 
 
@@ -105,7 +106,7 @@ def test_a_case_shows_its_graph_every_answer_its_code_and_a_command(page, report
     assert (
         page.evaluate("navigator.clipboard.readText()") == f"conformance repro {SQRT} -b {FAULTY}"
     )
-    page.go_back()
+    page.evaluate("history.back()")
     expect(page.locator("#case")).to_be_hidden()
 
 
@@ -157,5 +158,7 @@ def test_a_status_has_a_symbol_and_the_dark_scheme_is_dark(page, report):
     assert len({label.evaluate(symbol) for label in labels}) == len(statuses)
     red = r"+getComputedStyle(document.body).backgroundColor.match(/\d+/)[0]"
     assert page.evaluate(red) > 200
+    if os.environ.get("CONFORMANCE_TEST_FIREFOX"):
+        pytest.skip("Firefox cannot be told to prefer the dark scheme")
     page.emulate_media(color_scheme="dark")
     assert page.evaluate(red) < 50
