@@ -46,7 +46,7 @@ class Expected:
         for end in (self.low, self.high):
             assert (end.shape, end.dtype) == (shape, dtype), "an end that is unlike the value"
         for mask in (self.unchecked, self.nan_allowed):
-            assert mask is None or (mask.shape, mask.dtype) == (shape, bool), "a misshapen mask"
+            assert mask is None or (mask.shape, mask.dtype.kind) == (shape, "b"), "a misshapen mask"
         for array in (self.residual, self.bit_exact):
             assert array is None or array.shape == shape, "an array of another shape"
 

@@ -55,7 +55,7 @@ class Sample:
     def weights(self) -> Array:
         """The bias is the sum of these times the scaled errors."""
         scaled = self.value / self.radius
-        return scaled / max(scaled @ scaled, 2.0**-1022)
+        return np.asarray(scaled / max(float(scaled @ scaled), 2.0**-1022))
 
     def errors(self, values: Array) -> Array:
         """In radii. Where a trial has no answer, it counts as the worst that is acceptable."""
