@@ -281,6 +281,7 @@ def tinygrad_settings(session: nox.Session) -> None:
     settings = {"EMULATED_DTYPES": "long", "DISABLE_FAST_IDIV": "0", "NOOPT": "1", "BEAM": "1"}
     for name, value in settings.items():
         arguments = ["--level", "smoke", "-b", "tinygrad:CPU", *session.posargs]
+        arguments += ["--timeout", "600"] if name == "BEAM" else []  # it searches as it compiles
         session.run("conformance", "run", *arguments, env={name: value})
 
 

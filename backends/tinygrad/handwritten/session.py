@@ -14,7 +14,7 @@ from conformance.run.options import Options
 from conformance.support.discovery import BackendSpec
 from conformance.support.errors import ExitStatus, UsageError
 
-from . import backend, race
+from . import backend, baselines
 
 _GUARD_HINT = "Each buffer lies against a guard page: look for a read or a write outside one."
 
@@ -56,7 +56,7 @@ def check_and_time(
     if emulated:
         print("\nThe kernel is right. It was emulated, so it was not timed.")
         return ExitStatus.CONFORMS
-    worker.timeout = max(usual, timeout) + seconds  # for all the rounds, and the yardsticks' builds
+    worker.timeout = max(usual, timeout) + seconds  # for all the rounds, and building the baselines
     return _time(worker, Reference(case), seconds)
 
 
@@ -82,7 +82,7 @@ def _time(worker: Worker, reference: Reference, seconds: float) -> ExitStatus:
     graph, inputs = reference.case.graph, reference.inputs()
     generated, remarks = _try_generated(worker, reference)
     try:
-        samples, output = worker.request(race.race, graph, inputs, generated, seconds)
+        samples, output = worker.request(baselines.time_all, graph, inputs, generated, seconds)
         findings = reference.oracle().judge(output, "strict").findings
     except BackendError as error:
         findings = [error.finding]
@@ -90,18 +90,18 @@ def _time(worker: Worker, reference: Reference, seconds: float) -> ExitStatus:
         print(f"\nThe kernel went wrong when it was called repeatedly: {findings[0].message}")
         return ExitStatus.DOES_NOT_CONFORM
 
-    yours, spread = timing.median_and_spread(samples[race.YOURS])
+    yours, spread = timing.median_and_spread(samples[baselines.YOURS])
     if spread > yours / 4:
         remarks.append("The spread is wide, so the ratios are rough. Is the machine busy?")
     rows = [["", "best", "median", "spread", "throughput", "speed of yours"]]
     for name, times in samples.items():
         median, spread = timing.median_and_spread(times)
         amount, unit = timing.throughput(graph, median)
-        if name == race.LOADS:
+        if name == baselines.LOADS:
             amount, unit = sum(array.nbytes for array in inputs) / median / 1e9, "GB/s"
         rows.append([name, *map(timing.time_text, (min(times), median, spread))])
         rows[-1] += [f"{timing.rounded(amount)} {unit}", f"{median / yours:.2f}x"]
-    rounds = len(samples[race.YOURS])
+    rounds = len(samples[baselines.YOURS])
     print(f"\n{timing.table(rows)}\n", *remarks, sep="\n")
     print(f"{rounds:,} rounds on {reference.case.id}, in the same memory, with no transfers.")
     return ExitStatus.CONFORMS
@@ -110,9 +110,11 @@ def _time(worker: Worker, reference: Reference, seconds: float) -> ExitStatus:
 def _try_generated(worker: Worker, reference: Reference) -> tuple[list[str], list[str]]:
     """Which of tinygrad's kernels run, so that a crash of theirs is not put down to the user's."""
     working, remarks = [], []
-    for name in (race.GENERATED, race.SPLIT):
+    for name in (baselines.GENERATED, baselines.SPLIT):
         try:
-            output = worker.request(race.answer, reference.case.graph, reference.inputs(), name)
+            output = worker.request(
+                baselines.answer, reference.case.graph, reference.inputs(), name
+            )
         except BackendError as error:
             remarks.append(f"{name}, is left out: {error}")
             continue

@@ -101,7 +101,7 @@ def test_a_missing_function_and_a_missing_library_are_told_apart(emulated):
 
 
 @pytest.mark.parametrize("streams", [1, 2, 4, 8])
-def test_the_yardstick_really_loads_every_page(streams):
+def test_the_baseline_really_loads_every_page(streams):
     source = Path(compiler.__file__).with_name("loads.c").read_text()
     load = libraries.function(libraries.build(toolchain.clang(), source), f"load_{streams}")
     pages = 201  # too few for a huge page

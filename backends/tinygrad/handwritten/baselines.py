@@ -1,4 +1,4 @@
-"""Times the user's kernel beside its yardsticks: in one process, in turns, on the same memory.
+"""Times the user's kernel beside its baselines: in one process, in turns, on the same memory.
 
 The functions that take a `Host` are requests, which run in the backend's process.
 """
@@ -29,7 +29,7 @@ _STREAMS = (1, 2, 4, 8)
 _SAMPLE_SECONDS = 1e-3  # shorter calls are averaged over this long
 
 
-class _Resident:
+class _PreloadedKernel:
     """A Plan on buffers that stay where they are, so that a call is nothing but its kernels."""
 
     def __init__(self, plan: Plan, inputs: Sequence[GuardedBuffer]) -> None:
@@ -63,20 +63,20 @@ def answer(host: Host, graph: Graph, inputs: Sequence[Array], name: str) -> Arra
     plan = _plan(host, graph, name)
     if name == SPLIT and len(plan.steps) == 1:
         return None
-    kernel = _Resident(plan, _placed(inputs))
+    kernel = _PreloadedKernel(plan, _placed(inputs))
     kernel()
     return kernel.output()
 
 
-def race(
+def time_all(
     host: Host, graph: Graph, inputs: Sequence[Array], generated: Sequence[str], seconds: float
 ) -> tuple[dict[str, list[float]], Array]:
-    """Samples of each contestant's time, and the answer that the user's kernel gave last."""
+    """Samples of each kernel's time, and the answer that the user's kernel gave last."""
     buffers = _placed(inputs)
     arrays = [b.data.view(x.dtype).reshape(x.shape) for b, x in zip(buffers, inputs, strict=True)]
-    yours = _Resident(_plan(host, graph, YOURS), buffers)
+    yours = _PreloadedKernel(_plan(host, graph, YOURS), buffers)
     calls: dict[str, Callable[[], object]] = {YOURS: yours}
-    calls |= {name: _Resident(_plan(host, graph, name), buffers) for name in generated}
+    calls |= {name: _PreloadedKernel(_plan(host, graph, name), buffers) for name in generated}
     if graph.ops <= NumpyBackend.table.keys():
         calls[NUMPY] = partial(NumpyBackend().compile(graph), *arrays)
     loops = _load_loops(host, buffers)
