@@ -7,10 +7,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ..graph.graph import Graph
-from ..graph.random import Random
 from ..onnx.importer.network import Network, Step
-from ..ops import op, tensor_constant
+from ..ops import tensor_constant
 from ..results import ModelNode, ModelRecord, Run
 from ..run.arguments import cores
 from ..run.backend import OpenBackend
@@ -87,9 +88,9 @@ def _takes_onnx(backend: OpenBackend) -> bool:
 
 
 def _takes_constant_tensors(backend: OpenBackend) -> bool:
-    """A backend may claim the op and yet decline it, so it is asked to compile one."""
-    weight = tensor_constant(Random("weight").uniform(1, 2, (2, 2)).astype("float32"))
-    return backend.worker.compile(Graph(op("add", weight, weight))).unsupported is None
+    """A backend may claim the op and yet decline it, so it is given one."""
+    execution = backend.worker.run(Graph(tensor_constant(np.ones((2, 2), np.float32))), [])
+    return execution.unsupported is None and not execution.findings
 
 
 def _what_was_given(backend: OpenBackend, constant_weights: bool) -> str:

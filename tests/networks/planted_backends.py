@@ -82,7 +82,6 @@ class WithoutConstants:
 
     def compile(self, graph):
         table = {"matmul": np.matmul, "tanh": Tanh.table["tanh"]}
-        graph.fold(table, [np.ones(x.shape) for x in graph.inputs])
         return lambda *inputs: graph.fold(table, inputs)
 
 

@@ -9,8 +9,8 @@ annotation says in what form it comes:
 - `Context`: not an input, but what else a rule may need to know;
 - anything else: plain Python values, such as a shape, which become part of the graph.
 
-A rule returns a node, or one for each output. It raises `Declined` for a use that it cannot
-express, and ValueError for operands that do not fit.
+A rule returns a node, or one for each output, with None for an output that it does not give.
+It raises `Declined` for a use that it cannot express, and ValueError for operands that do not fit.
 """
 
 from collections.abc import Callable, Sequence
