@@ -63,4 +63,5 @@ def test_an_array_library_runs_on_the_device_that_is_named(project):
     found, absent = (results["backends"][name] for name in backends)
     assert "device1" in found["device"]
     assert "device1" in absent["remedy"]
-    assert {row["status"] for row in project.rows("device1").values()} == {"pass"}
+    statuses = {row["status"] for row in project.rows("device1").values()}
+    assert statuses - {"unjudged", "unsupported"} == {"pass"}

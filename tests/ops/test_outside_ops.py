@@ -1,4 +1,4 @@
-"""An op that another package registers gets cases, verdicts and shrinking."""
+"""An op that another package registers gets cases, verdicts, shrinking and fuzzing."""
 
 from pathlib import Path
 
@@ -8,53 +8,102 @@ from conformance.dtypes import NUMBERS
 from conformance.ops import Elementwise, Op, Reduction, signatures
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "sum_of_squares.py"
+
+
+GUDERMANNIAN = """
+import numpy as np
+from conformance.dtypes import FLOATS
+from conformance.ops import Elementwise, signatures, ulps
+
+RECORD = Elementwise(
+    "gd", "unary", "the Gudermannian function", FLOATS, signatures.unary,
+    reference=lambda lib, x: 2 * lib.atan(lib.tanh(x / 2)),
+    strict=ulps(2, 4),
+    derivative=lambda x: 1 / np.cosh(x),
+)
+"""
 ADAPTERS = """
 import numpy as np
-from conformance import Capabilities
+from conformance import Capabilities, Unsupported
+from conformance.backends.numpy import TABLE
 
 class Right:
-    ops = {"sum_of_squares"}
-
     def probe(self):
-        return Capabilities("a test", ops=self.ops, dtypes={"float32"})
+        ops, dtypes = {"gd", "sum_of_squares", "negative"}, {"float32"}
+        return Capabilities("a test", ops=ops, dtypes=dtypes, features={"gradients"})
+
+    def gd(self, x):
+        return np.arctan(np.sinh(x))
+
+    def slope(self, x):
+        return 1 / np.cosh(x)
 
     def squares(self, x):
         return x * x
 
     def compile(self, graph):
-        return lambda x: np.sum(self.squares(x), **graph.output.attrs)
+        if any(n.op == "gradient" and n.args[0].args != n.args[1:2] for n in graph.nodes):
+            raise Unsupported("it has no chain rule")
+        if "gradient" in graph.ops and graph.ops != {"gradient", "gd"}:
+            raise Unsupported("it differentiates only gd")
+        table = TABLE | {
+            "gd": lambda x: self.gd(x.astype(float)),
+            "gradient": lambda y, x, cotangent: cotangent * self.slope(x.astype(float)),
+            "sum_of_squares": lambda x, **attrs: np.sum(self.squares(x), **attrs),
+        }
+        cast = lambda x, dtype: np.asarray(x, dtype)
+        return lambda *inputs: np.array(graph.fold(table, inputs, cast))
 
-class LosesSigns(Right):
+class Wrong(Right):
+    def gd(self, x):
+        return np.arctan(x)
+
+    def slope(self, x):
+        return 1 / np.cosh(x) ** 2
+
     def squares(self, x):
         return x * np.abs(x)
-
-class Old(LosesSigns):
-    ops = None
 """
 
 
 def install(project, target):
     project.write("site/sum_of_squares.py", EXAMPLE.read_text())
+    project.write("site/gudermannian.py", GUDERMANNIAN)
     project.write("site/mine-1.dist-info/METADATA", "Name: mine\nVersion: 1\n")
     project.write("site/mine-1.dist-info/entry_points.txt", f"[conformance.ops]\nx = {target}\n")
     project.env["PYTHONPATH"] = str(project.path / "site")
     project.write("mine.py", ADAPTERS)
 
 
-def test_one_short_file_gives_cases_verdicts_and_shrinking(project):
-    assert len(EXAMPLE.read_text().splitlines()) < 40
-    install(project, "sum_of_squares:SUM_OF_SQUARES")
-    backends = [
-        word for name in ("Right", "LosesSigns", "Old") for word in ("-b", f"mine.py:{name}")
-    ]
-    assert project.conformance("run", "reduce/sum_of_squares/float32", *backends).status == 1
-    for name, status in {"Right": "pass", "LosesSigns": "fail", "Old": "unsupported"}.items():
-        assert [row["status"] for row in project.rows(name).values()] == [status] * 8
+def caught(project, *prefixes):
+    """For each prefix, a case that the right adapter passes and the wrong one fails."""
+    done = project.conformance(
+        "run", *prefixes, "-b", "mine.py:Right", "-b", "mine.py:Wrong", "-j", 1
+    )
+    assert done.status == 1, done.out + done.err
+    right, wrong = project.rows("Right"), project.rows("Wrong")
+    assert {row["status"] for row in right.values()} <= {"pass", "unsupported", "unjudged"}, (
+        done.out
+    )
+    found = [c for c in right if (right[c]["status"], wrong[c]["status"]) == ("pass", "fail")]
+    return [next(case for case in found if case.startswith(prefix)) for prefix in prefixes]
 
-    case = "reduce/sum_of_squares/float32/6x11x16-ordinary"
-    done = project.conformance("repro", case, "-b", "mine.py:LosesSigns")
+
+def test_the_example_gets_cases_and_verdicts(project):
+    install(project, "sum_of_squares:SUM_OF_SQUARES")
+    assert caught(project, "reduce/sum_of_squares/float32")
+
+
+def test_one_record_gives_cases_gradient_cases_shrinking_and_fuzzing(project):
+    install(project, "gudermannian:RECORD")
+    case, _ = caught(project, "unary/gd/float32", "gradient/gd/float32")
+    done = project.conformance("repro", case, "-b", "mine.py:Wrong")
     assert "to 1 input element" in done.out
     assert "fails in the same way" in done.out
+
+    done = project.conformance("fuzz", "-b", "mine.py:Wrong", "--seed", 1, "--count", 12, "-j", 1)
+    assert done.status == 1, done.out + done.err
+    assert "gd(a)" in done.out
 
 
 def test_what_is_no_op_is_refused_when_it_is_registered(project):
