@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..numerics.display import counted
 from ..results import Category, Results, Status, category, shown_status
 from ..run.arguments import cores
 from ..run.backend import OpenBackend
@@ -21,6 +20,7 @@ from ..run.session import Session
 from ..support.console import Console, near
 from ..support.errors import ExitStatus
 from ..support.privacy import public_path
+from ..support.text import counted
 from .finds import Failure, Finds
 from .graphs import Generator
 from .search import Batch, Searcher

@@ -38,8 +38,3 @@ def describe_error(ulp: float | None) -> str:
     if ulp is None or not math.isfinite(ulp):
         return "infinite"
     return f"{ulp:,.0f} ULP" if 1000 <= ulp < 1e7 else f"{ulp:.3g} ULP"
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "1 case" and "1,200 cases"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

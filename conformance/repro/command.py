@@ -11,7 +11,7 @@ from ..graph.case import Call, Case, Result
 from ..graph.dtypes import Array
 from ..graph.exceptions import Unavailable
 from ..graph.graph import Graph
-from ..numerics.display import counted, describe
+from ..numerics.display import describe
 from ..oracle.findings import Finding
 from ..results import FAILURES, FindingRecord, Sample, Status
 from ..run import catalogue
@@ -24,6 +24,7 @@ from ..run.shrinking import Attempt, Fault, Shrinker, first_failure
 from ..support.console import Console
 from ..support.errors import ExitStatus, UsageError
 from ..support.folders import check_writable
+from ..support.text import counted
 from ..support.textfiles import read_text
 from . import script
 

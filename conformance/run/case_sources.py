@@ -5,14 +5,13 @@ Either has a function that yields `Case`s and `CaseGroup`s.
 
 import hashlib
 import importlib.util
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from importlib.metadata import EntryPoint
 from pathlib import Path
 
 from ..graph.case import FAMILIES, LEVELS, Case, CaseGroup, Level
 from ..graph.graph import Graph
-from ..support import globs
 from ..support.discovery import registered
 from ..support.errors import UsageError
 from ..support.importing import describe_exception, import_file
@@ -41,12 +40,12 @@ class Group:
         return list(first.values())
 
 
-def registered_groups(patterns: Sequence[str]) -> Iterator[Group]:
-    """An entry point named after a bundled family holds only that, so it may not need loading."""
-    for entry in _entries():
-        family = entry.name if entry.name in FAMILIES else ""
-        if not patterns or any(globs.may_match(pattern, family) for pattern in patterns):
-            yield from _entry_groups(entry)
+@cache
+def registered_groups() -> list[Group]:
+    """Those of every entry point, in the order of the families."""
+    groups = [group for entry in _entries() for group in _grouped(list(entry.load()()))]
+    places = {family: place for place, family in enumerate(FAMILIES)}
+    return sorted(groups, key=lambda group: places.get(group.prefix.split("/")[0], len(places)))
 
 
 def file_groups(path: Path) -> list[Group]:
@@ -74,14 +73,7 @@ def digest(files: Sequence[str | Path] = ()) -> str:
 
 
 def _entries() -> list[EntryPoint]:
-    entries = registered("conformance.cases")
-    order = sorted(entries, key=lambda name: ((*FAMILIES, name).index(name), name))
-    return [entries[name] for name in order]
-
-
-@cache
-def _entry_groups(entry: EntryPoint) -> list[Group]:
-    return _grouped(list(entry.load()()))
+    return [entry for _, entry in sorted(registered("conformance.cases").items())]
 
 
 @lru_cache(maxsize=16)  # by its place and its text, so that an edited file is read again

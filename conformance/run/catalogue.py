@@ -1,12 +1,14 @@
 """Selecting cases by pattern, level and shard, and building no more of them than that takes."""
 
 import heapq
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..graph.case import FAMILIES, LEVELS, Case, Level
+from ..graph.dtypes import RECORDS
 from ..graph.graph import Graph
 from ..ops import OPS
 from ..support import globs
@@ -74,12 +76,12 @@ def select(
     case stands for all that are selected of an op and dtype.
     """
     own = [group for file in dict.fromkeys(files) for group in file_groups(Path(file))]
-    groups = [*registered_groups(patterns), *own]
+    groups = [*registered_groups(), *own]
     chosen: dict[str, Case] = {}
     for pattern in patterns or ["*"]:
         matches = _named(pattern, groups) or _matching(pattern, groups, level)
         if not matches:
-            raise UsageError(_no_match(pattern, level, [*registered_groups(()), *own]))
+            raise UsageError(_no_match(pattern, level, groups))
         for case in matches:
             if chosen.setdefault(case.id, case) is not case:
                 raise UsageError(f"two cases have the id {case.id}")
@@ -92,12 +94,13 @@ def select(
 
 def _named(pattern: str, groups: Sequence[Group]) -> list[Case]:
     """The case that has the pattern for its id. Lower levels are quicker to build, so go first."""
-    if pattern.count("/") == 3 and not globs.has_wildcards(pattern):
-        for level in LEVELS:
-            candidates = _cases_near(pattern, (group for group in groups if group.level == level))
-            if found := [case for case in candidates if case.id == pattern]:
-                return found
-    return []
+    if pattern.count("/") != 3 or globs.has_wildcards(pattern):
+        return []
+    in_order = sorted(groups, key=lambda group: LEVELS.index(group.level))
+    found = (case for case in _cases_near(pattern, in_order) if case.id == pattern)
+    # A second case of this id is looked for only where users' cases are, which is cheap.
+    others = (c for g in groups if not g.prefix for c in g.cases if c.id == pattern)
+    return [*itertools.islice(found, 1), *others]
 
 
 def _matching(pattern: str, groups: Iterable[Group], level: Level) -> list[Case]:
@@ -180,9 +183,7 @@ def is_gone(pattern: str, level: Level, files: Sequence[str | Path] = ()) -> boo
     families = {*FAMILIES, *(c.id.partition("/")[0] for g in groups if g.is_built for c in g.cases)}
     if family not in families and not globs.has_wildcards(family):
         return False  # it may be in a cases file that this run was not given
-    near = [
-        g for g in (*registered_groups([pattern]), *groups) if globs.may_match(pattern, g.prefix)
-    ]
+    near = [g for g in (*registered_groups(), *groups) if globs.may_match(pattern, g.prefix)]
     unbuilt = [LEVELS.index(group.level) for group in near if not group.is_built]
     if unbuilt and (min(unbuilt) <= LEVELS.index(level) or len(unbuilt) > _GROUPS_SEARCHED):
         return False  # the run did not select this part of the catalogue, or it is too large
@@ -196,8 +197,8 @@ def _no_match(pattern: str, level: Level, groups: Sequence[Group]) -> str:
     for higher in LEVELS[LEVELS.index(level) + 1 :]:
         if _matching(pattern, searched, higher):
             return f"no {level} case matches {pattern!r}, but some do with --level {higher}"
-    ids = [c.id for g in groups if g.is_built or g.level == "smoke" for c in g.cases]
-    ids += [group.prefix for group in groups]
+    ids = [c.id for g in groups if g.is_built for c in g.cases]
+    ids += [*(group.prefix for group in groups), *(f"*/*/{dtype}" for dtype in RECORDS)]
     bare = pattern.strip("/").lower()
     # An op or dtype without what comes before it.
     if inside := next((case_id for case_id in ids if f"/{bare}/" in f"{case_id}/"), None):

@@ -31,6 +31,7 @@ REFUSED_AT_ONCE = {
     "run -b missing.py:X": "missing.py does not exist",
     "run -b misbehaving.py": "name the adapter's class",
     "run unary/sqr": "Did you mean 'unary/sqrt'?",
+    "list float16": "Did you mean '*/float16'?",
     "run sqrt": "Did you mean 'unary/sqrt'?",
     "run unary/sqrt unary/nothing*": "no case matches 'unary/nothing*'",
     "run unary/sqrt/float64 --level smoke": "but some do with --level",

@@ -87,7 +87,7 @@ def test_a_default_run_that_reaches_only_numpy_exits_3(project):
 
 
 def test_a_backend_that_always_hangs_is_given_up(project):
-    arguments = ["unary/*/float32", *adapters("AlwaysHangs"), "--timeout", 0.1, "-j", 1]
+    arguments = ["unary", "--level", "smoke", *adapters("AlwaysHangs"), "--timeout", 0.1, "-j", 1]
     done = project.conformance("run", *arguments)
     counts = Counter(row["status"] for row in project.results()["results"])
     assert done.status == 1

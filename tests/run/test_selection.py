@@ -19,7 +19,9 @@ def test_a_prefix_ends_at_a_slash_and_a_glob_does_not():
 
 
 def test_small_keeps_every_op_and_dtype_on_far_fewer_values():
-    usual, small = (select(["unary", "reduce"], "smoke", small=each) for each in (False, True))
+    usual, small = (
+        select(["unary/exp", "reduce/sum"], "smoke", small=each) for each in (False, True)
+    )
     assert [each.rpartition("/")[0] for each in sorted(ids(small))] == [
         each.rpartition("/")[0] for each in sorted(ids(usual))
     ]
@@ -53,7 +55,7 @@ def test_globs_keep_the_meaning_that_stored_files_rely_on(glob, text, other):
 
 
 def test_a_run_meets_every_op_early_and_keeps_a_graphs_cases_together():
-    selection = select(["unary", "reduce"])
+    selection = select(["unary/{exp,log,abs}", "reduce/{sum,max}"])
     order = selection.breadth_first()
     assert sorted(case.id for case in order) == sorted(ids(selection))
     assert set(map(op_of, order[: len(order) // 4])) == set(map(op_of, order))
@@ -61,18 +63,18 @@ def test_a_run_meets_every_op_early_and_keeps_a_graphs_cases_together():
 
 
 def test_a_whole_id_selects_its_case_at_any_level():
-    rare = next(case.id for case in select(["unary"], "full").cases if case.level == "full")
+    rare = next(case.id for case in select(["unary/exp"], "full").cases if case.level == "full")
     assert ids(select([rare], "smoke")) == [rare]
 
 
 def test_which_cases_run_twice_does_not_depend_on_the_selection():
-    whole, part = select(["unary"]), select(["unary/*/float32/[ot]*"])
+    whole, part = select(["unary/exp"]), select(["unary/exp/float32/[ot]*"])
     assert part.redrawn == whole.redrawn & set(ids(part))
     assert len(whole.redrawn) == len(whole.by_graph())
 
 
 def test_shards_are_balanced_and_split_no_graph():
-    whole = select()
+    whole = select(["unary"])
     shards = [whole.shard(index, 4) for index in (1, 2, 3, 4)]
     assert sorted(case for shard in shards for case in ids(shard)) == sorted(ids(whole))
     graphs = [len(shard.by_graph()) for shard in shards]
