@@ -13,7 +13,7 @@ from conformance.dtypes import DTYPES, FLOAT8, NUMBERS
 from conformance.generator.roles import operand_names
 from conformance.ops import OPS, Op
 
-from .kit import chains, edges, features, gradients, numerics, options
+from .kit import cached, chains, edges, features, gradients, numerics, options
 from .kit.applied import usual_dtype
 
 # Each module of `families`, with the families that its cases are in.
@@ -44,7 +44,7 @@ def cases() -> Iterator[CaseGroup]:
 
 def _derived(record: Op) -> Iterator[CaseGroup]:
     def group(
-        family: str, level: Level, build: Callable[..., Iterable[Case]], *more: str
+        family: str, level: Level, build: Callable[..., Iterable[Case]], *more: object
     ) -> CaseGroup:
         # A cast's ids are named for its target.
         prefix = family if family == "cast" else f"{family}/{record.name}"
@@ -62,10 +62,10 @@ def _derived(record: Op) -> Iterator[CaseGroup]:
     yield group(family, "full", options.full_cases)
     yield group(family, "full", edges.constant_cases, "full")
 
-    yield group("fused", "quick", _first_chain, dtype)
-    yield group("fused", "standard", _other_chains, dtype)
+    yield group("fused", "quick", cached.cases, _first_chain, dtype)
+    yield group("fused", "standard", cached.cases, _other_chains, dtype)
     for other in (each for each in ("int32", "float16") if each in record.dtypes and each != dtype):
-        yield group("fused", "full", chains.cases, other, "full")
+        yield group("fused", "full", cached.cases, chains.cases, other, "full")
 
     if record.differentiable and operand_names(record):
         yield group("gradient", "smoke" if record.name == "tanh" else "quick", gradients.cases)

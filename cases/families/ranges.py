@@ -14,8 +14,9 @@ from conformance import Case, Node, Random, constant, op
 from conformance.dtypes import Array, integer_range
 from conformance.generator import integers
 from conformance.generator.builder import Builder
+from conformance.generator.values import distinct, exact
 
-from ..kit.shorthand import fused, standard_if, with_constant
+from ..kit.shorthand import add, fused, multiply, part, standard_if, with_constant
 
 _Range = tuple[int, int]  # both ends included, and at most `_SIDE` values
 _SIDE = 8
@@ -47,6 +48,7 @@ def cases() -> Iterator[Case]:
         classes = {"all-pairs": partial(_counting, 1)}
         yield from fused(builder, output, classes, "ranges", level, name)
     yield from _wrapping_casts()
+    yield from _positions()
 
 
 def _wrapping_casts() -> Iterator[Case]:
@@ -67,6 +69,25 @@ def _wrapping_casts() -> Iterator[Case]:
         output = op("stack", *(op("cast", flag, dtype=target) for flag in flags), *results)
         classes, level = {"wide": integers.anything}, standard_if(position % len(pairs) == 0)
         yield from fused(builder, output, classes, f"to-{target}", level, "cast-less")
+
+
+def _positions() -> Iterator[Case]:
+    """A compiler may compute a position in 32 bits, and go on in 32 when it is used as data."""
+    for source in ("arange", "cast", "argmax"):
+        builder = Builder("int64")
+        rows = builder.new((8, 8), distinct)
+        position = {
+            "arange": op("arange", stop=8, dtype="int64"),
+            "cast": op("cast", op("arange", stop=8, dtype="int32"), dtype="int64"),
+            "argmax": op("cast", op("argmax", rows), dtype="int64"),
+        }[source]
+        scaled = multiply(position, 10**9)
+        results = [scaled, add(position, 2**31 - 4), with_constant("left_shift", position, 40)]
+        results += [multiply(scaled, position), with_constant("floor_divide", scaled, -7)]
+        output = add(op("stack", *results), part(rows, (0, 5)))
+        yield from fused(
+            builder, output, {"exact": exact}, "past-int32", "quick", f"{source}-multiply"
+        )
 
 
 def _counting(step: int, random: Random, dtype: str, count: int) -> Array:

@@ -200,7 +200,7 @@ def _layers() -> Iterator[Case]:
     for form, (level, shape, weight, attrs) in _CONVOLUTIONS.items():
         yield from _applied("conv", "float32", shape, weight, **attrs).cases(form, level, count=2)
     for dtype in ("float16", "bfloat16"):  # enough terms to show a 16-bit accumulator
-        each = _applied("conv", dtype, (1, 64, 6, 6), (8, 64, 3, 3), padding=1)
+        each = _applied("conv", dtype, (1, 64, 6, 6), (16, 64, 3, 3), padding=1)
         yield from each.cases("many-channels", "standard", count=2)
     each = _applied("conv_transpose", "float32", (2, 16, 8, 8), (16, 8, 4, 4), stride=2)
     yield from each.cases("upsample", "standard", count=2)

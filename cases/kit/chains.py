@@ -10,9 +10,10 @@ keeps its values varied, so that a wrong one shows at the end.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from conformance import Case, Level, Node, Random, op
 from conformance.dtypes import Shape
@@ -30,11 +31,20 @@ READERS = (*CLASSES, "itself", "two")
 DATA = [
     Data(each)
     for signed in (values.exact, values.fractions)
-    for each in (signed, values.magnitudes(signed))
+    for each in (signed, partial(values.magnitudes, signed))
+]
+# For ops that need zeros, special values or no ties, and for a logarithm of padding.
+UNUSUAL_DATA = [
+    Data(values.few),
+    Data(values.whole(0, 1)),
+    Data(values.fractions),
+    Data(values.distinct),
+    Data(values.positive, wild=True),
+    Data(values.sprinkled(values.exact, values.non_finite, 2), wild=True),
 ]
 # A cast in a chain keeps to these, which nearly every backend has.
 _COMMON_DTYPES = ("float32", "float16", "int32", "int8", "uint8", "bool")
-_ATTEMPTS = 16  # at one need, before it is taken for impossible
+_ATTEMPTS = 16  # at one need. Three times as many follow, on unusual data.
 _ROUNDS = 2  # of a reader followed by the op again
 
 Need = tuple[str, str]
@@ -57,6 +67,7 @@ class _Chain:
     random: Random
     pending: list[Need]
     failures: Counter[Need]  # over all attempts, so that the easiest needs are tried first
+    accept: Callable[[Node], Node]  # raises ValueError for a step that is of no use
     met: list[Need] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
 
@@ -83,7 +94,7 @@ class _Chain:
 
         try:
             node = roles.apply(self.growth, self.record, x, self.random, row, supply)
-            self.growth.telling(node)
+            self.accept(node)
         except ValueError:
             self.failures.update(chosen.items())
             raise
@@ -101,7 +112,7 @@ class _Chain:
             node = side_by_side(*both)
         else:
             node = self._read_by(reader, x)
-        if self.growth.telling(node).size < min(x.size, 3):
+        if self.accept(node).size < min(x.size, 3):
             raise ValueError("so few values would hide a misplaced one")
         self.met.append(("reader", reader))
         self.words.append(f"then-{reader}")
@@ -145,11 +156,12 @@ def side_by_side(*nodes: Node) -> Node:
 
 
 def new_growth(data: Data, random: Random, dtype: str) -> Growth:
-    """One that needs no feature and no unusual dtype, which would keep backends from the case."""
+    """It refuses empty nodes, and features and unusual dtypes, which keep backends from a case."""
 
     def is_common(node: Node) -> bool:
         is_cast = node.op in ("cast", "bitcast")
-        return not node.feature and (not is_cast or node.dtype in (dtype, *_COMMON_DTYPES))
+        is_unusual = is_cast and node.dtype not in (dtype, *_COMMON_DTYPES)
+        return not (node.feature or is_unusual or 0 in node.shape)
 
     return Growth(data, random, is_common)
 
@@ -158,11 +170,12 @@ def cases(record: Op, dtype: str, level: Level) -> Iterator[Case]:
     """Graphs that together meet every need that can be met in this dtype."""
     pending, data, failures = needs_of(record), DATA[0], Counter[Need]()
     while pending:
-        for attempt in range(_ATTEMPTS):
+        for attempt in range(4 * _ATTEMPTS):
             random = Random(f"chain {record.name} {dtype} {pending[0]} {attempt}")
-            # Every other attempt has the data that last suited the op.
-            growth = new_growth(random.pick(DATA) if attempt % 2 else data, random, dtype)
-            chain = _Chain(record, growth, random, pending, failures)
+            growth = new_growth(_data_for(attempt, data, random), random, dtype)
+            # Some results cannot vary, such as whether an integer that was cast is NaN.
+            accept = growth.telling if attempt < 3 * _ATTEMPTS else growth.checked
+            chain = _Chain(record, growth, random, pending, failures, accept)
             with suppress(ValueError):
                 program = growth.program([_grown(chain, dtype, alone=attempt > 7)])
                 yield program.case(f"fused/{record.name}/{dtype}/{words(*chain.words)}", level)
@@ -170,6 +183,12 @@ def cases(record: Op, dtype: str, level: Level) -> Iterator[Case]:
                 break
         else:
             pending = pending[1:]
+
+
+def _data_for(attempt: int, last_suited: Data, random: Random) -> Data:
+    if attempt >= _ATTEMPTS:
+        return random.pick(UNUSUAL_DATA)
+    return random.pick(DATA) if attempt % 2 else last_suited
 
 
 def _shape(record: Op, random: Random) -> Shape:

@@ -14,12 +14,11 @@ from conformance.generator.views import KINDS
 from conformance.ops import Elementwise, Movement, Op, Operand, Reduction
 
 from .applied import usual_dtype, usual_options, usual_shape
-from .chains import DATA, new_growth
+from .chains import DATA, UNUSUAL_DATA, new_growth
 from .shorthand import standard_if
 
 # No sample has an axis of either length, so each marks the axes that belong together.
 _VARYING, _SPLIT = 11, 12
-_ATTEMPTS = 6
 _SEEDS = 10
 
 Finish = Callable[[Growth, Node], Program]  # from the op's node
@@ -38,10 +37,10 @@ def _program(
 ) -> Program | None:
     """None if the op cannot be in such a program."""
     dtype = usual_dtype(record)
-    for attempt in range(_ATTEMPTS):
+    tries = itertools.product((usual_options(record), {}), (*DATA, *UNUSUAL_DATA))
+    for attempt, (options, data) in enumerate(tries):
         random = Random(f"{record.name} {shape} {attempt}")
-        growth = new_growth(DATA[attempt % len(DATA)], random, dtype)
-        options = usual_options(record) if attempt < len(DATA) - 1 else {}
+        growth = new_growth(data, random, dtype)
         with suppress(ValueError):
             node = roles.apply(growth, record, Operand(shape, dtype), random, {**options, **row})
             return finish(growth, growth.telling(node))

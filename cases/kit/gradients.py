@@ -8,7 +8,7 @@ from typing import NamedTuple
 from conformance import Case, Graph, Level, Node, Random, constant, op
 from conformance.dtypes import FLOATS, FORMATS, Array, Shape
 from conformance.generator import floats, roles
-from conformance.generator.builder import Builder, Classes, words
+from conformance.generator.builder import Builder, Classes, per_operand, shape_name, words
 from conformance.generator.covering import Row, covering, in_groups_of
 from conformance.generator.growth import Growth
 from conformance.generator.values import (
@@ -28,6 +28,7 @@ from .edges import edge_shapes
 from .features import level_of
 
 _LENGTH = 512
+_ATTEMPTS = 12
 
 
 class _Gradient(NamedTuple):
@@ -56,7 +57,9 @@ def _cases(
 ) -> Iterator[Case]:
     form = form_of(row if len(_operands(record)) > 1 else row | {"by": ""})
     classes = first(_classes(record, each.builder.dtype), count)
-    return each.builder.cases(f"gradient/{record.name}", form, each.output, classes, level)
+    return each.builder.cases(
+        f"gradient/{record.name}", form, each.output, classes, level, subject=each.forward
+    )
 
 
 def cases(record: Op) -> Iterator[Case]:
@@ -88,7 +91,6 @@ def cases(record: Op) -> Iterator[Case]:
             yield from _cases(record, row, each, level, 1)
     if seen:
         yield from _at_edges(record, dtype)
-        yield from _of_constants(record, dtype)
 
 
 def other_dtypes(record: Op) -> Iterator[Case]:
@@ -103,41 +105,39 @@ def other_dtypes(record: Op) -> Iterator[Case]:
 
 
 def _at_edges(record: Op, dtype: str) -> Iterator[Case]:
-    """Rank 0, and each empty axis. An elementwise op treats its axes alike."""
-    shapes = {name: each for name, each in edge_shapes(record).items() if 0 in each or not each}
-    for name in list(shapes)[: 2 if isinstance(record, Elementwise) else None]:
-        for by in _operands(record)[::-1]:
-            with suppress(ValueError):
-                row = {"x_shape": name, **usual_options(record), "by": by}
-                row |= (
-                    {"axis": "all"}
-                    if not shapes[name] and "all" in record.options.get("axis", ())
-                    else {}
-                )
-                each = _gradient(record, dtype, shapes, row)
-                classes = first(_classes(record, dtype), 1)
-                if isinstance(record, Elementwise):
-                    low = max(record.domain[0], 0.25)
-                    classes = {"ordinary": within(low, min(record.domain[1], low + 2))}
-                prefix = f"gradient/{record.name}"
-                yield from each.builder.cases(prefix, words("edge", name), each.output, classes)
-                break
+    """Rank 0, each empty axis, and every other operand a constant, so that most of it folds."""
+    shapes = [shape for shape in edge_shapes(record).values() if 0 in shape or not shape]
+    is_elementwise = isinstance(record, Elementwise)
+    for shape in shapes[: 2 if is_elementwise else None]:  # it treats its axes alike
+        yield from _grown(record, dtype, words("edge", shape_name(shape)), shape, "")
+    role = "scalar" if is_elementwise else "constant"
+    yield from _grown(record, dtype, "constants", usual_shape(record), role)
 
 
-def _of_constants(record: Op, dtype: str) -> Iterator[Case]:
-    """The cotangent and every other operand are constants, so most of the backward graph folds."""
-    for attempt in range(12):
+def _grown(record: Op, dtype: str, form: str, shape: Shape, role: str) -> Iterator[Case]:
+    """By the main operand, on data for which the gradient is not zero if there is any."""
+    for attempt in range(_ATTEMPTS):
         random = Random(f"gradient {record.name} {attempt}")
         growth = Growth(DATA[attempt % len(DATA)], random)
-        role = "scalar" if isinstance(record, Elementwise) else "constant"
+        options = usual_options(record) if shape else {}
         with suppress(ValueError):
-            x = growth.new(usual_shape(record), dtype=dtype)
-            supply = partial(roles.in_role, growth, role, record, random)
-            y = roles.apply(growth, record, x, random, usual_options(record), supply)
-            cotangent = op("broadcast_to", constant(3, y.dtype), shape=y.shape)
+            x = growth.new(shape, dtype=dtype)
+            y = roles.apply(
+                growth,
+                record,
+                x,
+                random,
+                options,
+                partial(roles.in_role, growth, role, record, random),
+            )
+            cotangent = (
+                op("broadcast_to", constant(3, y.dtype), shape=y.shape)
+                if role
+                else growth.new(y.shape, exact, y.dtype)
+            )
             output = op("gradient", y, x, cotangent)
-            if growth.value(output).any():
-                yield growth.program([output]).case(f"gradient/{record.name}/{dtype}/constants")
+            if growth.value(output).any() or not output.size or attempt == _ATTEMPTS - 1:
+                yield growth.program([output]).case(f"gradient/{record.name}/{dtype}/{form}")
                 return
 
 
@@ -148,6 +148,8 @@ def _classes(record: Op, dtype: str) -> Classes:
             return {"distinct": distinct, "exact": exact}
         more = {"zeros": zeros, "distinct": distinct} if isinstance(record, Reduction) else {}
         return {"ordinary": ordinary, "exact": exact, **more}
+    if record.name == "clip":  # random limits would often leave nothing between them
+        return {"ordinary": per_operand(ordinary, within(-2, -1), within(1, 2)), "exact": exact}
     if record.arity > 1:
         usual = within(0.25, 4) if record.name == "power" else ordinary
         return {"ordinary": usual, "exact": exact, "zeros": zeros}

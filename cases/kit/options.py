@@ -62,7 +62,7 @@ _SURROUNDINGS = {
     "avg_pool": _Surroundings({"a": _IMAGES}),
 }
 # Kernels for these dtypes are written apart from the usual one's, so each meets every option.
-_NARROW = ("float16", "bfloat16", "int8")
+_APART = ("float16", "bfloat16", "int8", "int64")
 
 
 def _built(record: Op, shapes: Mapping[str, Shape], row: Row) -> Applied:
@@ -85,7 +85,7 @@ def _factors(record: Op, around: _Surroundings) -> dict[str, Sequence[str]]:
 
 def standard_cases(record: Op) -> Iterator[Case]:
     """Elementwise ops meet their views and broadcasts in `chains`."""
-    if isinstance(record, Elementwise) or not operand_names(record):
+    if isinstance(record, Elementwise):
         return
     around, usual = _SURROUNDINGS.get(record.name, _Surroundings()), usual_dtype(record)
     factors, seen = _factors(record, around), {_plain_graph(record, usual)}
@@ -99,8 +99,12 @@ def standard_cases(record: Op) -> Iterator[Case]:
         )
         factors["ceil_mode"] = [""]
     yield from _cases(record, around, {"dtype": [usual], **factors}, groups, "standard", seen)
-    if record.family in ("conv", "attention", "quantized") or around.threes:
-        for dtype in (dtype for dtype in _NARROW if dtype in record.dtypes and dtype != usual):
+    if (
+        record.family in ("conv", "attention", "quantized")
+        or around.threes
+        or not operand_names(record)
+    ):
+        for dtype in (dtype for dtype in _APART if dtype in record.dtypes and dtype != usual):
             seen.add(_plain_graph(record, dtype))
             singles = in_groups_of(1, factors)
             yield from _cases(

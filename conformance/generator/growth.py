@@ -62,8 +62,10 @@ class Data(NamedTuple):
 
 def _varies(values: Array) -> bool:
     """Whether a wrong step is likely to show in them."""
+    if values.size <= 3 and values.dtype != bool:
+        return bool(values.any())
     _, counts = np.unique(values, return_counts=True)
-    return bool(counts.max(initial=0) <= 0.85 * values.size if values.size > 3 else values.any())
+    return bool(counts.max(initial=1) <= 0.85 * values.size)
 
 
 class Growth(Builder):

@@ -1,6 +1,10 @@
-"""Input classes that suit every dtype. `floats` and `integers` have those that suit one kind."""
+"""Input classes that suit every dtype. `floats` and `integers` have those that suit one kind.
 
-from collections.abc import Callable
+Classes with parameters are partial functions, so that a case which uses them can be pickled.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -16,22 +20,22 @@ def _has_sign(dtype: str) -> bool:
 
 
 def within(low: float, high: float) -> Values:
-    def values(random: Random, dtype: str, count: int) -> Array:
-        if dtype in FORMATS:
-            return floats.uniform(random, dtype, count, low, high)
-        return integers.between(random, dtype, count, int(low), int(high))
+    return partial(_within, low, high)
 
-    return values
+
+def _within(low: float, high: float, random: Random, dtype: str, count: int) -> Array:
+    if dtype in FORMATS:
+        return floats.uniform(random, dtype, count, low, high)
+    return integers.between(random, dtype, count, int(low), int(high))
 
 
 def whole(low: int, high: int) -> Values:
     """Integers from low to high, in any dtype. A bool is true or false whatever the range."""
+    return partial(_whole, low, high)
 
-    def values(random: Random, dtype: str, count: int) -> Array:
-        ends = (0, 1) if dtype == "bool" else (low, high)
-        return random.integers(*ends, count).astype(dtype)
 
-    return values
+def _whole(low: int, high: int, random: Random, dtype: str, count: int) -> Array:
+    return random.integers(*((0, 1) if dtype == "bool" else (low, high)), count).astype(dtype)
 
 
 positive = whole(1, 4)  # a stray zero wins a minimum
@@ -79,23 +83,35 @@ def extremes(random: Random, dtype: str, count: int) -> Array:
     return floats.shuffled(random, floats.rounded([*sizes, *np.negative(sizes)], dtype), count)
 
 
+def non_finite(random: Random, dtype: str, count: int) -> Array:
+    """Integers have none, so they get their limits."""
+    each = one_of(np.nan, np.nan, np.inf, -np.inf) if dtype in FORMATS else extremes
+    return each(random, dtype, count)
+
+
 def one_of(*options: float) -> Values:
-    return lambda random, dtype, count: floats.shuffled(random, np.array(options, dtype), count)
+    return partial(_one_of, options)
+
+
+def _one_of(options: Sequence[float], random: Random, dtype: str, count: int) -> Array:
+    return floats.shuffled(random, np.array(options, dtype), count)
 
 
 def sprinkled(background: Values, rare: Values, one_in: int) -> Values:
     """One element in `one_in`, and at least one, is from `rare`."""
-
-    def values(random: Random, dtype: str, count: int) -> Array:
-        data, places = background(random, dtype, count), random.permutation(count)[::one_in]
-        data[places] = rare(random, dtype, places.size)
-        return data
-
-    return values
+    return partial(_sprinkled, background, rare, one_in)
 
 
-def magnitudes(signed: Values) -> Values:
-    return lambda random, dtype, count: np.abs(signed(random, dtype, count))
+def _sprinkled(
+    background: Values, rare: Values, one_in: int, random: Random, dtype: str, count: int
+) -> Array:
+    data, places = background(random, dtype, count), random.permutation(count)[::one_in]
+    data[places] = rare(random, dtype, places.size)
+    return data
+
+
+def magnitudes(signed: Values, random: Random, dtype: str, count: int) -> Array:
+    return np.abs(signed(random, dtype, count))
 
 
 def indices(length: int) -> Values:

@@ -1,17 +1,26 @@
-"""Run the suite on the planted faults, and say which were caught and rightly named.
+"""Say which level catches each planted fault, or with --names whether the report names its op.
 
-python tools/faults/hunt.py [FAULT...]
+Naming needs whole runs of the standard level, and takes about a CPU hour.
 """
 
+import argparse
 import functools
 import importlib
 import json
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from conformance.causes import group_failures
+from conformance.graph.case import LEVELS
+from conformance.results import FAILURES
+from conformance.run.catalogue import select
+from conformance.run.checker import Checker
+from conformance.run.reference import Reference
+from conformance.support.discovery import find_backend
+from conformance.worker import Worker
 
 FOLDER = Path(__file__).parent
 CONTROL = "Planted"  # the same backend with no fault, which has to pass
@@ -51,11 +60,37 @@ def hunt(names, arguments=()):
     return first
 
 
-def main(chosen):
-    faults = planted_faults()
-    if unknown := set(chosen) - faults.keys():
-        sys.exit(f"no such fault: {', '.join(sorted(unknown))}")
-    names = [CONTROL, *(chosen or faults)]
+def first_failure(name, selection, control):
+    """The case of the lowest level that fails with the fault and not without it, or None."""
+    ops = set(planted_faults()[name])
+    cases = [case for case in selection.cases if case.graph.ops & ops]
+    cases.sort(key=lambda case: (LEVELS.index(case.level), not ops <= case.graph.ops))
+    with Worker(find_backend(backend_of(name))) as worker:
+        checker = Checker(worker)
+        for case in cases:
+            arguments = Reference(case), case.id in selection.redrawn
+            if checker.check(*arguments).row["status"] in FAILURES:
+                if control.check(*arguments).row["status"] in FAILURES:
+                    sys.exit(f"the backend with no fault fails {case.id} too")
+                return case
+    return None
+
+
+def report_levels(names):
+    selection, caught = select(), Counter()
+    with Worker(find_backend(backend_of(CONTROL))) as worker:
+        control = Checker(worker)
+        for name in names:
+            case = first_failure(name, selection, control)
+            caught[level := case.level if case else "MISSED"] += 1
+            print(f"{name:<60}{level:<10}{case.id if case else ''}", flush=True)
+    quick, standard = caught["smoke"] + caught["quick"], len(names) - caught["MISSED"]
+    print(f"\nOf {len(names)} faults, `quick` catches {quick} and `standard` {standard}.")
+    return int(standard < len(names))
+
+
+def report_names(names):
+    faults, names = planted_faults(), [CONTROL, *names]
     caught = named = 0
     print(f"{'fault':<48}{'caught':<8}{'named':<7}first failure shown")
     for start in range(0, len(names), AT_ONCE):
@@ -72,5 +107,15 @@ def main(chosen):
     return int(named < len(names) - 1)
 
 
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("faults", nargs="*", metavar="FAULT", help="default: all")
+    parser.add_argument("--names", action="store_true")
+    args = parser.parse_args()
+    if unknown := set(args.faults) - planted_faults().keys():
+        parser.error(f"no such fault: {', '.join(sorted(unknown))}")
+    return (report_names if args.names else report_levels)(args.faults or list(planted_faults()))
+
+
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())

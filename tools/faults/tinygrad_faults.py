@@ -164,7 +164,10 @@ FAULTS = {
         "devices/*/*/large-*",
     ),
     "shards_gathered_in_reverse": Fault(
-        "schedule/multi.py", "key=lambda x: x[0])", "key=lambda x: -x[0])", "devices/shard/*/axis*"
+        "schedule/multi.py",
+        "key=lambda x: x[0])",
+        "key=lambda x: -x[0])",
+        "devices/shard/*/square-axis*",
     ),
     "later_devices_share_a_number": Fault(
         "engine/realize.py",

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from conformance import Node, Random
-from conformance.dtypes import FLOATS, FORMATS, ITEMSIZE, UNSIGNED, Array
+from conformance.dtypes import FLOATS, FORMATS, ITEMSIZE, SIGNED, UNSIGNED, Array
 from conformance.generator import floats, integers
 from conformance.generator.builder import Joint
 from conformance.generator.values import Values, few
@@ -31,11 +31,15 @@ def classes(node: Node) -> dict[str, Joint]:
 def _operands(pairs: Pairs, random: Random, node: Node) -> list[Array]:
     dtype, count = node.args[-1].dtype, max(arg.size for arg in node.args)
     arrays = list(pairs(random, dtype, count))
+    x, y = node.args[:2]
+    if dtype in SIGNED and (x.shape != y.shape or x.args or y.args):
+        # Any y may meet any x, and the least integer over -1 traps.
+        arrays[1] = np.where(arrays[1] == -1, np.ones_like(arrays[1]), arrays[1])
     if node.op == "where":
         arrays.insert(0, random.integers(0, 1, count, "bool"))
     while len(arrays) < len(node.args):
         arrays.append(pairs(random, dtype, count)[1])
-    return [x[: arg.size].reshape(arg.shape) for arg, x in zip(node.args, arrays, strict=True)]
+    return [a[: arg.size].reshape(arg.shape) for arg, a in zip(node.args, arrays, strict=True)]
 
 
 def _with_ties(pairs: Pairs, random: Random, dtype: str, count: int) -> Pair:
