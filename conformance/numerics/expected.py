@@ -130,6 +130,8 @@ class Expected:
 
     def widened_to(self, value: Array) -> "Expected":
         """The same, with each interval widened to hold `value`."""
+        if self.is_point and np.array_equal(self.low, value):
+            return replace(self, bit_exact=None)
         low, high = np.minimum(self.low, value), np.maximum(self.high, value)
         same = low == high  # keep the sign of a zero, which minimum and maximum may not
         low, high = np.where(same, self.low, low), np.where(same, self.low, high)

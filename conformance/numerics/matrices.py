@@ -1,7 +1,8 @@
 """The expectation for a float matrix product, computed as the profile's `products` say."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -24,9 +25,6 @@ def matrix_product(x: Estimate, y: Estimate, model: ErrorModel, products: Produc
     magnitude = x_size @ y_size
     largest_product = x_size.max(initial=0) * y_size.max(initial=0)
     whole = sums.is_whole(x) and sums.is_whole(y) and largest_product <= 2.0**own.format.precision
-    if own.trial and not whole and own.roundoff > accumulator.roundoff:  # else it is negligible
-        x, y = _with_product_error(x, own.trial), _with_product_error(y, own.trial)
-
     finite = np.isfinite(x.value).all() and np.isfinite(y.value).all()
     # A BLAS may skip a zero, and so lose 0 * inf.
     if (model.dtype == "float64" and model.is_precise) or not finite:
@@ -34,28 +32,21 @@ def matrix_product(x: Estimate, y: Estimate, model: ErrorModel, products: Produc
     else:
         value, lost = x.value @ y.value, None
 
-    error = sums.accumulation_error(
-        count,
-        magnitude,
-        whole,
-        accumulator,
-        lambda trial: _error_in_trial(x.value, y.value, value, trial, accumulator, products),
-    )
-    if own.trial and not whole:
-        # Products that underflow lose what has their sign, so those losses cancel as they do.
-        one_sided = rounding.finite_or_zero(np.abs(value) / magnitude) * own.trial.leans
-        lost_products = own.underflow * (math.sqrt(count) + count * one_sided) / 2
-        error = error + np.minimum(lost_products, magnitude)
-    elif not whole:
-        error = error + own.roundoff * magnitude + count * own.underflow
+    if own.trial is None:
+        error = sums.accumulation_error(count, magnitude, whole, accumulator)
+        error = error if whole else error + own.roundoff * magnitude + count * own.underflow
+    else:
+        terms = _Terms(x_size, y_size, magnitude, rounding.finite_or_zero(value))
+        in_trial = partial(_accumulation_in_trial, terms, x.value, y.value, accumulator, products)
+        error = sums.accumulation_error(count, magnitude, whole, accumulator, in_trial)
+        error = error if whole else error + _rounding_in_trial(terms, own, own.trial)
     if x.error.ndim:
         error = error + x.error @ y_size
     if y.error.ndim:
         error = error + x_size @ y.error
     if not finite:
-        undecided = np.isinf(x.value) @ sums.may_be_zero(y) | sums.may_be_zero(x) @ np.isinf(
-            y.value
-        )
+        undecided = np.isinf(x.value) @ sums.may_be_zero(y)
+        undecided |= sums.may_be_zero(x) @ np.isinf(y.value)
         error = np.where(undecided, np.inf, error)
     return sums.settle(value, lost, error, model)
 
@@ -73,14 +64,6 @@ def _as_read(x: Estimate, products: Products) -> Estimate:
     return Estimate(x.model, x.value, x.error + gap)
 
 
-def _with_product_error(x: Estimate, trial: trials.Trial) -> Estimate:
-    """Half of each product's rounding, put on an operand so that no product need be formed."""
-    if trial.leans and not x.model.relaxed:
-        return x
-    size = np.abs(x.value) * x.model.format.epsilon / 4
-    return Estimate(x.model, trial.moved(x.value, size), x.error)
-
-
 def _accumulator(model: ErrorModel, operand: str, products: Products) -> ErrorModel:
     accumulator = model.of(model.accumulator.dtype)
     if (bits := products.accumulator_bits) == FORMATS[operand].precision:
@@ -92,29 +75,66 @@ def _accumulator(model: ErrorModel, operand: str, products: Products) -> ErrorMo
     return accumulator
 
 
-def _error_in_trial(
+@dataclass(frozen=True)
+class _Terms:
+    """What a trial needs to know of the products in each element of the result."""
+
+    x_size: Array
+    y_size: Array
+    magnitude: Array
+    total: Array
+
+    @property
+    def count(self) -> int:
+        return int(self.x_size.shape[-1])
+
+    @cached_property
+    def norm(self) -> Array:
+        norm = np.sqrt(np.square(self.x_size) @ np.square(self.y_size))
+        # These limits matter where the squares leave the range of float64.
+        return np.fmax(np.fmin(norm, self.magnitude), self.magnitude / math.sqrt(self.count or 1))
+
+    @cached_property
+    def repeats(self) -> Array:
+        """A product repeats only if both factors do, so one operand often settles it."""
+        rows = trials.chance_of_repeat(self.x_size)[..., None]
+        if rows.max(initial=0) * self.count < 1 / 2:
+            return rows
+        return rows * trials.chance_of_repeat(np.swapaxes(self.y_size, -1, -2))[..., None, :]
+
+
+def _rounding_in_trial(terms: _Terms, model: ErrorModel, trial: trials.Trial) -> Array:
+    """The size of the error from rounding each product."""
+    # Errors that all have their term's sign cancel as the terms do.
+    one_sided = np.abs(terms.total) * trial.leans
+    share = rounding.finite_or_zero(one_sided / terms.magnitude)
+    underflow = model.underflow * (math.sqrt(terms.count) + terms.count * share) / 2
+    if trial.leans:
+        size = one_sided * model.relaxed
+    else:
+        size = terms.norm * np.sqrt(1 + terms.count * terms.repeats)
+    half_ulp = 0.36 * model.format.epsilon  # relative to the value, on average
+    return np.asarray(half_ulp * size + np.minimum(underflow, terms.magnitude))
+
+
+def _accumulation_in_trial(
+    terms: _Terms,
     x: Array,
     y: Array,
-    total: Array,
-    trial: trials.Trial,
     accumulator: ErrorModel,
     products: Products,
+    trial: trials.Trial,
 ) -> Array:
     """In units of the accumulator's roundoff."""
-    count, x, y = x.shape[-1], rounding.finite_or_zero(x), rounding.finite_or_zero(y)
-    x_scale, y_scale = (np.abs(each).max(initial=2.0**-1022) for each in (x, y))
-    norm = np.sqrt(np.square(x / x_scale) @ np.square(y / y_scale)) * x_scale * y_scale
-    norm = np.where(norm > 0, norm, np.inf)  # the squares may have underflowed
-    columns = trials.chance_of_repeat(np.swapaxes(y, -1, -2))
-    repeats = trials.chance_of_repeat(x)[..., None] * columns[..., None, :]
+    count = terms.count
     # Terms that are smaller than the sum's ULP are lost, however the accumulator rounds.
     if products.rounding != "nearest" or count * accumulator.roundoff > 1 / 8:
-        return trial.sum_error(count, norm, total, repeats)
+        return trial.sum_error(count, terms.norm, terms.total, terms.repeats)
     if trial.leans:
         return np.zeros(())
     ends = [count * quarter // 4 for quarter in (1, 2, 3, 4)]
     peak = np.max([np.abs(x[..., :end] @ y[..., :end, :]) for end in ends], axis=0)
-    return np.asarray(np.sqrt(count * (1 + count * repeats)) * (norm + peak) / 2)
+    return np.asarray(np.sqrt(count * (1 + count * terms.repeats)) * (terms.norm + peak) / 2)
 
 
 def _precise_matmul(x: Array, y: Array) -> tuple[Array, Array]:

@@ -69,7 +69,7 @@ def accumulation_error(
     magnitude: Array,
     whole: bool,
     accumulator: ErrorModel,
-    in_trial: Callable[[trials.Trial], Array],
+    in_trial: Callable[[trials.Trial], Array] | None = None,
 ) -> Array:
     """The error of adding `count` terms, whose finite magnitudes add up to `magnitude`.
 
@@ -78,7 +78,7 @@ def accumulation_error(
     if whole and (magnitude <= 2.0**accumulator.format.precision).all():
         return np.zeros(magnitude.shape)
     size = count * magnitude
-    if accumulator.trial:
+    if accumulator.trial and in_trial:
         size = np.fmin(size, in_trial(accumulator.trial))
     error = accumulator.roundoff * size + count * accumulator.underflow
     return np.where(magnitude + error > accumulator.format.largest, np.inf, error)  # in some order

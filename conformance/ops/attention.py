@@ -15,7 +15,7 @@ from .nodes import op
 from .options import Options, flag
 from .record import Operand, Sample
 from .signatures import Signature, check_broadcast, check_shape, common_dtype
-from .steps import as_dtype, repeated, reshaped, sliced, swapped, widened, with_scalar
+from .steps import as_dtype, reshaped, sliced, swapped, widened, with_scalar
 
 
 def _attention_signature(
@@ -47,9 +47,15 @@ def _attention_signature(
 def _attention(
     q: Node, k: Node, v: Node, mask: Node | None = None, *, causal: bool, scale: float
 ) -> list[Node]:
-    k, v = (repeated(x, (*q.shape[:2], *x.shape[2:])) for x in (k, v))
     if causal:
         mask = tensor_constant(np.tri(q.shape[2], k.shape[2], dtype=bool))
+
+    def times(x: Node, cache: Node) -> Node:
+        """The rows of the heads that share a head of the cache go through it together."""
+        rows = reshaped(
+            x, (*cache.shape[:2], x.shape[1] // cache.shape[1] * x.shape[2], x.shape[3])
+        )
+        return reshaped(op("matmul", rows, cache), (*x.shape[:3], cache.shape[3]))
 
     def weighted(scores: Node) -> Node:
         if mask and mask.dtype == "bool":
@@ -58,14 +64,14 @@ def _attention(
             scores = op("where", mask, scores, lowest)
         elif mask:
             scores = op("add", scores, as_dtype(mask, scores.dtype))
-        return op("matmul", as_dtype(op("softmax", scores), v.dtype), v)
+        return times(as_dtype(op("softmax", scores), v.dtype), v)
 
     def scaled_first(q: Node, k: Node) -> Node:
         q, k = (with_scalar("multiply", x, math.sqrt(scale)) for x in (q, k))
-        return op("matmul", q, swapped(k))
+        return times(q, swapped(k))
 
     def scaled_after(q: Node, k: Node) -> Node:
-        return with_scalar("multiply", op("matmul", q, swapped(k)), scale)
+        return with_scalar("multiply", times(q, swapped(k)), scale)
 
     # With scores in float32, as a fused kernel has them, and in the dtype, as eager code does.
     wide = widened(q), widened(k)

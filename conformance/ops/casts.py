@@ -34,6 +34,9 @@ def _expect_cast(node: Node, args: Sequence[Expected], context: Context) -> Expe
     x = as_operand(x, context.model(source))
     if target not in FORMATS:
         return over_intervals(lambda value: _truncated(value, target), [x])
+    if ITEMSIZE[target] > ITEMSIZE[source]:  # nothing rounds
+        widened = Expected(x.centre, x.low, x.high, None, x.unchecked, x.signed_zero, rule=_ROUNDED)
+        return as_operand(widened, context.model(target))
     # A cast to 8 bits quantizes on purpose, so no profile lets it keep more.
     may_not_round = context.profile.intermediate_rounding == "optional" and target not in FLOAT8
     model = context.model(target).for_result(may_not_round and context.is_intermediate(node))

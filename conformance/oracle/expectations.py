@@ -8,7 +8,7 @@ import numpy as np
 
 from ..graph.dtypes import Array
 from ..graph.graph import Graph
-from ..graph.node import Node
+from ..graph.node import Node, walk
 from ..graph.profile import Profile
 from ..numerics.expected import Expected
 from ..numerics.trials import Trial
@@ -17,7 +17,7 @@ from . import sensitivity, statistical
 from .compare import Comparison
 from .joint import JointLimits
 from .large import without_large_tensors
-from .propagate import Adjust, Propagation, Usual, computing_ops
+from .propagate import Adjust, Propagation, Usual, computing_ops, may_jump
 
 
 class Evaluation:
@@ -44,16 +44,22 @@ class Evaluation:
 
     def in_trial(self, root: Node, trial: Trial) -> Array:
         """The root's values, with NaN where it has none."""
-        (x,) = self._propagation(trial).run([root])
+        (x,) = self._propagation(trial).run([root], self._leaves)
         return np.ravel(x.low if x.unchecked is None else np.where(x.unchecked, np.nan, x.low))
 
     def undecided(self, root: Node) -> Array | None:
         """The elements that come after a discontinuity whose side is unknown."""
-        if not any(record.jumps for record in computing_ops(root)):
+        if not any(map(may_jump, walk([root]))):
             return None
         adjust = partial(_unchecked_if_undecided, self._adjust)
         (x,) = Propagation(self.roots, self._inputs, self.profile, adjust).run([root])
         return x.flat().unchecked
+
+    @cached_property
+    def _leaves(self) -> dict[Node, Expected]:
+        """The same in every trial."""
+        leaves = [node for node in walk(self.roots) if node.is_leaf]
+        return dict(zip(leaves, self._propagation().run(leaves), strict=True))
 
     def _propagation(self, trial: Trial | None = None) -> Propagation:
         return Propagation(self.roots, self._inputs, self.profile, self._adjust, trial)
@@ -94,7 +100,7 @@ class Criteria:
         """Empty, unless a plainly wrong answer would pass."""
         with np.errstate(all="ignore"):
             for name, decoy in self._decoys.items():
-                if not (self._joint and self._joint.breach(decoy)):
+                if not (self._joint and self._joint.refuses(decoy)):
                     return f"the bounds are too wide: {name} would pass too"
         return ""
 

@@ -25,6 +25,8 @@ from ..numerics.trials import Trial
 _RANDOM_TRIALS = 10
 _DEVIATIONS = 5  # standard deviations of the random trials' statistics, beyond their mean
 _LEANING_MARGIN = 1.25
+# With this many values, no limit is that many times the RMS error of the first trials.
+_ENOUGH, _FAR_BEYOND = 32, 6
 
 
 def _trials() -> Iterator[Trial]:
@@ -114,6 +116,14 @@ class JointLimits:
             return Breach(False, rms, rms_limit, self.sample, self.sample.indices[carriers])
         return None
 
+    def refuses(self, decoy: Array) -> bool:
+        """Whether there would be a breach. One that is far beyond two trials needs no more."""
+        rms = self._all.statistics(self._all.errors(decoy))[0]
+        is_plain = self.sample is self._all and self._all.indices.size >= _ENOUGH
+        if is_plain and rms > _FAR_BEYOND * self._usual_rms:
+            return True
+        return self.breach(decoy) is not None
+
     @cached_property
     def sample(self) -> Sample:
         """The elements that the limits are about."""
@@ -139,6 +149,11 @@ class JointLimits:
         """What the first trial alone allows, which is enough for nearly every right answer."""
         first = self._all.statistics(self._all.errors(self._run(next(_trials()))))
         return np.hypot(first, [0, self._small[1]])
+
+    @cached_property
+    def _usual_rms(self) -> float:
+        leaning = self._all.statistics(self._all.errors(self._run(Trial("outward"))))
+        return float(max(self._plausible[0], leaning[0], self._small[0]))
 
     @cached_property
     def _limits(self) -> Array:

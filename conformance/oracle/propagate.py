@@ -132,6 +132,13 @@ def computing_ops(root: Node) -> list[Op]:
     return [each for each in records if isinstance(each, Elementwise) or not each.keeps_values]
 
 
+def may_jump(node: Node) -> bool:
+    """Whether a tiny change in a float operand can make a large one in the node."""
+    if not any(arg.dtype in FORMATS for arg in node.args):
+        return False
+    return OPS[node.op].jumps or node.dtype not in FORMATS
+
+
 def _only_widens(node: Node) -> bool:
     dtypes = [node.args[0].dtype, node.dtype] if node.op == "cast" else ["", ""]
     return set(dtypes) <= FORMATS.keys() and ITEMSIZE[dtypes[0]] < ITEMSIZE[dtypes[1]]

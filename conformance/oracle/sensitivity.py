@@ -29,6 +29,8 @@ def accepted_decoys(expected: Expected, dtype: str) -> dict[str, Array]:
     if sum(refused) < (3 if expected.is_float else 1) and not expected.for_output:
         accepted = {name: x for name, x in _decoys(expected, dtype) if _accepts(expected, x)}
     if (wide := expected.too_wide) is not None:
+        if expected.is_float:  # an answer that must underflow is held to something
+            wide = wide & (expected.high - expected.low > 4 * FORMATS[dtype].smallest_normal)
         bounded = wide if expected.unchecked is None else wide[~expected.unchecked]
         if np.count_nonzero(bounded) > _MOST_TOO_WIDE * bounded.size:
             wrong = np.where(expected.value == 0, expected.typical_size, 0)
@@ -43,7 +45,11 @@ def _decoys(expected: Expected, dtype: str) -> Iterator[tuple[str, Array]]:
         answer = rounding.nearest(answer, FORMATS[dtype])
     if answer.any():
         yield "zeros", np.zeros_like(answer)
-    if expected.is_float and (sizes := np.abs(rounding.finite_or_zero(answer))).any():
+    if not expected.is_float:
+        return
+    # Beside the largest number, too large is an overflow, which has rules of its own.
+    sizes = np.where(np.abs(answer) < FORMATS[dtype].largest / 2, np.abs(answer), 0)
+    if sizes.any():
         off = np.maximum(_OFF * sizes, _OFF_ULPS * rounding.ulp(sizes, FORMATS[dtype]))
         off = np.sign(answer) * np.where(sizes > 0, off, 0)
         for name, decoy in (("too large", answer + off), ("too small", answer - off)):

@@ -16,12 +16,15 @@ from ..numerics import rounding
 from ..numerics.expected import Expected
 from ..numerics.trials import Trial
 from ..ops import OPS, Elementwise, Movement
-from .propagate import Propagation, computing_ops
+from .propagate import Propagation, computing_ops, may_jump
 
 RULE = "statistical: the spread of trials with each op's error at its bound and beyond"
 
 _LOOSE_ULPS = 1_024  # of a typical value: an interval this wide would let float16 pass for float32
 _DEEP = 8  # ops, beyond which errors compound even without sums
+# A jump, such as a step of quantization, is no larger for a larger error before it. So from there
+# on the trials err no more than a backend does, and the margin must come from elsewhere.
+_MARGIN_AFTER_A_JUMP = 3
 
 
 def _trials() -> list[Trial]:
@@ -64,6 +67,7 @@ def expect(
 ) -> list[Expected]:
     """The roots' expectations. Those that the trials made tighter are marked statistical."""
     intervals, trials = propagation(None), [propagation(trial) for trial in _trials()]
+    after_a_jump: set[Node] = set()
 
     def step(node: Node, args: list[list[Expected]]) -> list[Expected]:
         """The node's interval, then its value in each trial."""
@@ -72,7 +76,10 @@ def expect(
             return [bounds] * (1 + len(trials))  # a weight is the same in every trial
         points = [run.step(node, [arg[n] for arg in args]) for n, run in enumerate(trials, 1)]
         inherited = any(arg[0].statistical for arg in args)
-        return [_tightened(replace(bounds, statistical=inherited), points, node), *points]
+        if after_a_jump.intersection(node.args) or _jumped(node, points):
+            after_a_jump.add(node)
+        margin = _MARGIN_AFTER_A_JUMP if node in after_a_jump else 1
+        return [_tightened(replace(bounds, statistical=inherited), points, node, margin), *points]
 
     results = [each[0] for each in evaluate(roots, step)]
     return [replace(each, rule=RULE) if each.statistical else each for each in results]
@@ -82,7 +89,15 @@ def _only_moves(node: Node) -> bool:
     return node.is_leaf or isinstance(OPS[node.op], Movement)
 
 
-def _tightened(bounds: Expected, points: Sequence[Expected], node: Node) -> Expected:
+def _jumped(node: Node, points: Sequence[Expected]) -> bool:
+    """Whether the trials came down on different sides of a discontinuity."""
+    # These differ in any case. A selection's jump is seen at its condition.
+    if not may_jump(node) or node.op in ("where", "gradient"):
+        return False
+    return any((point.value != points[0].value).any() for point in points)
+
+
+def _tightened(bounds: Expected, points: Sequence[Expected], node: Node, margin: float) -> Expected:
     if not bounds.is_float or (bounds.is_point and bounds.unchecked is None) or _only_moves(node):
         return bounds
     centre, spread = points[0].value, np.zeros(node.shape)
@@ -90,7 +105,9 @@ def _tightened(bounds: Expected, points: Sequence[Expected], node: Node) -> Expe
         spread = np.maximum(spread, np.abs(point.value - centre))
         if point.unchecked is not None:
             spread = np.where(point.unchecked, np.nan, spread)
-    spread = np.where(spread > 0, spread + rounding.ulp(centre, FORMATS[node.dtype]), spread)
+    spread = np.where(
+        spread > 0, margin * spread + rounding.ulp(centre, FORMATS[node.dtype]), spread
+    )
     unchecked = np.zeros(node.shape, bool) if bounds.unchecked is None else bounds.unchecked
     old_low, old_high = (
         np.where(unchecked, -np.inf, bounds.low),

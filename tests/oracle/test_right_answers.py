@@ -183,3 +183,27 @@ def test_a_rare_jump_after_a_sum_is_not_an_rms_error():
     x[0] = np.linspace(0, 0.2, 1_000) + 4e-6
     total = x.astype(float).sum(axis=1)
     assert passes(chain, [x], np.floor(total) + total - (np.arange(20) == 0))
+
+
+def test_answers_that_must_underflow_are_judged():
+    scores = np.append(20, np.linspace(-1, 1, 99)).astype("float16")
+    assert passes("softmax", [scores], np.exp(scores - 20))
+    assert fails("softmax", [scores], np.exp(scores - 20) + 1e-5)
+
+
+def test_steps_of_quantization_may_go_either_way_in_a_deep_graph(random):
+    """After a few layers, every implementation has flipped other steps than the oracle's trials."""
+    step = np.float32(1 / 16)
+
+    def layers(x, *weights):
+        for weight in weights:
+            codes = op("rint", op("divide", op("layernorm", x), constant(step, "float32")))
+            x = op("matmul", op("multiply", codes, constant(step, "float32")), weight)
+        return x
+
+    x = random.normal(size=(4, 96)).astype("float32")
+    operands = [x, *(random.normal(0, 0.1, (96, 96)).astype("float32") for _ in range(10))]
+    for weight in operands[1:]:
+        rounded = np.rint(kernels.eager_layernorm(x) / step) * step
+        x = kernels.truncating(kernels.products(rounded, weight), block=1)
+    assert not fails(layers, operands, x)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...graph.dtypes import FLOATS, Array
+from ...graph.dtypes import FLOATS, ITEMSIZE, Array
 from ...graph.node import Node, tensor, walk
 from ...numerics.bounds import OWN
 from ...numerics.expected import Expected
@@ -72,7 +72,9 @@ class Composite(Op):
         result = reduce(partial(_or, node.dtype), each[: len(forms)])
         values = [arg.value for arg in args]
         if self.slack:
-            result = _with_slack(result, self.slack(node, *values))
+            slack = self.slack(node, *values)
+            is_generous = trial and ITEMSIZE[node.dtype] == 2  # as 16-bit bounds all are
+            result = _with_slack(result, slack / 8 if is_generous else slack)
         products = context.profile.products_of(node.dtype)
         if self.transform_error and products.transforms:
             error = self.transform_error(node, products, *values)

@@ -1,7 +1,7 @@
 """Ops that only move data, which must arrive bit for bit."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,13 @@ class Movement(Op):
             ]
             unchecked = move(masks, value=False) if "value" in node.attrs else move(masks)
         if all(arg.bit_exact is not None for arg in args):
-            return Expected.exactly(move([arg.bit_exact for arg in args]), unchecked)
+            bit_exact = move([arg.bit_exact for arg in args])
+            if not self.is_view:
+                return Expected.exactly(bit_exact, unchecked)
+            value = move([args[0].value])  # which costs less than converting the bits again
+            return replace(
+                Expected.point(value), unchecked=unchecked, bit_exact=bit_exact, rule=args[0].rule
+            )
         low = move([arg.low for arg in args])
         high = low if all(arg.is_point for arg in args) else move([arg.high for arg in args])
         is_low = all(arg.value is arg.low for arg in args)
