@@ -15,9 +15,9 @@ from .binary import BINARY
 from .casts import CASTS
 from .constants import ARANGE, TENSOR_CONSTANT, tensor_constant
 from .convolutions import CONVOLUTIONS
+from .derivatives import Decomposition, Partials, Pullback
 from .einsum import EINSUM
 from .gradients.backward import GRADIENT
-from .gradients.rules import Decomposition, Partials, Pullback
 from .indexing import GATHERS, SCATTERS
 from .json_form import graph_from_json, graph_to_json
 from .kinds.composite import Composite

@@ -9,7 +9,7 @@ import numpy as np
 from ..graph.dtypes import FLOATS, NUMBERS, Array
 from ..numerics.bounds import formula
 from ..numerics.precision import DOUBLE
-from .gradients.rules import smooth, stepped
+from .derivatives import smooth, stepped
 from .kinds.elementwise import Elementwise
 from .transcendental import exp_limits
 from .unary import at, unary

@@ -23,7 +23,7 @@ from ..numerics.bounds import (
 )
 from ..numerics.precision import DOUBLE
 from . import signatures
-from .gradients.rules import Pullback, smooth, stepped
+from .derivatives import Pullback, smooth, stepped
 from .gradients.tape import Tape
 from .kinds.elementwise import Elementwise
 from .nodes import op

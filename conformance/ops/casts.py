@@ -12,7 +12,7 @@ from ..numerics import rounding
 from ..numerics.expected import Expected, as_operand, correctly_rounded
 from ..numerics.intervals import over_intervals
 from . import signatures
-from .gradients.rules import Pullback
+from .derivatives import Pullback
 from .kinds.elementwise import Elementwise
 from .record import Context
 from .steps import as_dtype

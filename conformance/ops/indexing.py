@@ -13,7 +13,7 @@ from ..graph.random import Random
 from ..numerics.expected import Expected, as_operand
 from .constants import tensor_constant
 from .crops import Box, Crop, InnerRanges, narrowed, whole
-from .gradients.rules import Decomposition, Pullback
+from .derivatives import Decomposition, Pullback
 from .gradients.tape import Tape, shares_of_tie
 from .kinds.movement import INDEXED, Movement
 from .nodes import op

@@ -8,7 +8,7 @@ from ..graph.random import Random
 from ..numerics.expected import Expected
 from . import signatures
 from .crops import Box, Crop, InnerRanges, broadcast_box
-from .gradients.rules import Pullback
+from .derivatives import Pullback
 from .gradients.tape import Tape
 from .kinds.contraction import Contraction
 from .nodes import op

@@ -15,7 +15,7 @@ from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
 from ..numerics.precision import DOUBLE
 from . import signatures
-from .gradients.rules import Decomposition
+from .derivatives import Decomposition
 from .gradients.tape import Tape
 from .kinds.reduction import FloatRule, Reduction, by_formula, on_estimates
 from .nodes import op

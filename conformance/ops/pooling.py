@@ -10,7 +10,7 @@ from ..graph.node import Node
 from . import sliding
 from .constants import tensor_constant
 from .crops import Box, Crop, InnerRanges, whole
-from .gradients.rules import Decomposition
+from .derivatives import Decomposition
 from .gradients.tape import Tape
 from .kinds.composite import Composite
 from .nodes import op

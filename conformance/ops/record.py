@@ -14,7 +14,7 @@ from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
 from ..numerics.trials import Trial
 from .crops import Cropper, no_crop
-from .gradients.rules import Derivative
+from .derivatives import Derivative
 from .options import SHAPES, Options
 from .signatures import Signature
 

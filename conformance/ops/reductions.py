@@ -9,7 +9,7 @@ from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
 from ..numerics.intervals import over_intervals
 from . import signatures
-from .gradients.rules import Decomposition, Pullback
+from .derivatives import Decomposition, Pullback
 from .gradients.tape import Tape, shares_of_tie
 from .kinds.reduction import Reduction, across_interval, on_estimates, reduced_axes
 from .nodes import op

@@ -10,7 +10,7 @@ from ..numerics import rounding, sums
 from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected, within
 from . import signatures
-from .gradients.rules import Decomposition, Pullback
+from .derivatives import Decomposition, Pullback
 from .gradients.tape import Tape
 from .kinds.reduction import Reduction, across_interval, on_estimates, reduced_axes
 from .nodes import op

@@ -10,7 +10,7 @@ from ..graph.dtypes import NUMBERS, Array
 from ..graph.node import Node
 from ..numerics.expected import Expected, as_operand
 from .crops import Box, Crop, InnerRanges, narrowed, whole
-from .gradients.rules import Decomposition
+from .derivatives import Decomposition
 from .nodes import op
 from .options import AXIS, Options, flag
 from .record import Context, Op

@@ -10,7 +10,7 @@ from ..graph.random import Random
 from ..numerics.bounds import RELAXED_EXTREME
 from ..numerics.expected import Expected
 from . import signatures
-from .gradients.rules import Pullback, stepped
+from .derivatives import Pullback, stepped
 from .gradients.tape import Tape
 from .kinds.elementwise import Elementwise
 from .nodes import op

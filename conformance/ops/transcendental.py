@@ -17,7 +17,7 @@ from ..numerics.bounds import (
     or_absolute,
     ulps,
 )
-from .gradients.rules import smooth
+from .derivatives import smooth
 from .unary import at, unary
 
 _LN2 = math.log(2)

@@ -17,7 +17,7 @@ from ..numerics.bounds import (
     ulps_unless_representable,
 )
 from . import signatures
-from .gradients.rules import Pullback, stepped
+from .derivatives import Pullback, stepped
 from .gradients.tape import Tape
 from .kinds.elementwise import Elementwise
 from .nodes import op

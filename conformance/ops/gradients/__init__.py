@@ -1,1 +1,1 @@
-"""Differentiation: the forms of a derivative, and the backward pass that applies them."""
+"""The backward pass, which applies the `derivative` of each op on the way."""

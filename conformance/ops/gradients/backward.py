@@ -21,6 +21,7 @@ from ...numerics.bounds import OWN
 from ...numerics.expected import Expected
 from ..constants import tensor_constant
 from ..crops import Box, Crop, InnerRanges
+from ..derivatives import Decomposition, Partials, Pullback
 from ..kinds.composite import Composite
 from ..kinds.movement import Movement
 from ..nodes import op
@@ -28,7 +29,6 @@ from ..record import Context, Op, Operand, Sample
 from ..registry import OPS
 from ..signatures import Signature, check_shape, common_dtype
 from ..steps import reshaped, summed_to, zeros
-from .rules import Decomposition, Partials, Pullback
 from .slopes import slope
 from .tape import Tape
 

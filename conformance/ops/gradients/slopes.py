@@ -9,7 +9,7 @@ from ...graph.dtypes import ITEMSIZE, Array
 from ...graph.node import Node
 from ...numerics.estimate import ErrorModel
 from ...numerics.expected import Expected
-from .rules import Partials
+from ..derivatives import Partials
 
 # A derivative may be that of an operand this far off, as when exp(x) is exp2(x log2(e)).
 _OPERAND_ULPS = 2

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...graph.node import Node
+from ..graph.node import Node
 
 # For an op that picks one of several tied elements: the axes along which they share its cotangent.
 TiedAxes = Callable[[Node], tuple[int, ...]]
