@@ -93,6 +93,8 @@ class Propagation:
     def _leaf(self, node: Node) -> Expected:
         array = leaf_value(node, self._inputs)
         leaf = Expected.exactly(array)
+        if node.op == "constant" and leaf.is_float and np.isnan(leaf.value):
+            return Expected.point(leaf.value)  # a Python float does not fix a NaN's bits
         if self.profile.signalling_nan == "optional" and node.dtype in FORMATS:
             quiet = bits(array) >> (FORMATS[node.dtype].precision - 2) & 1
             leaf = leaf.with_unchecked(np.isnan(leaf.value) & (quiet == 0))

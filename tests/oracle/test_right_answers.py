@@ -207,3 +207,17 @@ def test_steps_of_quantization_may_go_either_way_in_a_deep_graph(random):
         rounded = np.rint(kernels.eager_layernorm(x) / step) * step
         x = kernels.truncating(kernels.products(rounded, weight), block=1)
     assert not fails(layers, operands, x)
+
+
+def test_a_nan_that_is_given_as_a_python_float_may_be_any_nan():
+    def joined(x):
+        return op("stack", op("reshape", x, shape=()), constant(-NAN, "float32"))
+
+    def bits_of(x):
+        return op("bitcast", joined(x), dtype="uint32")
+
+    padded = partial(op, "pad", pad_width=[(0, 1)], value=-NAN)
+    for build in (joined, padded):
+        assert passes(build, [[1]], [1, NAN])
+        assert fails(build, [[1]], [1, 0])
+    assert passes(bits_of, [[1]], [0x3F800000, 0x7FC00000])

@@ -46,7 +46,8 @@ class Movement(Op):
                 np.zeros(x.value.shape, bool) if x.unchecked is None else x.unchecked for x in args
             ]
             unchecked = move(masks, value=False) if "value" in node.attrs else move(masks)
-        if all(arg.bit_exact is not None for arg in args):
+        fill = node.attrs.get("value")  # if it is NaN, it may be any NaN
+        if all(arg.bit_exact is not None for arg in args) and fill == fill:
             bit_exact = move([arg.bit_exact for arg in args])
             if not self.is_view:
                 return Expected.exactly(bit_exact, unchecked)
