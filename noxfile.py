@@ -26,9 +26,9 @@ def install_with_toolchain(session: nox.Session, *groups: str, extra: Sequence[s
 
 @nox.session
 def conformance(session: nox.Session) -> None:
-    """Run the suite and write the report. Takes the arguments of `conformance run`."""
+    """Run the quick level and write the report, or `conformance run` with the given arguments."""
     install_with_toolchain(session)
-    session.run("conformance", "run", *session.posargs)
+    session.run("conformance", "run", *(session.posargs or ["--level", "quick"]))
 
 
 @nox.session
@@ -157,7 +157,7 @@ def amd_opcodes(session: nox.Session) -> None:
 
 @nox.session
 def faults(session: nox.Session) -> None:
-    """Run the standard level on backends with planted faults, and say which it catches."""
+    """Say which level catches each planted fault. `-- --names` checks the causes too."""
     install_with_toolchain(session)
     session.run("python", "tools/faults/hunt.py", *session.posargs)
 

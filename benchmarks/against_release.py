@@ -1,10 +1,9 @@
-"""What do whole runs cost, beside those of an earlier commit?
+"""What does each level cost, beside the standard level of an earlier commit?
 
-    python benchmarks/against_release.py [--commit 7474c1f] [--shard I/N] [RUN...]
+    python benchmarks/against_release.py [-b BACKEND] [--commit aa02de8] [--shard I/N] [LEVEL...]
 
 The commit is installed in a virtual environment of its own. Each side runs its own catalogue, first
-with an empty cache of programs and then again. Run `conformance setup` first, and keep the machine
-quiet: all three runs take over an hour on two cores.
+with an empty cache and then again. Run `conformance setup` first, and keep the machine quiet.
 """
 
 import argparse
@@ -17,8 +16,6 @@ from pathlib import Path
 from scaling import measure, show
 
 from conformance.support import cache
-
-RUNS = {"smoke": ["--level", "smoke"], "device": ["-b", "tinygrad:CPU"], "default": []}
 
 
 def install(commit, folder):
@@ -40,20 +37,20 @@ def cold_and_warm(python, arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("runs", nargs="*", metavar="RUN", help=f"{', '.join(RUNS)} (default: all)")
-    parser.add_argument("--commit", default="7474c1f", help="default: %(default)s")
+    parser.add_argument("levels", nargs="*", metavar="LEVEL", default=["quick", "standard"])
+    parser.add_argument("-b", "--backend", default="tinygrad:CPU", help="default: %(default)s")
+    parser.add_argument("--commit", default="aa02de8", help="default: %(default)s")
     parser.add_argument("--shard", default="1/1", metavar="I/N", help="measure a part of each run")
     args = parser.parse_args()
-    if unknown := set(args.runs) - RUNS.keys():
-        parser.error(f"there is no run {min(unknown)!r}")
+    arguments = ["-b", args.backend, "--shard", args.shard]
     with tempfile.TemporaryDirectory() as folder:
-        earlier = install(args.commit, Path(folder))
-        for name in args.runs or RUNS:
-            print(f"\n{name}: {args.commit} cold and warm, then this tree", flush=True)
-            arguments = [*RUNS[name], "--shard", args.shard]
-            before, now = (cold_and_warm(python, arguments) for python in (earlier, sys.executable))
-            for state, old, new in zip(("cold", "warm"), before, now, strict=True):
-                print(f"  {state}: {new.cpu_seconds / old.cpu_seconds:.2f} times the CPU time")
+        print(f"The standard level of {args.commit}, cold and warm", flush=True)
+        before = cold_and_warm(install(args.commit, Path(folder)), arguments)
+    for level in args.levels:
+        print(f"\nThe {level} level of this tree, cold and warm", flush=True)
+        now = cold_and_warm(sys.executable, [*arguments, "--level", level])
+        for state, old, new in zip(("cold", "warm"), before, now, strict=True):
+            print(f"  {state}: {new.cpu_seconds / old.cpu_seconds:.2f} times the CPU time")
 
 
 if __name__ == "__main__":

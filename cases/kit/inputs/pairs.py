@@ -121,10 +121,13 @@ def _beside_ordinary(values: Values, random: Random, dtype: str, count: int) -> 
 
 
 def _special(random: Random, dtype: str, count: int, signalling: bool) -> Pair:
+    """A few pairs are of plain values, which leave something to judge under any profile."""
     specials = floats.special_values(dtype, signalling)
     plain = floats.rounded([0.5, 1, 2, 2.5, 3, FORMATS[dtype].largest], dtype)
     others = np.concatenate([specials, plain, -plain])
-    return _swapped(random, *_crossed(random, specials, others, count))
+    return _swapped(
+        random, *_crossed(random, np.concatenate([specials, plain[1:4]]), others, count)
+    )
 
 
 def _close_floats(random: Random, dtype: str, count: int) -> Pair:
