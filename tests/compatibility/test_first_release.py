@@ -31,7 +31,7 @@ def test_an_adapter_and_its_deviations_give_the_same_results(old):
     statuses = [old.rows("MineBackend")[case]["status"] for case in CASES]
     assert statuses == ["known", "fail", "unsupported", "pass"]
     done = old.conformance("diff", "results.json", "conformance-report")
-    assert (done.status, "8 results compared, 0 fixed." in done.out) == (0, True), done.out
+    assert (done.status, "No regressions" in done.out) == (0, True), done.out
 
 
 def test_a_cases_file_runs(old):

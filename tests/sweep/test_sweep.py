@@ -109,7 +109,7 @@ def test_an_interrupted_sweep_resumes(sweep, tmp_path):
     arguments = ["sqrt", "-b", "adapters.py:Slow", "--range", "1.99", "4.01", "-j", "1"]
     (tmp_path / "slow").touch()
     process = psutil.Popen([*COMMAND, *arguments], cwd=tmp_path, stdout=subprocess.DEVNULL)
-    while not any(path.stat().st_size for path in tmp_path.glob("*/.sweep-*")):
+    while not any("binade" in path.read_text() for path in tmp_path.glob("*/.sweep-*")):
         assert process.poll() is None
         time.sleep(0.05)
     children = process.children(recursive=True)
