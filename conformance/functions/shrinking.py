@@ -128,7 +128,8 @@ class Shrinker:
             if multiple == length or (verdict := fails(multiple)):
                 break
             block = size if verdict is False else block
-        if block and fails(length + -length % block + dimension.step):
+        multiple = length + -length % (block or 1)
+        if block and fails(multiple + dimension.step) and not fails(multiple + block):
             yield f"{dimension} is not a multiple of {block}"
         elif block == 2 and length <= 3:
             yield f"{dimension} is {length}"
