@@ -1,10 +1,11 @@
 """From a trace to the oracle for one of its results.
 
 The oracle holds a backend to a graph as it is written. A kernel promises only the same function,
-so it gets two more freedoms:
+so it gets more freedom:
 
 - It may round in other places than the reference, or not at all. Each step may therefore be off by
   one rounding in either direction, around its exact answer.
+- It may start a matrix product's sum from what the reference adds to the product, such as a bias.
 - With `fast_idioms`, it may round the operands of a matrix product to the examples' 16-bit dtype,
   as a matrix unit needs. It may also scale an operand where the reference scales the product.
 """
@@ -14,7 +15,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..graph.dtypes import FLOATS, FORMATS, ITEMSIZE
+from ..graph.dtypes import FLOATS, FORMATS, ITEMSIZE, Array
 from ..graph.graph import Graph
 from ..graph.node import Node, constant, evaluate, tensor, walk
 from ..graph.profile import Profile
@@ -88,23 +89,33 @@ def _rounded_anywhere(node: Node, args: Sequence[Expected], usual: Usual) -> Exp
     if node.dtype not in FLOATS or _widens(node):
         return usual(args)
     if node.op == "cast" and args[0].is_float:
-        return _one_rounding_around(args[0], node.dtype)
+        return _roundings_around(args[0], node.dtype)
+    if node.op in ("add", "subtract"):
+        args = [_as_first_term(x, other) for x, other in zip(args, node.args[::-1], strict=True)]
     if node.op in _ARITHMETIC and ITEMSIZE[node.dtype] == 2:
         wide = [tensor(n, x.shape, "float32") for n, x in enumerate(node.args)]
-        return _one_rounding_around(usual(args, op(node.op, *wide)), node.dtype)
+        return _roundings_around(usual(args, op(node.op, *wide)), node.dtype)
     result = usual(args)
-    return _one_rounding_around(result, node.dtype) if node.op in _ARITHMETIC else result
+    return _roundings_around(result, node.dtype) if node.op in _ARITHMETIC else result
 
 
-def _one_rounding_around(x: Expected, dtype: str) -> Expected:
+def _as_first_term(x: Expected, other: Node) -> Expected:
+    """If a sum starts from x, then x is rounded again with each term."""
+    if (product := _before_moves(other)).op != "matmul":
+        return x
+    accumulator = "float64" if product.dtype == "float64" else "float32"
+    return _roundings_around(x, accumulator, product.args[0].shape[-1])
+
+
+def _roundings_around(x: Expected, dtype: str, count: int = 1) -> Expected:
     format = FORMATS[dtype]
 
-    def reach(end: np.ndarray) -> np.ndarray:
+    def reach(end: Array) -> Array:
         size = np.where(np.isfinite(end), np.abs(end), 0)
         error = np.maximum(
             size * format.epsilon / 2, np.minimum(size, format.smallest_subnormal / 2)
         )
-        return np.asarray(np.maximum(error, np.spacing(size) * (size > 0)))
+        return np.asarray(count * np.maximum(error, np.spacing(size) * (size > 0)))
 
     low, high = x.low - reach(x.low), x.high + reach(x.high)
     low = np.where(low < -format.largest, -np.inf, low)

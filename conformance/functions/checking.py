@@ -104,7 +104,8 @@ def check(
                     caller, traced, trials, failure, max(seconds, _SECONDS_TO_SHRINK)
                 )
                 conditions, failure = shrinker.shrink(), shrinker.best
-            names = [*map(message.name_of, (function, reference)), *traced.arguments]
+            names = [message.name_of(function, "kernel"), message.name_of(reference, "reference")]
+            names += traced.arguments
             options = {"profile": profile != _PROFILE and profile, "limits": limits, "fixed": fixed}
             raise AssertionError(
                 message.describe(failure, conditions, names, options)

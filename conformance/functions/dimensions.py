@@ -169,6 +169,8 @@ def _measured(dimension: Dimension, shapes: Shapes, work: Work) -> Dimension:
     length = dimension.example
     least = length // math.gcd(*dimension.axes.values())
     steps = [n for n in range(least, length, least) if length % n == 0]
-    step = next((n for n in steps if work(dimension.resized(shapes, length + n))), length)
+    # A shorter axis is tried as well, since a longer one may pass the limit on a tensor's size.
+    options = ((n, other) for n in steps for other in (length - n, length + n))
+    step = next((n for n, other in options if work(dimension.resized(shapes, other))), length)
     power = 2 if (_growth(dimension, shapes, work) or 1) > 2.05 else 1
     return replace(dimension, step=step, power=power)

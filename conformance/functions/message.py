@@ -13,10 +13,10 @@ from .reference import Trial
 _SHOWN = 12  # elements of an array, beyond which its middle is left out
 
 
-def name_of(function: Callable[..., Any]) -> str:
-    """That of a `functools.partial` is its function's, and that of a module its class's."""
-    function = getattr(function, "func", function)
-    return getattr(function, "__name__", type(function).__name__)
+def name_of(function: Callable[..., Any], default: str) -> str:
+    """That of a `functools.partial` is its function's. A lambda and a module have none."""
+    name = getattr(getattr(function, "func", function), "__name__", "")
+    return name if name.isidentifier() else default
 
 
 def describe(

@@ -12,6 +12,7 @@ from ..generator import floats, values
 from ..graph.dtypes import FORMATS, RECORDS, Array, Shape, dtype_of
 from ..graph.random import Random
 from .tensors import Tensors
+from .tracing import check_size
 
 Draw = Callable[[Random, Shape], Array]
 
@@ -70,6 +71,7 @@ class Operand:
     def of(name: str, x: Any, tensors: Tensors, limits: tuple[float, float] | None) -> "Operand":
         if (dtype := str(x.dtype).rpartition(".")[2]) not in RECORDS:
             raise TypeError(f"{name} is {dtype}, and `check` takes {', '.join(RECORDS)}")
+        check_size(math.prod(x.shape))
         strides = tensors.strides(x)
         order = sorted(range(x.ndim), key=lambda axis: -abs(strides[axis]))
         # An axis that is broadcast, or has one element, has a stride that says nothing of order.

@@ -102,15 +102,16 @@ class Reference:
             return np.full(shape, _least_index(x), x.dtype)
         return x.integers(random, shape, *self._range_of(x, trial.shapes))
 
-    def _probe(self, shapes: Shapes) -> dict[str, Array]:
+    def _probe(self, shapes: Shapes, floats: str = "ordinary") -> dict[str, Array]:
         """Arguments whose integers are valid for any shapes."""
-        return {name: self._draw(x, Trial(shapes), True) for name, x in self.operands.items()}
+        trial = Trial(shapes, {name: floats for name, x in self.operands.items() if x.is_float})
+        return {name: self._draw(x, trial, is_probe=True) for name, x in self.operands.items()}
 
     def work(self, shapes: Shapes) -> int | None:
         """That of the trace. None if the reference refuses these shapes."""
         if (key := repr(shapes)) not in self._work:
             try:
-                trace = self.trace_if_valid(self._probe(shapes))
+                trace = self.trace_if_valid(self._probe(shapes, AS_GIVEN))
             except ValueError:
                 trace = None
             self._work[key] = trace.work if trace else None

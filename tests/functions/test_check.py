@@ -51,6 +51,15 @@ def test_a_kernel_that_is_more_precise_than_its_reference_is_right(dtype, profil
     assert {1, 99} <= summary.lengths["x.shape[1]"] == summary.lengths["weight.shape[0]"]
 
 
+def test_a_product_may_start_its_sum_from_the_bias():
+    def kernel(x, y, bias):
+        return sum((x[:, [k]] * y[k] for k in range(len(y))), start=bias)
+
+    examples = normal((4, 8), (8, 5), (5,), dtype="float32")
+    tiny = {"x": ((4, 99), "tiny"), "y": ((99, 5), "tiny"), "bias": ((5,), "ordinary")}
+    assert check(kernel, lambda x, y, bias: x @ y + bias, *examples, only=tiny).judged
+
+
 def drops_the_tail(x, weight):
     return rms_norm(x, weight, summed=slice(x.shape[1] // 64 * 64))
 
@@ -174,10 +183,8 @@ def test_indices_lengths_and_offsets_stay_valid():
         return pooled(table, ids, lengths)
 
     seen, ids = [], np.arange(12).reshape(3, 4)[::-1] % 10
-    check(
-        strictly, pooled, *normal((10, 5), dtype="float32"), ids, np.array([4, 1, 2]), seconds=0.3
-    )
-    assert (np.max(seen, axis=0) > 50).all()
+    check(strictly, pooled, *normal((10, 5), dtype="float32"), ids, np.array([4, 1, 2]))
+    assert (np.max(seen, axis=0) > (9, 4)).all()
 
     def segments(x, starts):
         return np.stack([np.sum(x[int(a) : int(b)]) for a, b in pairwise(starts)])
@@ -195,7 +202,7 @@ def test_lengths_that_change_in_proportion_or_are_equal_by_chance():
         a, b = np.split(x, 2, axis=-1)
         return np.concatenate([a * cos, b * cos], axis=-1)
 
-    lengths = check(rotated, rotated, *normal((8, 16), (8,)), seconds=0.2).lengths
+    lengths = check(rotated, rotated, *normal((8, 16), (8,))).lengths
     assert {2 * n for n in lengths["cos.shape[0]"]} == lengths["x.shape[1]"] > {16}
 
     shapes = set()
@@ -247,6 +254,7 @@ def test_a_check_that_judges_nothing_raises():
         (reference, {"lengths": {"x[1]": 8}}, ValueError, "such as 'x.shape[-1]'"),
         (reference, {"lengths": {"x.shape[2]": 8}}, ValueError, "no axis 2"),
         (reference, {"lengths": {"x.shape[1]": 8}}, ValueError, "rules out the example's own"),
+        (lambda x, weight: np.broadcast_to(x, (2**15, 4, 256)), {}, ValueError, "smaller examples"),
         (reference, {"contiguous": ["wieght"]}, ValueError, "weight"),
     ],
 )

@@ -13,10 +13,19 @@ from ...graph.dtypes import Array
 from ...graph.node import Node, walk
 
 _WORK_OF_A_NODE = 500
+_MOST_ELEMENTS = 2**24
 
 
 class Untraceable(Exception):
     """The reference uses an operation that the oracle has no rule for."""
+
+
+def check_size(elements: int) -> None:
+    if elements > _MOST_ELEMENTS:
+        raise ValueError(
+            f"a tensor of the reference has {elements:,} elements, and the limit is "
+            f"{_MOST_ELEMENTS:,}. Give smaller examples: `check` tries long axes by itself."
+        )
 
 
 @dataclass(frozen=True)

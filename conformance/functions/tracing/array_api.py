@@ -13,7 +13,7 @@ from ...graph.graph import Graph
 from ...graph.node import Node
 from ...ops import ELEMENTWISE, op
 from ...oracle import Oracle
-from . import Trace, Untraceable, named_results, nodes
+from . import Trace, Untraceable, check_size, named_results, nodes
 
 _RENAMED = {
     **{"pow": "power", "round": "rint", "absolute": "abs", "true_divide": "divide"},
@@ -62,6 +62,7 @@ class Traced:
         self.shape: tuple[int, ...] = (source if positions is None else positions).shape
         self.dtype: np.dtype[Any] = np.dtype(source.dtype)
         self.ndim, self.size = len(self.shape), math.prod(self.shape)
+        check_size(self.size)
 
     @property
     def node(self) -> Node:
@@ -168,6 +169,7 @@ def _rearranged(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any)
     numbers = [np.array(each) for each in numbers]
 
     def placed(positions: Array) -> Traced:
+        check_size(positions.size)
         if np.may_share_memory(positions, numbers[0]):
             return Traced(arrays[0], np.asarray(positions - 1))
         dtype = _promoted(*arrays)

@@ -24,7 +24,7 @@ from ...graph.node import Node
 from ...ops import op
 from ...ops.steps import as_dtype, reshaped
 from ..tensors import TorchTensors
-from . import Trace, Untraceable, named_results, nodes
+from . import Trace, Untraceable, check_size, named_results, nodes
 from .aten import RULES, product_of_one_term
 
 aten = torch.ops.aten
@@ -86,7 +86,9 @@ class _Memory:
     def read(self, x: Any) -> Node:
         if not x.numel():
             return nodes.literal(np.zeros(x.shape, _dtype(x)))
-        return nodes.at_positions(self._whole(x), self._positions(x))
+        if (whole := self._whole(x)).size == x.numel() and x.is_contiguous():
+            return reshaped(whole, x.shape)
+        return nodes.at_positions(whole, self._positions(x))
 
     def write(self, x: Any, value: Node) -> None:
         """Call this before the tensor itself is changed."""
@@ -97,6 +99,7 @@ class _Memory:
 
     def add(self, x: Any, value: Node | str) -> None:
         """A new tensor, which fills its storage with its axes in any order."""
+        check_size(x.numel())
         if isinstance(value, Node):
             value = reshaped(as_dtype(value, _dtype(x)), x.shape)
             value = nodes.transposed(value, sorted(range(x.ndim), key=lambda n: -x.stride(n)))
