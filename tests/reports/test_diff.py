@@ -332,3 +332,34 @@ def test_backends_of_different_names_can_be_paired(results, save, cli):
     assert (status, "give --pair" in out) == (1, True)
     status, out, _ = cli("diff", file, renamed, "--pair", "ctypes", "c")
     assert (status, "No regressions: 35 results compared" in out) == (0, True)
+
+
+ADAPTER = """
+from conformance.backends.numpy import NumpyBackend
+
+class Scaled(NumpyBackend):
+    def compile(self, graph):
+        right = super().compile(graph)
+        kernel = lambda x: right(x) * x.dtype.type({0})
+        kernel.listings = {{"source": "y = op(x);\\ny *= {0};\\nreturn y;"}}
+        return kernel
+"""
+
+
+def test_real_runs_record_their_filter_their_cases_and_their_code(project, cli):
+    def run_with(scale, out, *more):
+        project.write("scaled.py", ADAPTER.format(scale))
+        project.conformance("run", *cases, "-b", "scaled.py:Scaled", "-j1", "--out", out, *more)
+        return project.path / out
+
+    cases = project.cases("abs", "sqrt", "exp")
+    old = run_with(1, "old")
+    source = (project.path / "mine.py").read_text()
+    other_inputs = "inputs if n != 'sqrt' else lambda random: [inputs(random)[0] + 1])"
+    project.write("mine.py", source.replace("inputs) for", f"{other_inputs} for"))
+    status, out, errors = cli("diff", old, run_with(1.5, "new", "-k", "not exp"))
+    assert status == 1, errors
+    assert "mine/abs/float32/x  pass -> fail" in out
+    assert "mine/sqrt/float32/x  case changed, now fail" in out
+    assert "  -y *= 1;\n  +y *= 1.5;\n" in out
+    assert "1 result compared, 0 fixed, 1 case changed, 1 result not run again" in out

@@ -31,7 +31,7 @@ reason = "Drops a corner."
 CASES = [
     "unary/negative/float32/ordinary",
     "unary/sqrt/float32/ordinary",
-    "matmul/matmul/float32/3x2x5-exact",
+    "matmul/matmul/float32/16x16x16-exact",
     "matmul/matmul/float32/17x33x19-ordinary",
 ]
 
