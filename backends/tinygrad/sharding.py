@@ -6,6 +6,11 @@ from conformance import Graph, Node
 from conformance.ops import walk
 
 PLACEMENT_OPS = ("shard", "transfer")
+_BUILT_ON_REDUCTIONS = (
+    *("matmul", "matmul_wide", "quantized_matmul", "einsum", "conv", "conv_transpose", "attention"),
+    *("softmax", "log_softmax", "layernorm", "rms_norm", "group_norm"),
+    *("take", "index", "gather", "embedding", "scatter_add", "scatter_max"),
+)
 
 
 def sharded_inputs(graph: Graph) -> dict[Node, Node]:
@@ -36,6 +41,13 @@ def split_axes(graph: Graph) -> dict[Node, set[int]]:
     return split
 
 
+def _reduces(node: Node, axes: set[int]) -> bool:
+    """Whether tinygrad may reduce the first operand along one of these axes."""
+    if "keepdims" not in node.attrs and node.op not in _BUILT_ON_REDUCTIONS:
+        return False
+    return "axis" not in node.attrs or not axes.isdisjoint(np.ravel(node.attrs["axis"]))
+
+
 def notes(graph: Graph) -> list[str]:
     """What a deviation needs to know of the shards, since no single op of the graph shows it."""
     split = split_axes(graph)
@@ -46,7 +58,6 @@ def notes(graph: Graph) -> list[str]:
             found.append(f"{node.op} has sharded operands of different ranks")
         if node.op in ("stack", "concatenate") and 0 < len(operands) < len(node.args):
             found.append(f"{node.op} has a whole operand beside a sharded one")
-        reduced = np.ravel(node.attrs["axis"]) if "keepdims" in node.attrs else ()
-        if graph.sizes and len(node.shape) > 1 and any(a in split[node.args[0]] for a in reduced):
+        if graph.sizes and operands and len(node.shape) > 1 and _reduces(node, split[node.args[0]]):
             found.append(f"{node.op} reduces across shards of a dynamic tensor")
     return list(dict.fromkeys(found))

@@ -199,7 +199,10 @@ SPELLINGS: dict[str, str | Sequence[str] | Callable[[Node], str | Sequence[str]]
     "concatenate": "Tensor.cat({all}, dim={axis})",
     "stack": "Tensor.stack({all}, dim={axis})",
     "tile": "{0}.repeat({reps})",
-    "roll": "{0}.roll({shift}, {axis})",
+    # A Variable is taken for a sequence, unless it is inside one.
+    "roll": lambda node: (
+        "{0}.roll(({shift},), {axis})" if node.sizes else "{0}.roll({shift}, {axis})"
+    ),
     "take": lambda node: "{0}[" + ":, " * node.attrs["axis"] + "{1}]",
     "index": _index,
     "arange": "Tensor.arange({start}, {stop}, {step}, dtype={dtype})",

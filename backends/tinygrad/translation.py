@@ -4,7 +4,7 @@ It produces Python source, so the code that a backend runs is the code that a bu
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -85,7 +85,7 @@ def _definitions(graph: Graph, function: str) -> tuple[list[str], dict[Node, str
     lines = [f"def {function}({', '.join(names.values())}):"]
     for node in graph.nodes:
         if not node.is_leaf:
-            text = _perhaps_nested(node, expression(node, names))
+            text = _perhaps_nested(node, expression(node, names), names.values())
             names[node] = f"t{len(lines)}"
             lines.append(f"{names[node]} = {text}")
     return lines, names
@@ -120,9 +120,10 @@ def _views_function(outer: Graph, inner: Graph) -> str:
     return "\n    ".join(lines) + "\n"
 
 
-def _perhaps_nested(node: Node, text: str) -> str:
+def _perhaps_nested(node: Node, text: str, defined: Collection[str]) -> str:
     """Now and then an op is the body of a `function`, which tinygrad inlines as it schedules."""
     if node.feature or not node.args or not choose(node, "nested", [0] * 7 + [1]):
         return text
-    names = ", ".join(dict.fromkeys(re.findall(r"(?<![\w.'])(?:[a-z]|[tx]\d+)(?![\w'])", text)))
+    words = dict.fromkeys(re.findall(r"\w+", text))
+    names = ", ".join(word for word in words if word in defined)
     return f"function(lambda {names}: {text})({names})" if names else text
