@@ -17,7 +17,6 @@ from .trials import Trials
 
 _PROFILE = "fast-idioms"
 _LEAST_TRIALS = 12  # that are made however small the budget
-_SECONDS_TO_SHRINK = 10
 
 
 @dataclass
@@ -73,7 +72,7 @@ def check(
         limits: The least and greatest values of a tensor, as in `{"p": (0, 1)}`.
         contiguous: The tensors that must be laid out as their examples are, or True for all.
         fixed: The tensors that keep their examples' shapes and values.
-        seconds: The CPU time to spend, apart from the function's own.
+        seconds: The CPU time to spend, of which the function's own counts for a tenth.
         seed: Another seed gives other trials.
         only: Makes just one trial, as a failure's message gives it.
     """
@@ -91,25 +90,21 @@ def check(
     caller, summary = Caller(function, traced, held_to), Summary()
     deadline = caller.clock() + seconds
     trials = None if only else Trials(traced, contiguous, seconds, seed)
+    names = [message.name_of(function, "kernel"), message.name_of(reference, "reference")]
+    options = {"profile": profile != _PROFILE and profile, "limits": limits, "fixed": fixed}
 
     last_right = None
-    for trial in trials or [message.from_literal(only or {}, seed)]:
+    for trial in trials or [message.from_literal(only or {}, traced.shapes, seed)]:
         outcome = caller.run(trial)
         if failure := outcome.failure:
             conditions: list[str] = []
             # After an illegal access every call on a GPU fails, which would mislead the search.
-            is_lost = failure.error and last_right and caller.run(last_right).failure
-            if trials and not is_lost:
-                shrinker = Shrinker(
-                    caller, traced, trials, failure, max(seconds, _SECONDS_TO_SHRINK)
-                )
+            is_broken = failure.error and last_right and caller.run(last_right).failure
+            if trials and not is_broken:
+                shrinker = Shrinker(caller, traced, trials, failure, seconds)
                 conditions, failure = shrinker.shrink(), shrinker.best
-            names = [message.name_of(function, "kernel"), message.name_of(reference, "reference")]
-            names += traced.arguments
-            options = {"profile": profile != _PROFILE and profile, "limits": limits, "fixed": fixed}
-            raise AssertionError(
-                message.describe(failure, conditions, names, options)
-            ) from failure.error
+            text = message.describe(failure, conditions, [*names, *traced.arguments], options)
+            raise AssertionError(text) from failure.error
         summary.add(trial, outcome)
         last_right = trial if outcome.compared else last_right
         if summary.trials >= _LEAST_TRIALS and caller.clock() > deadline:

@@ -8,7 +8,10 @@ import numpy as np
 
 from ..graph.dtypes import FORMATS, Array, dtype_of
 from .calling import Failure
+from .dimensions import Shapes
+from .operands import AS_GIVEN, CLASSES
 from .reference import Trial
+from .tensors import LAYOUTS
 
 _SHOWN = 12  # elements of an array, beyond which its middle is left out
 
@@ -25,10 +28,8 @@ def describe(
     """`names` are those of the kernel, the reference and the examples. `options` are `check`'s."""
     lines = [f"{names[0]} is wrong: {failure.message}"]
     if conditions:
-        lines += [
-            "",
-            f"Of the calls that were tried, it fails only when {', and '.join(conditions)}.",
-        ]
+        needs = ", and ".join(conditions)
+        lines += ["", f"Of the calls that were tried, it fails only when {needs}."]
         if failure.check == "error":
             lines += ["If the kernel does not support that, say so with `lengths` or `contiguous`."]
     width = max(map(len, failure.arrays))
@@ -65,10 +66,16 @@ def _as_literal(trial: Trial) -> dict[str, Any]:
     return literal
 
 
-def from_literal(literal: Mapping[str, Any], seed: int) -> Trial:
-    return Trial(
-        {name: tuple(parts[0]) for name, parts in literal.items()},
-        {name: parts[1] for name, parts in literal.items()},
-        {name: parts[2] for name, parts in literal.items() if len(parts) > 2},
-        seed,
-    )
+def from_literal(literal: Mapping[str, Any], examples: Shapes, seed: int) -> Trial:
+    """Raises ValueError. A tensor that is left out has its example's shape."""
+    shapes, values, layouts = dict(examples), {}, {}
+    for name, parts in literal.items():
+        match parts:
+            case [[*shape], str(kind), *layout] if (
+                kind in (*CLASSES, AS_GIVEN) and {*layout} <= LAYOUTS.keys()
+            ):
+                shapes[name], values[name] = tuple(shape), kind
+                layouts[name] = layout[0] if layout else "dense"
+            case _:
+                raise ValueError(f"`only`: {name} is such as ((2, 3), 'tiny'), not {parts!r}")
+    return Trial(shapes, values, layouts, seed)

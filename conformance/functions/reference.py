@@ -117,6 +117,15 @@ class Reference:
             self._work[key] = trace.work if trace else None
         return self._work[key]
 
+    def takes(self, shapes: Shapes) -> bool:
+        """Whether it has an answer for these shapes, and they leave room for valid integers."""
+        try:
+            for x in filter(lambda x: x.is_integer, self.operands.values()):
+                self._draw(x, Trial(shapes))
+        except ValueError:
+            return False
+        return self.work(shapes) is not None
+
     @cached_property
     def dimensions(self) -> list[Dimension]:
         return find_dimensions(self.shapes, self._rules, self.work)

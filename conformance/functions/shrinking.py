@@ -16,6 +16,7 @@ from .tensors import LAYOUTS
 from .trials import Trials
 
 _PLAINEST = ("ones", "small positive integers", "small integers")
+_LEAST_SECONDS = 10
 _SEEDS = 3
 _BLOCKS = (256, 128, 64, 32, 16, 8, 4, 2)
 
@@ -29,7 +30,7 @@ class Shrinker:
         self.best = first
         self._caller, self._reference, self._trials = caller, reference, trials
         self._floats = [name for name, x in reference.operands.items() if x.is_float]
-        self._deadline = caller.clock() + seconds
+        self._deadline = caller.clock() + max(seconds, _LEAST_SECONDS)
 
     def shrink(self) -> list[str]:
         """Returns the conditions that the failure needs, such as "x.shape[1] is 1"."""

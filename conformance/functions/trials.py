@@ -61,7 +61,7 @@ class Trials:
         )
         if growth * max(map(math.prod, self._least.values())) > 64 * most_work:
             return False
-        return (reference.work(shapes) or math.inf) <= most_work
+        return reference.takes(shapes) and (reference.work(shapes) or 0) <= most_work
 
     def _of_lengths(self) -> Iterator[Trial]:
         """Each length of each dimension, with random short lengths for the others."""
@@ -76,8 +76,9 @@ class Trials:
         """Shapes that give one dimension this length, and the others as much as is cheap."""
         others = [each for each in self._reference.dimensions if each is not focus]
         alone = focus.resized(self._least, length)
-        # Another dimension may have to be a multiple of it, as heads are of key heads.
-        options = [alone, *(each.resized(alone, length) for each in others if each.allows(length))]
+        # Another dimension may have to grow with it, as heads do with key heads.
+        pairs = [(each, n) for n in (length, 2 * length) for each in others if each.allows(n)]
+        options = [alone, *(each.resized(alone, n) for each, n in pairs)]
         if not (shapes := next(filter(self.fits, options), None)):
             return None
         most_work = min(self._most_work, _QUICK + 2 * (self._reference.work(shapes) or 0))
@@ -123,5 +124,5 @@ class Trials:
         for each in [*self._reference.dimensions] * 2:  # one may be held up by another
             shorter = sorted(n for n in each.lengths() if length <= n < each.length_in(shapes))
             options = (each.resized(shapes, n) for n in shorter)
-            shapes = next(filter(self._reference.work, options), shapes)
+            shapes = next(filter(self._reference.takes, options), shapes)
         return shapes

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import weakref
 from functools import partial
 from itertools import pairwise
 
@@ -142,6 +143,19 @@ def test_contiguous_tensors_are_laid_out_as_their_examples():
     assert len(summary.lengths["y.shape[1]"]) > 2
 
 
+def test_a_right_answer_that_is_left_in_memory_hides_nothing():
+    freed = {}
+
+    def kernel(x):
+        """Takes its output from a caching allocator, and writes it only if x is dense."""
+        memory = freed.pop(x.shape, None) or bytearray(x.nbytes)
+        out = np.ndarray(x.shape, x.dtype, memory)
+        weakref.finalize(out, freed.__setitem__, x.shape, memory)
+        return np.negative(x, out=out) if x.flags.c_contiguous else out
+
+    assert "only when x has gaps" in failure(kernel, lambda x: -x, *normal((4, 8)))
+
+
 def test_state_that_is_kept_between_calls_is_found():
     calls = []
 
@@ -255,6 +269,7 @@ def test_a_check_that_judges_nothing_raises():
         (reference, {"lengths": {"x.shape[2]": 8}}, ValueError, "no axis 2"),
         (reference, {"lengths": {"x.shape[1]": 8}}, ValueError, "rules out the example's own"),
         (lambda x, weight: np.broadcast_to(x, (2**15, 4, 256)), {}, ValueError, "smaller examples"),
+        (reference, {"only": {"x": ((1, 1), "tinny")}}, ValueError, "such as ((2, 3), 'tiny')"),
         (reference, {"contiguous": ["wieght"]}, ValueError, "weight"),
     ],
 )

@@ -35,6 +35,9 @@ class Trace:
     results: Mapping[str, Node]
     answers: Mapping[str, Array]  # what the reference's own library computed for each
     decisions: Sequence[Node]
+    # Holds the reference's tensors. If they were freed, a kernel's uninitialised output could
+    # get their memory, with the right answer already in it.
+    memory: object = None
 
     @property
     def work(self) -> int:

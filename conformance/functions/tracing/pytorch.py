@@ -53,6 +53,7 @@ def trace(reference: Callable[..., Any], arguments: Mapping[str, Any]) -> Trace:
         {name: recorder.memory.read(x) for name, x in results.items()},
         {name: TorchTensors.download(x) for name, x in results.items()},
         recorder.decisions,
+        recorder.memory,
     )
 
 
