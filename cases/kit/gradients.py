@@ -22,6 +22,7 @@ from conformance.generator.values import (
 )
 from conformance.ops import Elementwise, Op, Reduction
 
+from . import inputs
 from .applied import applied, first, form_of, usual_dtype, usual_options, usual_shape
 from .chains import DATA
 from .edges import edge_shapes
@@ -40,12 +41,12 @@ class _Gradient(NamedTuple):
 def _gradient(record: Op, dtype: str, shapes: Mapping[str, Shape], row: Row) -> _Gradient:
     """By the float input that `row["by"]` names. Raises ValueError."""
     _, builder, y, _ = applied(record, dtype, shapes[row["x_shape"]], row)
-    inputs = {f"by_{x}": x for x in Graph(y).inputs if x.dtype in FLOATS}
-    if row["by"] not in inputs or y.dtype not in FLOATS:
+    operands = {f"by_{x}": x for x in Graph(y).inputs if x.dtype in FLOATS}
+    if row["by"] not in operands or y.dtype not in FLOATS:
         raise ValueError("there is no such float operand")
     # No cotangent is zero, which would hide the derivative.
     cotangent = builder.new(y.shape, exact, y.dtype)
-    return _Gradient(builder, y, op("gradient", y, inputs[row["by"]], cotangent))
+    return _Gradient(builder, y, op("gradient", y, operands[row["by"]], cotangent))
 
 
 def _operands(record: Op) -> list[str]:
@@ -56,7 +57,7 @@ def _cases(
     record: Op, row: Row, each: _Gradient, level: Level, count: int | None
 ) -> Iterator[Case]:
     form = form_of(row if len(_operands(record)) > 1 else row | {"by": ""})
-    classes = first(_classes(record, each.builder.dtype), count)
+    classes = first(_classes(record, each.builder.dtype, each.forward), count)
     return each.builder.cases(
         f"gradient/{record.name}", form, each.output, classes, level, subject=each.forward
     )
@@ -76,7 +77,8 @@ def cases(record: Op) -> Iterator[Case]:
             yield from _cases(record, row, each, "smoke" if record.name == "tanh" else level, None)
 
     def build(row: Row) -> _Gradient:
-        if not (each := _gradient(record, dtype, shapes, row)).forward.size:
+        each = _gradient(record, dtype, shapes, row)
+        if not all(node.size for node in (each.forward, *each.forward.args[:2])):
             raise ValueError("the empty ones come later")
         return each
 
@@ -141,8 +143,10 @@ def _grown(record: Op, dtype: str, form: str, shape: Shape, role: str) -> Iterat
                 return
 
 
-def _classes(record: Op, dtype: str) -> Classes:
+def _classes(record: Op, dtype: str, forward: Node) -> Classes:
     zeros = sprinkled(exact, one_of(0), 4)
+    if record.name == "attention":  # in these, no query has all its keys masked
+        return first(inputs.classes(forward), 2)
     if not isinstance(record, Elementwise):
         if record.family in ("index", "conv") and record.name.startswith(("sort", "topk", "max")):
             return {"distinct": distinct, "exact": exact}
