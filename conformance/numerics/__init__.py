@@ -1,1 +1,1 @@
-"""Arithmetic about arithmetic: rounding, error bounds, intervals and profiles."""
+"""Arithmetic about arithmetic: rounding, error bounds, intervals and Monte Carlo trials."""

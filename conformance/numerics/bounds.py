@@ -72,7 +72,7 @@ def ulps(half: float, wider: float, source: str = OPENCL) -> Accuracy:
 
 
 def ulps_unless_representable(half: float, single: float) -> Accuracy:
-    """OpenCL's bounds for sqrt and divide, with no leave to miss an answer such as sqrt(25)."""
+    """OpenCL's bounds for sqrt and divide, but an answer such as sqrt(25) must be exact."""
 
     def bound(count: float) -> Bound:
         return Bound(
@@ -88,7 +88,7 @@ def formula(text: str, steps: Callable[..., Any], source: str = OWN) -> Accuracy
     """The error that `steps(lib, *operands)` gathers when each step has its own."""
 
     def tolerance(model: Any, answer: Array, *operands: Array) -> Array:
-        # Only a specification's formula excuses an overflow inside it.
+        # A specification gives no bound where a step of its formula overflows. Our own still do.
         return np.asarray(model.tolerance(steps, answer, operands, may_overflow=source != OWN))
 
     return everywhere(Bound(f"as {text}", source, tolerance))

@@ -23,7 +23,7 @@ from .bounds import Bound
 from .precision import DOUBLE
 from .trials import Trial
 
-# No formula's bound is tighter, so that an equivalent one, such as x * 6 / 6 for x, conforms too.
+# The least bound of any formula, so that an equivalent one, such as x * 6 / 6 for x, conforms too.
 LEAST_ULPS = 3
 SATURATED = 20  # beyond it, tanh and erf are 1 in every dtype
 _HUGE = FORMATS["float64"].largest
@@ -143,7 +143,7 @@ class ErrorModel:
         self, steps: Callable[..., Any], answer: Array, operands: Sequence[Any], may_overflow: bool
     ) -> Array:
         """How far from `answer` the formula `steps(self, *operands)` may land."""
-        model = ErrorModel(self.profile, self.dtype, self.primitives)  # it has seen no overflow
+        model = ErrorModel(self.profile, self.dtype, self.primitives)  # with no overflow noted
         error = steps(model, *map(model.lift, operands)).error
         # An error is NaN only beside an infinite operand, where the answer is an exact limit.
         error = np.fmax(error, LEAST_ULPS * self.ulp(answer))
@@ -173,7 +173,7 @@ class ErrorModel:
             return self.rounded(value, carried)
         reach = np.abs(value) + carried
         self._overflowed = self._overflowed | (reach > self.format.largest)
-        # The op sees inexact operands, so its answer may be in the next binade, or not be exact.
+        # Take the bound at the largest possible answer, nudged so that it cannot count as exact.
         beyond = np.where(reach > 0, np.nextafter(np.minimum(reach, _HUGE / 2), np.inf), 0)
         own = tolerance(self, beyond, *values)
         error = carried + own + self.underflow
@@ -199,7 +199,7 @@ class ErrorModel:
     def sqrt(self, x: Estimate) -> Estimate:
         carried = np.fmin(x.error / np.sqrt(x.value), np.sqrt(x.error))
         result = self.step("sqrt", carried, x)
-        # The root of zero has no relative error, whatever 1 / rsqrt(0) suggests.
+        # sqrt(0) is exact, though the relaxed bound, as 1 / rsqrt(x), is infinite there.
         return Estimate(self, result.value, np.where(x.value == 0, carried, result.error))
 
     def rsqrt(self, x: Estimate) -> Estimate:
@@ -222,7 +222,7 @@ class ErrorModel:
 
     def _saturating(self, name: str, x: Estimate, slope: Callable[[Array], Array]) -> Estimate:
         result = self.step(name, x.error * slope(np.maximum(np.abs(x.value) - x.error, 0)), x)
-        # There the result must be exactly 1, and errs only by the true value's distance from it.
+        # A saturated result must be exactly 1, so it errs only by the true value's distance from 1.
         error = np.where(abs(x) > SATURATED, np.exp(-np.abs(x.value)), result.error)
         return Estimate(self, result.value, error)
 

@@ -51,7 +51,7 @@ class Expected:
             assert array is None or array.shape == shape, "an array of another shape"
 
     def check_intervals(self) -> None:
-        """The invariant that takes a pass over the elements, so only results are held to it."""
+        """Assert that no interval is empty. That takes a pass, so only results are checked."""
         if not self.is_point:
             empty = self.low > self.high
             empty = empty if self.unchecked is None else empty & ~self.unchecked
@@ -154,7 +154,7 @@ class Expected:
 
 
 def as_operand(x: Expected, model: ErrorModel) -> Expected:
-    """What arithmetic may take `x` for, given what the profile makes optional."""
+    """`x` as arithmetic may read it: flushed, or unchecked, where the profile allows that."""
     profile = model.profile
     if model.flushes and model.trial and x.is_point:
         point = model.trial.flushed(x.low, model)
@@ -224,7 +224,7 @@ def within(value: Array, residual: Array | None, tolerance: Array, model: ErrorM
 
 
 def _is_in_range(value: Array, model: ErrorModel) -> bool:
-    """Where a trial overflows, the rules for intervals say what may come of it."""
+    """Whether nothing overflows. If something does, a trial falls back on the interval."""
     return bool(np.abs(rounding.finite_or_zero(value)).max(initial=0) <= model.format.largest)
 
 

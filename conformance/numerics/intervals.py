@@ -18,7 +18,8 @@ def over_intervals(
     """Widen `at(*operands)` to every result that the float operands' intervals allow.
 
     The extremes of a function that is monotonic on each side of zero are at the intervals' ends or
-    at a zero. Where `piece` tells of another turn or jump inside them, nothing is demanded.
+    at a zero. `piece` labels the monotonic pieces of any other function, and an element whose
+    interval spans two of them is left unchecked.
     """
     centres = [arg.centre for arg in args]
     result = at(*centres).with_unchecked(*(arg.unchecked for arg in args))

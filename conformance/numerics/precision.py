@@ -33,7 +33,7 @@ class _Functions:
 
 class _Double(_Functions):
     def power(self, x: Array, y: Array) -> Array:
-        # np.power takes a repeated 0.5 for sqrt, which differs from C's pow at -inf and -0.
+        # np.power turns a scalar exponent of 0.5 into sqrt, which differs from pow at -inf and -0.
         return np.asarray(np.float_power(x, y) if x.dtype.kind == "f" else np.power(x, y))
 
     def erf(self, x: Array) -> Array:

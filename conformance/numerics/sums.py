@@ -20,7 +20,7 @@ _ANY_ORDER = "n u sum(abs(terms)) for any order, and exact on small integers (th
 
 def is_whole(x: Estimate) -> bool:
     """Whether every element is exactly an integer."""
-    sample = x.value.flat[:16]  # settles it for nearly all data that is not
+    sample = x.value.flat[:16]  # a quick way out for nearly all other data
     if x.error.any() or not (np.rint(sample) == sample).all():
         return False
     return bool((np.rint(x.value) == x.value).all())
@@ -81,7 +81,8 @@ def accumulation_error(
     if accumulator.trial and in_trial:
         size = np.fmin(size, in_trial(accumulator.trial))
     error = accumulator.roundoff * size + count * accumulator.underflow
-    return np.where(magnitude + error > accumulator.format.largest, np.inf, error)  # in some order
+    may_overflow = magnitude + error > accumulator.format.largest  # in some order of summing
+    return np.where(may_overflow, np.inf, error)
 
 
 def magnitudes(x: Estimate) -> Array:

@@ -10,7 +10,7 @@ Terms:
 - A *trial* computes the graph as an inexact but conforming backend might. Trials cut down the
   intervals of deep graphs (`statistical.py`), and give the *joint limits* on the RMS error and
   the bias of a whole result (`joint.py`).
-- A *decoy* is a plainly wrong answer, such as zeros (`sensitivity.py`). If one would pass, the
+- A *decoy* is a plainly wrong answer, such as zeros (`decoys.py`). If one would pass, the
   result is *unjudged*.
 - A `Verdict` has a `Finding` for each thing that is wrong. Deviations are applied to those later.
 

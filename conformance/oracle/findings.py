@@ -44,7 +44,7 @@ class Mismatches:
     rejudge: Callable[[Any], tuple[Array, Array]]
 
 
-class Kind(Enum):
+class FindingKind(Enum):
     """Findings that need handling of their own, beyond what their check says."""
 
     EXIT = auto()  # the backend ended its process, perhaps with a status of 0
@@ -59,7 +59,7 @@ class Finding:
     message: str
     mismatches: Mismatches | None = None  # for the `value` check
     exception: str = ""  # the class of what the backend raised, if it did
-    kind: Kind | None = None
+    kind: FindingKind | None = None
     symptom: str = ""  # of the wrong value that the message describes
     when: str = ""  # which call it is from, if that is not the first
     notes: Sequence[str] = ()  # what the kernel said of itself, such as the schedule that it chose

@@ -37,7 +37,7 @@ def _trials() -> Iterator[Trial]:
 
 
 @dataclass(frozen=True)
-class Sample:
+class BoundedValues:
     """The elements that have a finite interval, and are not held to a point."""
 
     indices: Array
@@ -45,13 +45,13 @@ class Sample:
     radius: Array
 
     @staticmethod
-    def of(expected: Expected) -> "Sample":
+    def of(expected: Expected) -> "BoundedValues":
         radius = np.maximum(expected.high - expected.value, expected.value - expected.low)
         counts = (expected.low < expected.high) & np.isfinite(radius)
         if expected.unchecked is not None:
             counts &= ~expected.unchecked
         indices = np.flatnonzero(counts)
-        return Sample(indices, expected.value[indices], radius[indices])
+        return BoundedValues(indices, expected.value[indices], radius[indices])
 
     @cached_property
     def weights(self) -> Array:
@@ -77,7 +77,7 @@ class Breach:
     is_bias: bool
     measured: float
     limit: float
-    sample: Sample  # of which it is a statistic
+    sample: BoundedValues  # of which it is a statistic
     indices: Array  # of the elements that carry it
 
 
@@ -125,18 +125,18 @@ class JointLimits:
         return self.breach(decoy) is not None
 
     @cached_property
-    def sample(self) -> Sample:
+    def sample(self) -> BoundedValues:
         """The elements that the limits are about."""
         undecided = self._undecided()
-        return (
-            self._all if undecided is None else Sample.of(self._expected.with_unchecked(undecided))
-        )
+        if undecided is None:
+            return self._all
+        return BoundedValues.of(self._expected.with_unchecked(undecided))
 
     @cached_property
-    def _all(self) -> Sample:
-        return Sample.of(self._expected)
+    def _all(self) -> BoundedValues:
+        return BoundedValues.of(self._expected)
 
-    def _of_small_errors(self, sample: Sample) -> Array:
+    def _of_small_errors(self, sample: BoundedValues) -> Array:
         errors = self._small_ulps * rounding.ulp(sample.value, FORMATS[self._dtype]) / sample.radius
         return sample.statistics(np.copysign(errors, sample.value))
 

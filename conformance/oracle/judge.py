@@ -14,7 +14,7 @@ from ..numerics.expected import Expected
 from ..ops import bind
 from . import propagate, verdicts
 from .compare import Comparison
-from .expectations import Criteria, Evaluation
+from .criteria import Criteria, Evaluation
 from .findings import Finding, Mismatches, Verdict
 from .profiles import ProfileSource, find_profile
 from .propagate import Adjust
@@ -144,10 +144,9 @@ class Oracle:
             verdict = replace(found, max_ulp=verdict.max_ulp, curve=verdict.curve)
         elif criteria.why_unjudged:
             return Verdict(reason=criteria.why_unjudged)
-        # Where the limits on all the errors together decide, a wide interval counts too.
-        jointly = bool(
-            comparison.jointly_wrong if verdict.findings else criteria.needs_joint_limits
-        )
+        # Under the joint limits, a value with a wide interval counts as compared too.
+        needed_them = not verdict.findings and criteria.needs_joint_limits
+        jointly = needed_them or comparison.jointly_wrong is not None
         return replace(
             verdict,
             values=comparison.compared if jointly else comparison.informative,

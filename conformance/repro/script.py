@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..graph.graph import Graph
 from ..graph.profile import PROFILES
-from ..oracle.findings import Finding, Kind
+from ..oracle.findings import Finding, FindingKind
 from ..run.shrinking import Attempt
 from ..support.privacy import scrub
 from ..support.textfiles import write_text
@@ -131,7 +131,7 @@ def script(
         modules.add("faulthandler")
         hang = f"faulthandler.dump_traceback_later({timeout:g}, exit=True)"
         setup.append("faulthandler.enable()" if finding.check == "crash" else hang)
-    if finding.kind == Kind.EXIT:
+    if finding.kind == FindingKind.EXIT:
         modules |= {"subprocess", "sys"}
         setup.append(_SUPERVISOR)
     # NumPy is imported after the source, which may have to set the environment first.
@@ -163,7 +163,7 @@ def fails(path: Path, finding: Finding, timeout: float) -> bool:
         return False
     if finding.check == "timeout":
         return "Timeout (" in errors  # faulthandler's words
-    if finding.check == "crash" or finding.kind == Kind.EXIT:
+    if finding.check == "crash" or finding.kind == FindingKind.EXIT:
         return "Traceback (most recent call last)" not in errors
     # Any other exception, from a device that is not here say, is not the fault.
     return any(

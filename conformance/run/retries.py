@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Sequence
 
 from ..graph.case import Case
-from ..oracle.findings import Kind
+from ..oracle.findings import FindingKind
 from ..results import FAILURES, Row, Status
 from .catalogue import op_of
 from .checker import Checker, Outcome, Reference
@@ -52,7 +52,7 @@ class Retrier:
             # A slow compile is as slow in a new process.
             and not self._worker.compile_timed_out(case.graph)
             and not self._worker.first_call_timed_out(case.graph)
-            and not any(finding.kind == Kind.LEAK for finding in outcome.unexcused)
+            and not any(finding.kind == FindingKind.LEAK for finding in outcome.unexcused)
         )
 
     def _retry(self, row: Row, step: Step) -> None:

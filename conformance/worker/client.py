@@ -12,7 +12,7 @@ from ..graph.case import Call
 from ..graph.dtypes import Array
 from ..graph.exceptions import Unsupported
 from ..graph.graph import Graph
-from ..oracle.findings import Finding, Kind
+from ..oracle.findings import Finding, FindingKind
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
 from ..support.limits import DEFAULT_TIMEOUT
@@ -244,7 +244,7 @@ class Worker(Connection):
             leak = memory.leak_per_call(size_after_call)
         if leak:
             message = f"the kernel leaks memory: about {leak / 2**20:,.1f} MB on every call"
-            execution.findings.append(Finding("memory", message, kind=Kind.LEAK))
+            execution.findings.append(Finding("memory", message, kind=FindingKind.LEAK))
         elif self._growth.accept_as_warm_up(size):
             return
         else:

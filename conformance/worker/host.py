@@ -24,7 +24,7 @@ from ..graph.graph import Graph
 from ..graph.profile import Profile
 from ..graph.protocol import Capabilities, Check, Kernel
 from ..onnx.bundle import NotRun
-from ..oracle.findings import Finding, Kind
+from ..oracle.findings import Finding, FindingKind
 from ..support.cache import digest_files
 from ..support.discovery import BackendSpec, registered
 from ..support.errors import UsageError
@@ -113,7 +113,7 @@ class Host:
             finding = Finding("error", f"{name}: {error}".strip().removesuffix(":"), exception=name)
             if isinstance(error, SystemExit):
                 message = f"the backend called exit({error.code!r})"
-                finding = Finding("error", message, kind=Kind.EXIT)
+                finding = Finding("error", message, kind=FindingKind.EXIT)
             return "failed", (finding, "".join(traceback.format_exception(error, limit=-4)))
 
     def probe(

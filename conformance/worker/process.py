@@ -16,7 +16,7 @@ from typing import Any
 
 import psutil
 
-from ..oracle.findings import Finding, Kind
+from ..oracle.findings import Finding, FindingKind
 from ..support.privacy import scrub
 from .channel import Channel
 from .host import BackendError
@@ -130,7 +130,7 @@ class Process:
             return BackendError(Finding("crash", message), stderr)
         causes = [line for line in own.splitlines() if not _NOISE.match(line)]
         message = ": ".join([_describe_exit(status), *(line[:300] for line in causes[-1:])])
-        kind = Kind.EXIT if 0 <= status <= 255 else None
+        kind = FindingKind.EXIT if 0 <= status <= 255 else None
         return BackendError(Finding("crash", message, kind=kind), stderr)
 
     def _watch(self) -> None:

@@ -1,4 +1,4 @@
-"""All that is expected of a graph's results under one profile, each part computed when needed."""
+"""What a graph's results are held to under one profile. Each part is computed when needed."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,8 +13,9 @@ from ..graph.profile import Profile
 from ..numerics.expected import Expected
 from ..numerics.trials import Trial
 from ..ops import OPS, Elementwise, final_states
-from . import sensitivity, statistical
+from . import statistical
 from .compare import Comparison
+from .decoys import accepted_decoys
 from .joint import JointLimits
 from .large import without_large_tensors
 from .propagate import Adjust, Propagation, Usual, computing_ops, may_jump
@@ -72,7 +73,8 @@ def _unchecked_if_undecided(
     if node.op == "where":
         return result.with_unchecked(args[0].uncertain(), args[0].unchecked)
     if OPS[node.op].jumps and isinstance(OPS[node.op], Elementwise):
-        return result.with_unchecked(*(result.uncertain() for x in args if not x.is_point))
+        is_inexact = not all(x.is_point for x in args)
+        return result.with_unchecked(result.uncertain() if is_inexact else None)
     # A backward graph is given each slope as a leaf, whose interval holds both sides of a kink.
     for arg, x in zip(node.args, args, strict=True):
         if arg.op == "input" and arg.attrs["index"] < 0 and isinstance(OPS[node.op], Elementwise):
@@ -111,11 +113,11 @@ class Criteria:
 
     @cached_property
     def _decoys(self) -> dict[str, Array]:
-        return sensitivity.accepted_decoys(self.expected, self._root.dtype)
+        return accepted_decoys(self.expected, self._root.dtype)
 
     @cached_property
     def _joint(self) -> JointLimits | None:
-        """Sums have them, and chains that need them. A lone function has only its stated bound."""
+        """None for a lone elementwise op, and for a chain of them that its intervals can judge."""
         expected, evaluation, root = self.expected, self._evaluation, self._root
         if not expected.is_float or expected.is_point or expected.for_output:
             return None
