@@ -77,8 +77,8 @@ def test_a_function_that_drifts_is_caught(checker, name, dtype):
         ("softmax/softmax/float32/rows-ordinary", drift),
         ("cast/to_float16/float32/ordinary", truncate_to_half),
         ("cast/to_float16/float64/ordinary", truncate_to_half),
-        ("binary/less/uint32/upper-half", lambda _, x, y: x.view("int32") < y.view("int32")),
-        ("binary/multiply/int64/wide", lambda _, x, y: x.astype("int32") * y.astype("int32")),
+        ("binary/less/uint32/extremes", lambda _, x, y: x.view("int32") < y.view("int32")),
+        ("binary/multiply/int64/extremes", lambda _, x, y: x.astype("int32") * y.astype("int32")),
         ("binary/add/float32/subnormal", flush),
         ("unary/exp/float32/thresholds", flush),
         ("unary/negative/float32/special", lambda _, x: 0 - x),
@@ -97,30 +97,22 @@ def test_another_fault_is_caught(checker, case_id, spoil):
     ids=["segfault", "stray write"],
 )
 def test_a_crash_or_stray_write_is_excused_only_for_an_unaligned_view(checker, finding):
-    excused = [
-        case.graph
-        for case in catalogue.select(["unary", "binary", "layout"]).cases
-        if deviations.excuse(finding, case.id, checker.deviations, case.graph)
-    ]
-    assert all({"slice", "contiguous"} < graph.ops for graph in excused)
-    assert bool(excused) == (finding.check == "crash")
+    x = tensor(0, (9,), "float32")
+    part = op("slice", x, start=[1], stop=[9])
+    for operand in (x, part, op("contiguous", x), view := op("contiguous", part)):
+        graph = Graph(op("negative", operand))
+        entries = deviations.excuse(finding, "mine/negative/float32/x", checker.deviations, graph)
+        assert bool(entries) == (operand == view and finding.check == "crash")
 
 
-def test_no_bundled_entry_names_a_random_chain_or_a_case_that_is_gone():
-    rules = [
-        rule.selector for path in FILES for entry in deviations.load(path) for rule in entry.rules
-    ]
-    # The ids of fuzzed graphs are in no catalogue.
-    rules = [rule for rule in rules if not any(glob.startswith("fuzz") for glob in rule.cases)]
-    globs = [glob for rule in rules for glob in rule.cases]
-    assert not any("random" in glob for glob in globs)
-    families = sorted({glob.partition("/")[0] for glob in globs})
-    ids = [case.id for case in catalogue.select(families, level="full").cases]
-    assert [rule.cases for rule in rules if not any(map(rule.covers, ids))] == []
+def test_no_bundled_entry_depends_on_the_names_of_cases():
+    rules = [rule for path in FILES for entry in deviations.load(path) for rule in entry.rules]
+    assert rules
+    assert [rule.selector.cases for rule in rules if rule.selector.cases] == []
 
 
 @pytest.mark.parametrize(
-    "name", ["binary/power/int16/ordinary", "reduce/max/float32/rows-nan", "unary/tan/float32/huge"]
+    "name", ["binary/power/int16/mixed", "reduce/max/float32/rows-nan", "unary/tan/float32/huge"]
 )
 def test_a_case_that_is_known_fails_once_its_output_is_ruined(name):
     audit = RUINED["audit"]("ctypes", [name])

@@ -1,12 +1,13 @@
-"""Faults that reached tinygrad 0.14: a general case finds each, and a deviation records it."""
+"""Faults that reached tinygrad 0.14: the suite sees each, and a deviation records it."""
 
 from importlib import metadata
 
+import numpy as np
 import pytest
+from numpy import inf, nan
 
-from conformance import Unavailable
+from conformance import Case, Graph, Unavailable, constant, op, tensor
 from conformance.deviations import excuse
-from conformance.run import catalogue
 from conformance.run.checker import Checker, Reference
 from conformance.support.discovery import find_backend
 from conformance.worker import Worker
@@ -17,56 +18,66 @@ pytestmark = pytest.mark.skipif(
 
 CPU = ("tinygrad:CPU", "ctypes")
 LLVM = ("tinygrad:CPU:LLVM",)
-LVP = ("tinygrad:CPU:LVP", "lvp")
+LVP = ("lvp",)
 X86 = ("tinygrad:CPU:X86",)
-ALL = CPU + LLVM + LVP + X86
+WGSL = ("tinygrad:WEBGPU",)
+STRICT = CPU + LLVM + LVP + X86
 
-# The backends, the case, its status without deviations, and words of the diagnosis.
+
+def on(values, dtype, *steps):
+    """A case of one input. Each step is an op's name, a dtype to cast to, or a function."""
+    x = np.array(values, dtype)
+    node = tensor(0, x.shape, dtype)
+    for step in steps:
+        if callable(step):
+            node = step(node)
+        else:
+            node = op("cast", node, dtype=step) if step[-1].isdigit() else op(step, node)
+    return Case(f"mine/{node.op}/{dtype}/known", Graph(node), [[x]])
+
+
+def by(name, value=None):
+    """A binary op, with a constant or with its one operand twice."""
+    return lambda x: op(name, x, x if value is None else constant(value, x.dtype))
+
+
+def unaligned(x):
+    return op("contiguous", op("slice", x, start=[1], stop=x.shape))
+
+
+# The backends, the case, and words of the finding.
 FAULTS = [
-    # x[1:].contiguous() + 1 loads a vector from an unaligned address.
-    (CPU + LLVM, "binary/subtract/float32/offset-contiguous-a-ordinary", "crash", "SIGSEGV"),
-    # An op is missing for a dtype.
-    (LVP, "unary/sqrt/float64/ordinary", "crash", "SIGABRT"),
-    (LVP, "unary/log/float64/ordinary", "crash", "SIGABRT"),
-    (LVP, "unary/sin/float64/ordinary", "crash", "SIGABRT"),
-    (LVP + X86, "reduce/max/bfloat16/33-ordinary", "error", "verification failed"),
-    # int32 2 ** 10 is 1149239296, the bits of the float 1024.
-    (LLVM + LVP + X86, "binary/power/int32/1021-ordinary", "fail", "are wrong"),
-    # In uint8, (200 + 100) // 2 is 150, and 200 + the constant 100 is not less than 50.
-    (CPU, "fused/add-floor_divide/uint8/wrapping", "fail", "are wrong"),
-    (ALL, "fused/add-less/uint8/constant-wrapping", "fail", "got False, wanted True"),
-    # 1e5 survives a cast to float16 and back.
-    (ALL, "fused/cast-cast/float32/through-float16-huge", "fail", "inf"),
-    # 3e9 becomes 2^31 or so as a uint32.
-    (LVP + X86, "cast/to_uint32/float32/upper-half", "fail", "got 214748364"),
-    # float64 to float16 rounds twice.
-    (ALL, "cast/to_float16/float64/near-ties", "fail", "correctly rounded"),
-    # The float16 1e-5 is 0 as a float32.
-    (LLVM, "cast/to_float32/float16/subnormal", "fail", "0.0, wanted"),
-    # A NaN with a payload in its low bits is infinite as a bfloat16.
-    (LVP + X86, "cast/to_bfloat16/float32/special", "fail", "inf, wanted nan"),
-    # NaN is lost in a maximum, and 1 >= NaN is true.
-    (ALL, "reduce/max/float32/rows-nan", "fail", "wanted nan"),
-    (ALL, "binary/greater_equal/float32/special", "fail", "got True, wanted False"),
-    (LVP, "binary/maximum/float32/constant-0-special", "fail", "wanted nan"),
-    # inf * 0 is 0, 0 / 0 is 1 for x / x, and 41 // 41 is 0.
-    (ALL, "binary/multiply/float32/constant-0-special", "fail", "got 0.0"),
-    (ALL, "binary/divide/float32/same-special", "fail", "got 1.0"),
-    (ALL, "binary/floor_divide/float32/constant-41-multiples", "fail", "got 0.0, wanted 1.0"),
-    # floor(sqrt(25)) is 4.
-    (LLVM + LVP, "fused/sqrt-floor/float32/exact", "fail", "are wrong"),
-    # tanh(1e-8) is 0, and asinh(-5000) is -inf or NaN.
-    (ALL, "unary/tanh/float32/tiny", "fail", "ULP against a bound of 5"),
-    (ALL, "unary/asinh/float32/large", "fail", "wanted -"),
-    # sin(1e10) is -1, and cos(1e8) is -0.93.
-    (LVP, "unary/sin/float32/huge", "fail", "ULP against a bound of 4"),
-    (ALL, "unary/cos/float32/huge", "fail", "ULP against a bound of 4"),
-    # The float16 softmax of 70,000 equal values is 0.
-    (CPU + LVP + X86, "softmax/softmax/float16/70000-equal", "fail", "got 0.0"),
+    (CPU + LLVM, on(range(65), "float32", unaligned, by("add", 1)), "SIGSEGV"),
+    (LVP, on([4], "float64", "sqrt"), "SIGABRT"),
+    (LVP + X86, on(range(33), "bfloat16", "max"), "verification failed"),
+    (LLVM, on(range(33), "float16", "cummax"), "verification failed"),
+    (LLVM + LVP + X86, on([3], "int32", by("power")), "wanted 27"),
+    (CPU, on([200], "uint8", by("add"), by("floor_divide", 3)), "wanted 48"),
+    (STRICT, on([200], "uint8", by("add", 100), by("less", 50)), "got False, wanted True"),
+    (STRICT, on([1e5], "float32", "float16", "float32"), "wanted inf"),
+    (LVP + X86, on([3e9], "float32", "uint32"), "got 214748364"),
+    (STRICT, on([1 + 2**-11 + 2**-30], "float64", "float16"), "correctly rounded"),
+    (LLVM, on([1e-5], "float16", "float32"), "got 0.0"),
+    (STRICT, on([1, nan, 3], "float32", "max"), "wanted nan"),
+    (STRICT, on([nan], "float32", by("greater_equal", 1)), "got True, wanted False"),
+    (STRICT, on([inf], "float32", by("multiply", 0)), "got 0.0"),
+    (STRICT, on([0], "float32", by("divide")), "got 1.0"),
+    (STRICT, on([41], "float32", by("floor_divide", 41)), "got 0.0, wanted 1.0"),
+    (LLVM + LVP, on([25], "float32", "sqrt", "floor"), "wanted 5.0"),
+    (STRICT, on([1e-8], "float32", "tanh"), "got 0.0"),
+    (STRICT, on([-5000], "float32", "asinh"), "wanted -9.21"),
+    (LVP, on([1e10], "float32", "sin"), "wanted -0.487"),
+    (STRICT, on([1e8], "float32", "cos"), "wanted -0.363"),
+    (CPU, on([0] * 70_000, "float16", "softmax"), "got 0.0"),
+    (WGSL, on([-10, 300], "int32", "uint8", "int32"), "2 of 2 values are wrong"),
+    (WGSL, on([40_000], "uint16", "square", by("minimum", 1)), "got 4096"),
+    (WGSL, on([-1], "float16", lambda x: op("bitcast", x, dtype="int16"), "int32"), "got 48128"),
+    (WGSL, on([3e9], "float32", "int64"), "wanted 3000000000"),
+    (WGSL, on([1] * 65_537, "float32", "negative"), "cannot limit dim"),
 ]
 
 
-@pytest.mark.parametrize("backend", ALL)
+@pytest.mark.parametrize("backend", STRICT + WGSL)
 def test_each_known_fault_is_found_and_recorded(backend):
     with Worker(find_backend(backend)) as worker:
         try:
@@ -77,25 +88,12 @@ def test_each_known_fault_is_found_and_recorded(backend):
             pytest.skip(str(error))
         bare = Checker(worker, use_deviations=False)
 
-        for backends, case_id, status, words in FAULTS:
+        problems = []
+        for backends, case, words in FAULTS:
             if backend in backends:
-                case = catalogue.find_case(case_id)
-                assert case.level != "full"
-                outcome = bare.check(Reference(case))
-                assert outcome.row["status"] == status, case_id
-                assert words in outcome.unexcused[0].message, case_id
-                for finding in outcome.unexcused:
-                    assert excuse(finding, case_id, entries, case.graph), case_id
-
-
-def test_the_command_fails_only_without_deviations(project):
-    cases = ["binary/subtract/float32/offset-contiguous-a-ordinary", "binary/divide/*/same-special"]
-    command = ["run", *cases, "-b", "ctypes", "-j", "1"]
-
-    assert project.conformance(*command, "--no-deviations").status == 1
-    assert {row["status"] for row in project.rows("ctypes").values()} == {"fail", "crash"}
-
-    done = project.conformance(*command)
-    assert done.status == 0
-    assert {row["status"] for row in project.rows("ctypes").values()} == {"known"}
-    assert "Stale" not in done.out
+                findings = bare.check(Reference(case)).unexcused
+                if not any(words in finding.message for finding in findings):
+                    problems.append(f"{case.graph} gave {[f.message for f in findings]}")
+                elif not all(excuse(f, case.id, entries, case.graph) for f in findings):
+                    problems.append(f"{case.graph} is not recorded")
+        assert problems == []

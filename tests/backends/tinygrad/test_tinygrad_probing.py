@@ -2,13 +2,16 @@
 
 import json
 import platform
+import re
 from pathlib import Path
 
 import pytest
 
 from conformance import Unavailable
 from conformance.backends.amd import hardware
+from conformance.support.discovery import find_backend
 from conformance.support.errors import UsageError
+from conformance.worker import Worker
 
 ADD = "binary/add/float32/3-ordinary"
 
@@ -45,6 +48,23 @@ def test_settings_and_cpu_features_are_recorded(project):
     if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
         flags = Path("/proc/cpuinfo").read_text(encoding="utf-8").split()
         assert ("+f16c" if "f16c" in flags else "-f16c") in on_cpu["cpu features"].split()
+
+
+def test_a_device_claims_float64_only_if_its_renderer_has_it():
+    for name, claimed in (("tinygrad:NULL:WGSL", False), ("tinygrad:NULL", True)):
+        with Worker(find_backend(name)) as worker:
+            dtypes = worker.probe().dtypes
+        assert ("float64" in dtypes, "int64" in dtypes) == (claimed, True)
+
+
+@pytest.mark.parametrize(("name", "profile"), [("CL", "strict"), ("WEBGPU", "relaxed")])
+def test_opencl_and_webgpu_give_versions_that_a_deviation_can_pin(project, name, profile):
+    (record,) = probe(project, f"tinygrad:{name}").values()
+    if not record["available"]:
+        pytest.skip(record["reason"])
+    assert record["profile"] == profile
+    assert re.search(r"\d+\.\d+", record["driver"])
+    assert re.match(r"OpenCL \d|Dawn \(", record["compiler"])
 
 
 def test_amd_takes_the_gpu_that_is_asked_for(tmp_path):

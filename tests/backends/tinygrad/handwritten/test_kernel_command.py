@@ -9,7 +9,7 @@ import pytest
 from conformance.run import catalogue
 
 LARGE_SUM = "reduce/sum/float32/4096x4096-exact"
-SUM = "reduce/sum/float32/all-axes-exact"  # 66 cache lines
+SUM = "reduce/sum/float32/1024-exact"  # whole cache lines
 
 x86_only = pytest.mark.skipif(platform.machine() != "x86_64", reason="the kernel is for x86-64")
 
@@ -137,7 +137,7 @@ def test_matrix_products_are_counted_in_flops(check):
         ("void other(void) {}", SUM, "has no function `kernel`"),
         ("void gone(void); void kernel(void) { gone(); }", SUM, "undefined symbol: gone"),
         (summing(), "softmax/softmax/float32/64x256-ordinary", "schedules 3 kernels"),
-        (summing(), "binary/add/float32/0-ordinary", "no kernel to replace"),
+        (summing(), "binary/add/float32/edge-0x4-ordinary", "no kernel to replace"),
         (summing(), "reduce/sum/float32/4096x4096-exakt", "Did you mean"),
     ],
 )

@@ -27,7 +27,7 @@ def cases():
         ("sum_neon.S", "reduce/sum/float32/255-exact"),
         ("sum_threads.c", "reduce/sum/float32/odd"),
         ("add_threads.c", "binary/add/float32/odd"),
-        ("add_threads.c", "binary/add/float32/1021-special"),
+        ("add_threads.c", "binary/add/float32/1021-mixed"),
     ],
 )
 def test_the_example_passes(command, examples, tmp_path, name, case):
