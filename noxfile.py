@@ -165,7 +165,7 @@ def faults(session: nox.Session) -> None:
 @nox.session(name="tinygrad-faults")
 def tinygrad_faults(session: nox.Session) -> None:
     """Plant faults in tinygrad's runtime, JIT and scheduler, and say which the suite catches."""
-    install_with_toolchain(session)
+    install_with_toolchain(session, extra=EXTRAS["webgpu"])
     session.run("python", "tools/faults/hunt_tinygrad.py", *session.posargs)
 
 

@@ -40,30 +40,34 @@ def planted(fault):
 
 
 def first_failure(fault):
-    """The first row that fails among the fault's own standard cases, or None."""
+    """The first row that fails among the fault's own cases, or None."""
     with planted(fault), Worker(find_backend(fault.backend)) as worker:
         checker = Checker(worker)
-        rows = (checker.check(Reference(case)).row for case in select([fault.cases]).cases)
+        cases = select([fault.cases], fault.level or "standard").cases
+        rows = (checker.check(Reference(case)).row for case in cases)
         return next((row for row in rows if row["status"] in FAILURES), None)
 
 
-def first_cause(fault):
-    """The first cause of failure in a run of all five families, or None."""
+def causes_of(fault):
+    """The causes of failure in a run of the fault's level, or else of all five families."""
+    selection = ["--level", fault.level] if fault.level else FAMILIES
     with planted(fault) as folder:
         out = folder / "out"
-        command = ["-m", "conformance", "run", *FAMILIES, "-b", fault.backend, "--out", out]
+        command = ["-m", "conformance", "run", *selection, "-b", fault.backend, "--out", out]
         run = subprocess.run([sys.executable, *command], capture_output=True, text=True)
         if run.returncode not in (0, 1):
             raise RuntimeError(f"the run ended with {run.returncode}:\n{run.stdout}{run.stderr}")
-        causes = group_failures(json.loads((out / "results.json").read_text("utf-8")))
-    return causes[0] if causes else None
+        return group_failures(json.loads((out / "results.json").read_text("utf-8")))
 
 
 def hunt(fault, quick):
     """A verdict, and what the suite said."""
     if quick and (row := first_failure(fault)):
         return "caught", f"{row['case']}: {row['findings'][0]['message'].splitlines()[0][:80]}"
-    if not quick and (cause := first_cause(fault)):
+    if not quick and (causes := causes_of(fault)):
+        cause = causes[0]
+        if fault.level and len(causes) > 1:
+            return "SPLIT", f"{len(causes)} causes, of which the first is: {cause.headline}"
         named = any(case_pattern([fault.cases]).match(row["case"]) for row in cause.rows)
         return "named" if named else "caught", cause.headline
     return "MISSED", ""
@@ -81,7 +85,7 @@ def main():
     missed = 0
     for name in args.names or FAULTS:
         verdict, said = hunt(FAULTS[name], args.quick)
-        missed += verdict == "MISSED"
+        missed += verdict in ("MISSED", "SPLIT")
         print(f"{name:<40}{verdict:<8}{said}", flush=True)
     return int(missed > 0)
 

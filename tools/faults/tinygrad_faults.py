@@ -11,6 +11,7 @@ class Fault(NamedTuple):
     new: str
     cases: str
     backend: str = "tinygrad:CPU"
+    level: str = ""  # if set, this whole level is run, and must show the fault as one cause
 
 
 COPY = "src.allocator._copyout(dest.as_memoryview(force_zero_copy=True), src._buf)"
@@ -201,5 +202,22 @@ FAULTS = {
         "(new_rng + replaced_rng)",
         "schedule/matmul/*/32x*-seed6",
         "amd-rdna3",
+    ),
+    # The WGSL renderer
+    "wgsl_drops_its_barrier": Fault(
+        "renderer/wgsl.py",
+        'barrier = "workgroupBarrier();"',
+        'barrier = ""',
+        "{reduce,schedule}/*",
+        "tinygrad:WEBGPU",
+        "quick",
+    ),
+    "wgsl_loads_int16_without_its_sign": Fault(
+        "renderer/wgsl.py",
+        "if dtype in [dtypes.char, dtypes.short] else",
+        "if dtype == dtypes.char else",
+        "*/*/int16/*",
+        "tinygrad:WEBGPU",
+        "quick",
     ),
 }

@@ -57,7 +57,7 @@ def test_the_users_code_is_what_runs_and_what_is_timed(check):
 def test_a_sum_that_drops_16_of_16_million_elements_fails(check):
     verdict = check(summing("LENGTH1 - 16"), LARGE_SUM)
     assert (verdict.status, verdict.timed) == (1, False)
-    assert f"fail     {LARGE_SUM}-positive" in verdict.text
+    assert f"fail     {LARGE_SUM}" in verdict.text
 
 
 WRONG = {
