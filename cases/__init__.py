@@ -72,7 +72,6 @@ def _derived(record: Op) -> Iterator[CaseGroup]:
         yield group("gradient", "quick", gradients.other_dtypes)
     level = features.level_of(record)
     yield group("state", level, features.state_cases)
-    yield group("state", level, features.view_argument_cases)
     yield group("replay", level, features.replay_cases)
     yield group("dynamic", level, features.dynamic_cases)
     yield group("devices", level, features.device_cases)

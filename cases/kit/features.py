@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import partial
 
 from conformance import Case, Level, Node, Random, Update, op
-from conformance.dtypes import Shape
 from conformance.generator import features, roles
 from conformance.generator.classes import TYPICAL, class_of
 from conformance.generator.growth import Growth, Program
@@ -20,60 +19,71 @@ from .shorthand import standard_if
 # No sample has an axis of either length, so each marks the axes that belong together.
 _VARYING, _SPLIT = 11, 12
 _SEEDS = 10
+_EVERY_VARIATION = ("add", "sum", "matmul", "transpose")  # the ops that meet them all in `standard`
 
-Finish = Callable[[Growth, Node], Program]  # from the op's node
+Finish = Callable[[Growth, Node], Program]  # makes a program of the op's node
 
 
 def level_of(record: Op) -> Level:
-    """Features treat elementwise ops alike, so the typical ones stand for the rest."""
+    """`quick` has one op of each class. Of elementwise ops, `standard` has the typical ones."""
     members = TYPICAL[class_of(record.name)].split()
     if record.name == members[0]:
         return "quick"
     return standard_if(record.name in members or not isinstance(record, Elementwise))
 
 
-def _program(
-    record: Op, shape: Shape, finish: Finish, row: Mapping[str, str] = {}
-) -> Program | None:
-    """None if the op cannot be in such a program."""
-    dtype = usual_dtype(record)
-    tries = itertools.product((usual_options(record), {}), (*DATA, *UNUSUAL_DATA))
-    for attempt, (options, data) in enumerate(tries):
+def _cases(
+    record: Op,
+    name: str,
+    level: Level,
+    finish: Finish,
+    lengths: Mapping[int, int] = {},
+    row: Mapping[str, str] = {},
+) -> list[Case]:
+    """One case, or none if the op cannot be in such a program. `name` is `family/variant`.
+
+    `lengths` replaces some of the usual shape's, by axis.
+    """
+    dtype, (family, variant) = usual_dtype(record), name.split("/")
+    shape = tuple(lengths.get(axis, n) for axis, n in enumerate(usual_shape(record)))
+    attempts = itertools.product((usual_options(record), {}), (*DATA, *UNUSUAL_DATA))
+    for attempt, (options, data) in enumerate(attempts):
         random = Random(f"{record.name} {shape} {attempt}")
         growth = new_growth(data, random, dtype)
         with suppress(ValueError):
             node = roles.apply(growth, record, Operand(shape, dtype), random, {**options, **row})
-            return finish(growth, growth.telling(node))
-    return None
+            program = finish(growth, growth.telling(node))
+            if program.graph.inputs:
+                return [program.case(f"{family}/{record.name}/{dtype}/{variant}", level)]
+    return []
 
 
-def _case(record: Op, family: str, form: str, program: Program | None, level: Level) -> list[Case]:
-    case_id = f"{family}/{record.name}/{usual_dtype(record)}/{form}"
-    return [program.case(case_id, level)] if program else []
+def _then(*steps: Callable[[Program], Program]) -> Finish:
+    """The op alone, with features added by these steps."""
 
+    def finish(growth: Growth, node: Node) -> Program:
+        program = growth.program([node])
+        for step in steps:
+            program = step(program)
+        return program
 
-def _alone(growth: Growth, node: Node) -> Program:
-    return growth.program([node])
-
-
-def _with_lengths(record: Op, lengths: dict[int, int]) -> Shape:
-    return tuple(lengths.get(axis, n) for axis, n in enumerate(usual_shape(record)))
+    return finish
 
 
 def _axes(record: Op) -> Iterator[tuple[int, Level]]:
-    """Axis 1 is the one that an op works along. The typical ops also meet one across it."""
+    """An op with an axis works along axis 1. The typical ops also meet one across it."""
     level, along = level_of(record), int("axis" in record.options)
     is_typical = record.name in TYPICAL[class_of(record.name)].split()
     if not is_typical and not isinstance(record, Movement | Reduction):
-        level = "full"  # it is made of those, in many kernels
+        level = "full"  # backends build it from those, in many kernels
     for axis in range(len(usual_shape(record))):
-        is_standard = is_typical and (axis < 2 * along or class_of(record.name) == "product")
+        is_standard = is_typical and (axis < along or class_of(record.name) == "product")
         yield axis, level if axis == along else standard_if(is_standard)
 
 
 def state_cases(record: Op) -> Iterator[Case]:
     def over_its_operand(growth: Growth, node: Node) -> Program:
-        """The result goes backwards into the buffer that the op reads."""
+        """The result is written backwards into the buffer that the op reads."""
         x = next((arg for arg in node.args if arg.dtype == usual_dtype(record)), None)
         x = x or growth.new(node.shape, dtype=node.dtype)
         flat = [op("reshape", each, shape=(each.size,)) for each in (x, node)]
@@ -82,91 +92,61 @@ def state_cases(record: Op) -> Iterator[Case]:
         value = value if value.dtype == x.dtype else op("cast", value, dtype=x.dtype)
         return growth.program([], [Update(target, op("flip", value))])
 
-    def with_its_reader(growth: Growth, node: Node) -> Program:
+    def beside_its_reader(growth: Growth, node: Node) -> Program:
         return growth.program([op("max", node, axis=0), node])
 
-    shape, level = usual_shape(record), level_of(record)
-    yield from _case(
-        record, "state", "over-its-operand", _program(record, shape, over_its_operand), level
-    )
-    outputs = level if level == "quick" else "full"
-    yield from _case(
-        record, "state", "output-and-read", _program(record, shape, with_its_reader), outputs
-    )
+    level = level_of(record)
+    yield from _cases(record, "state/over-its-operand", level, over_its_operand)
+    if level == "quick":
+        yield from _cases(record, "state/output-and-read", level, beside_its_reader)
+
+    first, as_arguments = Random(record.name).pick(KINDS), _then(features.with_strided_arguments)
+    for view in KINDS if record.name in _EVERY_VARIATION else [first]:
+        row = dict.fromkeys("ab"[: max(record.arity, 1)], view)
+        own = level if view == first else "standard"
+        yield from _cases(record, f"state/{view}-argument", own, as_arguments, row=row)
 
 
 def replay_cases(record: Op) -> Iterator[Case]:
-    level, shape = level_of(record), usual_shape(record)
-    if roles.operand_names(record) and (program := _program(record, shape, _alone)):
-        yield from _case(record, "replay", "op", features.replayed(program), level)
-    # A JIT may take a number that it is given for a constant, and keep it.
-    is_binary = isinstance(record, Elementwise) and record.arity == 2
-    if is_binary and (program := _program(record, shape, _alone, row={"b": "single"})):
-        program = features.replayed(features.with_scalar_arguments(program))
-        yield from _case(record, "replay", "scalar-argument", program, level)
+    yield from _cases(record, "replay/op", level_of(record), _then(features.replayed))
+    if isinstance(record, Elementwise) and record.arity == 2:
+        # A JIT may take a number that it is given for a constant, and keep it.
+        finish = _then(features.with_scalar_arguments, features.replayed)
+        row = {"b": "single"}
+        yield from _cases(record, "replay/scalar-argument", level_of(record), finish, row=row)
 
 
 def dynamic_cases(record: Op) -> Iterator[Case]:
-    def finish(growth: Growth, node: Node) -> Program:
-        return features.dynamic(growth.program([node]), _VARYING)
-
+    finish = _then(partial(features.dynamic, length=_VARYING))
     for axis, level in _axes(record):
-        shape = _with_lengths(record, {axis: _VARYING})
-        yield from _case(record, "dynamic", f"axis{axis}", _program(record, shape, finish), level)
+        yield from _cases(record, f"dynamic/axis{axis}", level, finish, {axis: _VARYING})
 
 
 def device_cases(record: Op) -> Iterator[Case]:
-    def split(devices: int, varies: bool, growth: Growth, node: Node) -> Program:
-        program = growth.program([node])
-        if not program.graph.inputs:
-            raise ValueError("there is nothing to split")
-        return features.sharded(
-            features.dynamic(program, _VARYING) if varies else program, _SPLIT, devices
-        )
-
+    split = partial(features.sharded, length=_SPLIT)
     for axis, level in _axes(record):
-        devices, shape = 3 if level == "quick" else 2, _with_lengths(record, {axis: _SPLIT})
-        finish = partial(split, devices, False)
-        yield from _case(
-            record, "devices", f"axis{axis}-of-{devices}", _program(record, shape, finish), level
-        )
+        devices = 3 if level == "quick" else 2
+        finish = _then(partial(split, devices=devices))
+        yield from _cases(record, f"devices/axis{axis}-of-{devices}", level, finish, {axis: _SPLIT})
     if level_of(record) == "quick":
+        finish = _then(partial(features.dynamic, length=_VARYING), partial(split, devices=2))
         for axis, varying in itertools.permutations(range(3), 2):
-            shape = _with_lengths(record, {axis: _SPLIT, varying: _VARYING})
-            form, finish = f"axis{axis}-of-2-dynamic{varying}", partial(split, 2, True)
-            yield from _case(
-                record,
-                "devices",
-                form,
-                _program(record, shape, finish),
-                "standard"
-                if axis + varying < 2 or record.name in ("add", "sum", "transpose")
-                else "full",
-            )
+            name = f"devices/axis{axis}-of-2-dynamic{varying}"
+            level = standard_if(max(axis, varying) < 2 or record.name in _EVERY_VARIATION)
+            yield from _cases(record, name, level, finish, {axis: _SPLIT, varying: _VARYING})
 
 
 def schedule_cases(record: Op) -> Iterator[Case]:
-    def with_a_reader(growth: Growth, node: Node) -> Program:
+    """One op of each class, at a ragged size, with a reader that is fused into its kernel."""
+
+    def with_a_reader(seed: int, growth: Growth, node: Node) -> Program:
         bias = growth.new(node.shape[-1:], dtype=node.dtype)
-        return growth.program([op("maximum" if node.dtype == "bool" else "subtract", node, bias)])
+        output = op("maximum" if node.dtype == "bool" else "subtract", node, bias)
+        return features.scheduled(growth.program([output]), seed)
 
-    ragged, first = _with_lengths(record, {0: 4, 2: 17}), len(record.name) % _SEEDS
-    if level_of(record) == "quick" and (program := _program(record, ragged, with_a_reader)):
-        for seed in range(_SEEDS):
-            levels: dict[int, Level] = {first: "quick", (first + _SEEDS // 2) % _SEEDS: "standard"}
-            form, level = f"with-a-reader-seed{seed}", levels.get(seed, "full")
-            yield from _case(record, "schedule", form, features.scheduled(program, seed), level)
-
-
-def view_argument_cases(record: Op) -> Iterator[Case]:
-    """Operands that the call passes as views."""
-    level, shape = level_of(record), usual_shape(record)
-    count = len(KINDS) if record.name in ("add", "sum", "matmul") else 1
-    views = [KINDS[(len(record.name) + turn) % len(KINDS)] for turn in range(count)]
-    for position, view in enumerate(views):
-        program = _program(
-            record, shape, _alone, row=dict.fromkeys("ab"[: max(record.arity, 1)], view)
-        )
-        program = program and features.with_strided_arguments(program)
-        own = "standard" if position and level == "quick" else level
-        yield from _case(record, "state", f"{view}-argument", program, own)
+    if level_of(record) == "quick":
+        seeds = Random(record.name).permutation(_SEEDS).tolist()
+        levels: list[Level] = ["quick", "standard", "full", "full", "full"]
+        for seed, level in zip(seeds, levels, strict=False):
+            name, finish = f"schedule/with-a-reader-seed{seed}", partial(with_a_reader, seed)
+            yield from _cases(record, name, level, finish, {0: 4, 2: 17})

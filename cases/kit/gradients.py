@@ -1,6 +1,6 @@
 """The vector-Jacobian product of every differentiable op, by each of its float operands."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from conformance import Case, Graph, Level, Node, Random, constant, op
 from conformance.dtypes import FLOATS, FORMATS, Array, Shape
 from conformance.generator import floats, roles
 from conformance.generator.builder import Builder, Classes, per_operand, shape_name, words
-from conformance.generator.covering import Row, covering, in_groups_of
+from conformance.generator.covering import Row, covering
 from conformance.generator.growth import Growth
 from conformance.generator.values import (
     Values,
@@ -27,6 +27,7 @@ from .applied import applied, first, form_of, usual_dtype, usual_options, usual_
 from .chains import DATA
 from .edges import edge_shapes
 from .features import level_of
+from .shorthand import standard_if
 
 _LENGTH = 512
 _ATTEMPTS = 12
@@ -38,9 +39,12 @@ class _Gradient(NamedTuple):
     output: Node
 
 
-def _gradient(record: Op, dtype: str, shapes: Mapping[str, Shape], row: Row) -> _Gradient:
+def _gradient(record: Op, dtype: str, row: Row) -> _Gradient:
     """By the float input that `row["by"]` names. Raises ValueError."""
+    shapes = {**record.shapes, "": (_LENGTH,)} if isinstance(record, Elementwise) else record.shapes
     _, builder, y, _ = applied(record, dtype, shapes[row["x_shape"]], row)
+    if not all(node.size for node in (y, *y.args[:2])):
+        raise ValueError("the empty ones are among the edges")
     operands = {f"by_{x}": x for x in Graph(y).inputs if x.dtype in FLOATS}
     if row["by"] not in operands or y.dtype not in FLOATS:
         raise ValueError("there is no such float operand")
@@ -64,46 +68,47 @@ def _cases(
 
 
 def cases(record: Op) -> Iterator[Case]:
-    """The usual options by every operand, then each other option and shape once."""
-    dtype, is_elementwise = usual_dtype(record), isinstance(record, Elementwise)
-    shapes = {**record.shapes, "": (_LENGTH,)} if is_elementwise else record.shapes
-    usual = {"x_shape": "", **usual_options(record)}
-    seen: set[Node] = set()
+    """The usual options by every operand, then each other option once, then the edges."""
+    dtype, seen = usual_dtype(record), set[Node]()
+    first_level: Level = "standard" if level_of(record) == "full" else "quick"
     for by in _operands(record):
         with suppress(ValueError):
-            each = _gradient(record, dtype, shapes, row := usual | {"by": by})
-            level: Level = "quick" if level_of(record) != "full" and not seen else "standard"
+            each = _gradient(record, dtype, row := _usual_row(record, by))
+            level: Level = "smoke" if record.name == "tanh" else "standard" if seen else first_level
             seen.add(each.output)
-            yield from _cases(record, row, each, "smoke" if record.name == "tanh" else level, None)
-
-    def build(row: Row) -> _Gradient:
-        each = _gradient(record, dtype, shapes, row)
-        if not all(node.size for node in (each.forward, *each.forward.args[:2])):
-            raise ValueError("the empty ones come later")
-        return each
+            yield from _cases(record, row, each, level, None)
+    if not seen:  # its result is not a float
+        return
 
     options = {name: list(domain) for name, domain in record.options.items()}
-    factors = {"x_shape": list(shapes)[is_elementwise:][:2], **options, "by": _operands(record)}
-    level = "full" if level_of(record) == "full" else "standard"
-    for row, each in (
-        covering(factors, in_groups_of(1, options), build, record.name) if options and seen else ()
-    ):
+    # An elementwise op's usual shape is a vector, which cannot broadcast.
+    shapes = (
+        list(record.shapes)[1:3] if isinstance(record, Elementwise) else list(record.shapes)[:2]
+    )
+    factors, build = (
+        {"x_shape": shapes, **options, "by": _operands(record)},
+        partial(_gradient, record, dtype),
+    )
+    for row, each in covering(factors, [(name,) for name in options], build, record.name):
         if each.output not in seen:
             seen.add(each.output)
-            yield from _cases(record, row, each, level, 1)
-    if seen:
-        yield from _at_edges(record, dtype)
+            yield from _cases(record, row, each, standard_if(level_of(record) != "full"), 1)
+    yield from _at_edges(record, dtype)
 
 
 def other_dtypes(record: Op) -> Iterator[Case]:
-    shapes = {"": (_LENGTH,) if isinstance(record, Elementwise) else usual_shape(record)}
+    row = _usual_row(record, _operands(record)[0])
     for dtype in (each for each in record.dtypes if each in FLOATS and each != usual_dtype(record)):
+        level = standard_if(dtype == "float16" and level_of(record) == "quick")
         with suppress(ValueError):
-            row = {"x_shape": "", **usual_options(record), "by": _operands(record)[0]}
-            level: Level = "quick" if record.name == "multiply" else "full"
-            is_standard = dtype == "float16" and level_of(record) == "quick" and level == "full"
-            each = _gradient(record, dtype, shapes, row)
-            yield from _cases(record, row, each, "standard" if is_standard else level, None)
+            each = _gradient(record, dtype, row)
+            yield from _cases(
+                record, row, each, "quick" if record.name == "multiply" else level, None
+            )
+
+
+def _usual_row(record: Op, by: str) -> Row:
+    return {"x_shape": "", **usual_options(record), "by": by}
 
 
 def _at_edges(record: Op, dtype: str) -> Iterator[Case]:
@@ -124,19 +129,10 @@ def _grown(record: Op, dtype: str, form: str, shape: Shape, role: str) -> Iterat
         options = usual_options(record) if shape else {}
         with suppress(ValueError):
             x = growth.new(shape, dtype=dtype)
-            y = roles.apply(
-                growth,
-                record,
-                x,
-                random,
-                options,
-                partial(roles.in_role, growth, role, record, random),
-            )
-            cotangent = (
-                op("broadcast_to", constant(3, y.dtype), shape=y.shape)
-                if role
-                else growth.new(y.shape, exact, y.dtype)
-            )
+            supply = partial(roles.in_role, growth, role, record, random)
+            y = roles.apply(growth, record, x, random, options, supply)
+            threes = op("broadcast_to", constant(3, y.dtype), shape=y.shape)
+            cotangent = threes if role else growth.new(y.shape, exact, y.dtype)
             output = op("gradient", y, x, cotangent)
             if growth.value(output).any() or not output.size or attempt == _ATTEMPTS - 1:
                 yield growth.program([output]).case(f"gradient/{record.name}/{dtype}/{form}")
@@ -147,9 +143,9 @@ def _classes(record: Op, dtype: str, forward: Node) -> Classes:
     zeros = sprinkled(exact, one_of(0), 4)
     if record.name == "attention":  # in these, no query has all its keys masked
         return first(inputs.classes(forward), 2)
+    if record.name in ("sort", "topk", "max_pool"):  # a tie leaves the answer open
+        return {"distinct": distinct, "exact": exact}
     if not isinstance(record, Elementwise):
-        if record.family in ("index", "conv") and record.name.startswith(("sort", "topk", "max")):
-            return {"distinct": distinct, "exact": exact}
         more = {"zeros": zeros, "distinct": distinct} if isinstance(record, Reduction) else {}
         return {"ordinary": ordinary, "exact": exact, **more}
     if record.name == "clip":  # random limits would often leave nothing between them

@@ -8,7 +8,7 @@ import numpy as np
 from conformance import Case, Level, Node, Random, op
 from conformance.dtypes import FLOAT8, FLOATS, ITEMSIZE, Array, Shape
 from conformance.generator import floats
-from conformance.generator.builder import Builder, Classes, InputClass, Joint, drawn, words
+from conformance.generator.builder import Builder, Classes, InputClass, Joint, per_operand, words
 from conformance.generator.sizes import PRIME_LENGTH, VECTOR_LENGTH
 from conformance.ops import Elementwise, Op, Reduction
 
@@ -33,7 +33,7 @@ def cases(record: Op) -> Iterator[Case]:
 
 
 def _by_level(each: Applied, form: str, classes: Classes, mixed: InputClass) -> Iterator[Case]:
-    """`quick` has all classes in one case. Integers that are not the usual ones need no more."""
+    """`quick` has all classes in one case. For most integers, `standard` adds only the edges."""
     dtype, is_usual = each.builder.dtype, each.builder.dtype == usual_dtype(each.record)
     if len(classes) == 1:
         yield from each.cases(form, "smoke" if is_usual else "quick", classes)
@@ -49,12 +49,10 @@ def _mixed(classes: Classes, along: tuple[int, ...] = ()) -> Joint:
     """Each element from one of the classes, or with `along` each row on those axes."""
 
     def arrays(random: Random, node: Node) -> list[Array]:
-        drawings = [
-            each.arrays(random, node)
-            if isinstance(each, Joint)
-            else [drawn(each, node.args[0], random)]
-            for each in classes.values()
+        joint = [
+            each if isinstance(each, Joint) else per_operand(each) for each in classes.values()
         ]
+        drawings = [each.arrays(random, node) for each in joint]
         shape = [1 if axis in along else n for axis, n in enumerate(node.args[0].shape)]
         chosen = (random.permutation(int(np.prod(shape))) % len(classes)).reshape(1, *shape)
         return [
@@ -97,7 +95,8 @@ def _elementwise(record: Op, dtype: str) -> Iterator[Case]:
 
 
 def _along_rows(record: Op, dtype: str) -> Iterator[Case]:
-    count = 12 if dtype == "float64" and "int32" not in record.dtypes else 96
+    is_precise = dtype == "float64" and "int32" not in record.dtypes  # judged by mpmath
+    count = 12 if is_precise else 96
     each = applied(record, dtype, (count, 33))
     classes = inputs.classes(each.node)
     return _by_level(each, "rows", classes, _mixed(classes, axes_of(each.node)))
@@ -127,7 +126,7 @@ def _cast(record: Op, source: str, target: str) -> Iterator[Case]:
 
     pair = {source, target}
     long = ITEMSIZE[source] == 2 or source == "float32"
-    vector = of_length(PRIME_LENGTH + 3 if pair & {*FLOAT8} else _EVERY_PATTERN if long else 16_384)
+    vector = of_length(1_024 if pair & {*FLOAT8} else _EVERY_PATTERN if long else 16_384)
     classes, scalar = dict(inputs.classes(vector.node)), of_length(PRIME_LENGTH)
     mixed: Classes = {"mixed": _mixed(classes)} if len(classes) > 1 else classes
     if ITEMSIZE[source] == 2 and not pair & {*FLOAT8}:

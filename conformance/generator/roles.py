@@ -77,6 +77,8 @@ def in_role(
 ) -> Node:
     """An operand for the op. Raises ValueError if the role cannot give what is wanted."""
     shape, dtype, limits = wanted
+    if limits and limits[0] > limits[1]:
+        raise ValueError("no value is within its limits, as for an index into an empty axis")
     values = within(*limits) if limits else None
     if not role or role in views.VIEWS:
         return builder.view(role, shape, values, dtype)
