@@ -12,7 +12,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from ..graph.dtypes import FORMATS, Array, dtype_of
-from . import rounding
+from . import rounding, trial_steps
 from .estimate import ErrorModel, Estimate
 
 # Answers this small are mostly underflow, and say nothing of the scale of the others.
@@ -157,7 +157,7 @@ def as_operand(x: Expected, model: ErrorModel) -> Expected:
     """`x` as arithmetic may read it: flushed, or unchecked, where the profile allows that."""
     profile = model.profile
     if model.flushes and model.trial and x.is_point:
-        point = model.trial.flushed(x.low, model)
+        point = trial_steps.flushed(x.low, model)
         x = replace(x, value=point, low=point, high=point, bit_exact=None)
     elif model.flushes:
         x = _flushable(x, model)
@@ -185,7 +185,7 @@ def _flushable(x: Expected, model: ErrorModel) -> Expected:
 
 def correctly_rounded(value: Array, residual: Array | None, model: ErrorModel) -> Expected:
     if model.trial and _is_in_range(value, model):
-        return as_operand(Expected.point(model.trial.rounded(value, model)), model)
+        return as_operand(Expected.point(trial_steps.rounded(value, model)), model)
     if model.relaxed:
         low, high = rounding.neighbours(value, model.format, residual)
         result = _as_result(Expected(value, low, high, residual), model)
@@ -208,7 +208,7 @@ def within(value: Array, residual: Array | None, tolerance: Array, model: ErrorM
     if not finite.all():
         tolerance = np.where(finite, tolerance, 0.0)
     if model.trial and _is_in_range(value, model):
-        point = Expected.point(model.trial.approximated(value, tolerance, model))
+        point = Expected.point(trial_steps.approximated(value, tolerance, model))
         return as_operand(point.with_unchecked(np.isinf(tolerance)), model)
     if residual is None:
         low, high = value - tolerance, value + tolerance

@@ -8,9 +8,19 @@ import numpy as np
 from ..graph.dtypes import FORMATS, Array, bits, dtype_of
 from ..numerics import rounding
 from ..numerics.expected import Expected
-from .findings import SYMPTOMS
 from .joint import Breach
 
+# How a float can be wrong. All but "inexact" and "flushed" count as an infinite error.
+SYMPTOMS = {
+    "inexact": "a finite value outside its bound",
+    "flushed": "zero where the answer is not",
+    "zero-sign": "a zero of the wrong sign",
+    "nan-lost": "a number where NaN is right",
+    "nan-made": "NaN where a number is right",
+    "infinity-lost": "a finite value, or the other infinity, where an infinity is right",
+    "infinity-made": "an infinity where a finite value is right",
+    "nan-changed": "a NaN with other bits, where data is only moved",
+}
 _SYMPTOM = {name: index for index, name in enumerate(SYMPTOMS)}
 
 

@@ -39,7 +39,8 @@ class Evaluation:
                     found[root] = replace(x, rule="each op's bound, carried through the chain")
                 if self._adjust is None:
                     x.check_intervals()
-            if tighten and (deep := [n for n in found if statistical.is_needed(n, found[n])]):
+            is_needed = partial(statistical.is_needed, propagation=self._propagation)
+            if tighten and (deep := [root for root in found if is_needed(root, found[root])]):
                 found.update(zip(deep, statistical.expect(deep, self._propagation), strict=True))
         return [found[root].flat() for root in roots]
 

@@ -3,27 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..graph.dtypes import Array
 from ..graph.graph import Graph
 from ..graph.node import Node
 from ..results import CurvePoint, ErrorMap, Sample
-
-if TYPE_CHECKING:
-    from .compare import Comparison
-
-# How a float can be wrong. All but "inexact" and "flushed" count as an infinite error.
-SYMPTOMS = {
-    "inexact": "a finite value outside its bound",
-    "flushed": "zero where the answer is not",
-    "zero-sign": "a zero of the wrong sign",
-    "nan-lost": "a number where NaN is right",
-    "nan-made": "NaN where a number is right",
-    "infinity-lost": "a finite value, or the other infinity, where an infinity is right",
-    "infinity-made": "an infinity where a finite value is right",
-    "nan-changed": "a NaN with other bits, where data is only moved",
-}
+from .compare import SYMPTOMS as SYMPTOMS
+from .compare import Comparison
 
 
 @dataclass(frozen=True)
@@ -36,7 +23,7 @@ class Mismatches:
     symptom: Array  # an index into SYMPTOMS
     operands: tuple[Array, ...]  # float64; empty unless each output has its own input elements
     indices: Array  # into the flattened result
-    comparison: "Comparison"  # of the whole result
+    comparison: Comparison  # of the whole result
     graph: Graph  # with its sizes filled in
     features: frozenset[str]  # of the graph before that
     node: Node  # the result that is wrong

@@ -20,7 +20,11 @@ from .propagate import Propagation, computing_ops, may_jump
 
 RULE = "statistical: the spread of trials with each op's error at its bound and beyond"
 
-_LOOSE_ULPS = 1_024  # of a typical value: an interval this wide would let float16 pass for float32
+# Narrower intervals than this, as a share of a typical value, are left to the joint limits.
+_LOOSE = 1 / 40  # which is enough to refuse an answer that is 3% off
+_SHARE = 1 / 4  # of the elements
+_AMPLITUDE = 7  # of the random trials' errors, as a multiple of their bounds
+_WORTHWHILE = 20  # an interval this many times one trial's error shrinks to a third or less
 _DEEP = 8  # ops, beyond which errors compound even without sums
 # A jump, such as a step of quantization, is no larger for a larger error before it. So from there
 # on the trials err no more than a backend does, and the margin must come from elsewhere.
@@ -32,7 +36,7 @@ def _trials() -> list[Trial]:
     trials = [Trial("up", amplitude=0, form=0)]
     for sign in (1, -1):
         # Independent errors mostly cancel, so they get the wider margin. Errors that lean add up.
-        trials += [Trial("random", seed, 7 * sign) for seed in range(9)]
+        trials += [Trial("random", seed, _AMPLITUDE * sign) for seed in range(9)]
         trials += [
             Trial("up or down", 0, 3 * sign, form=-2),
             Trial("outward or inward", 0, 3 * sign, form=-3),
@@ -42,24 +46,28 @@ def _trials() -> list[Trial]:
     return trials
 
 
-def is_needed(root: Node, expected: Expected) -> bool:
-    """Whether errors compound, and a quarter of the results have no bound or a very loose one."""
+def is_needed(
+    root: Node, expected: Expected, propagation: Callable[[Trial | None], Propagation]
+) -> bool:
+    """Whether errors compound, and one trial shows that many loose intervals can be tightened."""
     ops = computing_ops(root)
     sums = sum(not isinstance(record, Elementwise) for record in ops)
     if not root.size or (len(ops) <= _DEEP and sums < 2):
         return False
     if not any(node.dtype in FORMATS for node in walk([root])):
         return False
-    loose = np.zeros(root.shape, bool)
-    if root.dtype in FORMATS and not expected.is_point:
-        limit = min(_LOOSE_ULPS * FORMATS[root.dtype].epsilon, 1 / 16)
-        sizes = np.maximum(np.abs(expected.value), expected.typical_size)
-        loose = expected.high - expected.low > 2 * limit * sizes
-    elif (uncertain := expected.uncertain()) is not None:
-        loose = uncertain
+    radius = np.where(expected.low < expected.high, np.inf, 0)
+    if expected.is_float:
+        radius = np.where(radius > 0, expected.high / 2 - expected.low / 2, 0)
     if expected.unchecked is not None:
-        loose = loose | expected.unchecked
-    return bool(np.mean(loose) >= 0.25)
+        radius = np.where(expected.unchecked, np.inf, radius)
+    sizes = np.fmax(np.abs(expected.value), expected.typical_size) if expected.is_float else 0
+    if np.mean(loose := radius > _LOOSE * sizes) < _SHARE:
+        return False
+    (point,) = propagation(Trial("random", amplitude=_AMPLITUDE)).run([root])
+    if expected.is_float:
+        loose &= _WORTHWHILE * np.abs(point.value - expected.value) < radius
+    return bool(np.mean(loose if point.unchecked is None else loose & ~point.unchecked) >= _SHARE)
 
 
 def expect(

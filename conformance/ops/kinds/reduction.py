@@ -11,6 +11,7 @@ import numpy as np
 
 from ...graph.dtypes import FORMATS, Array
 from ...graph.node import Node
+from ...numerics import trial_steps
 from ...numerics.bounds import OWN
 from ...numerics.estimate import ErrorModel, Estimate
 from ...numerics.expected import Expected, as_operand, within
@@ -126,7 +127,7 @@ def by_formula(
 
     def rule(rows: Expected, model: ErrorModel, **attrs: Any) -> Expected:
         x, steps = rows.centre, partial(formula, **attrs)
-        value = model.trial.formula(steps, x, model) if model.trial else steps(DOUBLE, x)
+        value = trial_steps.computed(steps, x, model) if model.trial else steps(DOUBLE, x)
         residual, tolerance = None, np.zeros(())
         if model.dtype == "float64" and model.is_precise:
             plain, residual = ~np.isnan(value).any(axis=-1), np.zeros(value.shape)
