@@ -115,7 +115,8 @@ def _tensors(
     """Every operand in one role. Where special values leave the answer open, it has plain ones."""
     for attempt in range(8):
         random = Random(f"{record.name} {dtype} {form} {attempt}")
-        growth = Growth(Data(each if attempt < 4 else values.exact, wild=True), random)
+        data = Data(each if attempt < 4 else values.exact, wild=True)
+        growth = Growth(data, random, lambda node: node.size > 0)
         x, options = (
             Operand(usual_shape(record), dtype),
             {} if attempt % 2 else usual_options(record),
