@@ -110,7 +110,9 @@ def _rounding_in_trial(terms: _Terms, model: ErrorModel, trial: trials.Trial) ->
     share = rounding.finite_or_zero(one_sided / terms.magnitude)
     underflow = model.underflow * (math.sqrt(terms.count) + terms.count * share) / 2
     if trial.leans:
-        size = one_sided * model.relaxed
+        # Where few products are distinct, every element of the result has the same errors.
+        shared = terms.magnitude * np.minimum(2 * np.sqrt(terms.repeats), 1.4)
+        size = shared + one_sided * model.relaxed
     else:
         size = terms.norm * np.sqrt(1 + terms.count * terms.repeats)
     half_ulp = 0.36 * model.format.epsilon  # relative to the value, on average
@@ -130,8 +132,8 @@ def _accumulation_in_trial(
     # Terms that are smaller than the sum's ULP are lost, however the accumulator rounds.
     if products.rounding != "nearest" or count * accumulator.roundoff > 1 / 8:
         return trial.sum_error(count, terms.norm, terms.total, terms.repeats)
-    if trial.leans:
-        return np.zeros(())
+    if trial.leans:  # only repeated terms can round the same way
+        return np.asarray(count * np.sqrt(terms.repeats) * (terms.norm + np.abs(terms.total)) / 2)
     ends = [count * quarter // 4 for quarter in (1, 2, 3, 4)]
     peak = np.max([np.abs(x[..., :end] @ y[..., :end, :]) for end in ends], axis=0)
     return np.asarray(np.sqrt(count * (1 + count * terms.repeats)) * (terms.norm + peak) / 2)

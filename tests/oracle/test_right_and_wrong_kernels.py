@@ -75,6 +75,14 @@ def test_a_sum_may_go_in_any_order(random, rows, dtype, data):
     problem.accepts(*orders, judged=data in ("positive", "constant"))
 
 
+@pytest.mark.parametrize("dtype", HALVES)
+def test_every_element_may_have_the_errors_of_the_same_few_products(random, dtype):
+    for _ in range(12):
+        x = np.maximum(random.normal(size=(12, 150)), random.uniform(1.5, 2))
+        y = random.choice(random.normal(size=3), (150, 20))
+        Problem("matmul", dtype, x, y).accepts(rounding_each_product, judged=False)
+
+
 def test_a_matmul_of_14336_terms(random):
     problem = Problem(
         "matmul", "float32", *(random.normal(size=s) for s in [(8, 14_336), (14_336, 16)])
