@@ -115,16 +115,23 @@ def _for_other_checks(failures: Sequence[Failure]) -> Iterator[Table]:
             by_op = check in ("timeout", "shape")
             groups[check, _op_in(case_id) if by_op else each["message"]].append((case_id, each))
     for (check, message), group in groups.items():
-        keys: Table = {"check": check}
-        sites: list[Site] = []
-        if check not in ("timeout", "shape") and message:
-            keys["message"] = message
-            # In a small graph the last op is taken for the cause; the message keeps that narrow.
-            sites = [each["sites"][-1] for _, each in group if 0 < len(each["sites"]) <= _FEW_OPS]
-            if features := set.intersection(*(set(each["features"]) for _, each in group)):
-                keys["features"] = _one_or_list(features)
-        ids = [case for case, each in group if not any(site in sites for site in each["sites"])]
-        yield _entry(keys, [*_selections(sites), *([{"cases": _one_or_list(ids)}] if ids else [])])
+        if check in ("timeout", "shape") or not message:
+            yield {"check": check, "cases": _one_or_list(case for case, _ in group)}
+        else:
+            yield _entry({"check": check, "message": message}, _where_it_is_raised(group))
+
+
+def _where_it_is_raised(failures: Sequence[Failure]) -> list[Table]:
+    """The message keeps such an entry narrow, so the selection can reach beyond these cases."""
+    if features := set.intersection(*(set(each["features"]) for _, each in failures)):
+        return [{"features": _one_or_list(features)}]
+    # Shrinking has left a few ops, of which the last is taken for the cause.
+    sites = [each["sites"][-1] for _, each in failures if 0 < len(each["sites"]) <= _FEW_OPS]
+    ids = [case for case, each in failures if not any(site in sites for site in each["sites"])]
+    forms = _selections(sites)
+    if len({site["op"] for site in sites}) > _FEW_OPS:
+        forms = [{"dtypes": _one_or_list(site["dtype"] for site in sites)}]
+    return [*forms, *([{"cases": _one_or_list(ids)}] if ids else [])]
 
 
 def _lone_site(measurement: Measurement) -> Site | None:

@@ -18,7 +18,7 @@ from .nodes import computes
 from .scenario import Judgement, judgements, mapped
 from .selector import Scope, producers
 
-_PATIENCE = 8  # scenarios
+_PATIENCE = 8  # more scenarios that are tried, in the hope of one that checks the values
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,7 @@ def _selecting(
 
 
 def selects(entry: Deviation, finding: Finding, case_id: str, graph: Graph) -> bool:
+    """Whether the entry is for this check, case and graph, whatever its effect."""
     rules = _selecting(finding, case_id, [entry], graph)
     return any(rule.selector.has_op_in(Scope(graph)) for rule in rules)
 
@@ -136,7 +137,8 @@ class _Ledger:
         mostly = 2 * self._unchecked > self._wrong.compared
         return mostly or any(rule.excuses_anything() for rule in self.taken)
 
-    def why_not(self, rule: Rule, is_brief: bool) -> str:
+    def why_not(self, rule: Rule, is_bundled: bool) -> str:
+        """Bundled entries select many graphs, so one that changes nothing gets no sentence."""
         left = f"{np.count_nonzero(self.left):,}"
         if rule in self._shares and rule not in self.taken:
             return f"It would have to excuse {self._shares[rule]:.2%} of the values."
@@ -146,7 +148,7 @@ class _Ledger:
             )
         if rule in self._tried:
             return "It allows other answers here, but not the ones that the backend gave."
-        if is_brief:
+        if is_bundled:
             return ""
         if rule.effect.input_range and not self._wrong.operands:
             return "It changes nothing here. `input_range` holds only for elementwise ops."
@@ -165,7 +167,7 @@ class _Ledger:
         return is_selected and not any(map(computes, producers(node)))
 
     def _hold_scenarios(self, outcomes: Iterable[Judgement]) -> None:
-        """One that would leave most values unchecked waits a little for one that does not."""
+        """A scenario that leaves most values unchecked is used only if no better one follows."""
         blind: list[Judgement] = []
         waited = 0
         for each in outcomes:

@@ -113,6 +113,14 @@ def test_messages_are_drafted_without_what_changes_between_runs(load_text):
     assert not excuse(Finding("error", "ValueError: another"), f"{STEM}/a", loaded)
 
 
+def test_a_message_that_many_ops_raise_is_drafted_for_their_dtype():
+    x, error = tensor(0, (2,), "float64"), Finding("error", "KeyError: there is no double")
+    graphs = [Graph(op(name, x)) for name in ("abs", "sin", "exp", "sum")]
+    text = draft(("mine", "a/b/c/d", measure(error, graph=each)) for each in graphs)
+    (entry,) = tomllib.loads(text)["deviation"]
+    assert (entry["dtypes"], "ops" in entry) == ("float64", False)
+
+
 def test_failures_are_drafted_by_cause(load_text, judged):
     def unary(name, dtype, x, answer):
         return judged(op(name, tensor(0, (len(x),), dtype)), [x], answer)
