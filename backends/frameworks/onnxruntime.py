@@ -8,7 +8,8 @@ from typing import Any
 from conformance import Capabilities, Graph, Profile, Unavailable, op, tensor
 from conformance.onnx import OnnxBackend, to_onnx
 from conformance.onnx.adapter import FEATURES, Session
-from conformance.onnx.models import OLDEST_OPSET, require_onnx
+from conformance.onnx.conventions import OLDEST_OPSET
+from conformance.onnx.models import require_onnx
 
 from . import require
 

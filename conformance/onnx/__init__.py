@@ -6,6 +6,6 @@
 """
 
 from .adapter import OnnxBackend
-from .models import DEFAULT_OPSET, to_onnx
+from .models import to_onnx
 
-__all__ = ["DEFAULT_OPSET", "OnnxBackend", "to_onnx"]
+__all__ = ["OnnxBackend", "to_onnx"]

@@ -10,7 +10,8 @@ from ..graph.dtypes import DTYPES, FLOAT8, Array
 from ..graph.exceptions import Unsupported
 from ..graph.graph import Graph
 from ..graph.protocol import Capabilities, Kernel
-from .models import SIZE_PREFIX, Runnable, require_onnx, runnable
+from .conventions import SIZE_PREFIX
+from .models import Runnable, require_onnx, runnable
 
 # From a model's inputs, by name, to its outputs, in order.
 Session = Callable[[dict[str, Array]], Sequence[Array]]

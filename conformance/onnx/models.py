@@ -12,11 +12,9 @@ from ..graph.graph import Graph
 from ..graph.node import Node
 from ..support.errors import UsageError
 from ..support.importing import library_problem
+from .conventions import SIZE_PREFIX
 
-DEFAULT_OPSET = 23  # the first with Attention, RMSNormalization and RotaryEmbedding
-OLDEST_OPSET = 18  # before it, many operators take as attributes what are now inputs
-OLDEST_ONNX = "1.17"
-SIZE_PREFIX = "size_"  # a size that comes with each call is an int64 input of shape [1]
+_OLDEST_ONNX = "1.17"
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def _unpickled(holder: Node, digest: str, cut: Runnable) -> FileGraph:
 
 def require_onnx() -> str:
     """The version of the onnx package. Raises Unavailable if it is missing or too old."""
-    if problem := library_problem("onnx", OLDEST_ONNX):
+    if problem := library_problem("onnx", _OLDEST_ONNX):
         raise Unavailable(problem, "pip install 'backend-conformance[onnx]'")
     import onnx
 

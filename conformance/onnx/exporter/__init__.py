@@ -9,7 +9,7 @@ from ...graph.exceptions import Unsupported
 from ...graph.graph import Graph
 from ...graph.node import Node
 from ...graph.size import Size
-from ..models import DEFAULT_OPSET, OLDEST_OPSET, SIZE_PREFIX
+from ..conventions import DEFAULT_OPSET, OLDEST_OPSET, SIZE_PREFIX
 from ..tensors import element_type
 from .ops import RULES
 from .writer import Writer

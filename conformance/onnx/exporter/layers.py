@@ -38,7 +38,7 @@ def _windowed(name: str) -> Rule:
 
 
 def _resize(write: Writer, node: Node, x: str, coordinates: str, **attrs: Any) -> str:
-    size = write.integers(node.shape)
+    size = write("Concat", write("Shape", x, end=2), write.integers(node.attrs["size"]), axis=0)
     return write("Resize", x, "", "", size, coordinate_transformation_mode=coordinates, **attrs)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from ...graph.size import Size
-from ..models import SIZE_PREFIX
+from ..conventions import SIZE_PREFIX
 from ..tensors import element_type, to_tensor
 
 Rule = Callable[..., str]  # takes the writer, a node, its operands' names and its attributes
