@@ -118,10 +118,10 @@ def _for_other_checks(failures: Sequence[Failure]) -> Iterator[Table]:
         if check in ("timeout", "shape") or not message:
             yield {"check": check, "cases": _one_or_list(case for case, _ in group)}
         else:
-            yield _entry({"check": check, "message": message}, _where_it_is_raised(group))
+            yield _entry({"check": check, "message": message}, _where_it_is_raised(check, group))
 
 
-def _where_it_is_raised(failures: Sequence[Failure]) -> list[Table]:
+def _where_it_is_raised(check: str, failures: Sequence[Failure]) -> list[Table]:
     """The message keeps such an entry narrow, so the selection can reach beyond these cases."""
     if features := set.intersection(*(set(each["features"]) for _, each in failures)):
         return [{"features": _one_or_list(features)}]
@@ -129,8 +129,10 @@ def _where_it_is_raised(failures: Sequence[Failure]) -> list[Table]:
     sites = [each["sites"][-1] for _, each in failures if 0 < len(each["sites"]) <= _FEW_OPS]
     ids = [case for case, each in failures if not any(site in sites for site in each["sites"])]
     forms = _selections(sites)
-    if len({site["op"] for site in sites}) > _FEW_OPS:
+    if len(ops := {site["op"] for site in sites}) > _FEW_OPS:
         forms = [{"dtypes": _one_or_list(site["dtype"] for site in sites)}]
+    elif ops and check == "error":  # a crash's message is often no more than the signal
+        forms = [{"ops": _one_or_list(ops)}]
     return [*forms, *([{"cases": _one_or_list(ids)}] if ids else [])]
 
 

@@ -12,8 +12,8 @@ _INCIDENTAL = re.compile(r"0x[0-9a-f]+|\d+(?:[,_] ?\d*)*|\b(?:b?float|u?int)\d+|
 def reason_in(message: str) -> str:
     """A compiler's first error; else the last line, if the first only leads up to it."""
     first, *rest = [line.strip() for line in message.splitlines() if line.strip()] or [""]
-    if error := _COMPILER_ERROR.search("\n".join(rest)):
-        return error[0]
+    if error := _COMPILER_ERROR.search(message):
+        return error[0].strip()
     return rest[-1] if rest and first.endswith(":") else first
 
 

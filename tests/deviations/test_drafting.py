@@ -98,10 +98,16 @@ def test_what_is_excused_already_is_left_out(entries, wrong_values):
     assert [extent["symptom"] for extent in measured["extents"]] == ["nan-made"]
 
 
-def test_an_error_is_drafted_by_the_line_that_holds_its_reason():
-    message = "RuntimeError: Exception from core.cpp:117:\nException from node.cpp:9:\nno i64 Abs"
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        ("RuntimeError: Exception from core.cpp:117:\nException from a.cpp:9:\nno Abs", "no Abs"),
+        ("RuntimeError: cannot parse :62:21 error: no f64\n  let x = 1", "error: no f64"),
+    ],
+)
+def test_an_error_is_drafted_by_the_line_that_holds_its_reason(message, reason):
     (entry,) = tomllib.loads(drafted({"a": Finding("error", message)}))["deviation"]
-    assert entry["message"] == "no i64 Abs"
+    assert entry["message"] == reason
 
 
 def test_messages_are_drafted_without_what_changes_between_runs(load_text):
