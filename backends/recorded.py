@@ -1,6 +1,5 @@
 """`recorded:DIR`: the outputs that a device left in a folder from `conformance export`."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,8 +29,8 @@ class RecordedBackend:
         self._cases: defaultdict[str, list[bundle.ExportedCase]] = defaultdict(list)
         for case in bundle.read_manifest(self._folder).cases:
             self._cases[case.graph].append(case)
-        return dataclasses.replace(
-            OnnxBackend().capabilities(device.device),
+        return OnnxBackend().capabilities(
+            device.device,
             driver=device.driver,
             versions=device.versions,
             kind=device.kind,

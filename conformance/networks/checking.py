@@ -124,9 +124,8 @@ class ModelCheck:
         def wait_for(most_left: int) -> None:
             while len(running) > most_left:
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    for (part, case), each in zip(
-                        running.pop(future), future.result(), strict=True
-                    ):
+                    pairs = running.pop(future)
+                    for (part, case), each in zip(pairs, future.result(), strict=True):
                         for answer in each:
                             self._keep(part, case, answer)
 

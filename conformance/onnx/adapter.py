@@ -4,6 +4,7 @@ import ast
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..graph.dtypes import DTYPES, FLOAT8, Array
@@ -65,8 +66,8 @@ class OnnxBackend:
         fields["versions"] = {**fields.get("versions", {}), "onnx": require_onnx()}
         from .exporter import RULES
 
-        usual = {"ops": RULES, "dtypes": (*DTYPES, *FLOAT8), "features": FEATURES}
-        return Capabilities(device, may_decline=True, takes_onnx=True, **(usual | fields))
+        usual = Capabilities(device, ops=RULES, dtypes=(*DTYPES, *FLOAT8), features=FEATURES)
+        return replace(usual, **{"may_decline": True, "takes_onnx": True, **fields})
 
     def probe(self) -> Capabilities:
         return self.capabilities(type(self).__name__)

@@ -4,6 +4,7 @@ import io
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,8 @@ def write(worker: Worker, case: Case, script: Path) -> list[Path]:
             reference, last = Reference(case), case.call_count - 1
             sizes = {size.name: size.greatest for size in case.graph.sizes}
             sizes.update((reference.call(last) or Call()).sizes)
-            np.savez(archive := io.BytesIO(), **source.feed(reference.inputs(last), sizes))
+            feed: dict[str, Any] = source.feed(reference.inputs(last), sizes)
+            np.savez(archive := io.BytesIO(), **feed)
             write_bytes(model, source.model)
             write_bytes(inputs, archive.getvalue())
             return list(paths)

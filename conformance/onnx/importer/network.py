@@ -130,8 +130,8 @@ class _Importer:
             self._make_up_outputs(node)
             remark = "nor can ONNX's evaluator compute it, so its result is made up"
             return replace(step, reason=f"{step.reason}; {remark}")
-        if not unknown and (reason := self._disagreement(step)):
-            return Step(node, "not-imported", reason=reason)
+        if not unknown and (disagreement := self._disagreement(step)):
+            return Step(node, "not-imported", reason=disagreement)
         return step
 
     def _translate(self, node: onnx.NodeProto, opsets: Mapping[str, int], used: set[str]) -> Step:

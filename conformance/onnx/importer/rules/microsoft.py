@@ -187,7 +187,7 @@ def dynamic_quantize_matmul(
 
 def _unpacked(packed: Array, bits: int, count: int) -> Array:
     """The first `count` values of each row of bytes. The low bits of a byte come first."""
-    values = (packed[..., None] >> np.arange(0, 8, bits, dtype=np.uint8)) & (2**bits - 1)
+    values: Array = (packed[..., None] >> np.arange(0, 8, bits, dtype=np.uint8)) & (2**bits - 1)
     return values.reshape(*packed.shape[:-1], -1)[..., :count]
 
 
