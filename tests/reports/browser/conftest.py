@@ -9,6 +9,10 @@ from conformance.cli import main
 
 SAMPLES = Path(__file__).parents[1]
 FIREFOX = os.environ.get("CONFORMANCE_TEST_FIREFOX")
+FIREFOX_PREFERENCES = {
+    "dom.events.testing.asyncClipboard": True,
+    "browser.sessionhistory.max_total_viewers": 0,  # Playwright misses a return to a cached page
+}
 PATIENCE = 120_000  # milliseconds: these tests are not of speed, and the machine may be busy
 
 
@@ -22,7 +26,7 @@ def context():
             browser = playwright.firefox.launch(
                 channel="moz-firefox",
                 executable_path=FIREFOX,
-                firefox_user_prefs={"dom.events.testing.asyncClipboard": True},
+                firefox_user_prefs=FIREFOX_PREFERENCES,
             )
             context = browser.new_context()
         else:

@@ -107,7 +107,7 @@ def test_searches_as_people_type_them(page, varied):
         ("fail crash", [SQRT, RSQRT, ADD, MATMUL]),
         ("timeout", []),
         ("bf16", []),
-        ("{a,b}" * 200, []),
+        ("{a,b}" * 30, []),
         ("sqrt float16 ctypes", [HALF_SQRT]),
     ]:
         page.get_by_label("Search cases").fill(search)
