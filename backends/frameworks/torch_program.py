@@ -19,6 +19,7 @@ from .torch_ops import dtype_name
 # How PyTorch says that it lacks something, where it does not raise NotImplementedError.
 _DECLINES = re.compile(
     r"derivative for \S+ is not implemented|is not differentiable with|not implemented for '\w+'"
+    r"|bound inconsistent with step sign"  # an empty arange whose stop is before its start
 )
 # What a schedule's seed chooses among. No choice may change a result by more than its bound.
 _INDUCTOR_CHOICES: dict[str, Sequence[Any]] = {
