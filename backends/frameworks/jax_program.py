@@ -1,7 +1,7 @@
 """A graph as a function that XLA has compiled."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -97,7 +97,7 @@ class Program:
             )
             return pull_back(cotangent)[0]
 
-        special = {"shard": self._shard, "gradient": gradient}
+        special: dict[str, Callable[..., Any]] = {"shard": self._shard, "gradient": gradient}
         return Writer(self._speller, SPELLINGS, _call, _promote, special).evaluate(
             roots, inputs, {}
         )

@@ -1,7 +1,7 @@
 """A graph as a PyTorch module: straight-line code from FX, which `torch.compile` can trace."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -78,7 +78,7 @@ class _Code:
         self._scalars = {n: self._line("placeholder", f"scalar{n}") for n in scalar_inputs(graph)}
 
     def evaluate(self, roots: Sequence[Node]) -> list[Any]:
-        special = {
+        special: dict[str, Callable[..., Any]] = {
             "tensor_constant": self._tensor_constant,
             "scalar_argument": self._scalar_argument,
             "gradient": self._gradient,

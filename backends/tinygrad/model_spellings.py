@@ -10,7 +10,7 @@ from conformance.dtypes import Shape, integer_range
 def _padding(node: Node) -> str:
     """How a window meets the edges. tinygrad's pairs are flat, and begin with the last axis."""
     widths = tuple(width for pair in node.attrs["padding"][::-1] for width in pair)
-    return f"padding={widths}" + ", ceil_mode=True" * node.attrs.get("ceil_mode", False)
+    return f"padding={widths}" + (", ceil_mode=True" if node.attrs.get("ceil_mode") else "")
 
 
 def _conv(node: Node) -> str:

@@ -94,7 +94,9 @@ class Caller:
         return self._problem
 
     def _call(self, problem: _Problem, trial: Trial) -> Outcome:
-        def failed(check: str, message: str, error: Exception | None = None, **shown: Array) -> Any:
+        def failed(
+            check: str, message: str, error: Exception | None = None, **shown: Array
+        ) -> Outcome:
             return Outcome(Failure(trial, check, message, {**problem.arrays, **shown}, error))
 
         arguments = {name: self._argument(name, x, trial) for name, x in problem.arrays.items()}

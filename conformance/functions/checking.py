@@ -79,8 +79,9 @@ def check(
     __tracebackhide__ = True
     fixed = [fixed] if isinstance(fixed, str) else fixed
     traced = Reference(reference, examples, lengths or {}, limits or {}, fixed)
-    if isinstance(contiguous, bool | str):
-        contiguous = {True: list(traced.operands), False: []}.get(contiguous, [contiguous])
+    if isinstance(contiguous, bool):
+        contiguous = list(traced.operands) if contiguous else []
+    contiguous = [contiguous] if isinstance(contiguous, str) else contiguous
     traced.check_names("contiguous", contiguous)
     traced.check_names("only", only or ())
     results = _results_of(traced)

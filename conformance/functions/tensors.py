@@ -131,7 +131,8 @@ class Argument:
 
     def __post_init__(self) -> None:
         if not (self.tensors.has_strides and self.values.size):
-            self._before, self._inside = self.values, np.ones(self.values.shape, bool)
+            self._before = self.values
+            self._inside: Array = np.ones(self.values.shape, bool)
             self.tensor = self._buffer = self.tensors.upload(self.values)
             return
         places, dtype = self.positions + _MARGIN, dtype_of(self.values)

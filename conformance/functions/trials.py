@@ -120,7 +120,7 @@ class Trials:
 
     def _near(self, length: int) -> Shapes:
         """The examples' shapes, with each dimension shortened toward a length if it can be."""
-        shapes = self._reference.shapes
+        shapes: Shapes = self._reference.shapes
         for each in [*self._reference.dimensions] * 2:  # one may be held up by another
             shorter = sorted(n for n in each.lengths() if length <= n < each.length_in(shapes))
             options = (each.resized(shapes, n) for n in shorter)

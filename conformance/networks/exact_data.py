@@ -47,4 +47,5 @@ def draw(graph: Graph, index: int, variant: str, random: Random) -> Array:
         is_wide = random.uniform(0, 1, node.shape) < min(0.5, _WIDE_TERMS / max(terms, 1))
         magnitudes = magnitudes + is_wide * (wide - magnitudes)
     signs = 2 * random.integers(0, 1, node.shape, "int64") - 1
-    return (signs * magnitudes).astype(node.dtype)
+    signed: Array = signs * magnitudes
+    return signed.astype(node.dtype)

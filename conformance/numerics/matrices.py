@@ -92,7 +92,8 @@ class _Terms:
     def norm(self) -> Array:
         norm = np.sqrt(np.square(self.x_size) @ np.square(self.y_size))
         # These limits matter where the squares leave the range of float64.
-        return np.fmax(np.fmin(norm, self.magnitude), self.magnitude / math.sqrt(self.count or 1))
+        least = self.magnitude / math.sqrt(self.count or 1)
+        return np.asarray(np.fmax(np.fmin(norm, self.magnitude), least))
 
     @cached_property
     def repeats(self) -> Array:

@@ -59,7 +59,7 @@ class HandwrittenBackend(ctypes_backend.CtypesBackend):
 
         def kernel(*inputs: Array) -> Array:
             guarded.tight = False
-            output = guarded(*inputs)
+            output: Array = guarded(*inputs)
             # A load that is thrown away harms no canary, so once more without them. If that
             # crashes, the last line written becomes the message.
             print("it reads just past the end of a buffer", file=sys.stderr)

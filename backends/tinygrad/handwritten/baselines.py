@@ -55,7 +55,8 @@ class _PreloadedKernel:
     def output(self) -> Array:
         for number, buffer in enumerate(self._buffers):
             buffer.check_canaries(self._plan.describe(number))
-        return guards.read_outputs(self._plan, lambda number: self._buffers[number].data.copy())
+        output: Array = guards.read_outputs(self._plan, lambda n: self._buffers[n].data.copy())
+        return output
 
 
 def answer(host: Host, graph: Graph, inputs: Sequence[Array], name: str) -> Array | None:

@@ -86,7 +86,8 @@ class Traced:
         if len(arrays) == len(key) and all(x.dtype != bool for x in key):
             return Traced(nodes.indexed(self.node, [x.node for x in key]))
         key = tuple(x.value() if n in arrays else x for n, x in enumerate(key))
-        return _rearranged(lambda x: x[key], self)
+        selected: Traced = _rearranged(lambda x: x[key], self)
+        return selected
 
     def __setitem__(self, key: Any, value: Any) -> None:
         positions = Traced(nodes.literal(nodes.numbering(self.shape)))[key]
@@ -173,7 +174,8 @@ def _rearranged(function: Callable[..., Any], x: Any, *args: Any, **kwargs: Any)
         if np.may_share_memory(positions, numbers[0]):
             return Traced(arrays[0], np.asarray(positions - 1))
         dtype = _promoted(*arrays)
-        parts = [nodes.flat(nodes.as_node(x, dtype)) for x in (0, *(a.node for a in arrays))]
+        operands: list[nodes.Operand] = [0, *(each.node for each in arrays)]
+        parts = [nodes.flat(nodes.as_node(x, dtype)) for x in operands]
         return Traced(nodes.at_positions(op("concatenate", *parts), np.asarray(positions)))
 
     result = function(numbers if isinstance(x, list | tuple) else numbers[0], *args, **kwargs)

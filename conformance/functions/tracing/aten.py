@@ -56,7 +56,7 @@ def _addmm(dtype: str, bias: Node, x: Node, y: Node, beta: float = 1, alpha: flo
     return apply("add", dtype, product, _scaled(dtype, bias, beta)) if beta else product
 
 
-def _softplus(dtype: str, x: Node, beta: float = 1, threshold: float = 20) -> Operand:
+def _softplus(dtype: str, x: Node, beta: float = 1, threshold: float = 20) -> Node:
     scaled = _scaled(dtype, x, beta)
     smooth = _scaled(dtype, apply("softplus", dtype, scaled), 1 / beta)
     return nodes.where(dtype, apply("greater", dtype, scaled, threshold), x, smooth)

@@ -184,7 +184,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         return self._decomposed(operator, args, kwargs)
 
     def _without_masks(self, indices: Sequence[Any]) -> list[Any]:
-        positions = []
+        positions: list[Any] = []
         for index in indices:
             is_mask = index is not None and index.dtype == torch.bool
             self.decisions += [self.memory.read(index)] if is_mask else []
