@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -29,14 +30,14 @@ class RecordedBackend:
         self._cases: defaultdict[str, list[bundle.ExportedCase]] = defaultdict(list)
         for case in bundle.read_manifest(self._folder).cases:
             self._cases[case.graph].append(case)
-        return OnnxBackend().capabilities(
+        usual = OnnxBackend().capabilities(
             device.device,
             driver=device.driver,
-            versions=device.versions,
             kind=device.kind,
             profile=device.profile,
             takes_onnx=False,
         )
+        return replace(usual, versions=device.versions)  # and not this machine's onnx
 
     def compile(self, graph: Graph) -> Kernel:
         cases = self._cases[graph.digest]

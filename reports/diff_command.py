@@ -38,10 +38,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from conformance.support.heap import collector_paused
+
     from .diff import compare_runs
     from .diff_text import as_markdown, as_text
     from .outcomes import reduce_run
-    from .reading import collector_paused
     from .shards import read_one_run
 
     with collector_paused():

@@ -1,12 +1,10 @@
 """Finding and reading results files, which may come from anyone."""
 
-import gc
 import json
 import math
 import os
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
@@ -14,6 +12,7 @@ import msgspec
 
 from conformance.results import FORMAT, Results
 from conformance.support.errors import UsageError
+from conformance.support.heap import collector_paused
 from conformance.support.textfiles import read_text
 
 from .text import short_line
@@ -25,18 +24,6 @@ _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 class NotResults(UsageError):
     """The file is valid JSON, but some other tool's."""
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Results are millions of small objects with no cycles, which only slow the collector."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def read_stored(path: Path) -> Results:

@@ -1,6 +1,5 @@
 """What the tinygrad-based backends and their kernels share."""
 
-import gc
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from conformance import Capabilities, Check, Graph, Kernel, Kind, Unavailable, op, tensor
-from conformance.support import cache, machine
+from conformance.support import cache, heap, machine
 
 from . import compilers, environment, spellings, translation
 from .plan import Plan
@@ -213,7 +212,7 @@ class TinygradBackend:
         from .lowering import make_plan, without_binaries
 
         deferring = nullcontext() if compiled else without_binaries(self.renderer.compiler)
-        with _collector_paused(), deferring:
+        with heap.collector_paused(), deferring:
             return make_plan(graph, self.dev, self.store, "compiled" if compiled else "source")
 
     def script(self, graph: Graph) -> str:
@@ -261,15 +260,3 @@ def _mismatch(error: BaseException) -> Unavailable:
     version = environment.versions()["tinygrad"]
     reason = f"the private API of tinygrad {version} is not the one that we use: {explain(error)}"
     return Unavailable(reason, f"pip install 'tinygrad=={environment.SERIES}*'")
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Code generation makes many short-lived objects, and searching them for cycles is wasted."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

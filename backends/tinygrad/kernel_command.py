@@ -73,8 +73,8 @@ def run(args: argparse.Namespace) -> int:
             if args.show:
                 print(listing)
                 return ExitStatus.CONFORMS
-            family = case.id.partition("/")[0]
-            cases = catalogue.select([family], "full", args.cases).by_graph()[case.graph]
+            prefix = case.id.rpartition("/")[0]
+            cases = catalogue.select([prefix], "full", args.cases).by_graph()[case.graph]
             catalogue.check_inputs(args.cases, catalogue.Selection(cases, frozenset()))
             return session.check_and_time(
                 backend.checker, args.file, case, cases, args.seconds, args.timeout

@@ -21,11 +21,20 @@ def keep_freed_memory() -> None:
 
 
 @contextmanager
-def long_lived_objects() -> Iterator[None]:
-    """Keep the garbage collector from searching what is built here, again and again."""
+def collector_paused() -> Iterator[None]:
+    """For work that makes millions of small objects, which it is a waste to search for cycles."""
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def long_lived_objects() -> Iterator[None]:
+    """Keep the garbage collector from searching what is built here, again and again."""
+    with collector_paused():
+        yield
         gc.freeze()
-        gc.enable()

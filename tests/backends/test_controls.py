@@ -19,7 +19,7 @@ def test_the_controls_conform_and_give_the_same_results_twice(project):
     assert first["results"] == second["results"]
     for backend in first["backends"]:
         rows = [row for row in first["results"] if row["backend"] == backend]
-        assert sum(row["status"] == "pass" for row in rows) > 120
+        assert sum(row["status"] == "pass" for row in rows) > len(rows) * 2 / 3
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,6 @@ def checkout(project):
 
 @pytest.fixture
 def our_source(project):
-    """This project's tinygrad backends, as the package `ours`."""
+    """This project's backends, as the package `ours`."""
     project.env["PYTHONPATH"] = str(project.path / "checkout")
-    return Copy("conformance.backends.tinygrad", project.path / "checkout" / "ours")
+    return Copy("conformance.backends", project.path / "checkout" / "ours")

@@ -47,7 +47,7 @@ def unaligned(x):
 
 # The backends, the case, and words of the finding.
 FAULTS = [
-    (CPU + LLVM, on(range(65), "float32", unaligned, by("add", 1)), "SIGSEGV"),
+    (CPU + LLVM, on(range(65), "float32", unaligned, "square"), "SIGSEGV"),
     (LVP, on([4], "float64", "sqrt"), "SIGABRT"),
     (LVP + X86, on(range(33), "bfloat16", "max"), "verification failed"),
     (LLVM, on(range(33), "float16", "cummax"), "verification failed"),

@@ -14,7 +14,7 @@ import json, os
 import numpy as np
 from conformance import Graph, op, tensor
 from conformance.support import machine
-from ours.ctypes import CtypesBackend
+from ours.tinygrad.ctypes import CtypesBackend
 
 if features := os.environ.get("FEATURES"):
     machine.cpu_identity = lambda: features
@@ -71,12 +71,12 @@ def test_a_warm_run_generates_nothing_until_any_part_of_the_key_changes(
 
     checkout.edit("codegen/__init__.py", "\ndef do_to_program", "\n# edited\ndef do_to_program")
     assert run(project) == (2, RIGHT)
-    our_source.edit("libraries.py", '"-O2"', '"-O1", "-g"')
+    our_source.edit("tinygrad/libraries.py", '"-O2"', '"-O1", "-g"')
     assert run(project) == (2, RIGHT)
     for file in ("lowering.py", "batching.py", "ops_ctypes.py"):
-        our_source.edit(file, "import ", "import  ")
+        our_source.edit(f"tinygrad/{file}", "import ", "import  ")
         assert run(project) == (2, RIGHT), file
-    our_source.edit("spellings.py", '"add": "+ add"', '"add": "*0+"')
+    our_source.edit("tinygrad/spellings.py", '"add": "+ add"', '"add": "*0+"')
     assert run(project) == (1, [[2, 3, 5], RIGHT[1]])
 
 

@@ -35,7 +35,7 @@ def test_the_generated_kernel_is_a_file_to_start_from_and_an_edit_to_it_is_what_
     right = check(shown.text, case)
     assert (right.status, right.timed) == (0, True)
     graph = catalogue.find_case(case).graph
-    sharing = [case.id for case in catalogue.select([], "full").by_graph()[graph]]
+    sharing = [case.id for case in catalogue.select(["binary/subtract"], "full").by_graph()[graph]]
     assert len(sharing) > 3
     assert re.findall(r"^pass +(\S+)", right.text, re.M) == sharing
 
