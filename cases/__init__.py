@@ -57,7 +57,7 @@ def _derived(record: Op) -> Iterator[CaseGroup]:
     else:
         yield group(family, "smoke", numerics.cases)
     yield group(family, "quick", edges.size_cases)
-    yield group(family, "standard", options.standard_cases)
+    yield group(family, "quick", options.standard_cases)
     yield group(family, "standard", edges.constant_cases, "standard")
     yield group(family, "full", options.full_cases)
     yield group(family, "full", edges.constant_cases, "full")

@@ -11,7 +11,7 @@ from conformance.generator.builder import Builder, Classes, words
 from conformance.generator.covering import Factors, Row, covering, in_groups_of
 from conformance.generator.values import exact, negative, one_of, positive, ties
 
-from ..kit.shorthand import add, fused, multiply, subtract
+from ..kit.shorthand import add, fused, multiply, quick_if_new, subtract
 
 Program = Callable[[Builder, Row], tuple[Node, Classes]]
 
@@ -23,10 +23,10 @@ def cases() -> Iterator[Case]:
             builder = Builder(row.get("dtype", "float32"))
             return builder, *program(builder, row)
 
-        pairs = in_groups_of(2, factors)
+        pairs, in_quick = in_groups_of(2, factors), set[object]()
         for row, (builder, output, classes) in covering(factors, pairs, build, program.__name__):
             form = words(*(value for name, value in row.items() if name not in ("dtype", "op")))
-            yield from fused(builder, output, classes, form)
+            yield from fused(builder, output, classes, form, quick_if_new(row.items(), in_quick))
     builder = Builder()
     output = op("matmul", op("softmax", builder.new((4, 6, 8)), axis=1), builder.new((8, 5)))
     yield from fused(builder, output, {"exact": exact}, "row-then-matmul")

@@ -116,7 +116,8 @@ def _round_trips() -> Iterator[Case]:
                 if other not in INTEGERS:
                     classes |= {"tiny": floats.tiny, "huge": floats.huge, "special": floats.special}
             there = _cast(tensor(0, (_LENGTH,), dtype), other)
-            yield from _cases(_cast(there, dtype), classes, form=f"through-{other}")
+            level: Level = "quick" if dtype in ("float32", "int32") else "standard"
+            yield from _cases(_cast(there, dtype), classes, level, f"through-{other}")
     for dtype, other in (("int32", "float32"), ("int64", "float64")):
         there = _cast(tensor(0, (_LENGTH,), dtype), other)
         half = 2 ** (8 * ITEMSIZE[dtype] - 2)
@@ -173,9 +174,9 @@ def _inverses() -> Iterator[Case]:
                 "beyond": partial(_signed, low, high),
             }
             output = op(second, op(first, tensor(0, (509,), dtype)))
-            yield from _cases(
-                output, classes, standard_if(dtype == "float32" and position < 6), "inverse"
-            )
+            level = standard_if(dtype == "float32" and position < 6)
+            level = "quick" if (dtype, position) == ("float32", 0) else level
+            yield from _cases(output, classes, level, "inverse")
 
 
 def _signed(low: float, high: float, random: Random, dtype: str, count: int) -> Array:

@@ -44,7 +44,7 @@ def _elementwise() -> Iterator[Case]:
         yield from each.cases(shape_name(shape), "standard", count=1)
     many = (65_536 * 64 + 3,)  # more work groups of 64 than one axis of a dispatch may have
     classes = {"ordinary": integers.ordinary}
-    yield from _applied("add", "int8", many, many).cases(shape_name(many), "standard", classes)
+    yield from _applied("add", "int8", many, many).cases(shape_name(many), "quick", classes)
 
 
 def _standard_lengths(name: str, dtype: str) -> tuple[int, ...]:
@@ -74,12 +74,14 @@ def _reductions() -> Iterator[Case]:
             standard = _standard_lengths(name, dtype)
             for length in sorted({*standard, 256, 1_025}):
                 level = standard_if(length in standard)
-                level = "quick" if (name, length) in (("sum", 4_099), ("max", 257)) else level
+                is_carried = name.startswith("cum") and length == 65_537
+                if is_carried or (name, length) in (("sum", 4_099), ("max", 257)):
+                    level = "quick"
                 # A long row is often one thread's work, which is slow on a GPU and slower emulated.
                 count = 3 if length > 2**15 or name not in ("sum", "max") else None
                 yield from _applied(name, dtype, (length,)).cases(str(length), level, count=count)
         for shape, axis in _ROWS if "float32" in record.dtypes else ():
-            level = standard_if(name in ("sum", "max", "argmax"))
+            level = "quick" if name == "sum" else standard_if(name in ("max", "argmax"))
             each = _applied(name, "float32", shape, axis=axis)
             yield from each.cases(f"{shape_name(shape)}-axis{axis}", level, count=2)
     # Of 2^24 terms, only exact ones say anything.
@@ -127,6 +129,7 @@ _MATRICES = {
     "8x3072x768": (),
     "512x512x512": (),
 }
+_QUICK_MATRICES = ("32x32x32", "65x65x65", "256x256x256", "65537x3x2", "512x512x32")
 _VECTORS: dict[str, tuple[Shape, Shape]] = {
     "dot-1024": ((1_024,), (1_024,)),
     "dot-65537": ((65_537,), (65_537,)),
@@ -150,7 +153,8 @@ def _products() -> Iterator[Case]:
     for form, standard in _MATRICES.items():
         for dtype in dict.fromkeys([*standard, "float32", "float16", "bfloat16", "int8"]):
             level: Level = standard_if(dtype in standard)
-            level = "quick" if (form, dtype[0]) == ("32x32x32", "f") else level
+            is_quick = form in _QUICK_MATRICES and (dtype == "float32" or form == "32x32x32")
+            level = "quick" if is_quick and dtype in standard else level
             yield from _applied("matmul", dtype, *_operands(form)).cases(form, level)
     for form, shapes in _VECTORS.items():
         for dtype in ("float32", "float16", "float64", "int8", "int32"):
@@ -179,7 +183,7 @@ def _layouts() -> Iterator[Case]:
         "16x16": _applied("concatenate", "float32", (16, 16), (16, 16)),
     }
     for form, each in table.items():
-        yield from each.cases(form, "standard", count=1)
+        yield from each.cases(form, "quick" if "65537" in form else "standard", count=1)
 
 
 # Layers of real models: the operand, the weight, and the options.
@@ -225,11 +229,11 @@ def _layers() -> Iterator[Case]:
 def _indexing() -> Iterator[Case]:
     """Indices beyond 16 bits, many updates to each element, and rows longer than a work group."""
     yield from _applied("embedding", "float32", (70_001, 3), (2, 9)).cases(
-        "vocabulary", "standard", count=2
+        "vocabulary", "quick", count=2
     )
     yield from _applied("embedding", "float32", (300, 768), (2, 16)).cases("300x768", "full")
     yield from _applied("gather", "float32", (2, 70_001), (2, 9), axis=1).cases(
-        "long", "standard", count=2
+        "long", "quick", count=2
     )
     for name in ("scatter_add", "scatter_max"):
         each = _applied(name, "float32", (17,), (5_000,), (5_000,))

@@ -24,7 +24,9 @@ def cases() -> Iterator[Case]:
         stored = builder.new((13,) * max(len(left), len(right)))
         output = op(name, corner(stored, left), corner(stored, right, far=True))
         family = "matmul" if name == "matmul" else "binary"
-        yield from builder.cases(f"{family}/{name}", f"{form}-shared", output, {"exact": exact})
+        yield from builder.cases(
+            f"{family}/{name}", f"{form}-shared", output, {"exact": exact}, "quick"
+        )
     builder = Builder()
     x = builder.new((16, 32))
     gram = op("matmul", x, op("transpose", x))

@@ -1,13 +1,16 @@
 """Each op at rank 0, on empty operands, and on operands that are all constants."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
+import numpy as np
+
 from conformance import Case, Graph, Level, Node, Random, constant, op
-from conformance.dtypes import FLOATS, Shape
-from conformance.generator import roles, values
+from conformance.dtypes import DTYPES, FLOATS, INTEGERS, Array, Shape, integer_range
+from conformance.generator import floats, roles, values
 from conformance.generator.builder import shape_name, words
 from conformance.generator.covering import Row, covering
 from conformance.generator.growth import Data, Growth
@@ -15,8 +18,9 @@ from conformance.generator.values import Values
 from conformance.ops import Elementwise, Op, Operand
 
 from .applied import Applied, applied, form_of, prefix, usual_dtype, usual_options, usual_shape
+from .shorthand import quick_if_new
 
-_STACKED = 12  # constant expressions in one graph
+_STACKED = 12  # values in one graph of constant expressions
 
 
 def edge_shapes(record: Op) -> dict[str, Shape]:
@@ -40,15 +44,20 @@ def size_cases(record: Op) -> Iterator[Case]:
 
     groups = [("x_shape", "axis") if "axis" in options else ("x_shape",)]
     groups += [(name,) for name, labels in options.items() if "empty" in labels]
-    seen: set[Node] = set()
+    seen, in_quick = set[Node](), set[object]([(False, False, False)])
     for row, each in covering({"x_shape": [*shapes], **options}, groups, build, record.name):
         if each.node not in seen:
-            # The smallest graphs are so cheap that `quick` can have one of each op.
-            is_first_empty = not each.node.size and all(node.size for node in seen)
             seen.add(each.node)
-            level: Level = "quick" if is_first_empty else "standard"
+            level = quick_if_new([_what_is_empty(each.node)], in_quick)
             usual = _nonzero(each) if each.node.size == 1 else None
             yield from each.cases(words("edge", form_of(row)), level, usual, count=1)
+
+
+def _what_is_empty(node: Node) -> tuple[bool, bool, bool]:
+    """The result, an operand, and the axis that the op works along."""
+    axis, shape = node.attrs.get("axis"), node.args[0].shape if node.args else ()
+    is_along = isinstance(axis, int) and shape[axis : axis + 1] == (0,)
+    return not node.size, not all(arg.size for arg in node.args), is_along
 
 
 def _nonzero(each: Applied) -> dict[str, Values] | None:
@@ -79,7 +88,7 @@ def _folded(record: Op, dtype: str) -> Iterator[tuple[str, Node, Node]]:
         yield from _tensors(record, dtype, "filled", "scalar", values.exact)
         return
     # An exception on one special value would hide what is done with the ordinary ones.
-    yield from _scalars(record, dtype, f"constants-{name}", edges)
+    yield from _scalars(record, dtype, f"constants-{name}", _limits if dtype in INTEGERS else edges)
     if dtype == usual_dtype(record):
         usual = values.sprinkled(values.exact, values.within(*record.domain), 2)
         yield from _scalars(record, dtype, "constants-ordinary", usual)
@@ -91,22 +100,42 @@ def _narrow_integer(record: Op) -> list[str]:
     return ["uint8"] if wraps else []
 
 
-def _scalars(record: Op, dtype: str, form: str, each: Values) -> Iterator[tuple[str, Node, Node]]:
-    """The op on many scalars, stacked. A cast has a stack for each of a few targets."""
-    random = Random(f"{record.name} {dtype} {form}")
-    growth, stacks = Growth(Data(each, wild=True), random), dict[str, dict[Node, None]]()
+def _limits(random: Random, dtype: str, count: int) -> Array:
+    """Integers at which a sum, a product, a negation or a narrower dtype overflows."""
+    least, greatest = integer_range(dtype)
+    large = [least, least + 1, greatest, greatest - 1, greatest // 2 + 1, math.isqrt(greatest) + 1]
+    values = [x for x in (*large, -200, -1, 0, 1, 200, 2**24 + 1) if least <= x <= greatest]
+    return floats.shuffled(random, np.array(values, dtype), count)
 
-    def scalar(wanted: Operand, before: Sequence[Node]) -> Node:
-        source = each if wanted.dtype == dtype and random.pick([False, True]) else values.exact
+
+def _scalars(record: Op, dtype: str, form: str, each: Values) -> Iterator[tuple[str, Node, Node]]:
+    """The op on many scalars, stacked. A cast has a stack for each target."""
+    random = Random(f"{record.name} {dtype} {form}")
+    growth = Growth(Data(each, wild=True), random)
+
+    def scalar(value: float, place: int | None, wanted: Operand, before: Sequence[Node]) -> Node:
+        """`value` in its place, among plain operands. With no place, all are of its class."""
+        if wanted.dtype == dtype and len(before) == (place or 0):
+            return constant(value, dtype)
+        source = each if wanted.dtype == dtype and place is None else values.exact
         return constant(source(random, wanted.dtype, 1).item(), wanted.dtype)
 
-    for value in each(random, dtype, _STACKED * (8 if record.family == "cast" else 2)):
-        with suppress(ValueError):
-            node = roles.apply(growth, record, constant(value.item(), dtype), random, {}, scalar)
-            stacks.setdefault(growth.checked(node).dtype, {})[node] = None
-    for stack in itertools.islice(stacks.values(), 5 if record.family == "cast" else 1):
-        nodes = list(stack)[: _STACKED * min(record.arity, 2)]
-        yield form, nodes[0], op("stack", *nodes)
+    def applied_to(value: float, place: int | None, target: str) -> Node:
+        if target:
+            return op(record.name, constant(value, dtype), dtype=target)
+        supply = partial(scalar, value, place)
+        return roles.apply(growth, record, Operand((), dtype), random, {}, supply)
+
+    places = [None, *range(record.arity)] if record.arity > 1 and "ordinary" not in form else [None]
+    for target in (
+        (other for other in DTYPES if other != dtype) if record.family == "cast" else [""]
+    ):
+        nodes: dict[Node, None] = {}
+        for value, place in itertools.product(each(random, dtype, _STACKED).tolist(), places):
+            with suppress(ValueError):
+                nodes[growth.checked(applied_to(value, place, target))] = None
+        if nodes:
+            yield form, next(iter(nodes)), op("stack", *nodes)
 
 
 def _tensors(

@@ -106,9 +106,7 @@ def _of_any_op(record: Op, dtype: str) -> Iterator[Case]:
     each = applied(record, dtype, usual_shape(record))
     form, is_usual = words(*usual_options(record).values()), dtype == usual_dtype(record)
     classes = inputs.classes(each.node) if each.node.args else {"known": floats.exact}
-    for position, (name, values) in enumerate(classes.items()):
-        levels: list[Level] = ["smoke", "quick"] if is_usual else ["quick", "standard"]
-        yield from each.cases(form, levels[min(position, 1)], {name: values})
+    yield from each.cases(form, "smoke" if is_usual else "quick", classes)
 
 
 def casts(record: Op, target: str) -> Iterator[Case]:

@@ -12,6 +12,7 @@ from conformance.generator.views import KINDS, VIEWS
 from conformance.ops import OPS, Elementwise, Op
 
 from .applied import EPILOGUES, Applied, applied, form_of, usual_dtype, usual_options, usual_shape
+from .shorthand import quick_if_new
 
 
 class _Surroundings(NamedTuple):
@@ -94,11 +95,9 @@ def standard_cases(record: Op) -> Iterator[Case]:
     groups = [("x_shape",), *in_groups_of(2, crossed), *around.threes]
     if "ceil_mode" in factors:  # a feature, so backends without it must meet every other pair
         ceiling = {"dtype": [usual], **factors, "ceil_mode": ["ceil"]}
-        yield from _cases(
-            record, around, ceiling, [("window", "stride"), ("padding",)], "standard", seen
-        )
+        yield from _cases(record, around, ceiling, [("window", "stride"), ("padding",)], seen)
         factors["ceil_mode"] = [""]
-    yield from _cases(record, around, {"dtype": [usual], **factors}, groups, "standard", seen)
+    yield from _cases(record, around, {"dtype": [usual], **factors}, groups, seen, "quick")
     if (
         record.family in ("conv", "attention", "quantized")
         or around.threes
@@ -107,9 +106,7 @@ def standard_cases(record: Op) -> Iterator[Case]:
         for dtype in (dtype for dtype in _APART if dtype in record.dtypes and dtype != usual):
             seen.add(_plain_graph(record, dtype))
             singles = in_groups_of(1, factors)
-            yield from _cases(
-                record, around, {"dtype": [dtype], **factors}, singles, "standard", seen
-            )
+            yield from _cases(record, around, {"dtype": [dtype], **factors}, singles, seen)
 
 
 def full_cases(record: Op) -> Iterator[Case]:
@@ -120,7 +117,7 @@ def full_cases(record: Op) -> Iterator[Case]:
     seen = {_plain_graph(record, dtype) for dtype in record.dtypes}
     seen |= {case.graph for case in standard_cases(record)}
     if views and record.family != "cast":
-        yield from _cases(record, around, factors, in_groups_of(2, factors), "full", seen)
+        yield from _cases(record, around, factors, in_groups_of(2, factors), seen, "full")
 
 
 def _plain_graph(record: Op, dtype: str) -> Graph | None:
@@ -136,12 +133,16 @@ def _cases(
     around: _Surroundings,
     factors: Mapping[str, Sequence[str]],
     groups: Sequence[Group],
-    level: Level,
     seen: set[Graph | None],
+    lowest: Level = "standard",
 ) -> Iterator[Case]:
+    in_quick: set[object] = {*usual_options(record).items(), ("dtype", usual_dtype(record))}
     build = partial(_built, record, around.shapes or record.shapes)
     for row, each in covering(factors, groups, build, f"{record.name} {factors['dtype']}"):
         if (graph := Graph(each.output)) not in seen:
             seen.add(graph)
+            # Of most ops, `quick` has each option. Of the heavy ones it has each factor.
+            shown = (item for item in row.items() if around.threes or item[0] in record.options)
+            level = quick_if_new(shown, in_quick) if lowest == "quick" else lowest
             # The other classes are about single values, which no option changes.
             yield from each.cases(form_of(row) or "plain", level, count=1 if around.threes else 2)

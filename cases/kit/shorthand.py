@@ -4,7 +4,7 @@ On small integers every order of evaluation gives the same bits, so these cases 
 No input is zero, so a term that is dropped or counted twice always shows.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from conformance import Call, Case, Graph, Level, Node, Random, Result, Size, constant, op, tensor
@@ -27,6 +27,13 @@ def below_zero(random: Random, dtype: str, count: int) -> Array:
 def standard_if(condition: bool) -> Level:
     """Each graph costs a compile, so only some combinations are in the standard level."""
     return "standard" if condition else "full"
+
+
+def quick_if_new(values: Iterable[object], seen: set[object]) -> Level:
+    """`quick` has each value of a covering array once, in the first row that holds it."""
+    new = set(values) - seen
+    seen |= new
+    return "quick" if new else "standard"
 
 
 def case(

@@ -132,6 +132,7 @@ class Selector:
         if not (
             not node.is_leaf
             and is_named(node.op, self.ops)
+            and _ends_in(self.pattern, node.op)
             and is_derivative(node) == bool(self.differentiates)
             and is_named(node.op, self.differentiates)
             and (not self.length or self.length[0] <= length_of(node) <= self.length[1])
@@ -178,6 +179,14 @@ class Selector:
 def is_named(name: str, wanted: Texts) -> bool:
     """Whether one of the globs matches an op's or a dtype's name, or there are no globs."""
     return not wanted or globs.matches(name, wanted)
+
+
+@functools.cache
+def _ends_in(patterns: Texts, name: str) -> bool:
+    """A quick test that rules out most nodes before any pattern is matched."""
+    terms = map(expressions.parse, patterns)
+    fits = (name, expressions.SELECTED_OP)
+    return not patterns or any(not isinstance(x, expressions.Call) or x.op in fits for x in terms)
 
 
 def _has_name(names: Iterable[str], wanted: Texts) -> bool:

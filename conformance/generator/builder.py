@@ -89,14 +89,14 @@ class Builder:
     ) -> Iterator[Case]:
         """A case for each class, with the id `name/dtype/form-class`. `name` is `family/op`.
 
-        Only the first may be below the standard level. A joint class fills the operands of
-        `subject`, which by default is the output.
+        Only the first may be in the smoke level. A joint class fills the operands of `subject`,
+        which by default is the output.
         """
         graph = Graph(graph) if isinstance(graph, Node) else graph
         for label, values in classes.items():
             inputs = partial(self.arrays, graph, values, subject or graph.output)
             yield Case(f"{name}/{self.dtype}/{words(form, label)}", graph, inputs, level, calls)
-            level = max(level, "standard", key=LEVELS.index)
+            level = max(level, "quick", key=LEVELS.index)
 
     def arrays(
         self, graph: Graph, values: InputClass, subject: Node, random: Random

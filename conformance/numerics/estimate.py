@@ -154,7 +154,8 @@ class ErrorModel:
         if isinstance(x, Estimate):
             return x
         value = np.asarray(x, np.float64)
-        exact = not isinstance(x, int | float) or (2 * x == int(2 * x) and self.holds(value))
+        is_literal = type(x) in (int, float)  # NumPy's scalars, which are data, subclass float
+        exact = not is_literal or (2 * x == int(2 * x) and self.holds(value))
         error = 0.0 if exact else self.roundoff * abs(x) + self.underflow
         return Estimate(self, value, np.asarray(error))
 

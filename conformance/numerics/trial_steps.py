@@ -84,7 +84,7 @@ class _Steps:
         """A Python number is a constant, which the dtype may not hold."""
         if isinstance(x, _Number):
             return x.value
-        if isinstance(x, int | float) and abs(x) <= self._model.format.largest:
+        if type(x) in (int, float) and abs(x) <= self._model.format.largest:
             return rounded(np.asarray(x, np.float64), self._model)
         return np.asarray(x)
 

@@ -10,7 +10,6 @@ from rewriting import rewrites
 
 from conformance import constant, op
 from conformance.backends.numpy import TABLE
-from conformance.dtypes import FLOATS
 
 # An empty axis, or rank 0
 
@@ -48,11 +47,11 @@ def floor_is_folded_through_an_integer(node):
     return values and constant(values[0] // 1, node.dtype)
 
 
-@blames("minimum")
+@blames("logical_and")
 @rewrites
-def minimum_is_folded_by_python(node):
-    values = folded(node, "minimum")
-    return values and node.dtype in FLOATS and constant(min(values), node.dtype)
+def folding_takes_a_second_nan_for_false(node):
+    values = folded(node, "logical_and")
+    return values and constant(bool(values[0]) and abs(values[1]) > 0, "bool")
 
 
 @blames("square")

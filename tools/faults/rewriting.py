@@ -12,7 +12,10 @@ class _Rewriting(Planted):
         if graph.updates or graph.sizes:
             return super().compile(graph)
         # The inputs are outputs too, so that a rule that drops one leaves a valid graph.
-        kernel = super().compile(Graph([*evaluate(graph.outputs, self._step), *graph.inputs]))
+        rewritten = Graph([*evaluate(graph.outputs, self._step), *graph.inputs])
+        kernel = super().compile(rewritten)
+        if not graph.inputs:
+            return kernel
         kept = slice(len(graph.outputs)) if graph.returns_tuple else 0
         return lambda *inputs: kernel(*inputs)[kept]
 
