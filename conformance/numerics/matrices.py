@@ -26,11 +26,12 @@ def matrix_product(x: Estimate, y: Estimate, model: ErrorModel, products: Produc
     largest_product = x_size.max(initial=0) * y_size.max(initial=0)
     whole = sums.is_whole(x) and sums.is_whole(y) and largest_product <= 2.0**own.format.precision
     finite = np.isfinite(x.value).all() and np.isfinite(y.value).all()
-    # A BLAS may skip a zero, and so lose 0 * inf.
-    if (model.dtype == "float64" and model.is_precise) or not finite:
+    if model.dtype == "float64" and (model.is_precise or not finite):
         value, lost = _precise_matmul(x.value, y.value)
-    else:
+    elif finite:
         value, lost = x.value @ y.value, None
+    else:  # a BLAS may skip a zero, and so lose 0 * inf
+        value, lost = np.einsum("...ij,...jk->...ik", x.value, y.value), None
 
     if own.trial is None:
         error = sums.accumulation_error(count, magnitude, whole, accumulator)

@@ -66,7 +66,8 @@ def is_needed(
         return False
     (point,) = propagation(Trial("random", amplitude=_AMPLITUDE)).run([root])
     if expected.is_float:
-        loose &= _WORTHWHILE * np.abs(point.value - expected.value) < radius
+        # Where the interval has no ends, its answer may have been lost too.
+        loose &= np.isinf(radius) | (_WORTHWHILE * np.abs(point.value - expected.value) < radius)
     return bool(np.mean(loose if point.unchecked is None else loose & ~point.unchecked) >= _SHARE)
 
 

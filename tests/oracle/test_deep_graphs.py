@@ -38,8 +38,20 @@ def turning_points():
     return Graph(x)
 
 
+def written_out_norms():
+    """As ONNX files have them. The plain intervals lose their ends, and then even the answer."""
+    x = tensor(0, (8, WIDTH), "float32")
+    for number in range(1, 5):
+        x = op("matmul", x, tensor(number, (WIDTH, WIDTH), "float32"))
+        x = op("add", x, op("softmax", x))
+        x = op("subtract", x, op("mean", x, axis=1, keepdims=True))
+        x = op("divide", x, op("sqrt", op("mean", op("square", x), axis=1, keepdims=True)))
+    return Graph(x)
+
+
 GRAPHS = {depth: layers(depth) for depth in (1, 2, 3, 5, 8)}
 GRAPHS |= {"tanh": layers(4, "tanh"), "transformer": transformer_block(), "turns": turning_points()}
+GRAPHS["norms"] = written_out_norms()
 
 
 @cache
