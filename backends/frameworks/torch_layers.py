@@ -15,6 +15,13 @@ from .evaluation import by_tensors
 Padding = Sequence[tuple[int, int]]
 
 
+def _index(x: Any, *indices: Any, axes: Sequence[int]) -> Any:
+    """PyTorch takes an index of rank 0 for a plain number, which moves the others' axes."""
+    if any(each.ndim for each in indices):
+        indices = torch.atleast_1d(indices)
+    return by_tensors(x, *indices, axes=axes)
+
+
 def pad(x: Any, pad_width: Padding, value: float) -> Any:
     """Pads the last axes. A negative width cuts."""
     widths = [width for pair in reversed(pad_width) for width in pair]
@@ -100,7 +107,7 @@ LAYERS: Table = {
     "group_norm": lambda x, scale, bias, groups, eps: torch.group_norm(x, groups, scale, bias, eps),
     "attention": _attention,
     "gather": lambda x, indices, axis: torch.gather(x, axis, indices.long()),
-    "index": by_tensors,
+    "index": _index,
     "embedding": lambda table, indices: functional.embedding(indices, table),
     "scatter": lambda x, indices, updates, axis: x.scatter(axis, indices.long(), updates),
     "scatter_add": lambda x, indices, updates, axis: x.scatter_add(axis, indices.long(), updates),

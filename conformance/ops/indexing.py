@@ -176,6 +176,9 @@ def _replaced(
         got = output[targets, None]
         if values.bit_exact is not None:
             matches = bits(got) == bits(values.bit_exact)[rows]
+            # Failing that, a NaN is held against a NaN, so that the symptom is its changed bits.
+            is_lost = ~matches.any(axis=1, keepdims=True) & (got != got)
+            matches |= is_lost & (values.low != values.low)[rows]
         else:
             got, low, high = got.astype(values.low.dtype), values.low[rows], values.high[rows]
             matches = (got >= low) & (got <= high) | (got != got) & (low != low)

@@ -31,6 +31,10 @@ def _variance(lib: Any, x: Any, ddof: int) -> Any:
     return _mean(lib, deviation * deviation, ddof)
 
 
+def _deviation(lib: Any, x: Any, ddof: int) -> Any:
+    return lib.sqrt(_variance(lib, x, ddof))
+
+
 def _rms_norm(lib: Any, x: Any, eps: float) -> Any:
     return x / lib.sqrt(_mean(lib, x * x) + eps)
 
@@ -48,6 +52,24 @@ def _of_squares(rule: FloatRule) -> FloatRule:
         return rule(rows, model, **attrs).with_unchecked(overflows)
 
     return checked
+
+
+def _or_in_one_pass(rule: FloatRule) -> FloatRule:
+    """Welford's method rounds its running mean at each step, and those errors do not cancel.
+
+    The interval has room for that. A trial of the two-pass formula has not, so it is added.
+    """
+
+    def either(rows: Expected, model: ErrorModel, **attrs: Any) -> Expected:
+        result = rule(rows, model, **attrs)
+        if not model.trial:
+            return result
+        x = rounding.finite_or_zero(rows.centre)
+        step = model.accumulator.ulp(x.mean(axis=-1, keepdims=True))
+        share = np.minimum(rounding.finite_or_zero(step / x.std(axis=-1, keepdims=True)), 1)
+        return result.widened_to(result.value * (1 + share))
+
+    return either
 
 
 def _unit_variance(x: Array, answer: Array, tolerance: Array) -> tuple[Array, Array]:
@@ -93,7 +115,7 @@ MOMENTS = [
         "sum((x - mean)^2) / (n - ddof)",
         FLOATS,
         signatures.variance,
-        floats=_of_squares(by_formula(_variance)),
+        floats=_of_squares(_or_in_one_pass(by_formula(_variance))),
         parts="mean subtract square",
         adds=True,
         derivative=Decomposition(_variance_graph),
@@ -104,7 +126,7 @@ MOMENTS = [
         "sqrt(var)",
         FLOATS,
         signatures.variance,
-        floats=_of_squares(by_formula(lambda lib, x, ddof: lib.sqrt(_variance(lib, x, ddof)))),
+        floats=_of_squares(_or_in_one_pass(by_formula(_deviation))),
         parts="var sqrt",
         adds=True,
         derivative=Decomposition(

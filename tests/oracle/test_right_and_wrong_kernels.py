@@ -119,6 +119,14 @@ def test_softmax_and_norms(random, rows, length, dtype, centre, spread):
         problem.accepts(*variants, in_float64(variants[0]), judged=rows > 1)
 
 
+@pytest.mark.parametrize("length", [5, 33, 1_000])
+@pytest.mark.parametrize("centre", [100, -3_000])
+def test_a_variance_far_from_zero_may_be_welfords_but_not_the_textbooks(random, length, centre):
+    problem = Problem(partial(op, "var", axis=1), "float32", random.normal(centre, 1, (24, length)))
+    problem.accepts(lambda x: kernels.welford(x)[1][:, 0])
+    problem.refuses(lambda x: np.mean(x * x, axis=1) - np.mean(x, axis=1) ** 2)
+
+
 @pytest.mark.parametrize("dtype", HALVES)
 def test_rms_norm_accumulates_in_float32(random, dtype):
     problem = Problem("rms_norm", dtype, random.normal(size=(32, 512)))
