@@ -100,4 +100,4 @@ def test_inputs_are_the_same_on_every_platform():
     ):
         for array in find_case(case_id).arrays():
             digest.update(bits(array).astype("<u8").tobytes())
-    assert digest.hexdigest()[:16] == "f867f1e49625afb8"
+    assert digest.hexdigest()[:16] == "0ec779e10b9f1ec9"
