@@ -70,9 +70,12 @@ class Builder:
         source = partial(self.new, values=values, dtype=dtype)
         return views.VIEWS[name](source, shape) if name else source(shape)
 
-    def known(self, shape: Shape, values: Values | None = None, dtype: str = "") -> Node:
-        """A tensor constant."""
-        dtype, random = dtype or self.dtype, Random(f"constant {shape} {len(self._own)}")
+    def known(
+        self, shape: Shape, values: Values | None = None, dtype: str = "", draw: int = 0
+    ) -> Node:
+        """A tensor constant. Another `draw` gives other values."""
+        dtype = dtype or self.dtype
+        random = Random(words(f"constant {shape} {len(self._own)}", draw))
         return tensor_constant(
             (values or self.values)(random, dtype, math.prod(shape)).reshape(shape)
         )

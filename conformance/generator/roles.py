@@ -85,7 +85,9 @@ def in_role(
     if role == "same":
         return _earlier(before, wanted)
     if role == "constant":
-        return builder.known(shape, values, dtype)
+        # Equal operands could be swapped without a trace.
+        alike = sum((x.op, x.shape, x.dtype) == ("tensor_constant", shape, dtype) for x in before)
+        return builder.known(shape, values, dtype, alike)
     if role in ("scalar", "single"):
         one = (
             constant((values or builder.values)(random, dtype, 1).item(), dtype)

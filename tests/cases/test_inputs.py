@@ -69,6 +69,11 @@ def test_no_integer_operand_would_trap():
             assert unchecked is None or not unchecked.any(), case.id
 
 
+def test_constant_operands_that_could_be_confused_differ():
+    for case in select(["{conv/batch_norm,attention/rotary}/float32/constants-*"]).cases:
+        assert len(set(case.graph.output.args)) == len(case.graph.output.args), case.id
+
+
 def test_no_replay_case_accepts_the_answer_of_the_call_before():
     for case in select(["replay"]).cases:
         reference, returned = Reference(case), []
