@@ -152,9 +152,10 @@ def attention(random, dtype, queries, keys, depth, spread=1, profile="strict"):
 @pytest.mark.parametrize("shape", [(1, 1_025, 64), (70, 130, 128), (9, 9, 24)])
 def test_attention(random, dtype, shape):
     problem = attention(random, dtype, *shape)
-    problem.accepts(*ATTENTIONS)
+    has_enough = dtype != "bfloat16" or shape[0] > 1  # in 64 values, 2% or 3% is within chance
+    problem.accepts(*ATTENTIONS, judged=has_enough)
     problem.refuses(kernels.flash, 1.2)
-    if dtype != "bfloat16" or shape[0] > 1:  # in 64 values, 2% of bfloat16 is within chance
+    if has_enough:
         problem.refuses(kernels.flash, 1.02)
         problem.refuses(kernels.flash, 0.98)
 
