@@ -91,14 +91,14 @@ def _reductions() -> Iterator[Case]:
 
 
 def _softmaxes() -> Iterator[Case]:
-    # A 16-bit sum of 70,000 ones overflows.
+    # A 16-bit sum of 70,000 ones overflows, which the fifth class, of equal values, shows.
     shapes = [(64, 256), (70_000,), (3, 1_025), (65_537, 2), (3, 12_288)]
     for name in (name for name, record in OPS.items() if record.family == "softmax"):
         for dtype in ("float32", "float16", "bfloat16"):
             for position, shape in enumerate(shapes):
                 level = standard_if(position < 2 or dtype == "float32")
                 each = _applied(name, dtype, shape)
-                yield from each.cases(shape_name(shape), level, count=3 if position else 5)
+                yield from each.cases(shape_name(shape), level, count=5 if position < 2 else 3)
 
 
 # Rows, terms and columns, after a batch if there is one, with the dtypes at the standard level.
