@@ -187,7 +187,8 @@ def cases(record: Op, dtype: str, level: Level) -> Iterator[Case]:
 
 def _data_for(attempt: int, last_suited: Data, random: Random) -> Data:
     if attempt >= 3 * _ATTEMPTS + _ATTEMPTS // 2:
-        return Data(values.ordinary)  # an inexact result that is compared must have no ties
+        # An inexact result that is compared must have no ties.
+        return Data(partial(values.magnitudes, values.ordinary) if attempt % 2 else values.ordinary)
     if attempt >= _ATTEMPTS:
         return random.pick(UNUSUAL_DATA)
     return random.pick(DATA) if attempt % 2 else last_suited
