@@ -87,7 +87,7 @@ def run_on_system_driver(session: nox.Session, backend: str, *packages: str) -> 
 def tinygrad_opencl(session: nox.Session) -> None:
     """Run the suite on tinygrad's OpenCL device. Takes the arguments of `conformance run`."""
     install(session)
-    run_on_system_driver(session, "tinygrad:CL", "pocl-opencl-icd")
+    run_on_system_driver(session, "tinygrad:CL", "pocl-opencl-icd", "ocl-icd-libopencl1")
 
 
 @nox.session(name="tinygrad-webgpu")

@@ -26,7 +26,7 @@ _DEV = re.compile(
 _KERNEL_DRIVERS = {"AMD": "KFD", "NV": "NVK"}
 _ACCELERATORS = ("AMD", "CUDA", "DSP", "HIP", "METAL", "NV", "QCOM")
 _DRIVER_REMEDIES = {
-    "CL": "install an OpenCL driver; Debian's pocl-opencl-icd needs no GPU",
+    "CL": "install an OpenCL driver; Debian's pocl-opencl-icd and ocl-icd-libopencl1 need no GPU",
     "WEBGPU": "pip install dawn-python; on Linux also a Vulkan driver, such as mesa-vulkan-drivers",
 }
 _STORAGE = ("DISK", "NPY", "RDMA", "TINYFS")
