@@ -24,7 +24,8 @@ _WRITTEN_OUT = {
     "weights": "layout",
     "attention": "attention",
     "view_chains": "layout fused",
-    **dict.fromkeys(("rewrites", "loops", "identities", "integer_chains", "ranges"), "fused"),
+    **dict.fromkeys(("rewrites", "loops", "identities", "masks"), "fused"),
+    **dict.fromkeys(("integer_chains", "ranges"), "fused"),
     **{name: name for name in ("gradient", "model", "state", "replay", "dynamic", "devices")},
     "schedule": "schedule",
     "sequences": "state",
@@ -59,6 +60,7 @@ def _derived(record: Op) -> Iterator[CaseGroup]:
     yield group(family, "quick", edges.size_cases)
     yield group(family, "quick", options.standard_cases)
     yield group(family, "standard", edges.constant_cases, "standard")
+    yield group(family, "standard", edges.repeated_cases)
     yield group(family, "full", options.full_cases)
     yield group(family, "full", edges.constant_cases, "full")
 

@@ -6,7 +6,8 @@ For example, `subtract(cast(a), 2.0)` on an int8 `a` may become any of these:
 """
 
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -55,6 +56,15 @@ def literal(value: object) -> str:
     if isinstance(value, float) and not math.isfinite(value):
         return f"float('{'-' if math.copysign(1, value) < 0 else ''}{abs(value)}')"
     return repr(value)
+
+
+def perhaps_nested(node: Node, text: str, defined: Collection[str]) -> str:
+    """Now and then an op is the body of a `function`, which tinygrad inlines as it schedules."""
+    if node.feature or not node.args or not choose(node, "nested", [0] * 7 + [1]):
+        return text
+    words = dict.fromkeys(re.findall(r"\w+", text))
+    names = ", ".join(word for word in words if word in defined)
+    return f"function(lambda {names}: {text})({names})" if names else text
 
 
 def _constant_tensor(node: Node) -> str:

@@ -22,7 +22,7 @@ from typing import Any
 from conformance import Graph, Node, Size, Unsupported, Update
 from conformance.ops import Attributes, after, walk, with_sizes
 
-from .expressions import expression
+from .expressions import expression, perhaps_nested
 from .sharding import sharded_inputs
 
 _HOME = "device(0)"
@@ -244,7 +244,10 @@ class ProgramWriter:
         operands = [arg for arg in node.args if arg.op != "constant"]
         moved = (self.places[arg] for arg in operands if self.places[arg] != _HOME)
         place = self.places[node] = next(moved, _HOME)
-        return self.spell(node, {arg: self.on(arg, place) for arg in operands})
+        text = self.spell(node, {arg: self.on(arg, place) for arg in operands})
+        # A `function` would capture a size's Variable, and hide what a later update waits for.
+        is_plain = not (self.sizes or self.graph.updates)
+        return perhaps_nested(node, text, self.names.values()) if is_plain else text
 
     def on(self, node: Node, place: str) -> str:
         name = self.names.get(node) or self.name(node)

@@ -3,8 +3,7 @@
 It produces Python source, so the code that a backend runs is the code that a bug report shows.
 """
 
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from conformance.dtypes import ITEMSIZE
 from conformance.ops import split_arguments
 
 from . import spellings
-from .expressions import choose, expression
+from .expressions import expression, perhaps_nested
 from .program_writer import ProgramWriter, scalar_inputs
 from .sharding import PLACEMENT_OPS, sharded_inputs
 
@@ -85,7 +84,7 @@ def _definitions(graph: Graph, function: str) -> tuple[list[str], dict[Node, str
     lines = [f"def {function}({', '.join(names.values())}):"]
     for node in graph.nodes:
         if not node.is_leaf:
-            text = _perhaps_nested(node, expression(node, names), names.values())
+            text = perhaps_nested(node, expression(node, names), names.values())
             names[node] = f"t{len(lines)}"
             lines.append(f"{names[node]} = {text}")
     return lines, names
@@ -118,12 +117,3 @@ def _views_function(outer: Graph, inner: Graph) -> str:
     lines, names = _definitions(outer, "views")
     lines.append(f"return [{', '.join(names[node] for node in outer.outputs)}]")
     return "\n    ".join(lines) + "\n"
-
-
-def _perhaps_nested(node: Node, text: str, defined: Collection[str]) -> str:
-    """Now and then an op is the body of a `function`, which tinygrad inlines as it schedules."""
-    if node.feature or not node.args or not choose(node, "nested", [0] * 7 + [1]):
-        return text
-    words = dict.fromkeys(re.findall(r"\w+", text))
-    names = ", ".join(word for word in words if word in defined)
-    return f"function(lambda {names}: {text})({names})" if names else text

@@ -5,57 +5,25 @@ graph stacks all the expressions of one group.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial, partialmethod
+from functools import partial
 
-from conformance import Case, Level, Node, constant, op
+from conformance import Case, Level, op
 from conformance.generator import floats, integers
 from conformance.generator.builder import Builder
 from conformance.generator.values import Values, exact
 
 from ..kit.shorthand import fused
+from ..kit.terms import Term
 
 
-@dataclass(frozen=True)
-class _Term:
-    """A node that can be written with operators."""
-
-    node: Node
-
-    def apply(self, name: str, *others: "_Term | float") -> "_Term":
-        return _Term(op(name, self.node, *map(self.operand, others)))
-
-    def operand(self, other: "_Term | float") -> Node:
-        return other.node if isinstance(other, _Term) else constant(other, self.node.dtype)
-
-    def to(self, dtype: str, name: str = "cast") -> "_Term":
-        return _Term(op(name, self.node, dtype=dtype))
-
-    __add__ = partialmethod(apply, "add")
-    __sub__ = partialmethod(apply, "subtract")
-    __mul__ = partialmethod(apply, "multiply")
-    __truediv__ = partialmethod(apply, "divide")
-    __floordiv__ = partialmethod(apply, "floor_divide")
-    __mod__ = partialmethod(apply, "remainder")
-    __and__ = partialmethod(apply, "bitwise_and")
-    __or__ = partialmethod(apply, "bitwise_or")
-    __xor__ = partialmethod(apply, "bitwise_xor")
-    __lshift__ = partialmethod(apply, "left_shift")
-    __rshift__ = partialmethod(apply, "right_shift")
-    __lt__ = partialmethod(apply, "less")
-    __gt__ = partialmethod(apply, "greater")
-    __neg__ = partialmethod(apply, "negative")
-    __invert__ = partialmethod(apply, "logical_not")
-
-
-def _like_terms(x: _Term, y: _Term) -> list[_Term]:
+def _like_terms(x: Term, y: Term) -> list[Term]:
     return [
         *(x * 3 + x * -5, (y + x * 3) + x * 5, x + x * 4, (y + x) + x * 2, (y + x * 2) + x),
         *((y + x) + x, -(x + 3), -(x + y), (x + 3) + y, (x * 3) * y, (x + 3) * -2, (x - y) - x),
     ]
 
 
-def _quotients(x: _Term, y: _Term) -> list[_Term]:
+def _quotients(x: Term, y: Term) -> list[Term]:
     """The sum of a remainder and the multiple below it is the dividend, if the divisors agree."""
     return [
         *(x % 5 + (x // 5) * 5, x % 5 + (x // 5) * 4, x % 3 + ((x // 3) % 4) * 3, (x % y) % y),
@@ -64,14 +32,14 @@ def _quotients(x: _Term, y: _Term) -> list[_Term]:
     ]
 
 
-def _bits(x: _Term, y: _Term) -> list[_Term]:
+def _bits(x: Term, y: Term) -> list[Term]:
     """A mask can go only if it clears no bit that survives the shift."""
     masks = [(x & -4) >> 2, (x & -8) >> 2, (x & -4) >> 3, (x & 12) >> 2]
     divided = [(x & -4) // 4, (x & -8) // 4, (x & -4) // 8, (x & -2) // 3]
     return [*masks, *divided, (x ^ y) ^ y, (x ^ y) ^ x, (x & y) | x, (x | 5) & 3, (x >> 2) << 2]
 
 
-def _words(x: _Term, y: _Term) -> list[_Term]:
+def _words(x: Term, y: Term) -> list[Term]:
     """Two words packed into one, and taken out again."""
     high, low = (each.to("uint32", "bitcast").to("uint64") for each in (x, y))
     packed = [(high << shift) | low for shift in (32, 31)]
@@ -79,9 +47,9 @@ def _words(x: _Term, y: _Term) -> list[_Term]:
     return [part.to("uint32").to("uint64") for part in parts] + [packed[0] >> 32]
 
 
-def _selections(x: _Term, y: _Term) -> list[_Term]:
-    def pick(condition: _Term, first: _Term | float, second: _Term | float) -> _Term:
-        return condition.apply("where", *(_Term(x.operand(each)) for each in (first, second)))
+def _selections(x: Term, y: Term) -> list[Term]:
+    def pick(condition: Term, first: Term | float, second: Term | float) -> Term:
+        return condition.apply("where", *(Term(x.operand(each)) for each in (first, second)))
 
     a, b = x < y, x > 1
     nested = [pick(a, pick(b, x, y), y), pick(a, pick(b, x, y), x), pick(a, x, pick(b, x, y))]
@@ -92,8 +60,8 @@ def _selections(x: _Term, y: _Term) -> list[_Term]:
     return [*nested, *summed, *limits]
 
 
-def _comparisons(x: _Term, y: _Term) -> list[_Term]:
-    def both(first: _Term, second: _Term) -> _Term:
+def _comparisons(x: Term, y: Term) -> list[Term]:
+    def both(first: Term, second: Term) -> Term:
         return first.apply("logical_and", second)
 
     negated = [~(x > 2), ~(x < 2), -x < 2, -x < -y, -x < y * 3, x * -3 < 4, x * 3 < 4, x + 2 < 1]
@@ -102,8 +70,8 @@ def _comparisons(x: _Term, y: _Term) -> list[_Term]:
     return [*negated, *between, *counted, (x < y).apply("logical_or", ~(x < y))]
 
 
-def _fractions(x: _Term, y: _Term) -> list[_Term]:
-    def inverse(term: _Term) -> _Term:
+def _fractions(x: Term, y: Term) -> list[Term]:
+    def inverse(term: Term) -> Term:
         return term.apply("reciprocal")
 
     share = inverse(x + 1)
@@ -111,12 +79,12 @@ def _fractions(x: _Term, y: _Term) -> list[_Term]:
     return [*powers, x * share, x * (share * y), x * (share + y), x * inverse(x + 2)]
 
 
-def _towers(x: _Term, y: _Term) -> list[_Term]:
+def _towers(x: Term, y: Term) -> list[Term]:
     """A rule for constant exponents may meet the constants inside another power's formula."""
     return [x.apply("power", y.apply("power", x / 4)), x.apply("power", y).apply("power", x / 4)]
 
 
-def _known(x: _Term, y: _Term) -> list[_Term]:
+def _known(x: Term, y: Term) -> list[Term]:
     """Operands that are constants once an integer has been masked away, so that all of it folds."""
     seven, three = (x & 0) - 7, (y & 0) + 3
     integer = "add subtract multiply floor_divide remainder fmod maximum minimum right_shift"
@@ -132,7 +100,7 @@ def _known(x: _Term, y: _Term) -> list[_Term]:
 _SMALL: dict[str, Values] = {"exact": exact}
 _ANY: dict[str, Values] = {"exact": exact, "ordinary": partial(integers.between, low=1, high=99)}
 _POSITIVE: dict[str, Values] = {"ordinary": partial(floats.uniform, low=0.5, high=4)}
-_Expressions = Callable[[_Term, _Term], list[_Term]]
+_Expressions = Callable[[Term, Term], list[Term]]
 # The first dtype of a group is at the quick level.
 _GROUPS: dict[str, tuple[_Expressions, Sequence[str], dict[str, Values]]] = {
     "like_terms": (_like_terms, ("int32", "int64", "float32"), _SMALL),
@@ -151,7 +119,7 @@ def cases() -> Iterator[Case]:
     for name, (expressions, dtypes, classes) in _GROUPS.items():
         for dtype in dtypes:
             builder = Builder(dtype)
-            x, y = (_Term(builder.new((127,))) for _ in range(2))
+            x, y = (Term(builder.new((127,))) for _ in range(2))
             output = op("stack", *(term.node for term in expressions(x, y)))
             level: Level = "quick" if dtype == dtypes[0] else "full"
             yield from fused(builder, output, classes, "identities", level, name)

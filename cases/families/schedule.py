@@ -21,6 +21,7 @@ from ..kit.shorthand import (
     multiply,
     part,
     small,
+    spread,
     standard_if,
     subtract,
     total,
@@ -40,7 +41,7 @@ Program = tuple[str, Node, Values]
 
 def cases() -> Iterator[Case]:
     for number, program in enumerate(_matmuls()):
-        yield from _under_seeds(program, range(10) if number in (1, 7) else (0, 5, 7))
+        yield from _under_seeds(program, range(10) if number in (1, 7) else (0, 3, 5, 7))
     # The bundled backends pad under seeds that end in 2, 3 and 7, and use tensor cores under 5.
     for number, program in enumerate(_others(_RAGGED)):
         yield from _under_seeds(program, (7, (2, 3, 0)[number % 3]))
@@ -76,6 +77,8 @@ def _matmuls() -> Iterator[Program]:
     yield "matmul/float16/then-bias", maximum(subtract(op("matmul", a, b), bias), 125), small
     a, b = inputs("float16", (18, 21), (21, 19))
     yield "matmul/float16/of-x-plus-1", op("matmul", add(a, 1), add(b, 1)), small
+    a, b = inputs("float16", (16, 1), (32, 16))
+    yield "matmul/float16/of-a-broadcast", op("matmul", spread(a, 16, 32), b), small
 
 
 def _others(shape: tuple[int, int]) -> Iterator[Program]:

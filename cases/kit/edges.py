@@ -1,4 +1,4 @@
-"""Each op at rank 0, on empty operands, and on operands that are all constants."""
+"""Each op at rank 0, on empty operands, on constants, and along an axis that only repeats."""
 
 import itertools
 import math
@@ -15,7 +15,7 @@ from conformance.generator.builder import shape_name, words
 from conformance.generator.covering import Row, covering
 from conformance.generator.growth import Data, Growth
 from conformance.generator.values import Values
-from conformance.ops import Elementwise, Op, Operand
+from conformance.ops import Elementwise, Movement, Op, Operand
 
 from .applied import Applied, applied, form_of, prefix, usual_dtype, usual_options, usual_shape
 from .shorthand import quick_if_new
@@ -66,6 +66,15 @@ def _nonzero(each: Applied) -> dict[str, Values] | None:
         return None
     low, high = each.record.domain
     return {"ordinary": values.within(max(low, 0.25), min(high, max(low, 0.25) + 3))}
+
+
+def repeated_cases(record: Op) -> Iterator[Case]:
+    """Its loop reads one element again and again, so a compiler may replace it with a formula."""
+    if "axis" in record.options and not isinstance(record, Movement):
+        row = {"axis": "last", "a": "expanded"}
+        for dtype in (each for each in ("float32", "int32", "bool") if each in record.dtypes):
+            each = applied(record, dtype, usual_shape(record), row)
+            yield from each.cases("along-a-broadcast", "standard", count=2)
 
 
 def constant_cases(record: Op, level: Level) -> Iterator[Case]:

@@ -9,7 +9,7 @@ from conformance.dtypes import Shape
 from conformance.generator.covering import Group, Row, covering, in_groups_of
 from conformance.generator.roles import operand_names
 from conformance.generator.views import KINDS, VIEWS
-from conformance.ops import OPS, Elementwise, Op
+from conformance.ops import OPS, Composite, Elementwise, Op
 
 from .applied import EPILOGUES, Applied, applied, form_of, usual_dtype, usual_options, usual_shape
 from .shorthand import quick_if_new
@@ -107,6 +107,11 @@ def standard_cases(record: Op) -> Iterator[Case]:
             seen.add(_plain_graph(record, dtype))
             singles = in_groups_of(1, factors)
             yield from _cases(record, around, {"dtype": [dtype], **factors}, singles, seen)
+    if isinstance(record, Composite) and "float64" in record.dtypes and record.options:
+        # What it computes from its options, such as a scale or a weight, is often a float32.
+        unusual = {name: factors[name][:2][-1:] for name in record.options}
+        doubles = {"dtype": ["float64"], "x_shape": [""], **unusual}
+        yield from _cases(record, around, doubles, [("dtype",)], seen)
 
 
 def full_cases(record: Op) -> Iterator[Case]:
@@ -144,5 +149,8 @@ def _cases(
             # Of most ops, `quick` has each option. Of the heavy ones it has each factor.
             shown = (item for item in row.items() if around.threes or item[0] in record.options)
             level = quick_if_new(shown, in_quick) if lowest == "quick" else lowest
-            # The other classes are about single values, which no option changes.
-            yield from each.cases(form_of(row) or "plain", level, count=1 if around.threes else 2)
+            # An option changes where values go, which the first classes show. In another dtype
+            # it may also change how they are rounded, or where they overflow.
+            is_apart = lowest == "standard" and row["dtype"] != usual_dtype(record)
+            count = 1 if around.threes else None if is_apart else 2
+            yield from each.cases(form_of(row) or "plain", level, count=count)

@@ -98,7 +98,7 @@ WINDOWS: Domain = {
     "": each_axis(3),
     "k1": each_axis(1),
     "k2": each_axis(2),
-    "k23": each_axis(2, 3, 4),
+    "k23": each_axis(2, 3, 1),
 }
 STRIDES: Domain = {"": 1, "s2": 2, "s31": each_axis(3, 1, 2)}
 DILATIONS: Domain = {"": 1, "dilated": each_axis(2, 3, 1)}

@@ -1,0 +1,80 @@
+"""Masks that are computed from positions, as causal, banded and ragged ones are.
+
+A compiler knows the range of a position. So it may move a mask into a load's address, shorten a
+loop to where the mask holds, or replace a masked sum with a count. Each group of masks meets each
+use, and a graph stacks all the masks of its group.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import product
+
+from conformance import Case, Level, Node, constant, op
+from conformance.generator.builder import Builder
+from conformance.generator.values import distinct, whole
+
+from ..kit.shorthand import fused, reshape, spread, total
+from ..kit.terms import Term
+
+_ROWS, _COLUMNS = 5, 7
+
+
+def _equal(x: Term, y: Term | float) -> Term:
+    return x.apply("equal", y)
+
+
+def _both(x: Term, y: Term) -> Term:
+    return x.apply("logical_and", y)
+
+
+def _bands(i: Term, j: Term, n: Term) -> list[Term]:
+    """Of the row `i` and the column `j` alone."""
+    ordered = [j < i, j >= i, j + i < 6, j * 2 < i + 3, -j < -i, j + i < j * 2, j * 3 < j + i + 4]
+    return [*ordered, _both(j >= i, j < i + 3), _both(j > 1, j < 3), _both(j < 5, j < i + 2)]
+
+
+def _patterns(i: Term, j: Term, n: Term) -> list[Term]:
+    """Conditions that are no simple bound, though they look like one."""
+    real = j.to("float32")
+    blocks = [_equal(j // 2, i // 2), _equal(j % 3, 1), (j + i) % 4 < 2, (j - 3) // 2 < 0]
+    unequal = [j.apply("not_equal", i), (j < 4).apply("not_equal", i < 2)]
+    return [*blocks, *unequal, _equal(j + 1, i), real < 2.5, ~(real < 2.5)]
+
+
+def _lengths(i: Term, j: Term, n: Term) -> list[Term]:
+    """Each row's `n` is data, and may be negative or past the end."""
+    scaled = [j * 2 < n, j * n < 7, j * n.apply("maximum", 1) < 7, j * n.apply("maximum", 0) < 7]
+    shifted = [j + n < 5, j + n < j * 2, _equal(j + n, 4), _both(j >= n, j < n + 3)]
+    return [j < n, j >= n, _equal(j, n), *scaled, *shifted]
+
+
+def _selected(mask: Node, first: Node | int, second: Node | int) -> Node:
+    branches = (
+        each if isinstance(each, Node) else constant(each, "int32") for each in (first, second)
+    )
+    return op("where", mask, *branches)
+
+
+# Of a mask, a tensor of its shape, and the column.
+_USES: dict[str, Callable[[Node, Node, Node], Node]] = {
+    "kept": lambda mask, x, j: _selected(mask, op("roll", x, shift=2, axis=1), 0),
+    "cleared": lambda mask, x, j: _selected(mask, 0, op("add", x, j)),
+    "counted": lambda mask, x, j: total(_selected(mask, 3, 0), 1),
+    "summed": lambda mask, x, j: total(_selected(mask, x, 0), 1),
+}
+
+
+def cases() -> Iterator[Case]:
+    groups = product((_bands, _patterns, _lengths), _USES.items())
+    for number, (masks, (name, use)) in enumerate(groups):
+        builder = Builder("int32")
+        x = builder.new((_ROWS, _COLUMNS))
+        i = reshape(op("arange", stop=_ROWS, dtype="int32"), _ROWS, 1)
+        j = op("arange", stop=_COLUMNS, dtype="int32")
+        n = builder.new((_ROWS, 1), whole(-2, _COLUMNS + 1)) if masks is _lengths else i
+        results = [use(spread(each.node, *x.shape), x, j) for each in masks(*map(Term, (i, j, n)))]
+        output = op("stack", *results)
+        if name == "counted":  # so that it reads its first input too
+            output = op("add", output, total(x, 1))
+        level: Level = "standard" if number % (len(_USES) + 1) else "quick"
+        form = f"{masks.__name__.strip('_')}-{name}"
+        yield from fused(builder, output, {"exact": distinct}, form, level, "masks")
