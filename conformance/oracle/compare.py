@@ -137,7 +137,9 @@ class Comparison:
             return np.zeros(index.size)
         value, low, high = expected.value[index], expected.low[index], expected.high[index]
         residual = 0 if expected.residual is None else expected.residual[index]
-        allowed = np.maximum(np.abs(high - value - residual), np.abs(low - value - residual))
+        above, below = np.abs(high - value - residual), np.abs(low - value - residual)
+        got = self.got[index]
+        allowed = np.select([got > high, got < low], [above, below], np.maximum(above, below))
         ulps = np.where(low < high, allowed, rounding.finite_or_zero(allowed)) / self._unit(index)
         # A lone acceptable value beside the answer is the answer, correctly rounded.
         return np.where((low == high) & (ulps > 0), np.maximum(ulps, 0.5), ulps)

@@ -98,6 +98,9 @@ class Criteria:
             breach = joint.breach(each.got) if joint else None
         return replace(each, jointly_wrong=breach) if breach else each
 
+    def are_met(self, comparison: Comparison) -> bool:
+        return bool(comparison.compared and not comparison.wrong.size and not self.why_unjudged)
+
     @cached_property
     def why_unjudged(self) -> str:
         """Empty, unless a plainly wrong answer would pass."""

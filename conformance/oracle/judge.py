@@ -131,6 +131,11 @@ class Oracle:
             return Verdict(meets=STRICT.name)
         criteria = self._criteria_of(profile, position)
         comparison = criteria.compare(output)
+        if comparison.wrong.size and profile != STRICT and not (profile.bounds or profile.products):
+            # Such a profile only permits more, though its intervals may not hold all of strict's.
+            strict = self._criteria_of(STRICT, position)
+            if strict.are_met(other := strict.compare(output)):
+                criteria, comparison = strict, other
         if comparison.compared == 0:
             return Verdict(reason=self._why_nothing(profile, position))
         verdict, operands = Verdict(), self._operands_of(position)
@@ -166,7 +171,7 @@ class Oracle:
         for profile in dict.fromkeys([STRICT, claimed, RELAXED]):
             criteria = self._criteria_of(profile, position)
             other = comparison if profile == claimed else criteria.compare(comparison.output)
-            if other.compared and not other.wrong.size and not criteria.why_unjudged:
+            if criteria.are_met(other):
                 return profile.name
         return None
 

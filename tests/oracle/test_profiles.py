@@ -114,3 +114,19 @@ def test_one_8_bit_float_can_differ_from_the_others(tmp_path):
 def test_a_misspelt_name_gets_the_nearest():
     with pytest.raises(UsageError, match="Did you mean 'strict-ftz'"):
         find_profile("strict_ftz")
+
+
+@pytest.mark.parametrize("profile", ["relaxed", "strict-ftz", "fast-idioms"])
+def test_a_looser_profile_accepts_what_strict_does(profile):
+    """The variance and eps are subnormal in float16, and a backend need not flush them."""
+    x, mean, variance, scale, bias = inputs = [
+        np.linspace(-0.01, 0.01, 64).reshape(16, 4).astype("float16"),
+        *np.array([[0.002] * 4, [1e-5, 2e-5, 3e-5, 5e-5], [1.7] * 4, [0.3] * 4], "float16"),
+    ]
+    output = op("batch_norm", *(tensor(i, each.shape, "float16") for i, each in enumerate(inputs)))
+    answer = (x - mean) / np.sqrt(variance + np.float16(1e-5)) * scale + bias
+    oracle = Oracle(Graph(output), inputs)
+    assert oracle.compare(answer, profile).wrong.size
+    assert not oracle.judge(answer, "strict").findings
+    assert not oracle.judge(answer, profile).findings
+    assert oracle.judge(answer * np.float16(0.9), profile).findings
