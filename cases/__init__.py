@@ -23,7 +23,7 @@ _WRITTEN_OUT = {
     "views": "unary binary reduce matmul",
     "weights": "layout",
     "attention": "attention",
-    "view_chains": "layout fused",
+    "view_chains": "layout",
     **dict.fromkeys(("rewrites", "loops", "identities", "masks"), "fused"),
     **dict.fromkeys(("integer_chains", "ranges"), "fused"),
     **{name: name for name in ("gradient", "model", "state", "replay", "dynamic", "devices")},

@@ -10,12 +10,12 @@ from itertools import product
 
 from conformance import Case, Level, Node, constant, op
 from conformance.generator.builder import Builder
-from conformance.generator.values import distinct, whole
+from conformance.generator.values import exact, whole
 
 from ..kit.shorthand import fused, reshape, spread, total
 from ..kit.terms import Term
 
-_ROWS, _COLUMNS = 5, 7
+_ROWS, _COLUMNS = 23, 7
 
 
 def _equal(x: Term, y: Term | float) -> Term:
@@ -26,13 +26,13 @@ def _both(x: Term, y: Term) -> Term:
     return x.apply("logical_and", y)
 
 
-def _bands(i: Term, j: Term, n: Term) -> list[Term]:
+def _bands(i: Term, j: Term, n: Term, x: Term) -> list[Term]:
     """Of the row `i` and the column `j` alone."""
     ordered = [j < i, j >= i, j + i < 6, j * 2 < i + 3, -j < -i, j + i < j * 2, j * 3 < j + i + 4]
     return [*ordered, _both(j >= i, j < i + 3), _both(j > 1, j < 3), _both(j < 5, j < i + 2)]
 
 
-def _patterns(i: Term, j: Term, n: Term) -> list[Term]:
+def _patterns(i: Term, j: Term, n: Term, x: Term) -> list[Term]:
     """Conditions that are no simple bound, though they look like one."""
     real = j.to("float32")
     blocks = [_equal(j // 2, i // 2), _equal(j % 3, 1), (j + i) % 4 < 2, (j - 3) // 2 < 0]
@@ -40,11 +40,19 @@ def _patterns(i: Term, j: Term, n: Term) -> list[Term]:
     return [*blocks, *unequal, _equal(j + 1, i), real < 2.5, ~(real < 2.5)]
 
 
-def _lengths(i: Term, j: Term, n: Term) -> list[Term]:
-    """Each row's `n` is data, and may be negative or past the end."""
-    scaled = [j * 2 < n, j * n < 7, j * n.apply("maximum", 1) < 7, j * n.apply("maximum", 0) < 7]
-    shifted = [j + n < 5, j + n < j * 2, _equal(j + n, 4), _both(j >= n, j < n + 3)]
-    return [j < n, j >= n, _equal(j, n), *scaled, *shifted]
+def _lengths(i: Term, j: Term, n: Term, x: Term) -> list[Term]:
+    """Each row's `n` is data, and may be negative or past the end. `x` differs at each position."""
+    few = n % 4
+    moved = [j + few, j + x, j + j, j * few, j * (few + 1), j * x]
+    limits = [j > n % _COLUMNS, j < n % (_COLUMNS + 1), _both(j >= few, j < n), j + n < j * 2]
+    return [j < n, j >= n, *(each < n for each in moved), *limits]
+
+
+def _picks(i: Term, j: Term, n: Term, x: Term) -> list[Term]:
+    """At most one position of each row, which may be known to exist."""
+    indices = [n, n % _COLUMNS, n % (_COLUMNS + 1), n % _COLUMNS - 1]
+    moved = [j + 2, j * 2, j // 2, j + x]
+    return [*(_equal(j, each) for each in indices), *(_equal(each, n) for each in moved)]
 
 
 def _selected(mask: Node, first: Node | int, second: Node | int) -> Node:
@@ -54,27 +62,26 @@ def _selected(mask: Node, first: Node | int, second: Node | int) -> Node:
     return op("where", mask, *branches)
 
 
-# Of a mask, a tensor of its shape, and the column.
+# Of a mask, a tensor of its shape, and a value for each row.
 _USES: dict[str, Callable[[Node, Node, Node], Node]] = {
-    "kept": lambda mask, x, j: _selected(mask, op("roll", x, shift=2, axis=1), 0),
-    "cleared": lambda mask, x, j: _selected(mask, 0, op("add", x, j)),
-    "counted": lambda mask, x, j: total(_selected(mask, 3, 0), 1),
-    "summed": lambda mask, x, j: total(_selected(mask, x, 0), 1),
+    "kept": lambda mask, x, n: _selected(mask, op("roll", x, shift=2, axis=1), 0),
+    "cleared": lambda mask, x, n: _selected(mask, 0, op("add", x, n)),
+    "counted": lambda mask, x, n: total(_selected(mask, n, 0), 1),
+    "summed": lambda mask, x, n: total(_selected(mask, x, 0), 1),
 }
 
 
 def cases() -> Iterator[Case]:
-    groups = product((_bands, _patterns, _lengths), _USES.items())
+    groups = product((_bands, _patterns, _lengths, _picks), _USES.items())
     for number, (masks, (name, use)) in enumerate(groups):
         builder = Builder("int32")
-        x = builder.new((_ROWS, _COLUMNS))
+        x, n = builder.new((_ROWS, _COLUMNS)), builder.new((_ROWS, 1), whole(-3, _COLUMNS + 3))
         i = reshape(op("arange", stop=_ROWS, dtype="int32"), _ROWS, 1)
         j = op("arange", stop=_COLUMNS, dtype="int32")
-        n = builder.new((_ROWS, 1), whole(-2, _COLUMNS + 1)) if masks is _lengths else i
-        results = [use(spread(each.node, *x.shape), x, j) for each in masks(*map(Term, (i, j, n)))]
-        output = op("stack", *results)
-        if name == "counted":  # so that it reads its first input too
-            output = op("add", output, total(x, 1))
+        terms = map(Term, (i, j, n, x))
+        results = [use(spread(mask.node, *x.shape), x, n) for mask in masks(*terms)]
+        # The last result reads both inputs, which some masks and uses do not.
+        output = op("stack", *results, use(op("less", x, n), x, n))
         level: Level = "standard" if number % (len(_USES) + 1) else "quick"
         form = f"{masks.__name__.strip('_')}-{name}"
-        yield from fused(builder, output, {"exact": distinct}, form, level, "masks")
+        yield from fused(builder, output, {"exact": exact}, form, level, "masks")
