@@ -74,7 +74,8 @@ def _in_turns(items, group):
 def killer(task):
     """The mutant's name, the survey whose case failed on it, and what that case said."""
     name, seconds = task
-    seconds /= 2 if name in HARMLESS else 1  # enough to show a label that is plainly wrong
+    if name in HARMLESS:
+        seconds = min(seconds, 2)  # enough to show a label that is plainly wrong
     os.environ["MUTANT"] = name
     tries = [
         (source, case, _TIMEOUT * (1 + reach.seconds))
@@ -128,7 +129,7 @@ def main():
     parser.add_argument(
         "--seconds",
         type=float,
-        default=5,
+        default=30,
         help="a mutant's time for the graphs of each survey (default: %(default)s)",
     )
     parser.add_argument(
