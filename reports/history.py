@@ -8,12 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from conformance.results import (
-    Category,
-    Results,
-    Status,
-    conclude,
-)
+from conformance.results import Category, Results, Status, conclude
 from conformance.results.conclusion import worst
 from conformance.support.text import counted
 

@@ -3,15 +3,7 @@
 from collections.abc import Iterator
 
 from conformance.causes import group_failures
-from conformance.results import (
-    UNCHECKED,
-    Results,
-    Status,
-    Sweep,
-    coverage,
-    in_order,
-    repro_command,
-)
+from conformance.results import UNCHECKED, Results, Status, Sweep, coverage, in_order, repro_command
 from conformance.support.text import counted
 
 from . import arithmetic, model, outcomes, overview, profiles, selection

@@ -1,8 +1,8 @@
 """Runs Plans on tinygrad's own allocators and runtimes, which are private API."""
 
 import time
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -96,14 +96,18 @@ def _canary_size(size: int) -> int:
     return _CANARY_SIZE + -size % 16  # some devices copy only whole words
 
 
-def load_on_host(step: Step) -> Launch:
-    """Link a step's object code into this process, as tinygrad's CPU device does."""
+def link(program: Any) -> Callable[..., None]:
+    """Link object code into this process, as tinygrad's CPU device does."""
     from tinygrad.runtime.ops_cpu import CPUProgram
 
-    program = CPUProgram(None, step.program)
+    function = CPUProgram(None, program)
 
-    def launch(addresses: Sequence[int]) -> None:
+    def call(addresses: Sequence[int], groups: Sequence[int], values: Sequence[int]) -> None:
         buffers = [SimpleNamespace(va_addr=address) for address in addresses]
-        program(*buffers, global_size=step.global_size, vals=step.values)
+        function(*buffers, global_size=groups, vals=values)
 
-    return launch
+    return call
+
+
+def load_on_host(step: Step) -> Launch:
+    return partial(link(step.program), groups=step.global_size, values=step.values)

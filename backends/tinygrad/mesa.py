@@ -48,9 +48,9 @@ class LvpBackend(_MesaBackend):
         return self.capabilities(machine.cpu_name(), "software", driver="lavapipe (gallivm)")
 
     def tensor_dev(self) -> str:
-        from . import ops_hosted
+        from . import device_kernel, ops_hosted
 
-        return ops_hosted.host(self.renderer, ops_hosted.ThisCpu())
+        return ops_hosted.host(self.renderer, ops_hosted.ThisCpu(device_kernel.link))
 
     def compile_plan(self, graph: Graph) -> PlanKernel:
         from .device_kernel import load_on_host

@@ -7,16 +7,14 @@ nothing. Through this device, Tensors can use them.
 import sys
 import time
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
 from typing import Any, ClassVar, NamedTuple, Protocol
 
-from tinygrad.device import Compiled, Program
+from tinygrad.device import Allocator, Compiled, Program
 
 from conformance.dtypes import Array
 
 from . import guards
 from .host import GuardedBuffer
-from .ops_ctypes import CtypesAllocator
 
 
 class Memory(NamedTuple):
@@ -42,7 +40,10 @@ class Machine(Protocol):
 
 
 class ThisCpu:
-    """Runs object code as tinygrad's CPU device does, but in guarded memory."""
+    """Runs code in guarded memory. `link` makes a function of addresses, groups and scalars."""
+
+    def __init__(self, link: Callable[[Any], Callable[..., None]]) -> None:
+        self._link = link
 
     def allocate(self, size: int) -> Memory:
         buffer = GuardedBuffer(size)
@@ -50,22 +51,33 @@ class ThisCpu:
         return Memory(buffer, buffer.data)
 
     def load(self, program: Any) -> Launch:
-        from tinygrad.runtime.ops_cpu import CPUProgram
-
-        function = CPUProgram(None, program)
+        function = self._link(program)
 
         def launch(buffers: Sequence[Memory], groups: Sizes, _: Sizes, values: Sizes) -> None:
-            addresses = [SimpleNamespace(va_addr=memory.data.ctypes.data) for memory in buffers]
-            function(*addresses, global_size=groups, vals=values)
+            function([memory.data.ctypes.data for memory in buffers], groups, values)
             for position, memory in enumerate(buffers):
                 memory.owner.check_canaries(f"argument {position} of {program.name}")
 
         return launch
 
 
-class HostedAllocator(CtypesAllocator):
-    def _alloc(self, size: int, options: Any) -> Any:
-        return HostedDevice.machine.allocate(size)
+class HostedAllocator(Allocator):  # type: ignore[misc]
+    def _alloc(self, size: int, options: Any) -> Memory:
+        if options.external_ptr is not None:
+            raise NotImplementedError("memory that was allocated elsewhere cannot be guarded")
+        memory: Memory = self.dev.machine.allocate(size)
+        if options.zero:
+            memory.data[:] = 0
+        return memory
+
+    def _offset(self, memory: Memory, size: int, offset: int) -> Memory:
+        return Memory(memory.owner, memory.data[offset : offset + size])
+
+    def _copyin(self, memory: Memory, source: memoryview) -> None:
+        memory.data.data[:] = source.cast("B")
+
+    def _copyout(self, destination: memoryview, memory: Memory) -> None:
+        destination.cast("B")[:] = memory.data.data
 
 
 class HostedProgram(Program):  # type: ignore[misc]

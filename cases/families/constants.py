@@ -6,34 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from conformance import (
-    Case,
-    Level,
-    Node,
-    Random,
-    constant,
-    op,
-    tensor,
-)
-from conformance.dtypes import (
-    FLOATS,
-    FORMATS,
-    ITEMSIZE,
-    Array,
-    integer_range,
-)
+from conformance import Case, Level, Node, Random, constant, op, tensor
+from conformance.dtypes import FLOATS, FORMATS, ITEMSIZE, Array, integer_range
 from conformance.generator import floats, integers
 from conformance.generator.builder import Builder
 from conformance.generator.sizes import PRIME_LENGTH
-from conformance.generator.values import (
-    Values,
-    sprinkled,
-)
+from conformance.generator.values import Values, sprinkled
 from conformance.ops import ELEMENTWISE, Elementwise
 
-from ..kit.shorthand import (
-    standard_if,
-)
+from ..kit.shorthand import standard_if
 
 # Identities and absorbers, a power of two, numbers with no exact reciprocal, and one so near 0
 # that a kernel cache with a sloppy key confuses the two.

@@ -4,18 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
 
-from conformance import (
-    Call,
-    Case,
-    Graph,
-    Level,
-    Node,
-    Result,
-    Update,
-    constant,
-    op,
-    tensor,
-)
+from conformance import Call, Case, Graph, Level, Node, Result, Update, constant, op, tensor
 from conformance.generator.values import Values, distinct
 
 from ..kit.shorthand import (

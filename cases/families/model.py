@@ -3,15 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 
-from conformance import (
-    Case,
-    Graph,
-    Level,
-    Node,
-    Update,
-    constant,
-    op,
-)
+from conformance import Case, Graph, Level, Node, Update, constant, op
 from conformance.generator.builder import Builder
 from conformance.generator.values import ordinary, within
 

@@ -6,14 +6,7 @@ state make five or more.
 
 from collections.abc import Iterator, Mapping
 
-from conformance import (
-    Call,
-    Case,
-    Graph,
-    Level,
-    Result,
-    op,
-)
+from conformance import Call, Case, Graph, Level, Result, op
 
 from ..kit.shorthand import (
     add,

@@ -4,17 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from conformance import (
-    Call,
-    Case,
-    Graph,
-    Node,
-    Result,
-    Update,
-    constant,
-    op,
-    tensor,
-)
+from conformance import Call, Case, Graph, Node, Result, Update, constant, op, tensor
 from conformance.generator.values import distinct
 
 from ..kit.shorthand import (

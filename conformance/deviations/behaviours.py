@@ -15,13 +15,13 @@ from ..graph.profile import Profile
 from ..numerics import rounding
 from ..numerics.expected import Expected
 from ..ops import op
+from ..ops.queries import is_elementwise, only_moves_data, operand_dtype
 from ..oracle import Usual
 from ..oracle.propagate import Propagation
 from . import expressions
 from .effect import Effect
 from .entry import Rule
 from .limits import Allowed, ceiling, merged, reach
-from .nodes import is_elementwise, only_moves_data, operand_dtype
 from .selector import is_named
 
 # For a chain of these ops: the reduction that it amounts to, and how an operand is inverted.

@@ -9,12 +9,12 @@ import numpy as np
 from ..graph.dtypes import Array
 from ..graph.graph import Graph
 from ..numerics.expected import Expected
+from ..ops.queries import computes
 from ..oracle.compare import Comparison
 from ..oracle.findings import SYMPTOMS, Finding, Mismatches
 from . import limits
 from .effect import Effect
 from .entry import Deviation, Rule
-from .nodes import computes
 from .scenario import Judgement, judgements, mapped
 from .selector import Scope, producers
 

@@ -13,7 +13,7 @@ import numpy as np
 from ..graph.dtypes import DTYPES
 from ..graph.node import Node, constant
 from ..ops import OPS, Reduction, op
-from .nodes import is_elementwise, operand_dtype
+from ..ops.queries import is_elementwise, operand_dtype
 
 SELECTED_OP = "op"  # in a formula, the op that the entry selected, with its attributes
 OPERANDS = ("x", "y", "z")  # what a formula calls the operands, where no pattern names them

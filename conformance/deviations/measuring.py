@@ -10,12 +10,12 @@ import numpy as np
 from ..graph.dtypes import FORMATS, Array
 from ..graph.graph import Graph
 from ..graph.node import walk
+from ..ops.queries import computes, operand_dtype
 from ..oracle.findings import SYMPTOMS, Finding, Mismatches
 from ..support.messages import stable_text
 from .effect import MEASURABLE, Range
 from .entry import Deviation
 from .habits import find_habits
-from .nodes import computes, operand_dtype
 from .selector import Scope
 
 _GAP = 16  # wrong inputs more than this factor apart get ranges of their own

@@ -20,12 +20,12 @@ from ..graph.dtypes import FORMATS, INTEGERS, Array
 from ..graph.node import Node, evaluate, tensor, walk
 from ..numerics.expected import Expected
 from ..ops import op
+from ..ops.queries import is_derivative, is_elementwise, operand_dtype
 from ..oracle import Usual
 from ..oracle.findings import Mismatches
 from . import behaviours, limits
 from .behaviours import Step, behaviour_of
 from .entry import Rule
-from .nodes import is_derivative, is_elementwise, operand_dtype
 from .selector import Scope
 
 # How many scenarios are tried: as many as this much work allows, within these bounds.

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from ..graph.graph import Graph, Update
 from ..graph.node import Node, walk
 from ..ops import OPS, Composite
+from ..ops.queries import is_derivative, is_elementwise, length_of, only_moves_data
 from ..oracle.findings import Finding, Mismatches
 from ..oracle.propagate import derivative_of
 from ..support import globs
 from . import expressions
-from .nodes import is_derivative, is_elementwise, length_of, only_moves_data
 
 Texts = tuple[str, ...]
 

@@ -20,7 +20,8 @@ from ..graph.graph import Graph
 from ..graph.node import Node, constant, evaluate, tensor, walk
 from ..graph.profile import Profile
 from ..numerics.expected import Expected
-from ..ops import OPS, Movement, op
+from ..ops import op
+from ..ops.queries import computes, only_moves_data, widens
 from ..ops.steps import as_dtype
 from ..oracle import Oracle, Usual
 
@@ -36,7 +37,7 @@ def oracle_for(result: Node, profile: Profile, dtype: str) -> Oracle:
 
 def is_certain(decision: Node, profile: Profile, dtype: str) -> bool:
     """Whether every right kernel finds this very value."""
-    steps = [node for node in walk([decision]) if not _only_moves(node)]
+    steps = [node for node in walk([decision]) if computes(node)]
     if not any(node.dtype in FLOATS for node in steps) and not any(
         node.op.startswith("arg") for node in steps
     ):
@@ -44,10 +45,6 @@ def is_certain(decision: Node, profile: Profile, dtype: str) -> bool:
     expected = oracle_for(decision, profile, dtype).expected(profile)
     doubts = (expected.unchecked, expected.uncertain())
     return not any(mask is not None and mask.any() for mask in doubts)
-
-
-def _only_moves(node: Node) -> bool:
-    return node.is_leaf or isinstance(OPS[node.op], Movement)
 
 
 def _as_matrix_units_compute(result: Node, dtype: str) -> Node:
@@ -75,18 +72,13 @@ def _as_matrix_units_compute(result: Node, dtype: str) -> Node:
 
 def _before_moves(x: Node) -> Node:
     """The node whose values x holds, rearranged or in a wider float."""
-    while x.args and (_only_moves(x) or _widens(x)) and x.op != "concatenate":
+    while (only_moves_data(x) or widens(x)) and x.op != "concatenate":
         x = x.args[0]
     return x
 
 
-def _widens(node: Node) -> bool:
-    is_float_cast = node.op == "cast" and node.dtype in FLOATS and node.args[0].dtype in FORMATS
-    return is_float_cast and ITEMSIZE[node.dtype] > ITEMSIZE[node.args[0].dtype]
-
-
 def _rounded_anywhere(node: Node, args: Sequence[Expected], usual: Usual) -> Expected:
-    if node.dtype not in FLOATS or _widens(node):
+    if node.dtype not in FLOATS or widens(node):
         return usual(args)
     if node.op == "cast" and args[0].is_float:
         return _roundings_around(args[0], node.dtype)

@@ -5,7 +5,8 @@ from ..graph.dtypes import RECORDS
 from ..graph.node import Node
 from ..graph.protocol import Capabilities
 from ..graph.random import Random
-from ..ops import OPS, Movement, Op
+from ..ops import OPS, Op
+from ..ops.queries import computes
 
 _FAVOUR = 4  # how much more often a typical op is drawn: compilers have most rules for those
 _MOST_COST = 200_000
@@ -40,7 +41,7 @@ class Vocabulary:
         is_claimed = node.feature in self.features if node.feature else node.op in self._names
         if not is_claimed or node.dtype not in self.dtypes or len(node.shape) > 6:
             return False
-        if node.is_leaf or isinstance(OPS[node.op], Movement):
+        if not computes(node):
             return True
         precise = any(arg.dtype == "float64" for arg in node.args)
         return OPS[node.op].cost(node) <= (_MOST_PRECISE_COST if precise else _MOST_COST)

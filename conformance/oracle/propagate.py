@@ -8,13 +8,14 @@ from typing import Protocol
 
 import numpy as np
 
-from ..graph.dtypes import FORMATS, ITEMSIZE, Array, bits
+from ..graph.dtypes import FORMATS, Array, bits
 from ..graph.node import Attributes, Node, evaluate, walk
 from ..graph.profile import Profile
 from ..numerics.estimate import ErrorModel
 from ..numerics.expected import Expected
 from ..numerics.trials import Trial
 from ..ops import ELEMENTWISE, OPS, Elementwise, Movement, Op
+from ..ops.queries import widens
 
 
 class Usual(Protocol):
@@ -130,7 +131,7 @@ def _as_point(x: Expected, trial: Trial) -> Expected:
 
 def computing_ops(root: Node) -> list[Op]:
     """The op of each node that leads to this one, but for those that only move or widen data."""
-    records = [OPS[node.op] for node in walk([root]) if node.args and not _only_widens(node)]
+    records = [OPS[node.op] for node in walk([root]) if node.args and not widens(node)]
     return [each for each in records if isinstance(each, Elementwise) or not each.keeps_values]
 
 
@@ -139,11 +140,6 @@ def may_jump(node: Node) -> bool:
     if not any(arg.dtype in FORMATS for arg in node.args):
         return False
     return OPS[node.op].jumps or node.dtype not in FORMATS
-
-
-def _only_widens(node: Node) -> bool:
-    dtypes = [node.args[0].dtype, node.dtype] if node.op == "cast" else ["", ""]
-    return set(dtypes) <= FORMATS.keys() and ITEMSIZE[dtypes[0]] < ITEMSIZE[dtypes[1]]
 
 
 _MOST_OPERANDS = 16  # a message lists them all

@@ -15,7 +15,8 @@ from ..graph.node import Node, evaluate, walk
 from ..numerics import rounding
 from ..numerics.expected import Expected
 from ..numerics.trials import Trial
-from ..ops import OPS, Elementwise, Movement
+from ..ops import Elementwise
+from ..ops.queries import computes
 from .propagate import Propagation, computing_ops, may_jump
 
 RULE = "statistical: the spread of trials with each op's error at its bound and beyond"
@@ -81,7 +82,7 @@ def expect(
     def step(node: Node, args: list[list[Expected]]) -> list[Expected]:
         """The node's interval, then its value in each trial."""
         bounds = intervals.step(node, [arg[0] for arg in args])
-        if all(arg[1] is arg[-1] is arg[0] for arg in args) and _only_moves(node):
+        if all(arg[1] is arg[-1] is arg[0] for arg in args) and not computes(node):
             return [bounds] * (1 + len(trials))  # a weight is the same in every trial
         points = [run.step(node, [arg[n] for arg in args]) for n, run in enumerate(trials, 1)]
         inherited = any(arg[0].statistical for arg in args)
@@ -94,10 +95,6 @@ def expect(
     return [replace(each, rule=RULE) if each.statistical else each for each in results]
 
 
-def _only_moves(node: Node) -> bool:
-    return node.is_leaf or isinstance(OPS[node.op], Movement)
-
-
 def _jumped(node: Node, points: Sequence[Expected]) -> bool:
     """Whether the trials came down on different sides of a discontinuity."""
     # These differ in any case. A selection's jump is seen at its condition.
@@ -107,7 +104,7 @@ def _jumped(node: Node, points: Sequence[Expected]) -> bool:
 
 
 def _tightened(bounds: Expected, points: Sequence[Expected], node: Node, margin: float) -> Expected:
-    if not bounds.is_float or (bounds.is_point and bounds.unchecked is None) or _only_moves(node):
+    if not bounds.is_float or (bounds.is_point and bounds.unchecked is None) or not computes(node):
         return bounds
     centre, spread = points[0].value, np.zeros(node.shape)
     for point in points:

@@ -4,9 +4,9 @@ import contextlib
 import time
 
 from .. import deviations
-from ..deviations.nodes import operand_dtype
 from ..graph.case import Case
 from ..graph.graph import Graph
+from ..ops.queries import operand_dtype
 from ..oracle.findings import Finding
 from ..results import Smallest
 from .checker import Checker, Outcome

@@ -9,11 +9,7 @@ from typing import IO
 
 import rich.progress
 
-from ..results import (
-    FAILURES,
-    BackendRecord,
-    Row,
-)
+from ..results import FAILURES, BackendRecord, Row
 from ..support.console import Console, near
 from ..support.errors import ExitStatus
 from .report import Ending

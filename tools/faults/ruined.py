@@ -16,10 +16,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from conformance import Unavailable, deviations
-from conformance.deviations.nodes import computes
 from conformance.deviations.scenario import MOST_TRIES, scenarios
 from conformance.deviations.selector import Scope
 from conformance.dtypes import FORMATS, ITEMSIZE, dtype_of
+from conformance.ops.queries import computes
 from conformance.oracle import Oracle
 from conformance.run import catalogue
 from conformance.run.checker import Checker, Reference

@@ -1,9 +1,12 @@
-"""Questions about a node that selectors, formulas and drafts all ask."""
+"""Questions about a node, which its op's record helps to answer."""
 
 import math
 
+from ..graph.dtypes import FLOATS, FORMATS, ITEMSIZE
 from ..graph.node import Node
-from ..ops import OPS, Elementwise, Movement
+from .kinds.elementwise import Elementwise
+from .kinds.movement import Movement
+from .registry import OPS
 
 
 def only_moves_data(node: Node) -> bool:
@@ -12,6 +15,12 @@ def only_moves_data(node: Node) -> bool:
 
 def computes(node: Node) -> bool:
     return not node.is_leaf and not only_moves_data(node)
+
+
+def widens(node: Node) -> bool:
+    """Whether it casts a float to a wider one, which changes no value."""
+    is_float_cast = node.op == "cast" and node.dtype in FLOATS and node.args[0].dtype in FORMATS
+    return is_float_cast and ITEMSIZE[node.dtype] > ITEMSIZE[node.args[0].dtype]
 
 
 def is_elementwise(node: Node) -> bool:
