@@ -28,6 +28,7 @@ _OWN_FILES = {
     "LVPRenderer": "lvp untyped-stores",
     "NAKRenderer": "nak",
     "X86Renderer": "x86 untyped-stores",
+    "OpenCLRenderer": "opencl",
     "WGSLRenderer": "wgsl",
 }
 # Where a renderer lacks an op or a dtype, tinygrad emulates it. These files have those faults.

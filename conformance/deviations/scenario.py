@@ -19,6 +19,7 @@ import numpy as np
 from ..graph.dtypes import FORMATS, INTEGERS, Array
 from ..graph.node import Node, evaluate, tensor, walk
 from ..numerics.expected import Expected
+from ..numerics.rounding import nearest
 from ..ops import op
 from ..ops.queries import is_derivative, is_elementwise, operand_dtype
 from ..oracle import Usual
@@ -60,15 +61,18 @@ class Scenario:
         self.preferences: dict[Choice, None] = {}  # choices that hold for the whole graph
         self.in_effect: dict[Rule, None] = {}
         self._operands = _Operands(rules)
-        self._being_replaced: list[
-            tuple[str, ...]
-        ] = []  # the kinds of op whose formula is under way
+        self._being_replaced: list[tuple[str, ...]] = []  # the ops whose formulas are under way
 
     def adjust(self, node: Node, args: Sequence[Expected], usual: Usual) -> Expected:
         """The oracle's hook."""
         x = self._expect(node, list(args), usual)
+        if node not in self._scope.roots:
+            return x
         # Whatever happened inside the graph, a result has been stored in its dtype.
-        return behaviours.wrapped(x, node.dtype) if node in self._scope.roots else x
+        if node.dtype in FORMATS and any(choice.name == "unrounded" for choice in self.taken):
+            low, high = (nearest(end, FORMATS[node.dtype]) for end in (x.low, x.high))
+            return x.widened_to(low).widened_to(high)
+        return behaviours.wrapped(x, node.dtype)
 
     @property
     def taken(self) -> list[Choice]:
