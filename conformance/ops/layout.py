@@ -104,10 +104,10 @@ _PAD_WIDTHS: Domain = {
     "random": lambda x, random: random.integers(0, 2, (len(x.shape), 2)).tolist(),
 }
 _PARTS: Domain = {"": [1, 4], "halves": [None], "with-empty": [0, 2], "nine": [1, 2] * 4}
-
+_SHIFTS: Domain = {"": 1, "backward": -2, "past-the-end": 41, "past-the-start": -41, "none": 0}
 
 _TRIANGLE: dict[str, Any] = {
-    "options": {"k": {"": 0, "above": 1, "below": -2, "beyond": 40}},
+    "options": {"k": {"": 0, "above": 1, "below": -2, "beyond": 40, "far-below": -40}},
     "crop": crops.triangle,
 }
 
@@ -188,7 +188,7 @@ LAYOUT = [
         "joined along a new axis",
         signatures.stack,
         move=lambda *xs, axis: np.stack(xs, axis),
-        options={"axis": AXIS, "others": {"": 2, "pair": 1}},
+        options={"axis": AXIS, "others": {"": 2, "pair": 1, "alone": 0}},
         samples=_stack_samples,
         crop=crops.stack,
         parts="concatenate",
@@ -208,7 +208,7 @@ LAYOUT = [
         "rotated along an axis",
         signatures.roll,
         move=np.roll,
-        options={"shift": {"": 1, "backward": -2, "past-the-end": 41, "none": 0}, "axis": AXIS},
+        options={"shift": _SHIFTS, "axis": AXIS},
         crop=crop_alike,
         parts="slice concatenate",
     ),

@@ -23,7 +23,8 @@ from .elementwise import overflows
 
 FloatRule = Callable[..., Expected]  # of (rows, model, **attributes other than axis and keepdims)
 
-_OPTIONS = {"keepdims": flag("keepdims"), "ddof": {"": 0, "ddof1": 1}, "eps": EPSILONS}
+_DDOF = {"": 0, "ddof1": 1, "ddof2": 2}  # a flag for "unbiased" cannot hold the last
+_OPTIONS = {"keepdims": flag("keepdims"), "ddof": _DDOF, "eps": EPSILONS}
 
 
 def reduced_axes(node: Node) -> tuple[int, ...]:
