@@ -42,6 +42,9 @@ def graphs_to_try(name, graphs, seconds):
     change. The other begins with the cheapest graph of each op in each family.
     """
     reaching = [reach for reach in graphs if reach.cases and name in reach.differed]
+    if not reaching and any(name in reach.differed for reach in graphs):
+        # It ran once, in the probe, and what it made then may serve any graph.
+        reaching = [reach for reach in graphs if reach.cases]
     by_op = _in_turns(sorted(reaching, key=_cost), lambda reach: op_of(reach.cases[0]))
     varied = _in_turns(by_op, lambda reach: reach.cases[0].id.partition("/")[0])
     both = zip(_unusual_first(name, reaching), varied, strict=True)
