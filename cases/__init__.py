@@ -20,7 +20,7 @@ from .kit.applied import usual_dtype
 _WRITTEN_OUT = {
     "sizes": "unary binary reduce matmul softmax layout conv index quantized",
     "constants": "binary",
-    "views": "unary binary reduce matmul",
+    "views": "unary binary reduce matmul layout",
     "weights": "layout",
     "attention": "attention",
     "view_chains": "layout",

@@ -1,4 +1,4 @@
-"""Operands that overlap in one buffer, and views of views."""
+"""Operands that overlap in one buffer, views of views, and views that hide a whole operand."""
 
 from collections.abc import Iterator
 
@@ -7,6 +7,8 @@ from conformance.dtypes import Shape
 from conformance.generator.builder import Builder
 from conformance.generator.values import exact, ordinary
 from conformance.generator.views import corner
+
+from ..kit.shorthand import part
 
 _ORDINARY = {"ordinary": ordinary}
 _OVERLAPPING: dict[str, tuple[str, Shape, Shape]] = {
@@ -39,3 +41,10 @@ def cases() -> Iterator[Case]:
     builder = Builder()
     output = op("sum", builder.view("offset", (3, 4, 5, 2)), axis=(2, 3), keepdims=True)
     yield from builder.cases("reduce/sum", "rank4-axes23-keepdims-offset", output, _ORDINARY)
+
+    # A kernel that drops the middle operand must still find the last.
+    for name, shape in (("stack", (3, 36)), ("concatenate", (3, 1, 36))):
+        builder = Builder()
+        joined = op(name, *(builder.new(shape) for _ in range(3)), axis=1)
+        output, form = part(joined, (0, 3), (0, 3, 2)), f"of-{name}-without-its-middle"
+        yield from builder.cases("layout/slice", form, output, {"exact": exact}, "quick")
