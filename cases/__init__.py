@@ -87,6 +87,7 @@ def _first_chain(record: Op, dtype: str) -> Iterable[Case]:
 def _other_chains(record: Op, dtype: str) -> Iterator[Case]:
     yield from itertools.islice(chains.cases(record, dtype, "standard"), 1, None)
     yield from chains.sibling_cases(record, dtype, "standard")
+    yield from chains.nested_cases(record, "standard")
 
 
 def _written_out(module: str, family: str) -> list[Case]:

@@ -21,12 +21,15 @@ from ..kit.shorthand import add, fused, multiply, part, standard_if, with_consta
 _Range = tuple[int, int]  # both ends included, and at most `_SIDE` values
 _SIDE = 8
 _ANY = [(-8, -3), (-4, 0), (-3, 4), (0, 5), (2, 4)]
+# A remainder's range is lost once it has been lowered to a division. That of a mask lasts.
+_MASKED = [(-8, -1), (-7, 0), (-3, 4), (0, 7)]
 _FACTORS = [(-4, -1), (-1, 2), (1, 4)]
+_DIVISIONS = ("floor_divide", "remainder", "fmod")
 _DIVISORS = [(-5, -2), (1, 4), (-4, -4), (4, 4)]
 _MASKS = [(-4, -1), (0, 5), (-1, -1), (6, 6)]
 _SECOND_RANGES = {
     **dict.fromkeys(("add", "subtract", "multiply", "maximum", "minimum"), _FACTORS),
-    **dict.fromkeys(("floor_divide", "remainder", "fmod"), _DIVISORS),
+    **dict.fromkeys(_DIVISIONS, _DIVISORS),
     **dict.fromkeys(("bitwise_and", "bitwise_or", "bitwise_xor"), _MASKS),
     **dict.fromkeys(("left_shift", "right_shift"), ((0, 3), (2, 2))),
 }
@@ -37,6 +40,7 @@ _NEAR_A_BYTE = [(-129, -122), (-128, -121), (120, 127), (121, 128), (-1, 6), (24
 def cases() -> Iterator[Case]:
     groups: dict[str, Callable[[Node, Node], Sequence[Node]]] = {
         **{name: partial(_results, name) for name in _SECOND_RANGES},
+        **{f"bitwise_and-{name}": partial(_results, name, masked=True) for name in _DIVISIONS},
         "cast": _through_a_byte,
         "max": _scaled_maxima,
     }
@@ -95,20 +99,21 @@ def _counting(step: int, random: Random, dtype: str, count: int) -> Array:
     return ((np.arange(count) // step) % _SIDE + random.pick(range(-40, 40))).astype(dtype)
 
 
-def _within(x: Node, ends: _Range) -> Node:
+def _within(x: Node, ends: _Range, masked: bool = False) -> Node:
     low, high = ends
     if low == high:
         return constant(low, x.dtype)
-    return with_constant("add", with_constant("remainder", x, high - low + 1), low)
+    name, limit = ("bitwise_and", high - low) if masked else ("remainder", high - low + 1)
+    return add(with_constant(name, x, limit), low)
 
 
-def _results(name: str, x: Node, y: Node) -> list[Node]:
+def _results(name: str, x: Node, y: Node, masked: bool = False) -> list[Node]:
     """Each is four times the op's result, plus two bits that say whether it is at an end."""
     results = []
-    for first, second in product(_ANY, _SECOND_RANGES[name]):
+    for first, second in product(_MASKED if masked else _ANY, _SECOND_RANGES[name]):
         values = (np.arange(low, high + 1) for low, high in (first, second))
         possible = getattr(np, name)(*np.meshgrid(*values))
-        z = op(name, _within(x, first), _within(y, second))
+        z = op(name, _within(x, first, masked), _within(y, second, masked))
         ends = (
             with_constant("less", z, possible.min() + 1),
             with_constant("greater", z, possible.max() - 1),

@@ -9,6 +9,7 @@ one value, such as ("a", "flipped") or ("reader", "reduction"). The data is exac
 keeps its values varied, so that a wrong one shows at the end.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -42,6 +43,8 @@ UNUSUAL_DATA = [
     Data(values.positive, wild=True),
     Data(values.sprinkled(values.exact, values.non_finite, 2), wild=True),
 ]
+# For a // (b // c) and a % (b % c), whose inner result must not be zero.
+_NEVER_DIVISIBLE = (values.whole(-99, 99), values.one_of(-13, 11, 13), values.whole(2, 5))
 # A cast in a chain keeps to these, which nearly every backend has.
 _COMMON_DTYPES = ("float32", "float16", "int32", "int8", "uint8", "bool")
 _ATTEMPTS = 16  # at one need. Three times as many follow, on unusual data.
@@ -227,3 +230,19 @@ def sibling_cases(record: Op, dtype: str, level: Level) -> Iterator[Case]:
                 program = growth.program([side_by_side(*both)])
                 yield program.case(f"fused/{record.name}/{dtype}/siblings", level)
                 return
+
+
+def nested_cases(record: Op, level: Level) -> Iterator[Case]:
+    """The op as its own second operand, as in a - (b - c), where the parentheses matter."""
+    if not isinstance(record, Elementwise) or record.arity != 2:
+        return
+    is_logical = class_of(record.name) == "comparison"
+    for dtype in ("bool",) if is_logical else ("float32", "int32"):
+        attempts = itertools.product(((None,) * 3, _NEVER_DIVISIBLE), (*DATA, *UNUSUAL_DATA))
+        for attempt, (operands, data) in enumerate(attempts):
+            growth = new_growth(data, Random(f"nested {record.name} {attempt}"), dtype)
+            with suppress(ValueError):
+                a, b, c = (growth.new((61,), each, dtype) for each in operands)
+                node = growth.checked(op(record.name, a, op(record.name, b, c)))
+                yield growth.program([node]).case(f"fused/{record.name}/{dtype}/nested", level)
+                break

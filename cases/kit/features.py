@@ -128,7 +128,12 @@ def device_cases(record: Op) -> Iterator[Case]:
         devices = 3 if level == "quick" else 2
         finish = _then(partial(split, devices=devices))
         yield from _cases(record, f"devices/axis{axis}-of-{devices}", level, finish, {axis: _SPLIT})
+    for view in KINDS if record.name in _EVERY_VARIATION else ():
+        row, finish = {"ab"[record.arity - 1]: view}, _then(partial(split, devices=2))
+        yield from _cases(record, f"devices/{view}-of-2", "standard", finish, {1: _SPLIT}, row)
     if level_of(record) == "quick":
+        finish = _then(partial(split, devices=4), partial(features.scheduled, seed=1))
+        yield from _cases(record, "devices/axis0-of-4-seed1", "standard", finish, {0: _SPLIT})
         finish = _then(partial(features.dynamic, length=_VARYING), partial(split, devices=2))
         for axis, varying in itertools.permutations(range(3), 2):
             name = f"devices/axis{axis}-of-2-dynamic{varying}"
