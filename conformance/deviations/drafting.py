@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING
+from os.path import commonprefix
 from typing import Any
 
 import tomli_w
 
 from ..graph.dtypes import FORMATS
-from ..ops import parts_of
+from ..ops import OPS, parts_of
 from ..support import globs
+from ..support.messages import TELLING_LENGTH, gist
 from .effect import MEASURABLE, Range
 from .habits import HABITS
 from .loading import FORMAT, Table
@@ -113,26 +115,35 @@ def _for_other_checks(failures: Sequence[Failure]) -> Iterator[Table]:
         if (check := each["check"]) != "value":
             # These messages give only the time limit, or shapes that differ from case to case.
             by_op = check in ("timeout", "shape")
-            groups[check, _op_in(case_id) if by_op else each["message"]].append((case_id, each))
-    for (check, message), group in groups.items():
-        if check in ("timeout", "shape") or not message:
+            key = _op_in(case_id) if by_op else gist(each["message"])
+            groups[check, key].append((case_id, each))
+    for (check, _), group in groups.items():
+        messages = [each["message"] for _, each in group]
+        if check in ("timeout", "shape") or not all(messages):
             yield {"check": check, "cases": _one_or_list(case for case, _ in group)}
         else:
+            # The start that they share also fits the numbers and dtypes of other cases.
+            start = commonprefix(messages)  # noqa: RUF071 (these are not paths)
+            message = start if len(start) >= TELLING_LENGTH else _one_or_list(messages)
             yield _entry({"check": check, "message": message}, _where_it_is_raised(check, group))
 
 
 def _where_it_is_raised(check: str, failures: Sequence[Failure]) -> list[Table]:
     """The message keeps such an entry narrow, so the selection can reach beyond these cases."""
-    if features := set.intersection(*(set(each["features"]) for _, each in failures)):
-        return [{"features": _one_or_list(features)}]
+    if all(features := [frozenset(each["features"]) for _, each in failures]):
+        needed = [common] if (common := frozenset.intersection(*features)) else features
+        return [{"features": _one_or_list(each)} for each in dict.fromkeys(needed)]
     # Shrinking has left a few ops, of which the last is taken for the cause.
     sites = [each["sites"][-1] for _, each in failures if 0 < len(each["sites"]) <= _FEW_OPS]
     ids = [case for case, each in failures if not any(site in sites for site in each["sites"])]
     forms = _selections(sites)
     if len(ops := {site["op"] for site in sites}) > _FEW_OPS:
-        forms = [{"dtypes": _one_or_list(site["dtype"] for site in sites)}]
+        # Most cases are in float32, so a failure there says nothing about the dtype.
+        dtypes = {site["dtype"] for site in sites}
+        forms = [{"ops": "*"} if "float32" in dtypes else {"dtypes": _one_or_list(dtypes)}]
     elif ops and check == "error":  # a crash's message is often no more than the signal
-        forms = [{"ops": _one_or_list(ops)}]
+        built = {name for name in OPS if ops & parts_of(name)}
+        forms = [{"ops": _one_or_list(ops | built if len(built) <= _FEW_OPS else ops)}]
     return [*forms, *([{"cases": _one_or_list(ids)}] if ids else [])]
 
 

@@ -127,6 +127,38 @@ def test_a_message_that_many_ops_raise_is_drafted_for_their_dtype():
     assert (entry["dtypes"], "ops" in entry) == ("float64", False)
 
 
+def drafted_errors(*failures):
+    measured = [measure(Finding("error", text), graph=Graph(node)) for text, node in failures]
+    return draft(("mine", "a/b/c/d", each) for each in measured)
+
+
+def test_messages_that_differ_in_a_dtype_or_in_their_call_share_an_entry(load_text):
+    def power(dtype):
+        return op("power", tensor(0, (2,), dtype), tensor(1, (2,), dtype))
+
+    text = drafted_errors(
+        ("error: cannot assign 'f32' to 'i32'", power("int32")),
+        ("error: cannot assign 'f32' to 'atomic<u32>'", power("uint8")),
+        ("error: cannot assign 'f32' to 'i32' (on call 2 of 3, n = 5)", power("int64")),
+    )
+    loaded, unseen = load_text(with_reasons(text)), Graph(power("uint32"))
+    assert len(loaded) == 1
+    assert excuse(Finding("error", "error: cannot assign 'f32' to 'u32'"), "", loaded, unseen)
+    assert not excuse(Finding("error", "error: cannot call 'f32'"), "", loaded, unseen)
+
+
+def test_an_error_is_drafted_for_the_ops_and_dtypes_that_other_cases_will_have():
+    x, n = tensor(0, (2,), "float32"), tensor(0, (2,), "int64")
+    text = drafted_errors(
+        *(("the grid is too long to launch", op(name, x)) for name in ("abs", "sin", "exp", "sum")),
+        ("the literal does not fit its type", op("floor_divide", n, n)),
+    )
+    assert [entry["ops"] for entry in tomllib.loads(text)["deviation"]] == [
+        "*",
+        ["floor_divide", "fmod", "remainder"],
+    ]
+
+
 def test_failures_are_drafted_by_cause(load_text, judged):
     def unary(name, dtype, x, answer):
         return judged(op(name, tensor(0, (len(x),), dtype)), [x], answer)
