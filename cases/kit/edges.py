@@ -75,6 +75,10 @@ def repeated_cases(record: Op) -> Iterator[Case]:
         for dtype in (each for each in ("float32", "int32", "bool") if each in record.dtypes):
             each = applied(record, dtype, usual_shape(record), row)
             yield from each.cases("along-a-broadcast", "standard", count=2)
+            if each.node.dtype == "bool":  # the formula must give a bool too
+                choices = (each.builder.new(each.node.shape, values.exact, "int32") for _ in "ab")
+                read = each._replace(output=op("where", each.node, *choices))
+                yield from read.cases("along-a-broadcast-then-selection", "standard", count=1)
 
 
 def constant_cases(record: Op, level: Level) -> Iterator[Case]:
