@@ -5,6 +5,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from conformance import Unavailable
+
 
 class Driver(NamedTuple):
     model: str  # of the device
@@ -42,6 +44,11 @@ def _webgpu(device: Any) -> Driver:
 
     info = webgpu.WGPUAdapterInfo()
     webgpu.wgpuDeviceGetAdapterInfo(device.device_res, info)
+    if info.backendType == webgpu.WGPUBackendType_Null:
+        raise Unavailable(
+            "Dawn found no driver and opened its Null backend, which computes nothing",
+            "on Linux, install a Vulkan driver; Debian's mesa-vulkan-drivers needs no GPU",
+        )
     model, version = (
         ctypes.string_at(text.data, text.length).decode()
         for text in (info.device, info.description)

@@ -67,6 +67,14 @@ def test_opencl_and_webgpu_give_versions_that_a_deviation_can_pin(project, name,
     assert re.match(r"OpenCL \d|Dawn \(", record["compiler"])
 
 
+def test_webgpu_with_no_driver_is_unavailable(project, monkeypatch):
+    pytest.importorskip("pydawn")
+    monkeypatch.setenv("VK_DRIVER_FILES", "/dev/null")
+    (record,) = probe(project, "tinygrad:WEBGPU").values()
+    assert not record["available"]
+    assert "found no driver" in record["reason"]
+
+
 def test_amd_takes_the_gpu_that_is_asked_for(tmp_path):
     (tmp_path / "dev/dri").mkdir(parents=True)
     (tmp_path / "dev/kfd").touch()
