@@ -194,6 +194,7 @@ _CONVOLUTIONS: dict[str, tuple[Level, Shape, Shape, dict[str, Any]]] = {
     "mobile": ("standard", (1, 32, 28, 28), (32, 1, 3, 3), {"padding": 1, "groups": 32}),
     "whole-image": ("standard", (3, 5, 4, 6), (1, 5, 4, 6), {}),
     "wide-padding": ("standard", (1, 2, 2, 3), (3, 2, 3, 2), {"padding": 4}),
+    "many-filters": ("standard", (1, 2, 2, 2), (65_537, 2, 1, 1), {}),
     "patches": ("full", (2, 3, 64, 64), (96, 3, 16, 16), {"stride": 16}),
     "audio": ("full", (1, 2, 70_001), (3, 2, 10), {"stride": 5}),
     "deep": ("full", (1, 256, 7, 7), (256, 256, 3, 3), {"padding": 1}),
@@ -206,6 +207,8 @@ def _layers() -> Iterator[Case]:
     for dtype in ("float16", "bfloat16"):  # enough terms to show a 16-bit accumulator
         each = _applied("conv", dtype, (1, 64, 6, 6), (16, 64, 3, 3), padding=1)
         yield from each.cases("many-channels", "standard", count=2)
+        each = _applied("avg_pool", dtype, (1, 2, 48, 48), window=48)
+        yield from each.cases("48x48", "standard", count=2)
     each = _applied("conv_transpose", "float32", (2, 16, 8, 8), (16, 8, 4, 4), stride=2)
     yield from each.cases("upsample", "standard", count=2)
     for name in ("max_pool", "avg_pool"):
@@ -238,6 +241,7 @@ def _indexing() -> Iterator[Case]:
     for name in ("scatter_add", "scatter_max"):
         each = _applied(name, "float32", (17,), (5_000,), (5_000,))
         yield from each.cases("histogram", standard_if(name == "scatter_add"))
-    for name in ("sort", "argsort", "topk", "argtopk"):
-        attrs = {"k": 512} if "topk" in name else {}
-        yield from _applied(name, "float32", (2, 1_025), **attrs).cases("long", "full")
+    # Some backends compile a kernel for each pass, and find the indices by comparing every pair.
+    for name, length in {"sort": 32_769, "topk": 4_099, "argsort": 1_025, "argtopk": 1_025}.items():
+        each = _applied(name, "float32", (2, length), **({"k": 512} if "topk" in name else {}))
+        yield from each.cases("long", "standard", count=2)

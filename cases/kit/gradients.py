@@ -9,6 +9,7 @@ from conformance import Case, Graph, Level, Node, Random, constant, op
 from conformance.dtypes import FLOATS, FORMATS, Array, Shape
 from conformance.generator import floats, roles
 from conformance.generator.builder import Builder, Classes, per_operand, shape_name, words
+from conformance.generator.classes import class_of
 from conformance.generator.covering import Row, covering
 from conformance.generator.growth import Growth
 from conformance.generator.values import (
@@ -22,8 +23,8 @@ from conformance.generator.values import (
 )
 from conformance.ops import Elementwise, Op, Reduction
 
-from . import inputs
-from .applied import applied, first, form_of, usual_dtype, usual_options, usual_shape
+from . import inputs, lengths
+from .applied import Applied, applied, first, form_of, usual_dtype, usual_options, usual_shape
 from .chains import DATA
 from .edges import edge_shapes
 from .features import level_of
@@ -31,6 +32,10 @@ from .shorthand import standard_if
 
 _LENGTH = 512
 _ATTEMPTS = 12
+# The classes of op for whose gradients libraries write kernels, and choose among them by size.
+_WITH_OWN_KERNELS = ("row", "product", "window", "index")
+# On a long row these overflow, or take some backends time that grows with its square.
+_ONLY_SHORT = ("sort", "topk", "cumprod", "cummax")
 
 
 class _Gradient(NamedTuple):
@@ -40,17 +45,21 @@ class _Gradient(NamedTuple):
 
 
 def _gradient(record: Op, dtype: str, row: Row) -> _Gradient:
-    """By the float input that `row["by"]` names. Raises ValueError."""
     shapes = {**record.shapes, "": (_LENGTH,)} if isinstance(record, Elementwise) else record.shapes
-    _, builder, y, _ = applied(record, dtype, shapes[row["x_shape"]], row)
+    return _gradient_of(applied(record, dtype, shapes[row["x_shape"]], row), row["by"])
+
+
+def _gradient_of(forward: Applied, by: str) -> _Gradient:
+    """By the float input that is so named. Raises ValueError."""
+    _, builder, y, _ = forward
     if not all(node.size for node in (y, *y.args[:2])):
         raise ValueError("the empty ones are among the edges")
     operands = {f"by_{x}": x for x in Graph(y).inputs if x.dtype in FLOATS}
-    if row["by"] not in operands or y.dtype not in FLOATS:
+    if by not in operands or y.dtype not in FLOATS:
         raise ValueError("there is no such float operand")
     # No cotangent is zero, which would hide the derivative.
     cotangent = builder.new(y.shape, exact, y.dtype)
-    return _Gradient(builder, y, op("gradient", y, operands[row["by"]], cotangent))
+    return _Gradient(builder, y, op("gradient", y, operands[by], cotangent))
 
 
 def _operands(record: Op) -> list[str]:
@@ -94,6 +103,8 @@ def cases(record: Op) -> Iterator[Case]:
             seen.add(each.output)
             yield from _cases(record, row, each, standard_if(level_of(record) != "full"), 1)
     yield from _at_edges(record, dtype)
+    if class_of(record.name) in _WITH_OWN_KERNELS and record.name not in _ONLY_SHORT:
+        yield from _long(record, dtype)
 
 
 def other_dtypes(record: Op) -> Iterator[Case]:
@@ -109,6 +120,17 @@ def other_dtypes(record: Op) -> Iterator[Case]:
 
 def _usual_row(record: Op, by: str) -> Row:
     return {"x_shape": "", **usual_options(record), "by": by}
+
+
+def _long(record: Op, dtype: str) -> Iterator[Case]:
+    """Long rows, and a long batch, over which the gradient of a weight has to add up."""
+    for axis, operands in ((-1, _operands(record)), (0, _operands(record)[::-1])):
+        for by in operands:
+            with suppress(ValueError):
+                if forward := lengths.longest(record, dtype, axis, limit=5_000):
+                    row = {"x_shape": lengths.form_of(forward), "by": by}
+                    yield from _cases(record, row, _gradient_of(forward, by), "standard", 1)
+                break
 
 
 def _at_edges(record: Op, dtype: str) -> Iterator[Case]:

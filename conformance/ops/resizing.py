@@ -58,8 +58,9 @@ def _weight_errors(node: Node, x: Array) -> Array:
 
 
 # With other ratios, a coordinate may fall on a boundary, and a float one on either side of it.
+# Along a long axis, only a ratio of two keeps the coordinates exact in float32.
 _SIZES: Domain = {
-    "": lambda x, _: [2 ** n.bit_length() if n % 2 else 2 * n for n in x.shape[2:]],
+    "": lambda x, _: [2 ** n.bit_length() if n % 2 and n < 1_024 else 2 * n for n in x.shape[2:]],
     "down": lambda x, _: [2 ** (n // 2).bit_length() if n % 2 else n // 2 for n in x.shape[2:]],
     "double": lambda x, _: [2 * n for n in x.shape[2:]],
     "unit": lambda x, _: [1, *(5 if n == 1 else n for n in x.shape[3:])],

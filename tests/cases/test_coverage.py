@@ -92,6 +92,7 @@ def test_standard_has_every_op_in_every_circumstance():
         "roles": [gap for gap in missing_roles(standard) if gap not in TIED],
         "readers": list(missing_readers(standard)),
         "edges": list(missing_edges(standard)),
+        "lengths": list(missing_lengths(standard)),
         "options": list(missing_option_pairs(standard)),
         "features": list(missing_features(standard)),
     }
@@ -141,6 +142,19 @@ def missing_edges(coverage):
             sizes = {node.size if node.shape else "rank 0" for node in gradients}
             if 0 not in sizes or (isinstance(record, Elementwise) and "rank 0" not in sizes):
                 yield name, "gradient"
+
+
+def missing_lengths(coverage):
+    """Every op that treats its axes apart meets a long one, and each class's gradient does."""
+    for name, record in RECORDS.items():
+        shapes = [(node.args or [node])[0].shape for node in coverage.nodes[name]]
+        least = 2**10 if name == "matmul_wide" else 2**16
+        if not isinstance(record, Elementwise) and max(itertools.chain(*shapes)) < least:
+            yield name
+    for kind in ("row", "product", "window", "index"):
+        nodes = (node for name in TYPICAL[kind].split() for node in coverage.gradients[name])
+        if max(node.size for node in nodes) < 2**12:
+            yield f"gradient of {kind}"
 
 
 def missing_option_pairs(coverage):

@@ -169,3 +169,56 @@ def running_maximum_starts_at_zero(q, k, v, *mask, causal, scale):
     k = np.repeat(k, q.shape[1] // k.shape[1], axis=1)
     weights = np.exp(np.minimum(q @ k.swapaxes(-1, -2) * np.float32(scale), 0))
     return np.where(weights.sum(-1, keepdims=True) == 0, np.float32(np.nan), right)
+
+
+# An axis longer than a 16-bit count
+
+
+@replaces("sort", "float32")
+def sort_counts_in_a_signed_short(x, axis, descending):
+    halves = np.split(x, [2**15], axis)
+    return np.concatenate(
+        [TABLE["sort"](h, axis=axis, descending=descending) for h in halves], axis
+    )
+
+
+@replaces("max_pool", "float32")
+def pool_has_a_grid_of_65535_images(x, **attrs):
+    return TABLE["max_pool"](x[np.arange(len(x)) % 65_535], **attrs)
+
+
+# A pattern that is matched carelessly
+
+
+def operands_of(node, name):
+    return node.args if node and node.op == name else (None, None)
+
+
+@blames("exp", "sum", "max", "divide")
+@rewrites
+def written_out_softmax_is_taken_along_the_last_axis(node):
+    weights, total = operands_of(node, "divide")
+    x, peak = operands_of(operands_of(weights, "exp")[0], "subtract")
+    if operands_of(total, "sum")[0] == weights and x and operands_of(peak, "max")[0] == x:
+        return op("softmax", x, axis=-1)
+    return None
+
+
+@blames("matmul", "add", "multiply")
+@rewrites
+def scale_after_a_bias_reaches_only_the_product(node):
+    biased, scale = operands_of(node, "multiply")
+    product, bias = operands_of(biased, "add")
+    if operands_of(product, "matmul")[0] and scale.op == "constant":
+        return op("add", op("multiply", product, scale), bias)
+    return None
+
+
+@blames("matmul", "transpose")
+@rewrites
+def any_transpose_before_a_matmul_swaps_its_axes(node):
+    a, b = operands_of(node, "matmul")
+    x = operands_of(a, "transpose")[0]
+    if x and len(x.shape) == 2 and x.shape[0] == x.shape[1]:
+        return op("matmul", op("transpose", x), b)
+    return None
