@@ -28,6 +28,8 @@ class JaxBackend:
         # By default GPUs and TPUs round the operands of a float32 product to 11 bits or fewer.
         precision = "tensorfloat32" if profile and profile.allows_tf32 else "highest"
         self._settings = {"jax_enable_x64": True, "jax_default_matmul_precision": precision}
+        # Otherwise the listing of the generated code begins with a table of Python's stack frames.
+        self._settings["jax_traceback_in_locations_limit"] = 0
         self._settings |= {k: v for k, v in values.items() if k.startswith("jax_")}
 
     def probe(self) -> Capabilities:

@@ -191,3 +191,10 @@ def test_a_dtype_that_the_device_cannot_allocate_is_not_claimed(monkeypatch):
     dtypes = started("torch", TorchBackend())[1].dtypes
     assert "float32" in dtypes
     assert "float64" not in dtypes
+
+
+def test_the_listing_of_jax_names_no_python_file():
+    backend, _ = started("jax", JaxBackend())
+    listing = backend.compile(Graph(op("exp", tensor(0, (4,), "float32")))).listings["HLO"]
+    assert "exponential(" in listing
+    assert ".py" not in listing
