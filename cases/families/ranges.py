@@ -6,7 +6,7 @@ mistakes a sign, it picks the wrong division. The data holds every pair of value
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 
@@ -33,6 +33,7 @@ _SECOND_RANGES = {
     **dict.fromkeys(("bitwise_and", "bitwise_or", "bitwise_xor"), _MASKS),
     **dict.fromkeys(("left_shift", "right_shift"), ((0, 3), (2, 2))),
 }
+_UNARY = {name: getattr(np, name) for name in ("abs", "negative", "sign", "square", "bitwise_not")}
 # Each reaches a limit of int8 or uint8, or goes one past it.
 _NEAR_A_BYTE = [(-129, -122), (-128, -121), (120, 127), (121, 128), (-1, 6), (248, 255), (249, 256)]
 
@@ -41,6 +42,8 @@ def cases() -> Iterator[Case]:
     groups: dict[str, Callable[[Node, Node], Sequence[Node]]] = {
         **{name: partial(_results, name) for name in _SECOND_RANGES},
         **{f"bitwise_and-{name}": partial(_results, name, masked=True) for name in _DIVISIONS},
+        "unary": _unary_results,
+        "where": _selections,
         "cast": _through_a_byte,
         "max": _scaled_maxima,
     }
@@ -108,20 +111,40 @@ def _within(x: Node, ends: _Range, masked: bool = False) -> Node:
 
 
 def _results(name: str, x: Node, y: Node, masked: bool = False) -> list[Node]:
-    """Each is four times the op's result, plus two bits that say whether it is at an end."""
     results = []
     for first, second in product(_MASKED if masked else _ANY, _SECOND_RANGES[name]):
         values = (np.arange(low, high + 1) for low, high in (first, second))
         possible = getattr(np, name)(*np.meshgrid(*values))
         z = op(name, _within(x, first, masked), _within(y, second, masked))
-        ends = (
-            with_constant("less", z, possible.min() + 1),
-            with_constant("greater", z, possible.max() - 1),
-        )
-        for at_end in ends:
-            z = op("add", with_constant("multiply", z, 2), op("cast", at_end, dtype=z.dtype))
-        results.append(z)
+        results.append(_flagged(z, possible))
     return results
+
+
+def _unary_results(x: Node, y: Node) -> list[Node]:
+    return [
+        add(_flagged(op(name, _within(x, ends)), function(np.arange(ends[0], ends[1] + 1))), y)
+        for (name, function), ends in product(_UNARY.items(), _ANY)
+    ]
+
+
+def _selections(x: Node, y: Node) -> list[Node]:
+    """Each end of the result's range comes from either branch in turn."""
+    is_odd = with_constant("equal", with_constant("bitwise_and", y, 1), 1)
+    return [
+        _flagged(op("where", is_odd, *(_within(x, ends) for ends in pair)), np.array(pair))
+        for pair in permutations(_ANY[1:], 2)
+    ]
+
+
+def _flagged(z: Node, possible: Array) -> Node:
+    """Four times `z`, plus two bits that say whether it is at an end of its range."""
+    ends = (
+        with_constant("less", z, possible.min() + 1),
+        with_constant("greater", z, possible.max() - 1),
+    )
+    for at_end in ends:
+        z = op("add", with_constant("multiply", z, 2), op("cast", at_end, dtype=z.dtype))
+    return z
 
 
 def _through_a_byte(x: Node, y: Node) -> list[Node]:
