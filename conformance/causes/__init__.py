@@ -14,6 +14,7 @@ Terms
 A failure goes to the first of these that fits: its habit; a feature that shrinking could not drop;
 a message or a trait with which many ops fail; its lone op, or a part that fails likewise; a cause
 that the graph contains, if it was not shrunk; the op that most such combinations have in common.
+Several causes are then joined if one word of the generated code, or one integer dtype, marks them.
 
 An example. sqrt is wrong for large float32 values. Three of its own cases fail, as do
 `sum(sqrt(abs(a)))`, which shrinks to `sqrt(a)`, and two cases of asinh on large values:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from ..graph.dtypes import INTEGERS
 from ..ops import parts_of
 from .rows import Evidence
 
@@ -15,10 +16,11 @@ K = TypeVar("K", bound=Hashable)
 _OPS_WITH_ONE_MESSAGE = 4
 _OPS_WITH_WRONG_VALUES = 8
 _OPS_WITH_ONE_WORD = 3
+_GROUPS_WITH_ONE_DTYPE = 3
 GRADIENTS = "gradients"  # each op has a derivative of its own, so this feature is no one cause
 
 
-@dataclass
+@dataclass(eq=False)
 class Group:
     """Failures that one fault probably explains."""
 
@@ -27,9 +29,7 @@ class Group:
     title: str = ""  # that names such a fault
     trait: str = ""  # that its cases have in common
     relatives: list[Evidence] = field(default_factory=list)  # of ops that are often built from it
-    users: list[Evidence] = field(
-        default_factory=list
-    )  # chains that contain it, but were not shrunk
+    users: list[Evidence] = field(default_factory=list)  # unshrunk chains that contain it
 
 
 def groups_of(failures: Sequence[Evidence], attempted: Sequence[Evidence]) -> list[Group]:
@@ -40,12 +40,12 @@ def groups_of(failures: Sequence[Evidence], attempted: Sequence[Evidence]) -> li
         groups += step(left, attempted)
         taken = {each for group in groups for each in (*group.own, *group.relatives)}
         left = [each for each in left if each not in taken]
-    groups = _joined_by_code(groups, attempted)
     chains: list[Evidence] = []
     for chain in left:
         hosts = [] if chain.was_shrunk else [g for g in groups if _may_explain(g, chain)]
         (max(hosts, key=lambda g: len(g.own)).users if hosts else chains).append(chain)
-    return [*groups, *_combinations(chains, attempted)]
+    groups += _combinations(chains, attempted)
+    return _joined_by_dtype(_joined_by_code(groups, attempted), attempted)
 
 
 def _by(
@@ -184,9 +184,34 @@ def _joined_by_code(groups: list[Group], attempted: Sequence[Evidence]) -> list[
     if not scores:
         return groups
     word = max(scores, key=scores.__getitem__)
-    rows = [each for group in marked[word] for each in (*group.own, *group.relatives)]
-    others = [group for group in groups if not any(group is each for each in marked[word])]
-    return [Group(rows, trait=f"`{word}` in the generated code"), *others]
+    return _joined(groups, marked[word], f"`{word}` in the generated code")
+
+
+def _joined_by_dtype(groups: list[Group], attempted: Sequence[Evidence]) -> list[Group]:
+    """Join the groups of many ops that fail in one integer dtype and are right in the others.
+
+    A load that loses the sign, say, breaks comparisons, divisions and casts, but no sum. Floats are
+    left out, since each of their functions has an approximation of its own.
+    """
+    tried_in = _by(attempted, lambda each: each.ops)
+    for dtype in INTEGERS:
+        confined = [
+            group
+            for group in groups
+            if {each.dtype for each in (*group.own, *group.relatives)} == {dtype}
+            and any(each.dtype != dtype for each in tried_in.get(group.op, ()))
+        ]
+        ops = {each.ops[-1] for group in confined for each in (*group.own, *group.relatives)}
+        if len(confined) >= _GROUPS_WITH_ONE_DTYPE and len(ops) >= _OPS_WITH_WRONG_VALUES:
+            groups = _joined(groups, confined)
+    return groups
+
+
+def _joined(groups: list[Group], chosen: list[Group], trait: str = "") -> list[Group]:
+    """The groups, with the chosen ones made into one."""
+    own = [each for group in chosen for each in (*group.own, *group.relatives)]
+    users = [each for group in chosen for each in group.users]
+    return [Group(own, trait=trait, users=users), *(g for g in groups if g not in chosen)]
 
 
 def _may_explain(group: Group, chain: Evidence) -> bool:

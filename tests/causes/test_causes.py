@@ -122,6 +122,27 @@ def test_a_word_of_the_generated_code_joins_the_ops_that_it_marks():
     assert "with `workgroup` in the generated code" in cause.headline
 
 
+def test_a_word_of_the_generated_code_joins_a_shrunk_chain_too():
+    def shares(entry):
+        return entry.op in ("sum", "argmax", "any", "prod") or entry.ops == ("add", "multiply")
+
+    def shrunk(entry):
+        return {"smallest": {"ops": list(entry.ops), "dtype": entry.dtype}}
+
+    (cause,) = causes(shares, facts=shrunk, code=lambda e: "var<workgroup>" * shares(e))
+    assert "fused/chain/int32/4" in [row["case"] for row in cause.rows]
+
+
+@pytest.mark.parametrize(("dtype", "is_one"), [("int32", True), ("float16", False)])
+def test_many_ops_that_fail_in_one_integer_dtype_are_one_cause(dtype, is_one):
+    signed = ("less", "floor_divide", "cast")
+    found = causes(
+        lambda e: e.dtype == dtype and e.variant == "ordinary" and any(map(e.uses, signed))
+    )
+    assert (len(found) == 1) == is_one
+    assert f"on {dtype}: wrong values" in found[0].headline
+
+
 @pytest.mark.parametrize("op", ["transpose", "slice", "flip"])
 def test_a_broken_view_takes_the_blame(op):
     assert [cause.op for cause in causes(lambda entry: op in entry.ops)] == [op]
