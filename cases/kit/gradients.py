@@ -77,7 +77,7 @@ def _cases(
 
 
 def cases(record: Op) -> Iterator[Case]:
-    """The usual options by every operand, then each other option once, then the edges."""
+    """The usual options by every operand, then each other option once."""
     dtype, seen = usual_dtype(record), set[Node]()
     first_level: Level = "standard" if level_of(record) == "full" else "quick"
     for by in _operands(record):
@@ -102,6 +102,11 @@ def cases(record: Op) -> Iterator[Case]:
         if each.output not in seen:
             seen.add(each.output)
             yield from _cases(record, row, each, standard_if(level_of(record) != "full"), 1)
+
+
+def at_extreme_sizes(record: Op) -> Iterator[Case]:
+    """These are slow to derive, so they are a group apart, which `quick` does not build."""
+    dtype = usual_dtype(record)
     yield from _at_edges(record, dtype)
     if class_of(record.name) in _WITH_OWN_KERNELS and record.name not in _ONLY_SHORT:
         yield from _long(record, dtype)
