@@ -174,7 +174,7 @@ def test_a_case_opens_at_its_top_and_leaves_no_step_in_the_history(page, varied,
         assert dialog.evaluate("dialog => (dialog.scrollTop = 100, dialog.scrollTop)") > 0
         page.keyboard.press("Escape")
         expect(page).to_have_url(varied)
-    page.evaluate("history.back()")
+    page.evaluate("setTimeout(() => history.back(), 50)")  # once `evaluate` has returned
     expect(page).to_have_url(report)
 
 

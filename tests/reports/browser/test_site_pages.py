@@ -30,7 +30,7 @@ def test_history_leads_to_a_regression_and_to_the_run_before(page, site):
     page.goto(f"{site}/platforms/desk/history.html")
     page.get_by_role("link", name=NEGATIVE).click()
     expect(page.locator(".diagnosis h3")).to_contain_text("fail on numpy")
-    page.evaluate("history.back()")
+    page.evaluate("setTimeout(() => history.back(), 50)")  # once `evaluate` has returned
     page.locator(".trend a").first.click()
     expect(page.locator("main > .notice")).to_have_text("This platform has a newer run.")
     page.get_by_role("link", name="All platforms").click()
