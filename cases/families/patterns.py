@@ -12,6 +12,7 @@ from conformance import Case, Graph, Level, Node, constant, op
 from conformance.generator.builder import Builder, words
 from conformance.generator.values import exact, ordinary, within
 
+from ..kit.applied import EPILOGUES
 from ..kit.chains import side_by_side
 from ..kit.shorthand import add, fused, multiply, subtract, with_constant
 
@@ -119,10 +120,10 @@ def _layers() -> Iterator[Case]:
 
 # What a matmul's or a convolution's kernel can do to its result. The order matters.
 _STEPS: dict[str, Callable[[Builder, Node], Node]] = {
-    "bias": lambda new, x: add(x, new.known((x.shape[1], *(1 for _ in x.shape[2:])))),
+    "bias": EPILOGUES["plus-table"],
     "scale": lambda _, x: multiply(x, -2),
-    "residual": lambda new, x: add(x, new.new(x.shape)),
-    "relu": lambda _, x: op("relu", x),
+    "residual": EPILOGUES["plus-tensor"],
+    "relu": EPILOGUES["relu"],
 }
 _PRODUCTS = {"matmul": ((5, 12), (12, 16)), "conv": ((1, 16, 5, 6), (16, 16, 3, 3))}
 

@@ -130,11 +130,12 @@ def _usual_row(record: Op, by: str) -> Row:
 def _long(record: Op, dtype: str) -> Iterator[Case]:
     """Long rows, and a long batch, over which the gradient of a weight has to add up."""
     for axis, operands in ((-1, _operands(record)), (0, _operands(record)[::-1])):
-        for by in operands:
+        if not (forward := lengths.longest(record, dtype, axis, limit=5_000)):
+            continue
+        for by in operands:  # the first that is a float
             with suppress(ValueError):
-                if forward := lengths.longest(record, dtype, axis, limit=5_000):
-                    row = {"x_shape": lengths.form_of(forward), "by": by}
-                    yield from _cases(record, row, _gradient_of(forward, by), "standard", 1)
+                row = {"x_shape": lengths.form_of(forward), "by": by}
+                yield from _cases(record, row, _gradient_of(forward, by), "standard", 1)
                 break
 
 

@@ -31,6 +31,10 @@ class Group:
     relatives: list[Evidence] = field(default_factory=list)  # of ops that are often built from it
     users: list[Evidence] = field(default_factory=list)  # unshrunk chains that contain it
 
+    @property
+    def members(self) -> list[Evidence]:
+        return [*self.own, *self.relatives]
+
 
 def groups_of(failures: Sequence[Evidence], attempted: Sequence[Evidence]) -> list[Group]:
     """Every failure in one group. They are all of one kind, and among all that were attempted."""
@@ -38,7 +42,7 @@ def groups_of(failures: Sequence[Evidence], attempted: Sequence[Evidence]) -> li
     left = list(failures)
     for step in (_habits, _features, _across_ops, _lone_ops):
         groups += step(left, attempted)
-        taken = {each for group in groups for each in (*group.own, *group.relatives)}
+        taken = {each for group in groups for each in group.members}
         left = [each for each in left if each not in taken]
     chains: list[Evidence] = []
     for chain in left:
@@ -193,15 +197,17 @@ def _joined_by_dtype(groups: list[Group], attempted: Sequence[Evidence]) -> list
     A load that loses the sign, say, breaks comparisons, divisions and casts, but no sum. Floats are
     left out, since each of their functions has an approximation of its own.
     """
+    if len(groups) < _GROUPS_WITH_ONE_DTYPE:
+        return groups
     tried_in = _by(attempted, lambda each: each.ops)
     for dtype in INTEGERS:
         confined = [
             group
             for group in groups
-            if {each.dtype for each in (*group.own, *group.relatives)} == {dtype}
+            if {each.dtype for each in group.members} == {dtype}
             and any(each.dtype != dtype for each in tried_in.get(group.op, ()))
         ]
-        ops = {each.ops[-1] for group in confined for each in (*group.own, *group.relatives)}
+        ops = {each.ops[-1] for group in confined for each in group.members}
         if len(confined) >= _GROUPS_WITH_ONE_DTYPE and len(ops) >= _OPS_WITH_WRONG_VALUES:
             groups = _joined(groups, confined)
     return groups
@@ -209,7 +215,7 @@ def _joined_by_dtype(groups: list[Group], attempted: Sequence[Evidence]) -> list
 
 def _joined(groups: list[Group], chosen: list[Group], trait: str = "") -> list[Group]:
     """The groups, with the chosen ones made into one."""
-    own = [each for group in chosen for each in (*group.own, *group.relatives)]
+    own = [each for group in chosen for each in group.members]
     users = [each for group in chosen for each in group.users]
     return [Group(own, trait=trait, users=users), *(g for g in groups if g not in chosen)]
 
