@@ -25,7 +25,8 @@ _WRITTEN_OUT = {
     "attention": "attention",
     "view_chains": "layout",
     **dict.fromkeys(("rewrites", "loops", "identities", "masks"), "fused"),
-    **dict.fromkeys(("integer_chains", "ranges", "patterns", "no_ops"), "fused"),
+    **dict.fromkeys(("integer_chains", "ranges", "patterns", "no_ops", "float8"), "fused"),
+    "many": "fused layout state",
     **{name: name for name in ("gradient", "model", "state", "replay", "dynamic", "devices")},
     "schedule": "schedule",
     "sequences": "state",
@@ -45,11 +46,11 @@ def cases() -> Iterator[CaseGroup]:
 
 def _derived(record: Op) -> Iterator[CaseGroup]:
     def group(
-        family: str, level: Level, build: Callable[..., Iterable[Case]], *more: object
+        family: str, level: Level, derive: Callable[..., Iterable[Case]], *more: str
     ) -> CaseGroup:
         # A cast's ids are named for its target.
         prefix = family if family == "cast" else f"{family}/{record.name}"
-        return CaseGroup(prefix, level, partial(build, record, *more))
+        return CaseGroup(prefix, level, partial(cached.cases, record, derive, *more))
 
     family, dtype = record.family, usual_dtype(record)
     if record.name in ("cast", "bitcast"):
@@ -65,10 +66,11 @@ def _derived(record: Op) -> Iterator[CaseGroup]:
     yield group(family, "full", options.full_cases)
     yield group(family, "full", edges.constant_cases, "full")
 
-    yield group("fused", "quick", cached.cases, _first_chain, dtype)
-    yield group("fused", "standard", cached.cases, _other_chains, dtype)
+    yield group("fused", "quick", _first_chain, dtype)
+    yield group("fused", "standard", _other_chains, dtype)
+    yield group("fused", "standard", edges.read_when_empty)
     for other in (each for each in ("int32", "float16") if each in record.dtypes and each != dtype):
-        yield group("fused", "full", cached.cases, chains.cases, other, "full")
+        yield group("fused", "full", chains.cases, other, "full")
 
     if record.differentiable and operand_names(record):
         yield group("gradient", "smoke" if record.name == "tanh" else "quick", gradients.cases)

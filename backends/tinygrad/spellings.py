@@ -109,8 +109,16 @@ def _slice(node: Node) -> list[str]:
 
 def _pad(node: Node) -> list[str]:
     flat = tuple(width for pair in node.attrs["pad_width"][::-1] for width in pair)  # as in PyTorch
-    as_flat = [f"{{0}}.pad({flat}, value={{value}})"] if flat and _is_static(node) else []
-    return ["{0}.pad({pad_width}, value={value})", *as_flat]
+    options = ["{0}.pad({pad_width}, value={value})"]
+    if flat and _is_static(node):
+        options.append(f"{{0}}.pad({flat}, value={{value}})")
+    if flat and node.args[0].size and not any(each.sizes or each.feature for each in walk([node])):
+        spans = zip(node.attrs["pad_width"], node.args[0].shape, strict=True)
+        middle = tuple(slice(before, before + length) for (before, _), length in spans)
+        options.append(
+            f"written(Tensor.full({{shape}}, {{value}}, dtype={{dtype}}), {middle}, {{0}})"
+        )
+    return options
 
 
 def _index(node: Node) -> str:

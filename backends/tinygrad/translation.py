@@ -20,10 +20,19 @@ from .sharding import PLACEMENT_OPS, sharded_inputs
 FILE_NAME = "<translated graph>"  # in tracebacks
 
 _IMPORTS = "from tinygrad import Tensor, dtypes, nn\n"
-_FUNCTION = """import tinygrad
+# What a program needs if it holds such a call.
+_HELPERS = {
+    "function(lambda": """import tinygrad
 
 function = getattr(tinygrad, "function", lambda body: body)  # new in 0.13
-"""
+""",
+    "written(": """
+
+def written(target, index, value):
+    target[index] = value
+    return target
+""",
+}
 
 
 def fits_a_plan(graph: Graph) -> bool:
@@ -45,7 +54,8 @@ def source(graph: Graph) -> str:
         body = f"{_views_function(outer, inner)}\n\n{ProgramWriter(inner).write()}"
     else:
         body = ProgramWriter(graph).write()
-    return f"{_IMPORTS}{_FUNCTION if 'function(lambda' in body else ''}\n\n{body}"
+    helpers = "".join(text for call, text in _HELPERS.items() if call in body)
+    return f"{_IMPORTS}{helpers}\n\n{body}"
 
 
 def caller_source(graph: Graph, by_bits: bool = False) -> str:

@@ -103,7 +103,10 @@ def _two_operands() -> Iterator[Case]:
                 yield case(f"devices/{name}/float32/{variant}", Graph(node), data, level=level)
     row = _shard(tensor(1, (_SIDE,), "float32"), None, 3)
     for axis in (0, 1):
-        yield case(f"devices/add/float32/row-axis{axis}-of-3", Graph(add(_shard(a, axis, 3), row)))
+        x = _shard(a, axis, 3)
+        yield case(f"devices/add/float32/row-axis{axis}-of-3", Graph(add(x, row)))
+        repeated = spread(row, *a.shape)
+        yield case(f"devices/add/float32/repeated-row-axis{axis}-of-3", Graph(add(x, repeated)))
     # The vector's axis 0 meets the matrix's axis 1.
     vector = _shard(tensor(1, (_SIDE,), "float32"), 0, 2)
     for name, place in product(("subtract", "matmul"), _AXES):
@@ -121,7 +124,8 @@ def _two_operands() -> Iterator[Case]:
 def _collectives() -> Iterator[Case]:
     (a,) = inputs("float32", (_SIDE, _SIDE))
     split = add(_shard(a, 0, 3), 1)
-    yield case("devices/slice/float32/one-shard", Graph(part(split, (4, 8))))
+    for name, start in {"first": 0, "one": 4, "last": 8}.items():
+        yield case(f"devices/slice/float32/{name}-shard", Graph(part(split, (start, start + 4))))
     yield case("devices/shard/float32/gathered-to-all", Graph(_shard(split, None, 3)))
     yield case("devices/shard/float32/split-another-way", Graph(_shard(split, 1, 4)))
     yield case("devices/shard/float32/of-a-view", Graph(_shard(flipped(transposed(a)), 0, 2)))
@@ -133,6 +137,10 @@ def _collectives() -> Iterator[Case]:
         yield case(
             f"devices/sum/{dtype}/square-axis0-of-2", Graph(total(_shard(x, 0, 2), 0)), small
         )
+    # The partial sums outgrow the narrow dtype, so they must not travel in it.
+    (x,) = inputs("int8", (_SIDE, _SIDE))
+    widened = op("cast", _shard(x, 0, 2), dtype="int32")
+    yield case("devices/sum/int8/widened-axis0-of-2", Graph(total(widened, 0)))
     # Large tensors are reduced in chunks around a ring, and these lengths leave uneven chunks.
     for name, devices, length in (("sum", 3, 262_147), ("max", 4, 262_240)):
         (x,) = inputs("int32", (devices, length))

@@ -114,6 +114,11 @@ def _layouts() -> Iterator[Program]:
         "reshape/float32/flatten": reshape(rows, 4 * ANY),
         "reshape/float32/split": reshape(rows, 2, ANY, 2),
         "reshape/float32/of-transpose": reshape(transposed(rows), ANY, 4),
+        "reshape/float32/of-transpose-in-pairs": reshape(transposed(rows), 2, 2 * ANY),
+        "reshape/float32/of-two-transposes": reshape(
+            transposed(reshape(transposed(rows), 2 * ANY, 2)), ANY, 4
+        ),
+        "reshape/float32/of-pad": reshape(pad(rows, pad_width=((1, 0), (0, 2))), 3, 2 * ANY + 2),
         "broadcast_to/float32/rows": spread(part(fixed, (2, 3)), ANY, 4),
         "flip/float32/rows": flipped(rows),
         "pad/float32/after": pad(rows, pad_width=((1, 2), (0, 1))),

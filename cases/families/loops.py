@@ -136,7 +136,10 @@ _PROGRAMS: list[tuple[Program, Factors]] = [
     ),
     (
         _hoisted,
-        {"op": ("max", "min", "sum", "argmax"), "constant": ("hoisted-factor", "hoisted-term")},
+        {
+            "op": ("max", "min", "sum", "argmax", "prod"),
+            "constant": ("hoisted-factor", "hoisted-term"),
+        },
     ),
     (
         _two_loops,

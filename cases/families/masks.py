@@ -29,7 +29,14 @@ def _both(x: Term, y: Term) -> Term:
 def _bands(i: Term, j: Term, n: Term, x: Term) -> list[Term]:
     """Of the row `i` and the column `j` alone."""
     ordered = [j < i, j >= i, j + i < 6, j * 2 < i + 3, -j < -i, j + i < j * 2, j * 3 < j + i + 4]
-    return [*ordered, _both(j >= i, j < i + 3), _both(j > 1, j < 3), _both(j < 5, j < i + 2)]
+    nested = [_both(j > 1, j // 2 < 2), _both(j < 4, j % 4 < 3), _both(j >= 3, j // 3 > 0)]
+    return [
+        *ordered,
+        *nested,
+        _both(j >= i, j < i + 3),
+        _both(j > 1, j < 3),
+        _both(j < 5, j < i + 2),
+    ]
 
 
 def _patterns(i: Term, j: Term, n: Term, x: Term) -> list[Term]:
@@ -68,6 +75,7 @@ _USES: dict[str, Callable[[Node, Node, Node], Node]] = {
     "cleared": lambda mask, x, n: _selected(mask, 0, op("add", x, n)),
     "counted": lambda mask, x, n: total(_selected(mask, n, 0), 1),
     "summed": lambda mask, x, n: total(_selected(mask, x, 0), 1),
+    "filled": lambda mask, x, n: _selected(mask, -9, _selected(op("logical_not", mask), x, 0)),
 }
 
 

@@ -20,9 +20,10 @@ from ..kit.shorthand import add, fused, multiply, part, standard_if, with_consta
 
 _Range = tuple[int, int]  # both ends included, and at most `_SIDE` values
 _SIDE = 8
-_ANY = [(-8, -3), (-4, 0), (-3, 4), (0, 5), (2, 4)]
+# Rules depend on signs, so these end at zero and on either side of it.
+_ANY = [(-8, -3), (-4, 0), (-4, 1), (-1, 4), (0, 5), (2, 4)]
 # A remainder's range is lost once it has been lowered to a division. That of a mask lasts.
-_MASKED = [(-8, -1), (-7, 0), (-3, 4), (0, 7)]
+_MASKED = [(-8, -1), (-7, 0), (-6, 1), (-1, 6), (0, 7), (-3, 0), (1, 4)]
 _FACTORS = [(-4, -1), (-1, 2), (1, 4)]
 _DIVISIONS = ("floor_divide", "remainder", "fmod")
 _DIVISORS = [(-5, -2), (1, 4), (-4, -4), (4, 4)]
@@ -44,7 +45,9 @@ def cases() -> Iterator[Case]:
         **{f"bitwise_and-{name}": partial(_results, name, masked=True) for name in _DIVISIONS},
         "unary": _unary_results,
         "where": _selections,
+        **{name: partial(_overlapping, name) for name in ("less", "equal", "maximum-minimum")},
         "cast": _through_a_byte,
+        **{f"to_{byte}": partial(_in_a_byte, byte) for byte in ("int8", "uint8")},
         "max": _scaled_maxima,
     }
     for (name, expressions), dtype in product(groups.items(), ("int32", "int64")):
@@ -127,22 +130,32 @@ def _unary_results(x: Node, y: Node) -> list[Node]:
     ]
 
 
+def _overlapping(names: str, x: Node, y: Node) -> list[Node]:
+    """Two ranges that share no value, one or two. Only in the first is the answer known."""
+    results = []
+    for name, shared in product(names.split("-"), range(3)):
+        operands = _within(x, (0, 3), masked=True), _within(y, (4 - shared, 7 - shared), True)
+        results += [op("cast", op(name, *pair), dtype=x.dtype) for pair in permutations(operands)]
+    return results
+
+
 def _selections(x: Node, y: Node) -> list[Node]:
     """Each end of the result's range comes from either branch in turn."""
     is_odd = with_constant("equal", with_constant("bitwise_and", y, 1), 1)
     return [
         _flagged(op("where", is_odd, *(_within(x, ends) for ends in pair)), np.array(pair))
-        for pair in permutations(_ANY[1:], 2)
+        for pair in permutations(_ANY[2:], 2)
     ]
+
+
+def _at_the_ends(z: Node, possible: Array) -> tuple[Node, Node]:
+    least, greatest = int(possible.min()), int(possible.max())
+    return with_constant("less", z, least + 1), with_constant("greater", z, greatest - 1)
 
 
 def _flagged(z: Node, possible: Array) -> Node:
     """Four times `z`, plus two bits that say whether it is at an end of its range."""
-    ends = (
-        with_constant("less", z, possible.min() + 1),
-        with_constant("greater", z, possible.max() - 1),
-    )
-    for at_end in ends:
+    for at_end in _at_the_ends(z, possible):
         z = op("add", with_constant("multiply", z, 2), op("cast", at_end, dtype=z.dtype))
     return z
 
@@ -152,6 +165,16 @@ def _through_a_byte(x: Node, y: Node) -> list[Node]:
         op("add", op("cast", op("cast", _within(x, ends), dtype=byte), dtype=x.dtype), y)
         for ends, byte in product(_NEAR_A_BYTE, ("int8", "uint8"))
     ]
+
+
+def _in_a_byte(byte: str, x: Node, y: Node) -> list[Node]:
+    """Each compared with the least and the greatest value that it has once it is wrapped."""
+    results = []
+    for low, high in _NEAR_A_BYTE:
+        z = op("cast", _within(x, (low, high)), dtype=byte)
+        flags = _at_the_ends(z, np.arange(low, high + 1).astype(byte))
+        results += [add(op("cast", flag, dtype=y.dtype), y) for flag in flags]
+    return results
 
 
 def _scaled_maxima(x: Node, y: Node) -> list[Node]:

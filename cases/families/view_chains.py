@@ -11,7 +11,7 @@ from conformance import Case, Graph, Node, Random, op, tensor
 
 from ..kit.shorthand import case, standard_if
 
-_CHAINS, _STANDARD_CHAINS = 160, 32
+_CHAINS, _STANDARD_CHAINS = 240, 80
 _STEPS = 3  # each is a layout op and a reshape
 _SHAPES = [(2, 3, 4), (6, 5), (4, 9), (3, 2, 2, 3), (7, 4), (2, 16)]
 

@@ -1,5 +1,6 @@
-"""Keeping cases that are slow to derive, since each process of a run would derive them again."""
+"""Keeping derived cases on disk, since each process of a run would derive them again."""
 
+import sys
 from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
@@ -20,13 +21,15 @@ def _store() -> Store:
     sources = [
         path for each in (*folders, Path(__file__).parents[1]) for path in each.rglob("*.py")
     ]
-    return Store(digest_files(sorted(sources)), np.__version__)
+    return Store(digest_files(sorted(sources)), np.__version__, sys.version)
 
 
 def cases(record: Op, derive: Callable[..., Iterable[Case]], *more: str) -> list[Case]:
-    key, is_bundled = f"{derive.__name__} {record.name} {more}", record.name not in outside_ops()
-    if not is_bundled or (found := _store().get(key)) is None:
-        found = list(derive(record, *more))
-        if is_bundled:
-            _store().put(key, found)
-    return list(found)
+    """An op from another package may have changed, so its cases are always derived afresh."""
+    if record.name in outside_ops():
+        return list(derive(record, *more))
+    key = f"{derive.__module__}.{derive.__name__} {record.name} {more}"
+    found: list[Case] | None = _store().get(key)
+    if found is None:
+        _store().put(key, found := list(derive(record, *more)))
+    return found

@@ -18,7 +18,8 @@ from conformance.generator.values import Values
 from conformance.ops import Elementwise, Movement, Op, Operand
 
 from .applied import Applied, applied, form_of, prefix, usual_dtype, usual_options, usual_shape
-from .shorthand import quick_if_new
+from .chains import side_by_side
+from .shorthand import fused, quick_if_new
 
 _STACKED = 12  # values in one graph of constant expressions
 
@@ -53,6 +54,25 @@ def size_cases(record: Op) -> Iterator[Case]:
             yield from each.cases(words("edge", form_of(row)), level, usual, count=1)
 
 
+def read_when_empty(record: Op) -> Iterator[Case]:
+    """A backend may skip a graph whose output is empty, so here the empty result is only a part."""
+    for shape in (each for each in edge_shapes(record).values() if 0 in each):
+        with suppress(ValueError):
+            each = applied(record, usual_dtype(record), shape)
+            if each.node.args and not each.node.size:
+                rest = each.builder.new((5,), values.exact, each.node.dtype)
+                output = side_by_side(each.node, rest)
+                yield from fused(
+                    each.builder,
+                    output,
+                    {"exact": values.exact},
+                    "empty-then-padding",
+                    "standard",
+                    record.name,
+                )
+                return
+
+
 def _what_is_empty(node: Node) -> tuple[bool, bool, bool]:
     """The result, an operand, and the axis that the op works along."""
     axis, shape = node.attrs.get("axis"), node.args[0].shape if node.args else ()
@@ -83,8 +103,8 @@ def repeated_cases(record: Op) -> Iterator[Case]:
 
 def constant_cases(record: Op, level: Level) -> Iterator[Case]:
     """Graphs that a compiler folds, with arithmetic of its own that may differ from a kernel's."""
-    common = [name for name in record.dtypes if name in ("float32", "int32")]
-    standard = [*common, *_narrow_integer(record)] or [usual_dtype(record)]
+    standard = [each for each in _folded_dtypes(record) if each in record.dtypes]
+    standard = standard or [usual_dtype(record)]
     for dtype in standard if level != "full" else (d for d in record.dtypes if d not in standard):
         for form, node, output in _folded(record, dtype):
             case_id = f"{prefix(node, record.family)}/{dtype}/{form}"
@@ -107,10 +127,13 @@ def _folded(record: Op, dtype: str) -> Iterator[tuple[str, Node, Node]]:
         yield from _scalars(record, dtype, "constants-ordinary", usual)
 
 
-def _narrow_integer(record: Op) -> list[str]:
-    """Folding in a wider type forgets to wrap, which a byte shows most often."""
+def _folded_dtypes(record: Op) -> list[str]:
+    """Folding in a wider type forgets to wrap or to round, which a narrow type shows most often."""
     wraps = getattr(record, "wraps", False) or record.name in ("left_shift", "bitwise_not", "cast")
-    return ["uint8"] if wraps else []
+    rounds = record.family == "cast" or record.name in ("add", "multiply", "divide")
+    # A compiler that folds exactly needs minutes and gigabytes for an exponent of 32 bits.
+    signed = "int8" if record.name == "power" else "int32"
+    return ["float32", signed, *["uint8"] * wraps, *["bfloat16"] * rounds]
 
 
 def _limits(random: Random, dtype: str, count: int) -> Array:

@@ -18,6 +18,7 @@ from .shorthand import standard_if
 
 # No sample has an axis of either length, so each marks the axes that belong together.
 _VARYING, _SPLIT = 11, 12
+_SPLIT_IN_THREE = 15  # no other count of devices divides it
 _SEEDS = 10
 _EVERY_VARIATION = ("add", "sum", "matmul", "transpose")  # the ops that meet them all in `standard`
 
@@ -125,9 +126,9 @@ def dynamic_cases(record: Op) -> Iterator[Case]:
 def device_cases(record: Op) -> Iterator[Case]:
     split = partial(features.sharded, length=_SPLIT)
     for axis, level in _axes(record):
-        devices = 3 if level == "quick" else 2
-        finish = _then(partial(split, devices=devices))
-        yield from _cases(record, f"devices/axis{axis}-of-{devices}", level, finish, {axis: _SPLIT})
+        devices, length = (3, _SPLIT_IN_THREE) if level == "quick" else (2, _SPLIT)
+        finish = _then(partial(features.sharded, length=length, devices=devices))
+        yield from _cases(record, f"devices/axis{axis}-of-{devices}", level, finish, {axis: length})
     for view in KINDS if record.name in _EVERY_VARIATION else ():
         row, finish = {"ab"[record.arity - 1]: view}, _then(partial(split, devices=2))
         yield from _cases(record, f"devices/{view}-of-2", "standard", finish, {1: _SPLIT}, row)

@@ -1,7 +1,4 @@
-"""Input classes that suit every dtype. `floats` and `integers` have those that suit one kind.
-
-Classes with parameters are partial functions, so that a case which uses them can be pickled.
-"""
+"""Input classes that suit every dtype. `floats` and `integers` have those that suit one kind."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -11,7 +11,7 @@ from ..graph.case import FAMILIES, LEVELS, Case, Level
 from ..graph.dtypes import RECORDS
 from ..graph.graph import Graph
 from ..ops import OPS
-from ..support import globs
+from ..support import globs, heap
 from ..support.discovery import suggestion
 from ..support.errors import UsageError
 from ..support.importing import describe_exception
@@ -64,6 +64,7 @@ class Selection:
         return Selection([self.cases[at] for at in positions.values()], self.redrawn, positions)
 
 
+@heap.collector_paused()
 def select(
     patterns: Sequence[str] = (),
     level: Level = "standard",

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import platformdirs
 
 SIZE_LIMIT = 1 << 30
@@ -83,7 +84,7 @@ class Store:
     def put(self, key: str, value: object) -> None:
         if not self._enabled:
             return
-        path, payload = self._path(key), pickle.dumps(value)
+        path, payload = self._path(key), cloudpickle.dumps(value)
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
             # Written aside and renamed, so that nobody reads half an entry.

@@ -36,23 +36,32 @@ class Reach:
 def survey(name, folder):
     """A `Reach` for each graph. Only the cases that the folder does not hold yet are run."""
     folder = folder / name
-    done = {row["case"] for row in _rows(folder)}
-    if not done:
+    if not any(_rows(folder)):
         _run(_FUZZ if name == "fuzz" else ["run"], folder)
-    elif name != "fuzz" and (new := [case.id for case in select().cases if case.id not in done]):
+    elif name != "fuzz" and (new := _new_cases(folder)):
         _run(["run", *new], folder)
     reaches = defaultdict(Reach)
-    for file in folder.glob("*.jsonl"):
-        for line in map(json.loads, file.read_text("utf-8").splitlines()):
-            reach = reaches[line.pop("graph")]
-            reach.seconds += line.pop("seconds")
-            for key, names in line.items():
-                getattr(reach, key).update(map(sys.intern, names))
+    for line in _lines(folder):
+        reach = reaches[line.pop("graph")]
+        reach.seconds += line.pop("seconds")
+        for key, names in line.items():
+            getattr(reach, key).update(map(sys.intern, names))
     ids = {row["case"] for row in _rows(folder) if shown_status(row) in (Status.PASS, Status.KNOWN)}
     for case in _fuzzed(ids) if name == "fuzz" else select().cases:
         if case.id in ids:
             reaches[case.graph.digest].cases.append(case)
     return list(reaches.values())
+
+
+def _new_cases(folder):
+    """The ids that the folder does not hold, or holds with another graph."""
+    ids, graphs = {row["case"] for row in _rows(folder)}, {line["graph"] for line in _lines(folder)}
+    return [c.id for c in select().cases if c.id not in ids or c.graph.digest not in graphs]
+
+
+def _lines(folder):
+    for file in folder.glob("*.jsonl"):
+        yield from map(json.loads, file.read_text("utf-8").splitlines())
 
 
 def _run(arguments, folder):
