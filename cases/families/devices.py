@@ -112,9 +112,9 @@ def _two_operands() -> Iterator[Case]:
     for name, place in product(("subtract", "matmul"), _AXES):
         graph = Graph(op(name, _shard(a, _AXES[place], 2), vector))
         yield case(f"devices/{name}/float32/{place}-by-split-vector", graph, small)
-    for name, axes in product(("stack", "concatenate"), [(None, 1), (1, None), (1, 1)]):
+    for name, axes in product(("stack", "concatenate"), [(None, 1), (1, None), (1, 1), (0, 1)]):
         graph = Graph(op(name, _shard(a, axes[0], 2), _shard(b, axes[1], 2)))
-        variant = "-".join("replicated" if axis is None else "axis1" for axis in axes)
+        variant = "-".join("replicated" if axis is None else f"axis{axis}" for axis in axes)
         yield case(f"devices/{name}/float32/{variant}-of-2", graph)
     square, pair = inputs("float32", (2, 2), (2,))
     graph = Graph(add(_shard(square, 0, 2), _shard(pair, 0, 2)))

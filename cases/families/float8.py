@@ -26,6 +26,10 @@ def cases() -> Iterator[Case]:
             "round-trip": add(multiply(_to(code, x.dtype), 1.1), 0.1),
             "residual": op("subtract", x, _to(code, x.dtype)),
             "through-float16": add(_to(_to(half, narrow), "float16"), half),
+            "bits": op("bitcast", code, dtype="uint8"),
+            "beside-bits": add(
+                _to(_to(code, x.dtype), "int16"), op("bitcast", half, dtype="int16")
+            ),
             "constant": add(x, _to(_to(constant(1.3, x.dtype), narrow), x.dtype)),
         }
         for form, output in outputs.items():

@@ -36,7 +36,7 @@ def _quotients(x: Term, y: Term) -> list[Term]:
 def _bits(x: Term, y: Term) -> list[Term]:
     """A mask can go only if it clears no bit that survives the shift."""
     masks = [(x & -4) >> 2, (x & -8) >> 2, (x & -4) >> 3, (x & 12) >> 2]
-    divided = [(x & -4) // 4, (x & -8) // 4, (x & -4) // 8, (x & -2) // 3]
+    divided = [(x & -4) // 4, (x & -8) // 4, (x & -4) // 8, (x & -2) // 3, (x & -3) // 3]
     return [*masks, *divided, (x ^ y) ^ y, (x ^ y) ^ x, (x & y) | x, (x | 5) & 3, (x >> 2) << 2]
 
 

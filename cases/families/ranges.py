@@ -27,7 +27,7 @@ _MASKED = [(-8, -1), (-7, 0), (-6, 1), (-1, 6), (0, 7), (-3, 0), (1, 4)]
 _FACTORS = [(-4, -1), (-1, 2), (1, 4)]
 _DIVISIONS = ("floor_divide", "remainder", "fmod")
 _DIVISORS = [(-5, -2), (1, 4), (-4, -4), (4, 4)]
-_MASKS = [(-4, -1), (0, 5), (-1, -1), (6, 6)]
+_MASKS = [(-4, -1), (-2, 1), (0, 5), (-1, -1), (6, 6)]
 _SECOND_RANGES = {
     **dict.fromkeys(("add", "subtract", "multiply", "maximum", "minimum"), _FACTORS),
     **dict.fromkeys(_DIVISIONS, _DIVISORS),

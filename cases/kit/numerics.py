@@ -124,10 +124,15 @@ def _cast(record: Op, source: str, target: str) -> Iterator[Case]:
 
     pair = {source, target}
     long = ITEMSIZE[source] == 2 or source == "float32"
-    vector = of_length(1_024 if pair & {*FLOAT8} else _EVERY_PATTERN if long else 16_384)
+    is_halved = (
+        source == "float16" and target in FLOAT8
+    )  # with every tie, and each neighbour of one
+    vector = of_length(
+        1_024 if pair & {*FLOAT8} and not is_halved else _EVERY_PATTERN if long else 16_384
+    )
     classes, scalar = dict(inputs.classes(vector.node)), of_length(PRIME_LENGTH)
     mixed: Classes = {"mixed": _mixed(classes)} if len(classes) > 1 else classes
-    if ITEMSIZE[source] == 2 and not pair & {*FLOAT8}:
+    if ITEMSIZE[source] == 2 and vector.node.size == _EVERY_PATTERN:
         # What is out of range among all the patterns is not compared, and a cast cannot trap.
         mixed = {"exhaustive": floats.exhaustive}
     for name, values in {**mixed, **classes}.items():
@@ -143,7 +148,7 @@ def _cast(record: Op, source: str, target: str) -> Iterator[Case]:
 
 def _cast_level(record: Op, source: str, target: str, holds_all_classes: bool) -> Level:
     pair, common = {source, target}, {"float32", "int32"}
-    if len(pair) == 1 or (pair & {*FLOAT8} and not pair & {"float32", "uint8"}):
+    if len(pair) == 1 or (pair & {*FLOAT8} and not pair & {"float32", "float16", "uint8"}):
         return "full"
     if holds_all_classes:
         return "quick" if pair & common or record.name == "bitcast" else "standard"

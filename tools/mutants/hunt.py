@@ -38,8 +38,8 @@ reaches = {}  # of each survey. The pool's processes inherit it.
 def graphs_to_try(name, graphs, seconds):
     """Those on which the change makes a difference, as many as took this long in the survey.
 
-    Two orders take turns. One begins with the graphs that do the most unusual things near the
-    change. The other begins with the cheapest graph of each op in each family.
+    Three orders take turns. They begin with the graphs that do the most unusual things near the
+    change, with the cheapest of each op in each family, and with the most nodes for their cost.
     """
     reaching = [reach for reach in graphs if reach.cases and name in reach.differed]
     if not reaching and any(name in reach.differed for reach in graphs):
@@ -47,8 +47,9 @@ def graphs_to_try(name, graphs, seconds):
         reaching = [reach for reach in graphs if reach.cases]
     by_op = _in_turns(sorted(reaching, key=_cost), lambda reach: op_of(reach.cases[0]))
     varied = _in_turns(by_op, lambda reach: reach.cases[0].id.partition("/")[0])
-    both = zip(_unusual_first(name, reaching), varied, strict=True)
-    for reach in dict.fromkeys(itertools.chain.from_iterable(both)):
+    dense = sorted(reaching, key=lambda reach: _cost(reach) / len(reach.cases[0].graph.nodes))
+    orders = zip(_unusual_first(name, reaching), varied, dense, strict=True)
+    for reach in dict.fromkeys(itertools.chain.from_iterable(orders)):
         if _cost(reach) < seconds:
             seconds -= _cost(reach)
             yield reach

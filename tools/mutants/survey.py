@@ -55,8 +55,12 @@ def survey(name, folder):
 
 def _new_cases(folder):
     """The ids that the folder does not hold, or holds with another graph."""
-    ids, graphs = {row["case"] for row in _rows(folder)}, {line["graph"] for line in _lines(folder)}
-    return [c.id for c in select().cases if c.id not in ids or c.graph.digest not in graphs]
+    statuses = {row["case"]: row["status"] for row in _rows(folder)}
+    graphs = {line["graph"] for line in _lines(folder)}
+    offered = (case for case in select().cases if statuses.get(case.id) != Status.UNSUPPORTED)
+    return [
+        case.id for case in offered if case.id not in statuses or case.graph.digest not in graphs
+    ]
 
 
 def _lines(folder):
