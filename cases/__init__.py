@@ -13,7 +13,7 @@ from conformance.dtypes import DTYPES, FLOAT8, NUMBERS
 from conformance.generator.roles import operand_names
 from conformance.ops import OPS, Op
 
-from .kit import cached, chains, edges, features, gradients, lengths, numerics, options
+from .kit import cached, chains, edges, features, gradients, layouts, lengths, numerics, options
 from .kit.applied import usual_dtype
 
 # Each module of `families`, with the families that its cases are in.
@@ -62,6 +62,7 @@ def _derived(record: Op) -> Iterator[CaseGroup]:
     yield group(family, "quick", options.standard_cases)
     yield group(family, "standard", edges.constant_cases, "standard")
     yield group(family, "standard", edges.repeated_cases)
+    yield group(family, "standard", layouts.cases)
     yield group(family, "quick", lengths.cases)
     yield group(family, "full", options.full_cases)
     yield group(family, "full", edges.constant_cases, "full")

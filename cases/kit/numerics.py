@@ -73,7 +73,7 @@ def _lengths(record: Op, dtype: str) -> tuple[int, int]:
     return VECTOR_LENGTH * (4 if record.arity > 1 and dtype != "bool" else 1), PRIME_LENGTH
 
 
-def _dense(record: Op, dtype: str, shape: Shape) -> Applied:
+def dense(record: Op, dtype: str, shape: Shape) -> Applied:
     if record.name != "where":
         return applied(record, dtype, shape)
     builder = Builder(dtype)  # its samples take a bool for the condition
@@ -82,7 +82,7 @@ def _dense(record: Op, dtype: str, shape: Shape) -> Applied:
 
 
 def _elementwise(record: Op, dtype: str) -> Iterator[Case]:
-    vector, scalar = (_dense(record, dtype, (length,)) for length in _lengths(record, dtype))
+    vector, scalar = (dense(record, dtype, (length,)) for length in _lengths(record, dtype))
     classes = inputs.classes(vector.node)
     if record.arity == 1 and ITEMSIZE[dtype] == 2:
         # Every pattern goes down the vector path, so the separate classes take the scalar one.

@@ -121,7 +121,7 @@ class Checker:
         return outcome
 
     def profiles_that_allow(self, outcome: Outcome) -> list[str]:
-        """The bundled profiles under which a case with wrong values would not have failed."""
+        """The bundled profiles under which a case's wrong values would be judged right."""
         if not outcome.unexcused or not all(each.mismatches for each in outcome.unexcused):
             return []
         if not outcome.graph or outcome.graph.dtypes.isdisjoint(FLOATS):
@@ -130,11 +130,12 @@ class Checker:
             name
             for name, profile in PROFILES.items()
             if profile not in (STRICT, self.profile)
-            if not any(
-                self._account_for(replace(call, profile=profile)).unexcused
-                for call in outcome.calls
-            )
+            if all(self._is_right(replace(call, profile=profile)) for call in outcome.calls)
         ]
+
+    def _is_right(self, call: JudgedCall) -> bool:
+        """A call that is left unjudged is not."""
+        return not self._account_for(call).unexcused and not call.verdict.reason
 
     def _account_for(self, call: JudgedCall) -> AccountedCall:
         """Hold each of the call's findings against the deviations."""

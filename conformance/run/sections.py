@@ -179,11 +179,9 @@ def _looser_profiles(console: Console, results: Results) -> None:
         best = max(PROFILES, key=counts.__getitem__)
         # A loose profile allows the odd failure of any fault, by chance.
         if counts and counts[best] >= sum(row["status"] == Status.FAIL for row in failures) / 10:
-            console.heading(
-                f"{name} is held to {record['profile']}, and the {best} profile would allow "
-                f"{counts[best]:,} of its {counted(len(failures), 'failure')}.",
-                "yellow",
-            )
+            share = f"{counts[best]:,} of its {len(failures):,} failures"
+            allowed = f"the {best} profile would allow {share if failures[1:] else 'its failure'}"
+            console.heading(f"{name} is held to {record['profile']}, and {allowed}.", "yellow")
             console.say(f"  If that is all that it promises, declare it: --profile {best}")
 
 

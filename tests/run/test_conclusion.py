@@ -122,7 +122,7 @@ def test_options_and_the_profile_reach_the_adapter_and_the_repro_command(project
 
 def test_a_looser_profile_that_would_allow_the_failures_is_named(project):
     done = run(project, "RoughExp", ops=("exp",))
-    assert "profile would allow 1 of its 1 failure" in done.out
+    assert "profile would allow its failure" in done.out
     assert "would allow" not in run(project, "Wrong").out
 
 
