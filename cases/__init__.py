@@ -76,6 +76,7 @@ def _derived(record: Op) -> Iterator[CaseGroup]:
     if record.differentiable and operand_names(record):
         yield group("gradient", "smoke" if record.name == "tanh" else "quick", gradients.cases)
         yield group("gradient", "standard", gradients.at_extreme_sizes)
+        yield group("gradient", "standard", gradients.through_views)
         yield group("gradient", "quick", gradients.other_dtypes)
     level = features.level_of(record)
     yield group("state", level, features.state_cases)

@@ -70,6 +70,10 @@ def _crosses(node: Node, axis: int, devices: int) -> bool:
             return bool(attrs["axis"] == axis)
         case "flip":
             return axis in attrs["axis"]
+        case "slice" if not node.sizes and attrs["step"][axis] == 1:  # it can select one shard
+            share = before[axis] // devices
+            is_one_shard = node.shape[axis] == share and attrs["start"][axis] % max(share, 1) == 0
+            return node.shape[axis] != before[axis] and not is_one_shard
         case "reshape":  # some new axis has to begin where the old one did, and split evenly
             starts = [math.prod(node.shape[:at]) for at in range(len(node.shape))]
             even = [at for at, n in zip(starts, node.shape, strict=True) if n % devices == 0]

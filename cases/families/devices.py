@@ -138,9 +138,10 @@ def _collectives() -> Iterator[Case]:
             f"devices/sum/{dtype}/square-axis0-of-2", Graph(total(_shard(x, 0, 2), 0)), small
         )
     # The partial sums outgrow the narrow dtype, so they must not travel in it.
-    (x,) = inputs("int8", (_SIDE, _SIDE))
-    widened = op("cast", _shard(x, 0, 2), dtype="int32")
-    yield case("devices/sum/int8/widened-axis0-of-2", Graph(total(widened, 0)))
+    for dtype, wider in (("int8", "int32"), ("uint8", "int64"), ("float16", "float32")):
+        (x,) = inputs(dtype, (_SIDE, _SIDE))
+        widened = op("cast", _shard(x, 0, 2), dtype=wider)
+        yield case(f"devices/sum/{dtype}/widened-axis0-of-2", Graph(total(widened, 0)))
     # Large tensors are reduced in chunks around a ring, and these lengths leave uneven chunks.
     for name, devices, length in (("sum", 3, 262_147), ("max", 4, 262_240)):
         (x,) = inputs("int32", (devices, length))

@@ -95,12 +95,23 @@ def training_step(given: Builder, width: int) -> Graph:
     return Graph(loss, [Update(w, op("subtract", w, step)) for w, step in pairs])
 
 
+def segment_scaling(given: Builder, width: int) -> Graph:
+    """As in a graph network: each node is divided by the total of the graph that it belongs to."""
+    x, graphs = given.new((40, width), within(0.5, 2)), given.new((40,), within(0, 2), "int64")
+    places = op("broadcast_to", op("reshape", graphs, shape=(40, 1)), shape=x.shape)
+    zeros = op("broadcast_to", constant(0, x.dtype), shape=(3, width))
+    squares = op("square", x)
+    totals = op("scatter_add", zeros, places, squares, axis=0)
+    return Graph(op("divide", squares, op("embedding", totals, graphs)))
+
+
 # The width at the standard level, and that of a published model.
 _BLOCKS: dict[str, tuple[Callable[[Builder, int], Graph], int, int]] = {
     "transformer_block": (transformer_block, 128, 768),
     "decoding_step": (decoding_step, 256, 1_024),
     "cached_decoding_step": (lambda given, width: decoding_step(given, width, True), 256, 1_024),
     "residual_block": (residual_block, 32, 128),
+    "segment_scaling": (segment_scaling, 1, 64),
     "training_step": (training_step, 128, 784),
 }
 

@@ -49,8 +49,8 @@ def _gradient(record: Op, dtype: str, row: Row) -> _Gradient:
     return _gradient_of(applied(record, dtype, shapes[row["x_shape"]], row), row["by"])
 
 
-def _gradient_of(forward: Applied, by: str) -> _Gradient:
-    """By the float input that is so named. Raises ValueError."""
+def _gradient_of(forward: Applied, by: str, view: str = "") -> _Gradient:
+    """By the float input that is so named. The cotangent may be a view. Raises ValueError."""
     _, builder, y, _ = forward
     if not all(node.size for node in (y, *y.args[:2])):
         raise ValueError("the empty ones are among the edges")
@@ -58,7 +58,7 @@ def _gradient_of(forward: Applied, by: str) -> _Gradient:
     if by not in operands or y.dtype not in FLOATS:
         raise ValueError("there is no such float operand")
     # No cotangent is zero, which would hide the derivative.
-    cotangent = builder.new(y.shape, exact, y.dtype)
+    cotangent = builder.view(view, y.shape, exact, y.dtype)
     return _Gradient(builder, y, op("gradient", y, operands[by], cotangent))
 
 
@@ -112,6 +112,24 @@ def at_extreme_sizes(record: Op) -> Iterator[Case]:
         yield from _long(record, dtype)
 
 
+def through_views(record: Op) -> Iterator[Case]:
+    """A backward kernel is given views too: the gradient of a sum, for one, is a broadcast."""
+    dtype, random = usual_dtype(record), Random(record.name)
+    for view in (random.pick(("expanded", "permuted", "strided")), ""):
+        with suppress(ValueError):
+            forward = applied(record, dtype, usual_shape(record), {"a": "permuted"})
+            row = {"by": "by_a", "a": "permuted", "cotangent": words(view and "cotangent", view)}
+            yield from _cases(record, row, _gradient_of(forward, "by_a", view), "standard", 1)
+            break
+    if len(_operands(record)) > 1:
+        yield from _grown(record, dtype, "same-operands", _square(usual_shape(record)), "same")
+
+
+def _square(shape: Shape) -> Shape:
+    """So that a tensor can be multiplied by itself."""
+    return (*shape[:-2], 5, 5) if len(shape) == 3 else shape
+
+
 def other_dtypes(record: Op) -> Iterator[Case]:
     row = _usual_row(record, _operands(record)[0])
     for dtype in (each for each in record.dtypes if each in FLOATS and each != usual_dtype(record)):
@@ -160,9 +178,10 @@ def _grown(record: Op, dtype: str, form: str, shape: Shape, role: str) -> Iterat
             supply = partial(roles.in_role, growth, role, record, random)
             y = roles.apply(growth, record, x, random, options, supply)
             threes = op("broadcast_to", constant(3, y.dtype), shape=y.shape)
-            cotangent = threes if role else growth.new(y.shape, exact, y.dtype)
+            cotangent = threes if form == "constants" else growth.new(y.shape, exact, y.dtype)
             output = op("gradient", y, x, cotangent)
-            if growth.value(output).any() or not output.size or attempt == _ATTEMPTS - 1:
+            is_last_chance = attempt == _ATTEMPTS - 1 and role != "same"
+            if growth.value(output).any() or not output.size or is_last_chance:
                 yield growth.program([output]).case(f"gradient/{record.name}/{dtype}/{form}")
                 return
 

@@ -7,19 +7,22 @@ strides, for a broadcast, and for an outer axis. `chains` and `options` reach th
 from collections.abc import Iterator
 from contextlib import suppress
 
-from conformance import Case, op
+from conformance import Case, Random, op
 from conformance.dtypes import FLOATS, ITEMSIZE
-from conformance.generator.builder import words
+from conformance.generator.builder import shape_name, words
 from conformance.generator.roles import operand_names
 from conformance.ops import Elementwise, Op, Reduction
 
 from . import inputs
 from .applied import applied, form_of, usual_dtype, usual_shape
+from .features import level_of
 from .numerics import dense
 from .shorthand import part, transposed
 
 _DTYPES = ("float32", "float16", "bfloat16", "float64", "int32", "int64", "int8", "uint8", "bool")
 _SIDE = 9  # its square is one more than a multiple of any vector's length up to 16
+_LARGE = (3, 131, 97)
+_CHEAP = ("unary", "binary", "reduce", "softmax", "cast", "layout")
 
 
 def cases(record: Op) -> Iterator[Case]:
@@ -30,6 +33,12 @@ def cases(record: Op) -> Iterator[Case]:
             elif dtype != usual_dtype(record) and operand_names(record):
                 derive = _elementwise if isinstance(record, Elementwise) else _of_any_op
                 yield from derive(record, dtype)
+    if level_of(record) != "full" and record.family in _CHEAP and operand_names(record):
+        # Work of this size is shared among threads, each of which has to find its own start.
+        row = {"a": Random(record.name).pick(("permuted", "gapped", "strided"))}
+        with suppress(ValueError):
+            each = applied(record, usual_dtype(record), _LARGE, row)
+            yield from each.cases(words(shape_name(_LARGE), form_of(row)), "standard", count=1)
 
 
 def _elementwise(record: Op, dtype: str) -> Iterator[Case]:

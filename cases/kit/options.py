@@ -99,7 +99,7 @@ def standard_cases(record: Op) -> Iterator[Case]:
         factors["ceil_mode"] = [""]
     yield from _cases(record, around, {"dtype": [usual], **factors}, groups, seen, "quick")
     if (
-        record.family in ("conv", "attention", "quantized")
+        record.family in ("conv", "attention", "quantized", "matmul")
         or around.threes
         or not operand_names(record)
     ):

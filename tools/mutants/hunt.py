@@ -39,14 +39,14 @@ def graphs_to_try(name, graphs, seconds):
     """Those on which the change makes a difference, as many as took this long in the survey.
 
     Three orders take turns. They begin with the graphs that do the most unusual things near the
-    change, with the cheapest of each op in each family, and with the most nodes for their cost.
+    change, with the cheapest of each family and dtype, and with the most nodes for their cost.
     """
     reaching = [reach for reach in graphs if reach.cases and name in reach.differed]
     if not reaching and any(name in reach.differed for reach in graphs):
         # It ran once, in the probe, and what it made then may serve any graph.
         reaching = [reach for reach in graphs if reach.cases]
     by_op = _in_turns(sorted(reaching, key=_cost), lambda reach: op_of(reach.cases[0]))
-    varied = _in_turns(by_op, lambda reach: reach.cases[0].id.partition("/")[0])
+    varied = _in_turns(by_op, lambda reach: tuple(reach.cases[0].id.split("/")[::2]))
     dense = sorted(reaching, key=lambda reach: _cost(reach) / len(reach.cases[0].graph.nodes))
     orders = zip(_unusual_first(name, reaching), varied, dense, strict=True)
     for reach in dict.fromkeys(itertools.chain.from_iterable(orders)):

@@ -115,6 +115,7 @@ def test_a_refusal_is_unsupported_and_the_same_words_from_inside_an_op_are_an_er
         ),
         ("flipping not", *(op("flip", op("transpose", BY_ROWS), axis=axis) for axis in (1, 0))),
         ("shrinking not", *(op("slice", BY_ROWS, start=s, stop=(4, 6)) for s in ((1, 0), (0, 1)))),
+        ("shrinking not", *(op("slice", BY_ROWS, start=(n, 0), stop=(n + 2, 6)) for n in (1, 2))),
         (
             "flipping not",
             op("flip", BY_ROWS),
