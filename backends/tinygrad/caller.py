@@ -144,19 +144,20 @@ class Caller:
                 limits = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
                 variables[name] = Variable(name, *limits).bind(int(array.view(dtype)))
         tensors = self.views(*tensors) if self.views else tensors
-        # A JIT has to find its arguments inside containers too.
-        outputs: Sequence[Any] = (self._jit or self._realize)(
+        # A JIT has to find its arguments inside containers too, among values that are not Tensors.
+        outputs = (self._jit or self._realize)(
             *tensors[:2],
-            in_list=list(tensors[2:3]),
+            in_list=["a label", *tensors[2:3]],
             in_dict=dict(enumerate(tensors[3:])),
             **variables,
         )
-        return outputs
+        return outputs or []
 
     def _realize(
         self, *first: Any, in_list: list[Any], in_dict: dict[int, Any], **variables: Any
-    ) -> list[Any]:
-        tensors = [*first, *in_list, *in_dict.values()]
+    ) -> list[Any] | None:
+        """A step that only updates its arguments returns None, as a user's would."""
+        tensors = [*first, *in_list[1:], *in_dict.values()]
         outputs = self.compute(*tensors, **variables)
         self._shapes = [output.shape for output in outputs]
         if self.fetch != "together":
@@ -165,7 +166,7 @@ class Caller:
                 result.realize()
         elif outputs:
             Tensor.realize(*outputs)
-        return list(map(at_greatest_sizes, outputs))
+        return list(map(at_greatest_sizes, outputs)) or None
 
     def _arguments(self, arrays: Sequence[NDArray[Any]]) -> dict[int, Held]:
         """One buffer for each distinct array, which is loaded unless it is there already."""

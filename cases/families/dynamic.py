@@ -1,5 +1,6 @@
 """Lengths and offsets that are given with each call of one compiled kernel."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -7,6 +8,7 @@ from conformance import Call, Case, Graph, Level, Node, Size, Update, op, tensor
 from conformance.generator.values import Values, distinct
 
 from ..kit.shorthand import (
+    Length,
     add,
     carrying_state,
     case,
@@ -39,7 +41,7 @@ Program = tuple[str, Node | Sequence[Node], Values]
 
 
 def cases() -> Iterator[Case]:
-    groups = (_elementwise, _reductions, _products, _layouts)
+    groups = (_elementwise, _reductions, _products, _layouts, _regroupings)
     for number, (name, output, data) in enumerate(each for group in groups for each in group()):
         graph = Graph(output)
         calls = [Call(sizes) for sizes in sweep(graph)]
@@ -131,6 +133,19 @@ def _layouts() -> Iterator[Program]:
     }
     for name, node in layouts.items():
         yield name, node, distinct
+
+
+def _regroupings() -> Iterator[Program]:
+    """Transposes and reshapes in turn, whose indices are divided by multiples of the size."""
+    shapes: list[tuple[Length, ...]] = [
+        (2 * FILLED, 3),
+        (2, 3 * FILLED),
+        (FILLED, 6),
+        (3, FILLED, 2),
+    ]
+    for number, (first, second) in enumerate(itertools.permutations(shapes, 2)):
+        x = reshape(transposed(tensor(0, first, "int32")), *second)
+        yield f"reshape/int32/regrouped{number}", reshape(transposed(x), *first), distinct
 
 
 def _updates() -> Iterator[tuple[str, Graph]]:

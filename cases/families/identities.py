@@ -4,6 +4,7 @@ They use one value more than once, or need three ops or more, so no pair of ops 
 graph stacks all the expressions of one group.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -48,10 +49,12 @@ def _words(x: Term, y: Term) -> list[Term]:
     return [part.to("uint32").to("uint64") for part in parts] + [packed[0] >> 32]
 
 
-def _selections(x: Term, y: Term) -> list[Term]:
-    def pick(condition: Term, first: Term | float, second: Term | float) -> Term:
-        return condition.apply("where", *(Term(x.operand(each)) for each in (first, second)))
+def _pick(like: Term, condition: Term, first: Term | float, second: Term | float) -> Term:
+    return condition.apply("where", *(Term(like.operand(each)) for each in (first, second)))
 
+
+def _selections(x: Term, y: Term) -> list[Term]:
+    pick = partial(_pick, x)
     a, b = x < y, x > 1
     nested = [pick(a, pick(b, x, y), y), pick(a, pick(b, x, y), x), pick(a, x, pick(b, x, y))]
     nested += [pick(a, pick(a, x, 7), y), pick(~a, x, y), pick(a, x, x)]
@@ -68,7 +71,16 @@ def _comparisons(x: Term, y: Term) -> list[Term]:
     negated = [~(x > 2), ~(x < 2), -x < 2, -x < -y, -x < y * 3, x * -3 < 4, x * 3 < 4, x + 2 < 1]
     between = [both(x > 1, x < 3), both(x > 1, x < 4), both(x < y, ~(x < y)), both(x < 3, x < 1)]
     counted = [(x < y).to(x.node.dtype).apply("not_equal", value) for value in (0, 1, 2)]
-    return [*negated, *between, *counted, (x < y).apply("logical_or", ~(x < y))]
+    toggled = [~(x < y).apply("logical_xor", value) for value in (True, False)]
+    return [*negated, *between, *counted, *toggled, (x < y).apply("logical_or", ~(x < y))]
+
+
+def _float_ranges(x: Term, y: Term) -> list[Term]:
+    """Floats that take one of two values. A range from one to the other leaves out a NaN."""
+    pairs = [(math.nan, 2), (2, math.nan), (math.inf, 2), (2, 3)]
+    chosen = [_pick(x, x < y, *pair) for pair in pairs]
+    chosen.append((x < y).to(x.node.dtype) * math.inf)
+    return [flag for each in chosen for flag in (each < 5, each > 1, each.apply("not_equal", 2))]
 
 
 def _fractions(x: Term, y: Term) -> list[Term]:
@@ -110,6 +122,7 @@ _GROUPS: dict[str, tuple[_Expressions, Sequence[str], dict[str, Values]]] = {
     "words": (_words, ("int32",), {"wide": integers.anything}),
     "selections": (_selections, ("int32", "float32", "float16"), _SMALL),
     "comparisons": (_comparisons, ("int32", "int8", "float32"), _SMALL),
+    "float_ranges": (_float_ranges, ("float32",), _SMALL),
     "fractions": (_fractions, ("float32", "float64"), _POSITIVE),
     "towers": (_towers, ("float32",), _POSITIVE),
     "known": (_known, ("int32", "int64"), _SMALL),

@@ -44,7 +44,9 @@ def _patterns(i: Term, j: Term, n: Term, x: Term) -> list[Term]:
     real = j.to("float32")
     blocks = [_equal(j // 2, i // 2), _equal(j % 3, 1), (j + i) % 4 < 2, (j - 3) // 2 < 0]
     unequal = [j.apply("not_equal", i), (j < 4).apply("not_equal", i < 2)]
-    return [*blocks, *unequal, _equal(j + 1, i), real < 2.5, ~(real < 2.5)]
+    fractional = [real < 2.5, ~(real < 2.5), _both(real < 2.5, real > 1.5)]
+    fractional += [_both(~(real * 0.5 < 1.25), real * 0.5 < 1.75), _both(~(real < -0.5), real < 3)]
+    return [*blocks, *unequal, _equal(j + 1, i), *fractional]
 
 
 def _lengths(i: Term, j: Term, n: Term, x: Term) -> list[Term]:
