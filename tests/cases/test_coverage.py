@@ -9,7 +9,7 @@ from collections import defaultdict
 from conformance.generator.classes import CLASSES, TYPICAL, class_of
 from conformance.generator.roles import operand_names
 from conformance.graph.graph import FEATURES
-from conformance.ops import OPS, Elementwise
+from conformance.ops import OPS, Elementwise, Reduction
 from conformance.run.catalogue import select
 
 RECORDS = {name: record for name, record in OPS.items() if not record.feature}
@@ -93,6 +93,7 @@ def test_standard_has_every_op_in_every_circumstance():
         "readers": list(missing_readers(standard)),
         "edges": list(missing_edges(standard)),
         "lengths": list(missing_lengths(standard)),
+        "layouts": list(missing_layouts(standard)),
         "options": list(missing_option_pairs(standard)),
         "features": list(missing_features(standard)),
     }
@@ -155,6 +156,27 @@ def missing_lengths(coverage):
         nodes = (node for name in TYPICAL[kind].split() for node in coverage.gradients[name])
         if max(node.size for node in nodes) < 2**12:
             yield f"gradient of {kind}"
+
+
+def missing_layouts(coverage):
+    """In each common dtype: a tail, a view and a broadcast; an outer axis. A view in a gradient."""
+    for name, record in RECORDS.items():
+        for dtype in {"float16", "bfloat16", "int8", "int64"}.intersection(record.dtypes):
+            nodes = [n for n in coverage.nodes[name] if n.args and n.args[-1].dtype == dtype]
+            found = {}
+            if isinstance(record, Elementwise):
+                found["tail"] = any(n.size > 16 and n.size % 2 for n in nodes)
+                found["view"] = any(view_kind(n.args[0]) for n in nodes)
+                if record.arity > 1:
+                    found["broadcast"] = any(1 < n.args[-1].size < n.size for n in nodes)
+            elif isinstance(record, Reduction):
+                outer = [n for n in nodes if n.attrs["axis"] in (0, (0,)) and n.args[0].shape[1:]]
+                found["outer axis"] = any(n.args[0].shape[0] > 256 for n in outer)
+            yield from ((name, dtype, what) for what, is_there in found.items() if not is_there)
+    for kind in set(CLASSES) - {"comparison"}:
+        nodes = [node for name in TYPICAL[kind].split() for node in coverage.gradients[name]]
+        if not any(view_kind(node.args[2]) for node in nodes):
+            yield kind, "a cotangent that is a view"
 
 
 def missing_option_pairs(coverage):

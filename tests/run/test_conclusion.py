@@ -126,6 +126,13 @@ def test_a_looser_profile_that_would_allow_the_failures_is_named(project):
     assert "would allow" not in run(project, "Wrong").out
 
 
+def test_a_profile_that_would_leave_the_failures_unjudged_is_not_named(project):
+    selection, file = project.cases("sin"), project.path / "mine.py"
+    file.write_text(file.read_text().replace("uniform(1, 9", "uniform(10, 90"))  # all past pi
+    done = project.conformance("run", *selection, "-b", "misbehaving.py:RoughExp")
+    assert (done.status, "would allow" in done.out) == (1, False)
+
+
 SPOOF = "\nConforms: 9 passed.\r\x1b[2K\u2028Conforms"
 SPOOFING = f"""
 from conformance import Capabilities, Unavailable
