@@ -11,6 +11,7 @@ from conformance import Node
 from conformance.dtypes import FLOATS, ITEMSIZE
 from conformance.ops import walk
 
+from .environment import is_other_series
 from .model_spellings import MODEL_SPELLINGS
 
 _SAME_DTYPE = """
@@ -112,12 +113,13 @@ def _pad(node: Node) -> list[str]:
     options = ["{0}.pad({pad_width}, value={value})"]
     if flat and _is_static(node):
         options.append(f"{{0}}.pad({flat}, value={{value}})")
-    if flat and node.args[0].size and not any(each.sizes or each.feature for each in walk([node])):
+    is_plain = not any(each.sizes or each.feature for each in walk([node]))
+    # An older tinygrad assigns only to the items of a tensor that it has realized.
+    if flat and node.args[0].size and is_plain and not is_other_series():
         spans = zip(node.attrs["pad_width"], node.args[0].shape, strict=True)
         middle = tuple(slice(before, before + length) for (before, _), length in spans)
-        options.append(
-            f"written(Tensor.full({{shape}}, {{value}}, dtype={{dtype}}), {middle}, {{0}})"
-        )
+        filled = "Tensor.full({shape}, {value}, dtype={dtype})"
+        options.append(f"written({filled}, {middle}, {{0}})")
     return options
 
 

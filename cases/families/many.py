@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import reduce
 
-from conformance import Case, Graph, Node, op
+from conformance import Case, Graph, Level, Node, op
 
 from ..kit.shorthand import add, case, flipped, inputs, part, small, subtract, total
 
@@ -16,7 +16,7 @@ def cases() -> Iterator[Case]:
     for count in _COUNTS:
         operands = inputs("float32", *[(3, 5)] * count)
         chain = reduce(lambda x, y: subtract(y, x), operands)
-        level = "quick" if count == _COUNTS[0] else "standard"
+        level: Level = "quick" if count == _COUNTS[0] else "standard"
         yield case(f"fused/subtract/float32/chain-of-{count}", Graph(chain), level=level)
         yield case(f"fused/subtract/float32/tree-of-{count}", Graph(_tree(operands)))
         yield case(f"fused/subtract-sum/float32/chain-of-{count}", Graph(total(chain, 1)))

@@ -19,7 +19,7 @@ from conformance.ops import Elementwise, Movement, Op, Operand
 
 from .applied import Applied, applied, form_of, prefix, usual_dtype, usual_options, usual_shape
 from .chains import side_by_side
-from .shorthand import fused, quick_if_new
+from .shorthand import quick_if_new
 
 _STACKED = 12  # values in one graph of constant expressions
 
@@ -61,15 +61,9 @@ def read_when_empty(record: Op) -> Iterator[Case]:
             each = applied(record, usual_dtype(record), shape)
             if each.node.args and not each.node.size:
                 rest = each.builder.new((5,), values.exact, each.node.dtype)
-                output = side_by_side(each.node, rest)
-                yield from fused(
-                    each.builder,
-                    output,
-                    {"exact": values.exact},
-                    "empty-then-padding",
-                    "standard",
-                    record.name,
-                )
+                output, classes = side_by_side(each.node, rest), {"exact": values.exact}
+                name = f"fused/{record.name}"
+                yield from each.builder.cases(name, "empty-then-padding", output, classes)
                 return
 
 

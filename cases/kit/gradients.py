@@ -180,6 +180,7 @@ def _grown(record: Op, dtype: str, form: str, shape: Shape, role: str) -> Iterat
             threes = op("broadcast_to", constant(3, y.dtype), shape=y.shape)
             cotangent = threes if form == "constants" else growth.new(y.shape, exact, y.dtype)
             output = op("gradient", y, x, cotangent)
+            # A gradient that is always zero, as that of x - x is, would check nothing.
             is_last_chance = attempt == _ATTEMPTS - 1 and role != "same"
             if growth.value(output).any() or not output.size or is_last_chance:
                 yield growth.program([output]).case(f"gradient/{record.name}/{dtype}/{form}")

@@ -22,7 +22,7 @@ from .shorthand import part, transposed
 _DTYPES = ("float32", "float16", "bfloat16", "float64", "int32", "int64", "int8", "uint8", "bool")
 _SIDE = 9  # its square is one more than a multiple of any vector's length up to 16
 _LARGE = (3, 131, 97)
-_CHEAP = ("unary", "binary", "reduce", "softmax", "cast", "layout")
+_CHEAP_FAMILIES = ("unary", "binary", "reduce", "softmax", "cast", "layout")
 
 
 def cases(record: Op) -> Iterator[Case]:
@@ -33,7 +33,7 @@ def cases(record: Op) -> Iterator[Case]:
             elif dtype != usual_dtype(record) and operand_names(record):
                 derive = _elementwise if isinstance(record, Elementwise) else _of_any_op
                 yield from derive(record, dtype)
-    if level_of(record) != "full" and record.family in _CHEAP and operand_names(record):
+    if level_of(record) != "full" and record.family in _CHEAP_FAMILIES and operand_names(record):
         # Work of this size is shared among threads, each of which has to find its own start.
         row = {"a": Random(record.name).pick(("permuted", "gapped", "strided"))}
         with suppress(ValueError):
@@ -47,15 +47,13 @@ def _elementwise(record: Op, dtype: str) -> Iterator[Case]:
     first, *others = each.node.args
     layouts = [(transposed(first), *(part(x, (1, 2)) for x in others))]
     layouts += [(first, *(part(x, (2, 3), (2, 3)) for x in others))] if others else []
-    output = op(
-        "stack", each.node, *(op(record.name, *args, **each.node.attrs) for args in layouts)
-    )
+    results = [op(record.name, *args, **each.node.attrs) for args in layouts]
+    stacked = each._replace(output=op("stack", each.node, *results))
     classes = inputs.classes(each.node)
+    # On ordinary values, a test for special ones always gives the same answer.
     names = [] if record.name in ("isnan", "isinf", "isfinite") else [next(iter(classes))]
     names += ["special"] if dtype in FLOATS and "special" in classes else []
-    return each._replace(output=output).cases(
-        "layouts", "standard", {name: classes[name] for name in names}
-    )
+    return stacked.cases("layouts", "standard", {name: classes[name] for name in names})
 
 
 def _along_rows(record: Op, dtype: str) -> Iterator[Case]:

@@ -124,12 +124,9 @@ def _cast(record: Op, source: str, target: str) -> Iterator[Case]:
 
     pair = {source, target}
     long = ITEMSIZE[source] == 2 or source == "float32"
-    is_halved = (
-        source == "float16" and target in FLOAT8
-    )  # with every tie, and each neighbour of one
-    vector = of_length(
-        1_024 if pair & {*FLOAT8} and not is_halved else _EVERY_PATTERN if long else 16_384
-    )
+    length = _EVERY_PATTERN if long else 16_384
+    # float16 has every tie of an 8-bit float, and both neighbours of each.
+    vector = of_length(1_024 if pair & {*FLOAT8} and source != "float16" else length)
     classes, scalar = dict(inputs.classes(vector.node)), of_length(PRIME_LENGTH)
     mixed: Classes = {"mixed": _mixed(classes)} if len(classes) > 1 else classes
     if ITEMSIZE[source] == 2 and vector.node.size == _EVERY_PATTERN:
