@@ -43,7 +43,7 @@ def test_a_fresh_run_leads_from_a_failure_to_its_case_and_to_pytest_s_log(page, 
     expect(page.locator("td.col-status")).to_have_text("fail")
     expect(page.locator("td.col-error")).to_contain_text("values are wrong")
     expect(page.locator("#environment")).to_contain_text("NumPy, with planted faults")
-    page.evaluate("history.back()")
+    page.evaluate("setTimeout(() => history.back(), 50)")  # once `evaluate` has returned
     expect(page.locator(".cause")).to_be_visible()
 
 
@@ -106,7 +106,7 @@ def test_a_case_shows_its_graph_every_answer_its_code_and_a_command(page, report
     assert (
         page.evaluate("navigator.clipboard.readText()") == f"conformance repro {SQRT} -b {FAULTY}"
     )
-    page.evaluate("history.back()")
+    page.evaluate("setTimeout(() => history.back(), 50)")  # once `evaluate` has returned
     expect(page.locator("#case")).to_be_hidden()
 
 
