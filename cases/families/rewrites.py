@@ -11,7 +11,7 @@ from conformance.generator.builder import Builder, Classes
 from conformance.generator.values import Values, exact, within
 from conformance.ops import ELEMENTWISE
 
-from ..kit.shorthand import add, fused, multiply, standard_if
+from ..kit.shorthand import add, cast, fused, multiply, standard_if
 
 _LENGTH = 1_024
 _INVERSES = [
@@ -55,10 +55,6 @@ def _with(name: str, value: float) -> Callable[[Node], Node]:
     return lambda x: op(name, x, constant(value, x.dtype))
 
 
-def _cast(x: Node, dtype: str) -> Node:
-    return op("cast", x, dtype=dtype)
-
-
 def _multiply_adds() -> Iterator[Case]:
     for dtype in NUMBERS:
         classes: dict[str, Values] = {"ordinary": integers.ordinary, "wrapping": integers.anything}
@@ -76,7 +72,7 @@ def _wrapping_chains() -> Iterator[Case]:
         _with("less", 50),
         _with("right_shift", 1),
         _with("maximum", 9),
-        lambda x: _cast(x, "int64" if ITEMSIZE[x.dtype] == 4 else "int32"),
+        lambda x: cast(x, "int64" if ITEMSIZE[x.dtype] == 4 else "int32"),
     ]
     for turn, dtype in enumerate(dtype for dtype in INTEGERS if ITEMSIZE[dtype] < 8):
         a, b = _tensors(dtype, 2)
@@ -115,14 +111,14 @@ def _round_trips() -> Iterator[Case]:
                 classes = {"ordinary": floats.uniform}
                 if other not in INTEGERS:
                     classes |= {"tiny": floats.tiny, "huge": floats.huge, "special": floats.special}
-            there = _cast(tensor(0, (_LENGTH,), dtype), other)
+            there = cast(tensor(0, (_LENGTH,), dtype), other)
             level: Level = "quick" if dtype in ("float32", "int32") else "standard"
-            yield from _cases(_cast(there, dtype), classes, level, f"through-{other}")
+            yield from _cases(cast(there, dtype), classes, level, f"through-{other}")
     for dtype, other in (("int32", "float32"), ("int64", "float64")):
-        there = _cast(tensor(0, (_LENGTH,), dtype), other)
+        there = cast(tensor(0, (_LENGTH,), dtype), other)
         half = 2 ** (8 * ITEMSIZE[dtype] - 2)
         classes = {"wide": partial(integers.between, low=-half, high=half)}
-        yield from _cases(_cast(there, dtype), classes, form=f"through-{other}")
+        yield from _cases(cast(there, dtype), classes, form=f"through-{other}")
 
 
 def _false_identities() -> Iterator[Case]:
@@ -160,7 +156,7 @@ def _exact_steps() -> Iterator[Case]:
         level = standard_if(dtype in ("float32", "float64"))
         yield from _cases(op("floor", op("sqrt", a)), {"exact": floats.exact}, level)
         quotient = _with("divide", 49)(a)
-        yield from _cases(_cast(quotient, "int32"), {"exact": multiples_of_49}, level)
+        yield from _cases(cast(quotient, "int32"), {"exact": multiples_of_49}, level)
 
 
 def _inverses() -> Iterator[Case]:

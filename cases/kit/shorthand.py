@@ -101,6 +101,10 @@ def spread(x: Node, *shape: Length) -> Node:
     return op("broadcast_to", x, shape=shape)
 
 
+def cast(x: Node, dtype: str) -> Node:
+    return op("cast", x, dtype=dtype)
+
+
 def stored(x: Node) -> Node:
     """A value that has a buffer to itself, and so ends a kernel."""
     return op("contiguous", x)
