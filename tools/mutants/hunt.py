@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from mutated import FILES, parsed
+from sites import PARTS
 from survey import ADAPTERS, survey
 
 from conformance.graph.exceptions import Unavailable
@@ -131,6 +132,9 @@ def main():
     parser.add_argument("--count", type=int, default=150, help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
     parser.add_argument(
+        "--parts", nargs="+", choices=PARTS, default=PARTS, help="to draw from (default: all)"
+    )
+    parser.add_argument(
         "--seconds",
         type=float,
         default=30,
@@ -151,6 +155,7 @@ def main():
 
     met = set().union(*(r.differed | r.evaluated for graphs in reaches.values() for r in graphs))
     print(f"Of {len(sites):,} sites, {len(met):,} are in code that these runs execute.")
+    met = {name for name in met if FILES[name.partition(":")[0]] in args.parts}
     names, outcomes = args.names or drawn(met, args.count, args.seed), Counter()
     with multiprocessing.get_context("fork").Pool() as pool:
         for name, source, said in pool.imap(killer, [(name, args.seconds) for name in names]):

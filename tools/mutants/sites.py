@@ -11,9 +11,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 PARTS = {
+    "front-end": (
+        "{dtype,tensor,mixin/{creation,dtype,elementwise,gradient,movement,op,reduce}}.py"
+    ),
     "scheduler": "schedule/{__init__,allreduce,indexing,memory,multi,rangeify}.py",
     "simplifier": "{uop/{divandmod,movement,ops,symbolic,weak},codegen/simplify}.py",
-    "code generator": (
+    "code-generator": (
         "{codegen/{__init__,decomp/*,late/{coalesce,gater,linearizer},opt/postrange},"
         "renderer/cstyle}.py"
     ),
