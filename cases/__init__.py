@@ -13,7 +13,19 @@ from conformance.dtypes import DTYPES, FLOAT8, NUMBERS
 from conformance.generator.roles import operand_names
 from conformance.ops import OPS, Op
 
-from .kit import cached, chains, edges, features, gradients, layouts, lengths, numerics, options
+from .kit import (
+    axes,
+    broadcasts,
+    cached,
+    chains,
+    edges,
+    features,
+    gradients,
+    layouts,
+    lengths,
+    numerics,
+    options,
+)
 from .kit.applied import usual_dtype
 
 # Each module of `families`, with the families that its cases are in.
@@ -24,7 +36,7 @@ _WRITTEN_OUT = {
     "weights": "layout",
     "attention": "attention",
     "view_chains": "layout",
-    **dict.fromkeys(("rewrites", "loops", "identities", "masks"), "fused"),
+    **dict.fromkeys(("rewrites", "loops", "identities", "masks", "neighbours"), "fused"),
     **dict.fromkeys(("integer_chains", "ranges", "patterns", "no_ops", "float8"), "fused"),
     "many": "fused layout state",
     **{name: name for name in ("gradient", "model", "state", "replay", "dynamic", "devices")},
@@ -62,7 +74,10 @@ def _derived(record: Op) -> Iterator[CaseGroup]:
     yield group(family, "quick", options.standard_cases)
     yield group(family, "standard", edges.constant_cases, "standard")
     yield group(family, "standard", edges.repeated_cases)
+    yield group(family, "standard", edges.lone_element_cases)
     yield group(family, "standard", layouts.cases)
+    yield group(family, "standard", axes.cases)
+    yield group(family, "standard", broadcasts.cases)
     yield group(family, "quick", lengths.cases)
     yield group(family, "full", options.full_cases)
     yield group(family, "full", edges.constant_cases, "full")
@@ -77,6 +92,7 @@ def _derived(record: Op) -> Iterator[CaseGroup]:
         yield group("gradient", "smoke" if record.name == "tanh" else "quick", gradients.cases)
         yield group("gradient", "standard", gradients.at_extreme_sizes)
         yield group("gradient", "standard", gradients.through_views)
+        yield group("gradient", "standard", gradients.in_pairs)
         yield group("gradient", "quick", gradients.other_dtypes)
     level = features.level_of(record)
     yield group("state", level, features.state_cases)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from conformance import Case, op
 from conformance.generator.builder import Builder, words
-from conformance.generator.covering import Row, covering
+from conformance.generator.covering import Row, covering, in_groups_of
 from conformance.ops import OPS
 
 from ..kit.applied import Applied
@@ -18,6 +18,14 @@ _FACTORS = {
     "depth": ("d64", "d128"),
     "mask": ("causal", "", "boolean"),
 }
+# Models keep positions before heads, and read the filled part of a cache. Fast kernels exist only
+# for the usual depths, and apart for a few queries.
+_VIEWED = {
+    "dtype": ("float16", "float32"),
+    "queries": ("q1", "q4", "q33"),
+    "depth": ("d64", "d80"),
+    "view": ("swapped", "gapped"),
+}
 
 
 def cases() -> Iterator[Case]:
@@ -28,6 +36,16 @@ def cases() -> Iterator[Case]:
     for dtype in _FACTORS["dtype"]:
         each = _of_shapes(dtype, (1, 2, 1, 64), (1, 1, 4_099, 64), "")
         yield from each.cases("long-cache", standard_if(dtype == "float16"), count=3)
+    for row, each in covering(_VIEWED, in_groups_of(2, _VIEWED), _viewed, "flash views"):
+        form = words("blocks", *(row[name] for name in ("queries", "depth", "view")))
+        yield from each.cases(form, "standard", count=1)
+
+
+def _viewed(row: Row) -> Applied:
+    builder, depth = Builder(row["dtype"]), int(row["depth"][1:])
+    lengths = (int(row["queries"][1:]), 21, 21)
+    node = op("attention", *(builder.view(row["view"], (2, 2, n, depth)) for n in lengths))
+    return Applied(OPS["attention"], builder, node, node)
 
 
 def _attention(row: Row) -> Applied:

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 
 from conformance import Call, Case, Graph, Level, Node, Result, Update, constant, op, tensor
-from conformance.generator.values import Values, distinct
+from conformance.generator.values import Values, distinct, whole
 
 from ..kit.shorthand import (
     add,
@@ -126,6 +126,8 @@ def _collectives() -> Iterator[Case]:
     split = add(_shard(a, 0, 3), 1)
     for name, start in {"first": 0, "one": 4, "last": 8}.items():
         yield case(f"devices/slice/float32/{name}-shard", Graph(part(split, (start, start + 4))))
+        shard = part(stored(_shard(a, 0, 3)), (start, start + 4))
+        yield case(f"devices/slice/float32/{name}-stored-shard", Graph(shard))
     yield case("devices/shard/float32/gathered-to-all", Graph(_shard(split, None, 3)))
     yield case("devices/shard/float32/split-another-way", Graph(_shard(split, 1, 4)))
     yield case("devices/shard/float32/of-a-view", Graph(_shard(flipped(transposed(a)), 0, 2)))
@@ -137,11 +139,12 @@ def _collectives() -> Iterator[Case]:
         yield case(
             f"devices/sum/{dtype}/square-axis0-of-2", Graph(total(_shard(x, 0, 2), 0)), small
         )
-    # The partial sums outgrow the narrow dtype, so they must not travel in it.
+    # The partial sums outgrow the narrow dtype, or its precision, so they must not travel in it.
     for dtype, wider in (("int8", "int32"), ("uint8", "int64"), ("float16", "float32")):
         (x,) = inputs(dtype, (_SIDE, _SIDE))
         widened = op("cast", _shard(x, 0, 2), dtype=wider)
-        yield case(f"devices/sum/{dtype}/widened-axis0-of-2", Graph(total(widened, 0)))
+        data = whole(1_024, 2_048) if dtype == "float16" else distinct
+        yield case(f"devices/sum/{dtype}/widened-axis0-of-2", Graph(total(widened, 0)), data)
     # Large tensors are reduced in chunks around a ring, and these lengths leave uneven chunks.
     for name, devices, length in (("sum", 3, 262_147), ("max", 4, 262_240)):
         (x,) = inputs("int32", (devices, length))

@@ -86,6 +86,11 @@ def _reductions() -> Iterator[Program]:
     yield "sum/int32/two-sizes", total(grid, 1), distinct
     (long,) = inputs("int32", (ANY * 1_024,))
     yield "sum/int32/long", total(long), small
+    table, indices = tensor(0, (_GREATEST + 4,), "float32"), tensor(1, (ANY,), "int32")
+    yield "sum/float32/of-take", total(op("take", table, indices)), distinct
+    (rows,) = inputs("float32", (FILLED, 5))
+    steps = subtract(part(rows, (0, FILLED), (1, 5)), part(rows, (0, FILLED), (0, 4)))
+    yield "sum/float32/of-differences", total(steps, 1), distinct
 
 
 def _products() -> Iterator[Program]:

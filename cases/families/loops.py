@@ -9,9 +9,9 @@ from conformance.dtypes import Array, Shape
 from conformance.generator import integers
 from conformance.generator.builder import Builder, Classes, words
 from conformance.generator.covering import Factors, Row, covering, in_groups_of
-from conformance.generator.values import exact, negative, one_of, positive, ties
+from conformance.generator.values import exact, negative, one_of, positive, ties, whole
 
-from ..kit.shorthand import add, fused, multiply, quick_if_new, subtract
+from ..kit.shorthand import add, cast, fused, less, multiply, quick_if_new, subtract
 
 Program = Callable[[Builder, Row], tuple[Node, Classes]]
 
@@ -81,10 +81,25 @@ def _one_differs(random: Random, dtype: str, count: int) -> Array:
 
 
 def _comparison(new: Builder, row: Row) -> tuple[Node, Classes]:
-    whole = row["axes"] == "all-axes"
-    x = op(row["comparison"], *(new.new((2, 3) if whole else (4, 6, 3)) for _ in range(2)))
+    is_whole = row["axes"] == "all-axes"
+    x = op(row["comparison"], *(new.new((2, 3) if is_whole else (4, 6, 3)) for _ in range(2)))
     classes = {"exact": exact, "equal": one_of(2), "one-differs": _one_differs, "ties": ties}
-    return op(row["op"], x, axis=None if whole else -1), classes
+    return op(row["op"], x, axis=None if is_whole else -1), classes
+
+
+def _masked(new: Builder, row: Row) -> tuple[Node, Classes]:
+    """The mask's type is wider or narrower than the data's, so their vectors differ in length."""
+    x = new.new((19, 22))
+    match row["mask"]:
+        case "triangle":
+            x = op("triu", x)
+        case "chosen":
+            x = op("where", less(new.new(x.shape, dtype="float32"), 0), x, constant(1, x.dtype))
+        case "counted":
+            x = cast(less(x, new.new(x.shape)), x.dtype)
+            if row["op"] != "sum":
+                raise ValueError("every row has both answers, so only a count tells them apart")
+    return op(row["op"], x, axis=0 if row["axes"] == "first-axis" else 1), {"exact": whole(-99, 99)}
 
 
 def _hoisted(new: Builder, row: Row) -> tuple[Node, Classes]:
@@ -132,6 +147,15 @@ _PROGRAMS: list[tuple[Program, Factors]] = [
             "comparison": ("less_equal", "less", "equal", "not_equal", "greater", "greater_equal"),
             "op": ("all", "any"),
             "axes": ("all-axes", "last-axis"),
+        },
+    ),
+    (
+        _masked,
+        {
+            "dtype": ("int32", "int8", "float16", "int64"),
+            "mask": ("triangle", "chosen", "counted"),
+            "op": ("sum", "min", "max", "argmin"),
+            "axes": ("first-axis", "last-axis"),
         },
     ),
     (

@@ -61,6 +61,10 @@ _NEAR_MISSES: dict[str, Callable[[Node], Node]] = {
     "transposed": transposed,
     "broadcast-by-zeros": lambda x: add(part(x, (0, 1)), _filled(x, 0)),
     "broadcast-by-ones": lambda x: multiply(_filled(x, 1), part(x, (0, 1))),
+    "raised-by-ones": lambda x: multiply(x, tensor_constant(np.ones((1, 1, 1), x.dtype))),
+    "raised-by-a-reciprocal": lambda x: multiply(
+        op("divide", tensor_constant(np.ones((1, 1, 1), x.dtype)), op("sign", x)), x
+    ),
     "from-zero": lambda x: op("subtract", _filled(x, 0), x),
     "flipped-two-ways": lambda x: op("flip", op("flip", x, axis=0), axis=1),
     "rejoined-backward": lambda x: _rejoined(x, (2, 4), (0, 2)),

@@ -7,14 +7,16 @@ overlooks. The last two axes are equally long, so that the wrong one would fit t
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from conformance import Case, Graph, Level, Node, constant, op
 from conformance.generator.builder import Builder, words
-from conformance.generator.values import exact, ordinary, within
+from conformance.generator.values import exact, one_of, ordinary, whole, within
+from conformance.ops import OPS
 
 from ..kit.applied import EPILOGUES
 from ..kit.chains import side_by_side
-from ..kit.shorthand import add, fused, multiply, subtract, with_constant
+from ..kit.shorthand import add, fused, multiply, part, subtract, with_constant
 
 _SHAPE = (2, 8, 8)
 _EPSILON = 0.25  # large enough to show where it is added
@@ -35,7 +37,7 @@ def _divided_by_rms(new: Builder, x: Node, change: str) -> Node:
     is_outside = change == "epsilon-outside"
     rms = add(op("sqrt", mean), _EPSILON) if is_outside else op("sqrt", add(mean, _EPSILON))
     numerator = new.new(_SHAPE) if change == "other-numerator" else x
-    scale = new.known((8, 1) if change == "column-scale" else (8,))
+    scale = new.known({"column-scale": (8, 1), "wider-scale": (2, 1, 1, 8)}.get(change, (8,)))
     return multiply(op("divide", numerator, rms), scale)
 
 
@@ -93,7 +95,9 @@ def _attention(new: Builder, change: str) -> tuple[Node, Node]:
     return op("matmul", weights, v), weights
 
 
-_NORM_CHANGES = "middle-axis two-axes fourth-power epsilon-outside other-numerator column-scale"
+_NORM_CHANGES = (
+    "middle-axis two-axes fourth-power epsilon-outside other-numerator column-scale wider-scale"
+)
 _LAYERS: dict[str, tuple[Layer, str]] = {
     "layernorm": (_layer_norm, f"{_NORM_CHANGES} axes-differ reversed broadcast-residual"),
     "rms_norm": (_rms_norm, _NORM_CHANGES),
@@ -140,6 +144,46 @@ def _epilogues() -> Iterator[Case]:
         yield from fused(new, x, {"exact": exact}, words(*steps), level, name)
 
 
+def _in_other_dtypes() -> Iterator[Case]:
+    """The kernel that replaces a pattern may exist only for float32."""
+    for dtype in ("float16", "float64"):
+        for name, (layer, _) in _LAYERS.items():
+            new = Builder(dtype)
+            result, _ = layer(new, "")
+            yield from fused(new, result, {"ordinary": ordinary}, "written-out", name=name)
+    for dtype, name in itertools.product(("float16", "bfloat16", "float64", "int32"), _PRODUCTS):
+        if dtype in OPS[name].dtypes:
+            new, (shape, weight) = Builder(dtype, one_of(-1, 1)), _PRODUCTS[name]
+            x = op(name, new.new(shape), new.known(weight))
+            for step in _STEPS.values():
+                x = step(new, x)
+            yield from fused(new, x, {"exact": one_of(-1, 1)}, words(*_STEPS), name=name)
+
+
+def _clip(low: float, high: float, x: Node) -> Node:
+    return op("clip", x, constant(low, x.dtype), constant(high, x.dtype))
+
+
+# Any two of them are one clip. Their limits lie inside, across and wholly outside each other's.
+_LIMITS: list[Callable[[Node], Node]] = [
+    partial(op, "relu"),
+    partial(_clip, -2, 3),
+    partial(_clip, -4, -1),
+    lambda x: with_constant("minimum", x, 2),
+    lambda x: with_constant("maximum", x, 4),
+]
+
+
+def _limits() -> Iterator[Case]:
+    for dtype in ("float32", "float16", "float64", "int32", "int64", "int8"):
+        new = Builder(dtype)
+        # An optimiser merges two ops only if nothing else reads the first, so each has its own row.
+        x, pairs = new.new((len(_LIMITS) ** 2, 13)), itertools.product(_LIMITS, repeat=2)
+        rows = [then(first(part(x, (at, at + 1)))) for at, (first, then) in enumerate(pairs)]
+        output, classes = op("concatenate", *rows), {"exact": whole(-6, 6)}
+        yield from fused(new, output, classes, "every-two-limits", name="clip")
+
+
 def cases() -> Iterator[Case]:
-    yield from _layers()
-    yield from _epilogues()
+    for group in (_layers, _epilogues, _in_other_dtypes, _limits):
+        yield from group()

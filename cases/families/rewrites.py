@@ -8,10 +8,10 @@ from conformance import Case, Graph, Level, Node, Random, constant, op, tensor
 from conformance.dtypes import FLOATS, FORMATS, INTEGERS, ITEMSIZE, NUMBERS, Array
 from conformance.generator import floats, integers
 from conformance.generator.builder import Builder, Classes
-from conformance.generator.values import Values, exact, within
+from conformance.generator.values import Values, exact, one_of, sprinkled, whole, within
 from conformance.ops import ELEMENTWISE
 
-from ..kit.shorthand import add, cast, fused, multiply, standard_if
+from ..kit.shorthand import add, cast, fused, multiply, part, standard_if
 
 _LENGTH = 1_024
 _INVERSES = [
@@ -34,6 +34,7 @@ def cases() -> Iterator[Case]:
         _multiply_adds,
         _wrapping_chains,
         _round_trips,
+        _two_casts,
         _false_identities,
         _exact_steps,
         _inverses,
@@ -84,6 +85,7 @@ def _wrapping_chains() -> Iterator[Case]:
             ("", op("negative", a)),
             ("", _with("left_shift", 3)(a)),
             ("", op("bitwise_not", a)),
+            ("constants", add(multiply(_with("subtract", 100)(a), 3), 50)),
         ]
         classes = {"wrapping": integers.anything, "extremes": integers.extremes}
         for row, (form, first) in enumerate(overflowing):
@@ -119,6 +121,26 @@ def _round_trips() -> Iterator[Case]:
         half = 2 ** (8 * ITEMSIZE[dtype] - 2)
         classes = {"wide": partial(integers.between, low=-half, high=half)}
         yield from _cases(cast(there, dtype), classes, form=f"through-{other}")
+
+
+def _two_casts() -> Iterator[Case]:
+    """One cast does the work of two only if the dtype between them holds every value."""
+    between = {"wide": ("float32", "int32", "bool"), "narrow": ("float16", "int8", "uint8")}
+    sources: dict[str, Values] = {
+        "float32": sprinkled(within(0, 100), within(0, 1), 3),
+        "int32": sprinkled(whole(-600, 600), one_of(0, 256, -512), 4),
+        "uint8": integers.anything,
+        "int8": integers.anything,
+    }
+    targets = ("float32", "int32", "int64", "bool")
+    for (dtype, values), target, form in product(sources.items(), targets, between):
+        # Each has its own row, since a cast that two ops read is not merged.
+        x, middles = tensor(0, (3, 37), dtype), enumerate(between[form])
+        rows = [cast(cast(part(x, (at, at + 1)), middle), target) for at, middle in middles]
+        name = f"through-{form}-to-{target}"
+        yield from _cases(
+            op("concatenate", *rows), {"ordinary": values}, form=name, name="cast-cast"
+        )
 
 
 def _false_identities() -> Iterator[Case]:

@@ -81,7 +81,8 @@ def _reductions() -> Iterator[Case]:
                 count = 3 if length > 2**15 or name not in ("sum", "max") else None
                 yield from _applied(name, dtype, (length,)).cases(str(length), level, count=count)
         for shape, axis in _ROWS if "float32" in record.dtypes else ():
-            level = "quick" if name == "sum" else standard_if(name in ("max", "argmax"))
+            is_standard = name in ("max", "argmax") or shape[0] > 2**16
+            level = "quick" if name == "sum" else standard_if(is_standard)
             each = _applied(name, "float32", shape, axis=axis)
             yield from each.cases(f"{shape_name(shape)}-axis{axis}", level, count=2)
     # Of 2^24 terms, only exact ones say anything.
@@ -220,6 +221,7 @@ def _layers() -> Iterator[Case]:
         )
     for form, (rows, terms, columns) in {
         "decode": (1, 1_024, 256),
+        "decode-ragged": (1, 1_024, 35),
         "prefill": (33, 512, 512),
     }.items():
         new, blocks = Builder(), (columns, terms // 32)

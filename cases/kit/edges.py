@@ -19,6 +19,7 @@ from conformance.ops import Elementwise, Movement, Op, Operand
 
 from .applied import Applied, applied, form_of, prefix, usual_dtype, usual_options, usual_shape
 from .chains import side_by_side
+from .features import level_of
 from .shorthand import quick_if_new
 
 _STACKED = 12  # values in one graph of constant expressions
@@ -80,6 +81,14 @@ def _nonzero(each: Applied) -> dict[str, Values] | None:
         return None
     low, high = each.record.domain
     return {"ordinary": values.within(max(low, 0.25), min(high, max(low, 0.25) + 3))}
+
+
+def lone_element_cases(record: Op) -> Iterator[Case]:
+    """A tensor of one element is often handled as a scalar, which may forget where it starts."""
+    if isinstance(record, Elementwise) and level_of(record) != "full":
+        row = dict.fromkeys(roles.operand_names(record), "offset")
+        each = applied(record, usual_dtype(record), (1,), row)
+        yield from each.cases("edge-1-offset", "standard", _nonzero(each), count=1)
 
 
 def repeated_cases(record: Op) -> Iterator[Case]:

@@ -122,6 +122,15 @@ def dynamic_cases(record: Op) -> Iterator[Case]:
     for axis, level in _axes(record):
         yield from _cases(record, f"dynamic/axis{axis}", level, finish, {axis: _VARYING})
 
+    def then_summed(growth: Growth, node: Node) -> Program:
+        """The result's shape no longer shows the size, so a stale one goes unnoticed."""
+        total = op("sum", op("cast", node, dtype="int32") if node.dtype == "bool" else node)
+        return features.replayed(features.dynamic(growth.program([total]), _VARYING))
+
+    for axis in (0, 1) if level_of(record) == "quick" else ():
+        name = f"dynamic/axis{axis}-then-sum"
+        yield from _cases(record, name, "standard", then_summed, {axis: _VARYING})
+
 
 def device_cases(record: Op) -> Iterator[Case]:
     split = partial(features.sharded, length=_SPLIT)
@@ -132,6 +141,10 @@ def device_cases(record: Op) -> Iterator[Case]:
     for view in KINDS if record.name in _EVERY_VARIATION else ():
         row, finish = {"ab"[record.arity - 1]: view}, _then(partial(split, devices=2))
         yield from _cases(record, f"devices/{view}-of-2", "standard", finish, {1: _SPLIT}, row)
+    if level_of(record) == "quick" or record.name in ("roll", "flip", "concatenate"):
+        # Each shard has an axis of length 1, which may pass for a broadcast.
+        finish = _then(partial(features.sharded, length=4, devices=4))
+        yield from _cases(record, "devices/axis1-one-each", "standard", finish, {1: 4})
     if level_of(record) == "quick":
         finish = _then(partial(split, devices=4), partial(features.scheduled, seed=1))
         yield from _cases(record, "devices/axis0-of-4-seed1", "standard", finish, {0: _SPLIT})

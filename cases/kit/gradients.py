@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 from conformance import Case, Graph, Level, Node, Random, constant, op
 from conformance.dtypes import FLOATS, FORMATS, Array, Shape
 from conformance.generator import floats, roles
 from conformance.generator.builder import Builder, Classes, per_operand, shape_name, words
-from conformance.generator.classes import class_of
+from conformance.generator.classes import TYPICAL, class_of
 from conformance.generator.covering import Row, covering
 from conformance.generator.growth import Growth
 from conformance.generator.values import (
@@ -36,6 +37,7 @@ _ATTEMPTS = 12
 _WITH_OWN_KERNELS = ("row", "product", "window", "index")
 # On a long row these overflow, or take some backends time that grows with its square.
 _ONLY_SHORT = ("sort", "topk", "cumprod", "cummax")
+_MANY_CHANNELS = {"wide": (1, 20, 7, 8)}  # more than one vector of them
 
 
 class _Gradient(NamedTuple):
@@ -46,7 +48,8 @@ class _Gradient(NamedTuple):
 
 def _gradient(record: Op, dtype: str, row: Row) -> _Gradient:
     shapes = {**record.shapes, "": (_LENGTH,)} if isinstance(record, Elementwise) else record.shapes
-    return _gradient_of(applied(record, dtype, shapes[row["x_shape"]], row), row["by"])
+    forward = applied(record, dtype, {**shapes, **_MANY_CHANNELS}[row["x_shape"]], row)
+    return _gradient_of(forward, row["by"], row.get("cotangent", "").removeprefix("cotangent-"))
 
 
 def _gradient_of(forward: Applied, by: str, view: str = "") -> _Gradient:
@@ -123,6 +126,30 @@ def through_views(record: Op) -> Iterator[Case]:
             break
     if len(_operands(record)) > 1:
         yield from _grown(record, dtype, "same-operands", _square(usual_shape(record)), "same")
+
+
+def in_pairs(record: Op) -> Iterator[Case]:
+    """Each operand has its own backward kernels, which are chosen by rank, layout and options."""
+    is_typical = record.name in TYPICAL[class_of(record.name)].split()
+    has_kernels = is_typical and class_of(record.name) in _WITH_OWN_KERNELS
+    if not (has_kernels or record.family == "conv" or record.name in ("attention", "slice", "pad")):
+        return
+    # Backends without the feature must meet every pair too.
+    options = {name: list(each) for name, each in record.options.items() if name != "ceil_mode"}
+    factors = {
+        "x_shape": [*record.shapes, *(_MANY_CHANNELS if record.name.startswith("conv") else ())],
+        **options,
+        **({"ceil_mode": [""]} if "ceil_mode" in record.options else {}),
+        "a": ["", "channels_last" if record.family == "conv" else "permuted"],
+        "cotangent": ["", "cotangent-permuted", "cotangent-expanded"],
+        "by": _operands(record)[: max(record.arity, 1)],
+    }
+    groups = [("x_shape", "by"), ("cotangent",), *product(options, ("a", "by"))]
+    groups += [("x_shape", "stride", "by")] if "stride" in options else []
+    groups += [tuple(options)] if record.name == "slice" else []
+    build = partial(_gradient, record, usual_dtype(record))
+    for row, each in covering(factors, groups, build, f"gradient {record.name}"):
+        yield from _cases(record, {"": "pairs", **row}, each, "standard", 1)
 
 
 def _square(shape: Shape) -> Shape:

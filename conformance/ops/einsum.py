@@ -123,7 +123,7 @@ _EQUATIONS = {
     "three": ".ij,jk,lk->.il",
     "bilinear": ".ij,i,j->.",
     "diagonal": ".ij,jkk->.ki",
-    "trace": ".ij,kk->.ij",
+    "trace": ".ij,kkjll->.ik",
     "sum": ".ij->j",
     "permute": ".ij->j.i",
 }

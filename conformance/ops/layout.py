@@ -103,7 +103,7 @@ _PAD_WIDTHS: Domain = {
     "after": lambda x, _: [(0, int(axis == len(x.shape) - 1)) for axis in range(len(x.shape))],
     "random": lambda x, random: random.integers(0, 2, (len(x.shape), 2)).tolist(),
 }
-_PARTS: Domain = {"": [1, 4], "halves": [None], "with-empty": [0, 2], "nine": [1, 2] * 4}
+_PARTS: Domain = {"": [1, 4], "halves": [None], "with-empty": [0, 2, 0], "nine": [1, 2] * 4}
 _SHIFTS: Domain = {"": 1, "backward": -2, "past-the-end": 41, "past-the-start": -41, "none": 0}
 
 _TRIANGLE: dict[str, Any] = {
