@@ -75,10 +75,13 @@ def test_what_follows_an_unknown_node_is_still_checked(imported, declared, produ
     assert network.steps[2].is_consequence == (not declared)
 
 
-def test_an_attribute_that_a_rule_does_not_know_is_not_ignored(imported):
-    (step,) = imported("m (float[5] x) => (float[5] y) { y = Add<broadcast = 1>(x, x) }").steps
+@pytest.mark.parametrize(
+    "node", ["Add<broadcast = 1>(x, x)", "MaxPool<kernel_shape = [1], broadcast = 1>(x)"]
+)
+def test_an_attribute_that_a_rule_does_not_know_is_not_ignored(imported, node):
+    (step,) = imported(f"m (float[1, 1, 5] x) => (float[1, 1, 5] y) {{ y = {node} }}").steps
     assert step.state == "not-imported"
-    assert "broadcast" in step.reason
+    assert "its rule does not know the attribute broadcast" in step.reason
 
 
 def test_a_product_that_may_round_its_activations_is_not_judged(imported):

@@ -1,6 +1,7 @@
 """Convolutions, pooling, attention, indexing and quantization as ONNX's own operators."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,16 +26,11 @@ def flat_pads(pairs: Sequence[tuple[int, int]]) -> list[int]:
     return [pair[side] for side in (0, 1) for pair in pairs]
 
 
-def _windowed(name: str) -> Rule:
-    def rule(write: Writer, node: Node, *xs: str, padding: Any, **attrs: Any) -> str:
-        if attrs.get("ceil_mode") and write.opset < 22:
-            raise Unsupported(
-                "before opset 22, ONNX's ceil_mode lets a window start in the padding"
-            )
-        renamed = {_WINDOW_ATTRIBUTES[key]: value for key, value in attrs.items()}
-        return write(name, *xs, pads=flat_pads(padding), **renamed)
-
-    return rule
+def _windowed(name: str, write: Writer, node: Node, *xs: str, padding: Any, **attrs: Any) -> str:
+    if attrs.get("ceil_mode") and write.opset < 22:
+        raise Unsupported("before opset 22, ONNX's ceil_mode lets a window start in the padding")
+    renamed = {_WINDOW_ATTRIBUTES[key]: value for key, value in attrs.items()}
+    return write(name, *xs, pads=flat_pads(padding), **renamed)
 
 
 def _resize(write: Writer, node: Node, x: str, coordinates: str, **attrs: Any) -> str:
@@ -54,7 +50,7 @@ def _attention(write: Writer, node: Node, *xs: str, causal: bool, scale: float) 
         # ONNX would take a short last axis for a mask that hides the other keys.
         scores = write.integers([node.shape[2], node.args[1].shape[2]])
         operands[3] = write("Expand", xs[3], scores)
-    return write("Attention", *operands, is_causal=causal, scale=float_attribute(node, "scale"))
+    return write("Attention", *operands, is_causal=causal, scale=_float_attribute(node, "scale"))
 
 
 def _rotary(write: Writer, node: Node, x: str, cos: str, sin: str, interleaved: bool) -> str:
@@ -67,10 +63,8 @@ def _rotary(write: Writer, node: Node, x: str, cos: str, sin: str, interleaved: 
     return write.reshape(write("RotaryEmbedding", x, *angles, interleaved=interleaved), node.shape)
 
 
-def _scatter(reduction: str) -> Rule:
-    return lambda write, node, *xs, axis: write(
-        "ScatterElements", *xs, axis=axis, reduction=reduction
-    )
+def _scatter(reduction: str, write: Writer, node: Node, *xs: str, axis: int) -> str:
+    return write("ScatterElements", *xs, axis=axis, reduction=reduction)
 
 
 def _index(write: Writer, node: Node, x: str, *indices: str, axes: Sequence[int]) -> str:
@@ -92,74 +86,59 @@ def _index(write: Writer, node: Node, x: str, *indices: str, axes: Sequence[int]
     return y
 
 
-def _topk(output: int) -> Rule:
-    def rule(write: Writer, node: Node, x: str, k: int, axis: int, largest: bool) -> str:
-        found = write.several(2, "TopK", x, write.integers([k]), axis=axis, largest=largest)
-        return write.cast(found[1], node.dtype) if output else found[0]
-
-    return rule
+def _topk(output: int, write: Writer, node: Node, x: str, k: int, axis: int, largest: bool) -> str:
+    found = write.several(2, "TopK", x, write.integers([k]), axis=axis, largest=largest)
+    return write.cast(found[1], node.dtype) if output else found[0]
 
 
-def _sort(output: int) -> Rule:
-    def rule(write: Writer, node: Node, x: str, axis: int, descending: bool) -> str:
-        length = write("Shape", x, start=axis, end=axis + 1)
-        found = write.several(2, "TopK", x, length, axis=axis, largest=descending)
-        return write.cast(found[1], node.dtype) if output else found[0]
-
-    return rule
+def _sort(output: int, write: Writer, node: Node, x: str, axis: int, descending: bool) -> str:
+    length = write("Shape", x, start=axis, end=axis + 1)
+    found = write.several(2, "TopK", x, length, axis=axis, largest=descending)
+    return write.cast(found[1], node.dtype) if output else found[0]
 
 
-def _quantization(name: str) -> Rule:
-    def rule(write: Writer, node: Node, x: str, *parameters: str) -> str:
-        shape, blocks = node.shape, node.args[1].shape
-        varying = [axis for axis, count in enumerate(blocks) if count > 1]
-        if not varying:
-            return write(name, x, *(write.reshape(each, []) for each in parameters))
-        if len(varying) == 1 and blocks[varying[0]] == shape[varying[0]]:
-            vectors = (write.reshape(each, [shape[varying[0]]]) for each in parameters)
-            return write(name, x, *vectors, axis=varying[0])
-        axis, *others = [axis for axis, count in enumerate(blocks) if count != shape[axis]] or [0]
-        if others:
-            raise Unsupported("ONNX's blocks lie along one axis")
-        return write(name, x, *parameters, axis=axis, block_size=shape[axis] // blocks[axis])
-
-    return rule
+def _quantization(name: str, write: Writer, node: Node, x: str, *parameters: str) -> str:
+    shape, blocks = node.shape, node.args[1].shape
+    varying = [axis for axis, count in enumerate(blocks) if count > 1]
+    if not varying:
+        return write(name, x, *(write.reshape(each, []) for each in parameters))
+    if len(varying) == 1 and blocks[varying[0]] == shape[varying[0]]:
+        vectors = (write.reshape(each, [shape[varying[0]]]) for each in parameters)
+        return write(name, x, *vectors, axis=varying[0])
+    axis, *others = [axis for axis, count in enumerate(blocks) if count != shape[axis]] or [0]
+    if others:
+        raise Unsupported("ONNX's blocks lie along one axis")
+    return write(name, x, *parameters, axis=axis, block_size=shape[axis] // blocks[axis])
 
 
 def _group_norm(write: Writer, node: Node, *xs: str, groups: int, eps: float) -> str:
-    stash = stash_type(node)
-    return write(
-        "GroupNormalization",
-        *xs,
-        num_groups=groups,
-        epsilon=float_attribute(node, "eps"),
-        stash_type=stash,
-    )
+    return write("GroupNormalization", *xs, num_groups=groups, **norm_attributes(node))
 
 
-def float_attribute(node: Node, name: str) -> float:
+def _float_attribute(node: Node, name: str) -> float:
     value = float(node.attrs[name])
     if node.dtype == "float64" and float(np.float32(value)) != value:
         raise Unsupported(f"ONNX stores {name} as a float32, which is another number")
     return value
 
 
-def stash_type(node: Node) -> int:
-    """The dtype in which a normalisation computes its mean and variance."""
-    return element_type("float64" if node.dtype == "float64" else "float32")
+def norm_attributes(node: Node) -> dict[str, float]:
+    """A normalisation's epsilon, and the dtype in which it computes its mean and variance."""
+    stash_type = element_type("float64" if node.dtype == "float64" else "float32")
+    return {"epsilon": _float_attribute(node, "eps"), "stash_type": stash_type}
 
 
 LAYERS: dict[str, Rule] = {
-    "conv": _windowed("Conv"),
-    "conv_transpose": _windowed("ConvTranspose"),
-    "max_pool": _windowed("MaxPool"),
-    "avg_pool": _windowed("AveragePool"),
+    "conv": partial(_windowed, "Conv"),
+    "conv_transpose": partial(_windowed, "ConvTranspose"),
+    "max_pool": partial(_windowed, "MaxPool"),
+    "avg_pool": partial(_windowed, "AveragePool"),
     "resize_nearest": _resize_nearest,
     "resize_linear": lambda write, node, x, size, align_corners: _resize(
         write, node, x, "align_corners" if align_corners else "half_pixel", mode="linear"
     ),
     "batch_norm": lambda write, node, x, mean, variance, scale, bias, eps: write(
-        "BatchNormalization", x, scale, bias, mean, variance, epsilon=float_attribute(node, "eps")
+        "BatchNormalization", x, scale, bias, mean, variance, epsilon=_float_attribute(node, "eps")
     ),
     "group_norm": _group_norm,
     "attention": _attention,
@@ -167,13 +146,13 @@ LAYERS: dict[str, Rule] = {
     "gather": lambda write, node, x, indices, axis: write("GatherElements", x, indices, axis=axis),
     "index": _index,
     "embedding": lambda write, node, table, indices: write("Gather", table, indices),
-    "scatter": _scatter("none"),
-    "scatter_add": _scatter("add"),
-    "scatter_max": _scatter("max"),
-    "sort": _sort(0),
-    "argsort": _sort(1),
-    "topk": _topk(0),
-    "argtopk": _topk(1),
-    "quantize": _quantization("QuantizeLinear"),
-    "dequantize": _quantization("DequantizeLinear"),
+    "scatter": partial(_scatter, "none"),
+    "scatter_add": partial(_scatter, "add"),
+    "scatter_max": partial(_scatter, "max"),
+    "sort": partial(_sort, 0),
+    "argsort": partial(_sort, 1),
+    "topk": partial(_topk, 0),
+    "argtopk": partial(_topk, 1),
+    "quantize": partial(_quantization, "QuantizeLinear"),
+    "dequantize": partial(_quantization, "DequantizeLinear"),
 }

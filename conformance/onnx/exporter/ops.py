@@ -5,6 +5,7 @@ they write `not_equal` as Not(Equal).
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,30 +13,20 @@ import numpy as np
 from ...graph.dtypes import FLOATS, UNSIGNED
 from ...graph.exceptions import Unsupported
 from ...graph.node import Node
+from ..conventions import EQUIVALENTS
 from ..tensors import element_type
-from .layers import LAYERS, flat_pads, float_attribute, stash_type
+from .layers import LAYERS, flat_pads, norm_attributes
 from .writer import Rule, Writer
 
-_CAPITALISED = """
-    abs sign floor ceil reciprocal sqrt exp log sin cos tan asin acos atan sinh cosh tanh
-    asinh acosh atanh erf relu elu sigmoid gelu softplus softsign mish
-    add equal less greater where softmax einsum
-"""
-_RENAMED = {
-    "negative": "Neg",
-    "rint": "Round",
-    "isnan": "IsNaN",
+_OPERATORS = {
+    **{ours: theirs for theirs, ours in EQUIVALENTS.items()},
+    **{name: name.capitalize() for name in ("elu", "gelu", "softmax", "einsum")},
     "isinf": "IsInf",
     "leaky_relu": "LeakyRelu",
-    "hardswish": "HardSwish",
-    "subtract": "Sub",
-    "multiply": "Mul",
     "divide": "Div",
     "power": "Pow",
     "minimum": "Min",
     "maximum": "Max",
-    "less_equal": "LessOrEqual",
-    "greater_equal": "GreaterOrEqual",
     "matmul": "MatMul",
     "log_softmax": "LogSoftmax",
     "contiguous": "Identity",
@@ -52,52 +43,37 @@ _REDUCTIONS = {
 }
 
 
-def _operator(name: str, **fixed: Any) -> Rule:
-    return lambda write, node, *xs, **attrs: write(name, *xs, **attrs, **fixed)
+def _operator(name: str, write: Writer, node: Node, *xs: str, **attrs: Any) -> str:
+    return write(name, *xs, **attrs)
 
 
-def _logical(name: str) -> Rule:
-    return lambda write, node, *xs: write(name, *(write.cast(x, "bool") for x in xs))
+def _logical(name: str, write: Writer, node: Node, *xs: str) -> str:
+    return write(name, *(write.cast(x, "bool") for x in xs))
 
 
-def _bitwise(name: str) -> Rule:
-    return lambda write, node, *xs: write(name if node.dtype == "bool" else f"Bitwise{name}", *xs)
+def _bitwise(name: str, write: Writer, node: Node, *xs: str) -> str:
+    return write(name if node.dtype == "bool" else f"Bitwise{name}", *xs)
 
 
-def _reduction(name: str) -> Rule:
-    return lambda write, node, x, axis, keepdims: write(
-        name, x, write.integers(axis), keepdims=int(keepdims), noop_with_empty_axes=1
-    )
+def _reduction(name: str, write: Writer, node: Node, x: str, axis: Any, keepdims: bool) -> str:
+    return write(name, x, write.integers(axis), keepdims=int(keepdims), noop_with_empty_axes=1)
 
 
-def _logical_reduction(name: str) -> Rule:
-    return lambda write, node, x, **attrs: _reduction(name)(
-        write, node, write.cast(x, "bool"), **attrs
-    )
+def _logical_reduction(name: str, write: Writer, node: Node, x: str, **attrs: Any) -> str:
+    return _reduction(name, write, node, write.cast(x, "bool"), **attrs)
 
 
-def _arg_reduction(name: str) -> Rule:
-    return lambda write, node, x, axis, keepdims: write.cast(
-        write(name, x, axis=axis, keepdims=int(keepdims)), node.dtype
-    )
+def _arg_reduction(name: str, write: Writer, node: Node, x: str, axis: int, keepdims: bool) -> str:
+    return write.cast(write(name, x, axis=axis, keepdims=int(keepdims)), node.dtype)
 
 
-def _normalisation(name: str) -> Rule:
+def _normalisation(name: str, write: Writer, node: Node, x: str, axis: int, eps: float) -> str:
     """ONNX normalises all the axes from one on, so the axis is swapped with the last."""
-
-    def rule(write: Writer, node: Node, x: str, axis: int, eps: float) -> str:
-        order = list(range(len(node.shape)))
-        order[axis], order[-1] = order[-1], order[axis]
-        stash = stash_type(node)
-        x = write("Transpose", x, perm=order)
-        scale = write("Expand", write.constant(1, node.dtype), write("Shape", x, start=-1))
-        return write(
-            "Transpose",
-            write(name, x, scale, epsilon=float_attribute(node, "eps"), stash_type=stash),
-            perm=order,
-        )
-
-    return rule
+    order = list(range(len(node.shape)))
+    order[axis], order[-1] = order[-1], order[axis]
+    x = write("Transpose", x, perm=order)
+    scale = write("Expand", write.constant(1, node.dtype), write("Shape", x, start=-1))
+    return write("Transpose", write(name, x, scale, **norm_attributes(node)), perm=order)
 
 
 def _square(write: Writer, node: Node, x: str) -> str:
@@ -155,35 +131,34 @@ def _arange(write: Writer, node: Node, dtype: str, **limits: Any) -> str:
     return write("Range", *(write.cast(each, dtype) for each in scalars))
 
 
-def _triangle(upper: int) -> Rule:
-    return lambda write, node, x, k: write("Trilu", x, write.integers([k]), upper=upper)
+def _triangle(upper: int, write: Writer, node: Node, x: str, k: int) -> str:
+    return write("Trilu", x, write.integers([k]), upper=upper)
 
 
 RULES: dict[str, Rule] = {
     **LAYERS,
-    **{name: _operator(name.capitalize()) for name in _CAPITALISED.split()},
-    **{name: _operator(operator) for name, operator in _RENAMED.items()},
-    **{name: _reduction(operator) for name, operator in _REDUCTIONS.items()},
-    **{f"logical_{name.lower()}": _logical(name) for name in ("Not", "And", "Or", "Xor")},
-    **{f"bitwise_{name.lower()}": _bitwise(name) for name in ("Not", "And", "Or", "Xor")},
+    **{name: partial(_operator, operator) for name, operator in _OPERATORS.items()},
+    **{name: partial(_reduction, operator) for name, operator in _REDUCTIONS.items()},
+    **{f"logical_{name.lower()}": partial(_logical, name) for name in ("Not", "And", "Or", "Xor")},
+    **{f"bitwise_{name.lower()}": partial(_bitwise, name) for name in ("Not", "And", "Or", "Xor")},
     "square": _square,
     "relu6": lambda write, node, x: write(
         "Clip", x, write.constant(0, node.dtype), write.constant(6, node.dtype)
     ),
     "silu": lambda write, node, x: write("Mul", x, write("Sigmoid", x)),
-    "gelu_tanh": _operator("Gelu", approximate="tanh"),
-    "hardsigmoid": _operator("HardSigmoid", alpha=1 / 6, beta=0.5),
+    "gelu_tanh": partial(_operator, "Gelu", approximate="tanh"),
+    "hardsigmoid": partial(_operator, "HardSigmoid", alpha=1 / 6, beta=0.5),
     "floor_divide": _floor_divide,
     "remainder": _remainder,
-    "fmod": _operator("Mod", fmod=1),
+    "fmod": partial(_operator, "Mod", fmod=1),
     "not_equal": lambda write, node, x, y: write("Not", write("Equal", x, y)),
-    "left_shift": _operator("BitShift", direction="LEFT"),
-    "right_shift": _operator("BitShift", direction="RIGHT"),
+    "left_shift": partial(_operator, "BitShift", direction="LEFT"),
+    "right_shift": partial(_operator, "BitShift", direction="RIGHT"),
     "clip": _clip,
-    "any": _logical_reduction("ReduceMax"),
-    "all": _logical_reduction("ReduceMin"),
-    "argmin": _arg_reduction("ArgMin"),
-    "argmax": _arg_reduction("ArgMax"),
+    "any": partial(_logical_reduction, "ReduceMax"),
+    "all": partial(_logical_reduction, "ReduceMin"),
+    "argmin": partial(_arg_reduction, "ArgMin"),
+    "argmax": partial(_arg_reduction, "ArgMax"),
     "cumsum": lambda write, node, x, axis: write("CumSum", x, write.constant(axis, "int64")),
     "cumprod": lambda write, node, x, axis: write("CumProd", x, write.constant(axis, "int64")),
     "tensor_constant": lambda write, node, data, shape, dtype: write.constant(
@@ -191,8 +166,8 @@ RULES: dict[str, Rule] = {
     ),
     "arange": _arange,
     "matmul_wide": _matmul_wide,
-    "layernorm": _normalisation("LayerNormalization"),
-    "rms_norm": _normalisation("RMSNormalization"),
+    "layernorm": partial(_normalisation, "LayerNormalization"),
+    "rms_norm": partial(_normalisation, "RMSNormalization"),
     "cast": lambda write, node, x, dtype: write.cast(x, dtype),
     "bitcast": lambda write, node, x, dtype: write("BitCast", x, to=element_type(dtype)),
     "reshape": lambda write, node, x, shape: write.reshape(x, shape),
@@ -203,6 +178,6 @@ RULES: dict[str, Rule] = {
     "pad": _pad,
     "stack": _stack,
     "tile": lambda write, node, x, reps: write("Tile", x, write.integers(reps)),
-    "triu": _triangle(1),
-    "tril": _triangle(0),
+    "triu": partial(_triangle, 1),
+    "tril": partial(_triangle, 0),
 }

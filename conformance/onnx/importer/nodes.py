@@ -13,11 +13,11 @@ from onnx.reference import ReferenceEvaluator
 
 from ...graph.dtypes import DTYPES, FLOAT8, Array, dtype_of
 from ...graph.node import Node, constant, tensor
+from ...ops.steps import reshaped
 from ..tensors import to_array, to_tensor, type_of
 from .formulas import Formula, formula
 from .model_file import domain_of, opsets_of
 from .rules import RULES, Context, Declined, WithValues
-from .rules.base import reshape
 from .subgraphs import reads_of
 from .values import LONGEST_SHAPE, Values
 
@@ -94,7 +94,7 @@ class _Leaves:
         if dtype_of(array) not in (*DTYPES, *FLOAT8):
             raise Declined(f"there is no dtype {array.dtype}")
         if name in self._values.folded and array.size == 1:
-            return reshape(constant(array.item(), dtype_of(array)), array.shape)
+            return reshaped(constant(array.item(), dtype_of(array)), array.shape)
         self.reads.append(name)
         return tensor(len(self.reads) - 1, array.shape, dtype_of(array))
 

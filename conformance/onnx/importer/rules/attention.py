@@ -4,7 +4,9 @@ import math
 
 from ....graph.node import Node
 from ....ops import op
-from .base import Declined, WithValues, positions, reshape, rule, slice_axis, transpose
+from ....ops.steps import reshaped
+from .base import Declined, WithValues, rule, slice_axis, transpose
+from .indexing import gather
 
 _HEADS_FIRST = (0, 2, 1, 3)
 
@@ -13,14 +15,14 @@ def split_heads(x: Node, heads: int) -> Node:
     """From (batch, length, hidden) to (batch, heads, length, head size)."""
     if len(x.shape) == 4:
         return x
-    return transpose(reshape(x, (*x.shape[:2], heads, x.shape[2] // heads)), _HEADS_FIRST)
+    return transpose(reshaped(x, (*x.shape[:2], heads, x.shape[2] // heads)), _HEADS_FIRST)
 
 
 def joined_like(y: Node, x: Node) -> Node:
     """Undoes `split_heads(x)` on y."""
     if len(x.shape) == 4:
         return y
-    return reshape(transpose(y, _HEADS_FIRST), (*x.shape[:2], y.shape[1] * y.shape[3]))
+    return reshaped(transpose(y, _HEADS_FIRST), (*x.shape[:2], y.shape[1] * y.shape[3]))
 
 
 @rule("Attention")
@@ -63,9 +65,9 @@ def rotary_embedding(
     angles = []
     for table in (cos, sin):
         if position_ids is not None:
-            table = op("take", table, positions(position_ids, table.shape[0]), axis=0)
+            table = gather(table, position_ids)
         table = slice_axis(table, 2, 0, turned // 2)
-        angles.append(reshape(table, (table.shape[0], 1, *table.shape[1:])))
+        angles.append(reshaped(table, (table.shape[0], 1, *table.shape[1:])))
     y = op("rotary", slice_axis(heads, 3, 0, turned), *angles, interleaved=bool(interleaved))
     if turned < length:
         y = op("concatenate", y, slice_axis(heads, 3, turned, length), axis=3)

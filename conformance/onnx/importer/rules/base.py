@@ -22,6 +22,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from ....graph.dtypes import Array
 from ....graph.node import Node, constant
 from ....ops import op
+from ....ops.steps import as_dtype, reshaped, sliced
 
 Ints = Sequence[int]
 Rule = Callable[..., Node | Sequence[Node | None]]
@@ -62,19 +63,6 @@ def apply(name: str, *operands: Node | float, **attrs: Any) -> Node:
     return op(name, *(x if isinstance(x, Node) else constant(x, dtype) for x in operands), **attrs)
 
 
-def cast(x: Node, dtype: str) -> Node:
-    return x if x.dtype == dtype else op("cast", x, dtype=dtype)
-
-
-def reshape(x: Node, shape: Ints) -> Node:
-    return x if x.shape == tuple(shape) else op("reshape", x, shape=shape)
-
-
-def swap_last_two(x: Node) -> Node:
-    *batch, rows, columns = range(len(x.shape))
-    return transpose(x, (*batch, columns, rows))
-
-
 def add_if_given(x: Node, y: Node | None) -> Node:
     return x if y is None else op("add", x, y)
 
@@ -89,21 +77,18 @@ def axis_of(x: Node, axis: int) -> int:
 
 def along(x: Node, axis: int, like: Node) -> Node:
     """A vector, shaped so that it broadcasts along one axis of `like`."""
-    return reshape(x, (x.size, *[1] * (len(like.shape) - axis_of(like, axis) - 1)))
+    return reshaped(x, (x.size, *[1] * (len(like.shape) - axis_of(like, axis) - 1)))
 
 
 def slice_axis(x: Node, axis: int, start: int, stop: int, step: int = 1) -> Node:
-    """A slice of one axis."""
-    starts, stops, steps = [0] * len(x.shape), list(x.shape), [1] * len(x.shape)
-    starts[axis], stops[axis], steps[axis] = start, stop, step
-    if (start, stop, step) == (0, x.shape[axis], 1):
-        return x
-    return op("slice", x, start=starts, stop=stops, step=steps)
+    """Like `sliced`, but a slice of the whole axis adds no node."""
+    is_whole = (start, stop, step) == (0, x.shape[axis], 1)
+    return x if is_whole else sliced(x, axis, start, stop, step)
 
 
 def positions(indices: WithValues, length: int) -> Node:
     """ONNX's indices, which may count from the end, as int32 from 0."""
-    array, node = indices.array, cast(indices.node, "int32")
+    array, node = indices.array, as_dtype(indices.node, "int32")
     if array.size and not -length <= array.min() <= array.max() < length:
         raise ValueError(f"indices from {array.min()} to {array.max()}, for an axis of {length}")
     if (array < 0).any():

@@ -1,50 +1,37 @@
 """Arithmetic, comparisons, activations and casts."""
 
-import functools
 import math
+from functools import partial, reduce
 
 import numpy as np
 
 from ....graph.dtypes import DTYPES, FLOAT8, FLOATS, FORMATS, INTEGERS, ITEMSIZE
 from ....graph.node import Node, constant
 from ....ops import op
+from ....ops.steps import as_dtype
+from ...conventions import EQUIVALENTS
 from ...tensors import numpy_dtype
-from .base import RULES, Context, Declined, Rule, WithValues, along, apply, cast, rule
+from .base import RULES, Context, Declined, WithValues, along, apply, rule
 
-_SAME_NAME = """
-    Abs Sign Floor Ceil Reciprocal Sqrt Exp Expm1 Log Log1p Sin Cos Tan Asin Acos Atan Sinh Cosh
-    Tanh Asinh Acosh Atanh Erf IsNaN Relu Sigmoid Softplus Softsign Mish HardSwish
-    Add Equal Less Greater Where
-"""
-_RENAMED = {
-    "Neg": "negative",
-    "Round": "rint",
-    "Sub": "subtract",
-    "Mul": "multiply",
-    "LessOrEqual": "less_equal",
-    "GreaterOrEqual": "greater_equal",
+_DIRECT = {
+    **EQUIVALENTS,
+    **{name: name.lower() for name in ("Expm1", "Log1p")},
     **{name: f"logical_{name.lower()}" for name in ("Not", "And", "Or", "Xor")},
     **{f"Bitwise{name}": f"bitwise_{name.lower()}" for name in ("Not", "And", "Or", "Xor")},
 }
+_VARIADIC = {"Min": "minimum", "Max": "maximum", "Sum": "add"}
 
 
-def _direct(name: str) -> Rule:
-    def translate(*xs: Node) -> Node:
-        return op(name, *xs)
-
-    return translate
+def _direct(name: str, *xs: Node) -> Node:
+    return op(name, *xs)
 
 
-def _variadic(name: str) -> Rule:
-    def translate(*xs: Node) -> Node:
-        return functools.reduce(functools.partial(op, name), xs)
-
-    return translate
+def _variadic(name: str, *xs: Node) -> Node:
+    return reduce(partial(op, name), xs)
 
 
-RULES.update({name: _direct(name.lower()) for name in _SAME_NAME.split()})
-RULES.update({name: _direct(ours) for name, ours in _RENAMED.items()})
-RULES.update(Min=_variadic("minimum"), Max=_variadic("maximum"), Sum=_variadic("add"))
+RULES.update({theirs: partial(_direct, ours) for theirs, ours in _DIRECT.items()})
+RULES.update({theirs: partial(_variadic, ours) for theirs, ours in _VARIADIC.items()})
 
 
 def _is(value: float, usual: float) -> bool:
@@ -54,7 +41,7 @@ def _is(value: float, usual: float) -> bool:
 
 @rule("Mean")
 def mean(*xs: Node) -> Node:
-    return apply("divide", functools.reduce(functools.partial(op, "add"), xs), len(xs))
+    return apply("divide", _variadic("add", *xs), len(xs))
 
 
 @rule("Div")
@@ -81,7 +68,7 @@ def power(x: Node, y: WithValues) -> Node:
             return apply("power", x, y.array.item())
         is_narrow = max(ITEMSIZE[dtype], ITEMSIZE[y.node.dtype]) <= 4
         dtype = "float32" if is_narrow and {dtype, y.node.dtype} <= set(FLOATS) else "float64"
-    return cast(op("power", cast(x, dtype), cast(y.node, dtype)), x.dtype)
+    return as_dtype(op("power", as_dtype(x, dtype), as_dtype(y.node, dtype)), x.dtype)
 
 
 @rule("BitShift")
@@ -198,11 +185,11 @@ def converted(x: Node, dtype: str, saturate: bool) -> Node:
     if x.dtype == dtype:
         return x
     if {x.dtype, dtype} & set(FLOAT8) and not {x.dtype, dtype} & set(FLOATS):
-        x = cast(x, "float32")
+        x = as_dtype(x, "float32")
     if dtype in FLOAT8 and saturate:
         largest = FORMATS[dtype].largest
         x = apply("clip", x, -largest, largest)
-    return cast(x, dtype)
+    return as_dtype(x, dtype)
 
 
 @rule("Cast")

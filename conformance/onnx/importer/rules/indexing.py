@@ -7,6 +7,7 @@ import numpy as np
 
 from ....graph.node import Node
 from ....ops import op
+from ....ops.steps import as_dtype, reshaped
 from .base import (
     Context,
     Declined,
@@ -15,9 +16,7 @@ from .base import (
     along,
     apply,
     axis_of,
-    cast,
     positions,
-    reshape,
     rule,
     slice_axis,
 )
@@ -44,7 +43,7 @@ def _row_numbers(indices: WithValues, lengths: Ints) -> Node:
     for axis, length in enumerate(lengths):
         column = WithValues(slice_axis(indices.node, -1, axis, axis + 1), indices.array[..., axis])
         terms.append(apply("multiply", positions(column, length), math.prod(lengths[axis + 1 :])))
-    return reshape(functools.reduce(functools.partial(op, "add"), terms), indices.node.shape[:-1])
+    return reshaped(functools.reduce(functools.partial(op, "add"), terms), indices.node.shape[:-1])
 
 
 @rule("GatherND")
@@ -55,7 +54,7 @@ def gather_nd(x: Node, indices: WithValues, *, context: Context, batch_dims: int
         starts = np.arange(0, count, math.prod(x.shape[batch_dims:end]), dtype=np.int32)
         shape = (*x.shape[:batch_dims], *[1] * (len(rows.shape) - batch_dims))
         rows = op("add", rows, context.table(starts.reshape(shape)))
-    return op("take", reshape(x, (count, *x.shape[end:])), rows, axis=0)
+    return op("take", reshaped(x, (count, *x.shape[end:])), rows, axis=0)
 
 
 def _scatter(reduction: str, x: Node, indices: Node, updates: Node, axis: int) -> Node:
@@ -75,9 +74,9 @@ def scatter_elements(
 def scatter_nd(x: Node, indices: WithValues, updates: Node, *, reduction: str = "none") -> Node:
     depth = indices.node.shape[-1]
     rows, width = _row_numbers(indices, x.shape[:depth]), math.prod(x.shape[depth:])
-    places = op("broadcast_to", reshape(rows, (rows.size, 1)), shape=(rows.size, width))
-    table = reshape(x, (math.prod(x.shape[:depth]), width))
-    return reshape(_scatter(reduction, table, places, reshape(updates, places.shape), 0), x.shape)
+    places = op("broadcast_to", reshaped(rows, (rows.size, 1)), shape=(rows.size, width))
+    table = reshaped(x, (math.prod(x.shape[:depth]), width))
+    return reshaped(_scatter(reduction, table, places, reshaped(updates, places.shape), 0), x.shape)
 
 
 @rule("TopK")
@@ -86,18 +85,18 @@ def top_k(
 ) -> tuple[Node, Node]:
     if np.asarray(k).item() == 0:
         nothing = slice_axis(x, axis, 0, 0)
-        return nothing, cast(nothing, "int64")
+        return nothing, as_dtype(nothing, "int64")
     options = {"k": np.asarray(k).item(), "axis": axis, "largest": bool(largest)}
-    return op("topk", x, **options), cast(op("argtopk", x, **options), "int64")
+    return op("topk", x, **options), as_dtype(op("argtopk", x, **options), "int64")
 
 
 @rule("OneHot")
 def one_hot(
     indices: Node, depth: float | Ints, values: Node, *, context: Context, axis: int = -1
 ) -> Node:
-    count, at = int(np.asarray(depth).item()), cast(indices, "int64")
+    count, at = int(np.asarray(depth).item()), as_dtype(indices, "int64")
     at = op("where", apply("less", at, 0), apply("add", at, count), at)
-    at = reshape(at, np.expand_dims(np.broadcast_to(0, at.shape), axis).shape)
+    at = reshaped(at, np.expand_dims(np.broadcast_to(0, at.shape), axis).shape)
     classes = along(context.table(np.arange(count, dtype=np.int64)), axis, at)
     return op(
         "where", op("equal", at, classes), slice_axis(values, 0, 1, 2), slice_axis(values, 0, 0, 1)

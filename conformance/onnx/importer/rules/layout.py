@@ -8,7 +8,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from ....graph.node import Node
 from ....ops import op
-from .base import Context, Ints, axis_of, reshape, rule, slice_axis, transpose
+from ....ops.steps import reshaped
+from .base import Context, Ints, axis_of, rule, slice_axis, transpose
 
 
 @rule("Reshape")
@@ -16,25 +17,25 @@ def reshape_to(x: Node, shape: Ints, *, allowzero: int = 0) -> Node:
     shape = [n if n or allowzero else x.shape[axis] for axis, n in enumerate(shape)]
     if -1 in shape:
         shape[shape.index(-1)] = x.size // max(-math.prod(shape), 1)
-    return reshape(x, shape)
+    return reshaped(x, shape)
 
 
 @rule("Flatten")
 def flatten(x: Node, *, axis: int = 1) -> Node:
-    return reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
+    return reshaped(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
 
 
 @rule("Squeeze")
 def squeeze(x: Node, axes: Ints | None = None) -> Node:
     if axes is None:
-        return reshape(x, [n for n in x.shape if n != 1])
+        return reshaped(x, [n for n in x.shape if n != 1])
     dropped = normalize_axis_tuple(axes, len(x.shape))
-    return reshape(x, [n for axis, n in enumerate(x.shape) if axis not in dropped])
+    return reshaped(x, [n for axis, n in enumerate(x.shape) if axis not in dropped])
 
 
 @rule("Unsqueeze")
 def unsqueeze(x: Node, axes: int | Ints) -> Node:
-    return reshape(x, np.expand_dims(np.broadcast_to(0, x.shape), axes).shape)
+    return reshaped(x, np.expand_dims(np.broadcast_to(0, x.shape), axes).shape)
 
 
 @rule("Transpose")
@@ -117,23 +118,23 @@ def depth_to_space(x: Node, *, blocksize: int, mode: str = "DCR") -> Node:
     (batch, channels, height, width), n = x.shape, blocksize
     depth = channels // (n * n)
     if mode == "DCR":
-        x = transpose(reshape(x, (batch, n, n, depth, height, width)), (0, 3, 4, 1, 5, 2))
+        x = transpose(reshaped(x, (batch, n, n, depth, height, width)), (0, 3, 4, 1, 5, 2))
     else:
-        x = transpose(reshape(x, (batch, depth, n, n, height, width)), (0, 1, 4, 2, 5, 3))
-    return reshape(x, (batch, depth, height * n, width * n))
+        x = transpose(reshaped(x, (batch, depth, n, n, height, width)), (0, 1, 4, 2, 5, 3))
+    return reshaped(x, (batch, depth, height * n, width * n))
 
 
 @rule("SpaceToDepth")
 def space_to_depth(x: Node, *, blocksize: int, mode: str = "DCR") -> Node:
     (batch, channels, height, width), n = x.shape, blocksize
-    x = reshape(x, (batch, channels, height // n, n, width // n, n))
+    x = reshaped(x, (batch, channels, height // n, n, width // n, n))
     x = transpose(x, (0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4))
-    return reshape(x, (batch, channels * n * n, height // n, width // n))
+    return reshaped(x, (batch, channels * n * n, height // n, width // n))
 
 
 @rule("Compress")
 def compress(x: Node, condition: list[bool], *, context: Context, axis: int | None = None) -> Node:
     if axis is None:
-        x, axis = reshape(x, (x.size,)), 0
+        x, axis = reshaped(x, (x.size,)), 0
     chosen = np.flatnonzero(condition).astype(np.int32)
     return op("take", x, context.table(chosen), axis=axis_of(x, axis))

@@ -9,6 +9,7 @@ import numpy as np
 from ....graph.dtypes import Array
 from ....graph.node import Node, constant
 from ....ops import op
+from ....ops.steps import as_dtype, reshaped, swapped
 from .base import (
     RULES,
     Context,
@@ -17,15 +18,13 @@ from .base import (
     add_if_given,
     apply,
     axis_of,
-    cast,
     positions,
-    reshape,
     rule,
     slice_axis,
-    swap_last_two,
     transpose,
 )
 from .elementwise import swish
+from .indexing import gather
 from .normalisations import layer_normalization, rms_normalization
 from .products import gemm
 from .quantized import dynamic_quantize, matmul_integer
@@ -88,7 +87,7 @@ def fused_matmul(
     def arranged(x: Node, swap: int, batch_second: int) -> Node:
         last = len(x.shape) - 1
         x = transpose(x, (*range(1, last), 0, last)) if batch_second else x
-        return swap_last_two(x) if swap and last else x
+        return swapped(x) if swap and last else x
 
     y = op("matmul", arranged(a, transA, transBatchA), arranged(b, transB, transBatchB))
     return y if alpha == 1 else apply("multiply", y, alpha)
@@ -147,16 +146,13 @@ def embed_layer_normalization(
     epsilon: float = 1e-12,
     mask_index_type: int = 1,
 ) -> tuple[Node, Node, Node]:
-    def rows(table: Node, indices: WithValues) -> Node:
-        return op("take", table, positions(indices, table.shape[0]), axis=0)
-
     batch, length = ids.node.shape
-    placed = rows(places, position_ids) if position_ids else slice_axis(places, 0, 0, length)
-    total = op("add", rows(words, ids), placed)
+    placed = gather(places, position_ids) if position_ids else slice_axis(places, 0, 0, length)
+    total = op("add", gather(words, ids), placed)
     if segments and segment_ids:
-        total = op("add", total, rows(segments, segment_ids))
+        total = op("add", total, gather(segments, segment_ids))
     if mask:
-        lengths = op("sum", cast(apply("equal", mask, 1), "int32"), axis=1)
+        lengths = op("sum", as_dtype(apply("equal", mask, 1), "int32"), axis=1)
     else:
         lengths = op("broadcast_to", constant(0, "int32"), shape=(batch,))
     return layer_normalization(total, gamma, beta, epsilon=epsilon)[0], lengths, total
@@ -172,9 +168,9 @@ def matmul_integer_to_float(
     b_zero: Node | None = None,
     bias: Node | None = None,
 ) -> Node:
-    total = cast(matmul_integer(a, b, a_zero, b_zero), "float32")
-    scale = op("multiply", cast(a_scale, "float32"), cast(b_scale, "float32"))
-    return add_if_given(cast(op("multiply", total, scale), b_scale.dtype), bias)
+    total = as_dtype(matmul_integer(a, b, a_zero, b_zero), "float32")
+    scale = op("multiply", as_dtype(a_scale, "float32"), as_dtype(b_scale, "float32"))
+    return add_if_given(as_dtype(op("multiply", total, scale), b_scale.dtype), bias)
 
 
 @rule("com.microsoft.DynamicQuantizeMatMul")
@@ -197,11 +193,11 @@ def _dequantized(codes: Node, scales: Node, zero_points: Node, block_size: int) 
     blocks = (*scales.shape, block_size)
 
     def spread(x: Node) -> Node:
-        repeated = op("broadcast_to", reshape(x, (*x.shape, 1)), shape=blocks)
-        return slice_axis(reshape(repeated, (*blocks[:-2], math.prod(blocks[-2:]))), -1, 0, length)
+        repeated = op("broadcast_to", reshaped(x, (*x.shape, 1)), shape=blocks)
+        return slice_axis(reshaped(repeated, (*blocks[:-2], math.prod(blocks[-2:]))), -1, 0, length)
 
-    steps = op("subtract", cast(codes, scales.dtype), spread(cast(zero_points, scales.dtype)))
-    return op("multiply", steps, spread(scales))
+    codes, zero_points = (as_dtype(x, scales.dtype) for x in (codes, zero_points))
+    return op("multiply", op("subtract", codes, spread(zero_points)), spread(scales))
 
 
 @rule("com.microsoft.MatMulNBits")
@@ -231,13 +227,14 @@ def matmul_n_bits(
     elif zero_points.node.dtype == "uint8":
         zeros = context.table(_unpacked(zero_points.array.reshape(N, -1), bits, shape[1]))
     else:
-        zeros = reshape(zero_points.node, shape)
-    scales = reshape(scales, shape)
+        zeros = reshaped(zero_points.node, shape)
+    scales = reshaped(scales, shape)
     if bits in (4, 8) and zeros.dtype == "uint8" and K % block_size == 0:
-        y = op("quantized_matmul", a, reshape(b.node, (N, K * bits // 8)), scales, zeros, bits=bits)
+        packed = reshaped(b.node, (N, K * bits // 8))
+        y = op("quantized_matmul", a, packed, scales, zeros, bits=bits)
     else:
         codes = context.table(_unpacked(b.array.reshape(N, -1), bits, K))
-        y = op("matmul", a, swap_last_two(_dequantized(codes, scales, zeros, block_size)))
+        y = op("matmul", a, swapped(_dequantized(codes, scales, zeros, block_size)))
     return add_if_given(y, bias)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from ....graph.dtypes import FORMATS, Array
 from ....graph.node import Node, constant
 from ....ops import op
+from ....ops.steps import reshaped
 from .attention import joined_like, rotary_embedding, split_heads
 from .base import (
     Context,
@@ -21,7 +22,6 @@ from .base import (
     WithValues,
     add_if_given,
     apply,
-    reshape,
     rule,
     slice_axis,
     transpose,
@@ -71,7 +71,7 @@ def _padding(mask: Node | None, q: Node, k: Node, masked: float, context: Contex
     elif mask.shape in ((batch,), (2 * batch,)):
         at = context.table(np.arange(keys, dtype=mask.dtype))
         ends, *starts = (
-            reshape(slice_axis(mask, 0, first, first + batch), (batch, 1))
+            reshaped(slice_axis(mask, 0, first, first + batch), (batch, 1))
             for first in range(0, mask.size, batch)
         )
         kept = op("less", at, ends)
@@ -79,7 +79,7 @@ def _padding(mask: Node | None, q: Node, k: Node, masked: float, context: Contex
             kept = op("logical_and", kept, op("greater_equal", at, starts[0]))
     else:
         raise Declined(f"its rule does not know a mask of the shape {list(mask.shape)}")
-    kept = reshape(kept, (kept.shape[0], 1, math.prod(kept.shape[1:-1]), kept.shape[-1]))
+    kept = reshaped(kept, (kept.shape[0], 1, math.prod(kept.shape[1:-1]), kept.shape[-1]))
     return apply("where", kept, constant(0, q.dtype), max(masked, -FORMATS[q.dtype].largest))
 
 
@@ -145,7 +145,7 @@ def multi_head_attention(
 
 def _unstacked(packed: Node) -> list[Node]:
     batch, length, heads, count, size = packed.shape
-    apart = reshape(transpose(packed, (0, 1, 3, 2, 4)), (batch, length, count * heads * size))
+    apart = reshaped(transpose(packed, (0, 1, 3, 2, 4)), (batch, length, count * heads * size))
     return _split(apart, [heads * size] * count)
 
 
@@ -159,7 +159,7 @@ def _attend_to_projection(
 ) -> tuple[Node, Node | None]:
     """`past` and the second result hold the keys and the values, stacked."""
     q, k, v = _split(projected, qkv_hidden_sizes or [projected.shape[-1] // 3] * 3)
-    cache = [past and reshape(slice_axis(past, 0, n, n + 1), past.shape[1:]) for n in (0, 1)]
+    cache = [past and reshaped(slice_axis(past, 0, n, n + 1), past.shape[1:]) for n in (0, 1)]
     y, k, v = multi_head_attention(q, k, v, None, mask, attention_bias, *cache, **attributes)
     return y, op("stack", k, v) if k.shape == v.shape else None
 

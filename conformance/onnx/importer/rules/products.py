@@ -5,7 +5,8 @@ from collections import Counter
 
 from ....graph.node import Node
 from ....ops import op
-from .base import Declined, apply, reshape, rule, swap_last_two, transpose
+from ....ops.steps import reshaped, swapped
+from .base import Declined, apply, rule, transpose
 
 
 @rule("MatMul")
@@ -24,7 +25,7 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Node:
-    y = op("matmul", swap_last_two(a) if transA else a, swap_last_two(b) if transB else b)
+    y = op("matmul", swapped(a) if transA else a, swapped(b) if transB else b)
     if alpha != 1:
         y = apply("multiply", y, alpha)
     if c is None or beta == 0:
@@ -79,8 +80,8 @@ def _contract(a: Node, first: str, b: Node, second: str, needed: str) -> tuple[N
     def matrices(x: Node, labels: str, *sides: str) -> Node:
         ordered = transpose(x, [labels.index(label) for label in batch + "".join(sides)])
         merged = [math.prod(lengths(x, labels, side)) for side in sides]
-        return reshape(ordered, [*lengths(x, labels, batch), *merged])
+        return reshaped(ordered, [*lengths(x, labels, batch), *merged])
 
     product = op("matmul", matrices(a, first, rows, inner), matrices(b, second, inner, columns))
     shape = [*product.shape[:-2], *lengths(a, first, rows), *lengths(b, second, columns)]
-    return reshape(product, shape), batch + rows + columns
+    return reshaped(product, shape), batch + rows + columns

@@ -5,7 +5,8 @@ from typing import Any
 from ....graph.dtypes import FLOAT8, integer_range
 from ....graph.node import Node, constant
 from ....ops import op
-from .base import Declined, along, apply, cast, reshape, rule
+from ....ops.steps import as_dtype, reshaped
+from .base import Declined, along, apply, rule
 from .elementwise import converted, dtype_named
 from .windows import conv
 
@@ -27,7 +28,7 @@ def _parameters(
         zero_point = op(
             "broadcast_to", constant(0, "int8" if dtype in FLOAT8 else dtype), shape=shape
         )
-    return [reshape(scale, shape), reshape(zero_point, shape)]
+    return [reshaped(scale, shape), reshaped(zero_point, shape)]
 
 
 @rule("QuantizeLinear", "com.microsoft.QuantizeLinear")
@@ -46,16 +47,16 @@ def quantize(
     )
     if dtype in FLOAT8:  # whose zero point is always zero
         scale, _ = _parameters(x, scale, None, dtype, axis, block_size)
-        return converted(op("divide", cast(x, scale.dtype), scale), dtype, bool(saturate))
+        return converted(op("divide", as_dtype(x, scale.dtype), scale), dtype, bool(saturate))
     scale, zero_point = _parameters(x, scale, zero_point, dtype, axis, block_size)
     if dtype in _BYTES:
-        return op("quantize", cast(x, scale.dtype), scale, zero_point)
-    return _rounded(op("divide", cast(x, scale.dtype), scale), zero_point)
+        return op("quantize", as_dtype(x, scale.dtype), scale, zero_point)
+    return _rounded(op("divide", as_dtype(x, scale.dtype), scale), zero_point)
 
 
 def _rounded(steps: Node, zero_point: Node) -> Node:
-    shifted = op("add", op("rint", cast(steps, "float32")), cast(zero_point, "float32"))
-    return cast(apply("clip", shifted, *integer_range(zero_point.dtype)), zero_point.dtype)
+    shifted = op("add", op("rint", as_dtype(steps, "float32")), as_dtype(zero_point, "float32"))
+    return as_dtype(apply("clip", shifted, *integer_range(zero_point.dtype)), zero_point.dtype)
 
 
 @rule("DequantizeLinear", "com.microsoft.DequantizeLinear")
@@ -68,14 +69,14 @@ def dequantize(
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> Node:
-    scale = cast(scale, dtype_named(output_dtype)) if output_dtype else scale
+    scale = as_dtype(scale, dtype_named(output_dtype)) if output_dtype else scale
     if x.dtype in FLOAT8:
         scale, _ = _parameters(x, scale, None, x.dtype, axis, block_size)
-        return op("multiply", cast(x, scale.dtype), scale)
+        return op("multiply", as_dtype(x, scale.dtype), scale)
     scale, zero_point = _parameters(x, scale, zero_point, x.dtype, axis, block_size)
     if x.dtype in _BYTES:
         return op("dequantize", x, scale, zero_point)
-    return op("multiply", cast(_centred(x, zero_point), scale.dtype), scale)
+    return op("multiply", as_dtype(_centred(x, zero_point), scale.dtype), scale)
 
 
 @rule("DynamicQuantizeLinear")
@@ -83,7 +84,7 @@ def dynamic_quantize(x: Node) -> tuple[Node, Node, Node]:
     low, high = apply("minimum", op("min", x), 0), apply("maximum", op("max", x), 0)
     scale = apply("divide", op("subtract", high, low), 255)
     steps_to_zero = op("negative", op("divide", low, scale))
-    zero_point = cast(op("rint", apply("clip", steps_to_zero, 0, 255)), "uint8")
+    zero_point = as_dtype(op("rint", apply("clip", steps_to_zero, 0, 255)), "uint8")
     return quantize(x, scale, zero_point), scale, zero_point
 
 
@@ -92,13 +93,13 @@ def _centred(x: Node, zero_point: Node | None, axis: int | None = None) -> Node:
     if x.dtype in FLOAT8:
         raise Declined("it multiplies 8-bit floats")
     if zero_point is None:
-        return cast(x, "int32")
-    return op("subtract", cast(x, "int32"), _spread(cast(zero_point, "int32"), axis, x))
+        return as_dtype(x, "int32")
+    return op("subtract", as_dtype(x, "int32"), _spread(as_dtype(zero_point, "int32"), axis, x))
 
 
 def _spread(parameter: Node, axis: int | None, x: Node) -> Node:
     if parameter.size == 1:
-        return reshape(parameter, ())
+        return reshaped(parameter, ())
     return (
         along(parameter, axis, x) if axis is not None and len(parameter.shape) == 1 else parameter
     )
@@ -123,13 +124,13 @@ def conv_integer(
 ) -> Node:
     """In float64, which holds every sum exactly."""
     x, weight = _centred(x, x_zero), _centred(weight, weight_zero, 0)
-    return cast(conv(cast(x, "float64"), cast(weight, "float64"), **windows), "int32")
+    return as_dtype(conv(as_dtype(x, "float64"), as_dtype(weight, "float64"), **windows), "int32")
 
 
 def _requantized(total: Node, first: Node, second: Node, scale: Node, zero_point: Node) -> Node:
-    first, second, scale = (cast(each, "float32") for each in (first, second, scale))
+    first, second, scale = (as_dtype(each, "float32") for each in (first, second, scale))
     factor = op("divide", op("multiply", first, second), scale)
-    return _rounded(op("multiply", cast(total, "float32"), factor), zero_point)
+    return _rounded(op("multiply", as_dtype(total, "float32"), factor), zero_point)
 
 
 @rule("QLinearMatMul")

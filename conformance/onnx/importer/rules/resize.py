@@ -70,12 +70,10 @@ def resize(
         stretch = max(1 / scales[axes.index(axis)], 1) if antialias else 1
         cubic = cubic_coeff_a if mode == "cubic" else None
         weights = _weights(at, x.shape[axis], stretch, cubic, bool(exclude_outside))
-        order = [
-            {axis: len(x.shape) - 1, len(x.shape) - 1: axis}.get(n, n) for n in range(len(x.shape))
-        ]
-        x = transpose(
-            op("matmul", transpose(x, order), context.table(weights.astype(x.dtype))), order
-        )
+        order = list(range(len(x.shape)))
+        order[axis], order[-1] = order[-1], order[axis]
+        table = context.table(weights.astype(x.dtype))
+        x = transpose(op("matmul", transpose(x, order), table), order)
     return x
 
 

@@ -3,13 +3,14 @@
 import functools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ....graph.dtypes import Array
 from ....graph.node import Node, constant
 from ....ops import op
-from .base import Context, Ints, apply, rule
+from .base import Context, Declined, Ints, apply, rule
 
 Padding = list[tuple[int, int]]
 
@@ -38,10 +39,8 @@ class _Windows:
     def counts(self, with_padding: bool) -> Array:
         """How many elements each window holds."""
         each_axis = []
-        for axis, (length, (before, after)) in enumerate(
-            zip(self.lengths, self.padding, strict=True)
-        ):
-            inside = np.pad(np.ones(length), (before, after), constant_values=with_padding)
+        for axis, length in enumerate(self.lengths):
+            inside = np.pad(np.ones(length), self.padding[axis], constant_values=with_padding)
             inside = np.pad(inside, (0, self.overhang[axis]))
             span = _span(self.window[axis], self.dilation[axis])
             views = np.lib.stride_tricks.sliding_window_view(inside, span)
@@ -65,12 +64,18 @@ def _pairs(pads: Ints, count: int) -> Padding:
 def _windows(
     x: Node,
     kernel_shape: Ints,
+    ceil_mode: int = 0,
+    /,
+    *,
     strides: Ints = (),
     dilations: Ints = (),
     pads: Ints = (),
     auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
+    **others: Any,
 ) -> _Windows:
+    """Its keywords are the attributes that all these operators have: a rule's `placement`."""
+    if others:
+        raise Declined(f"its rule does not know the attribute {min(others)}")
     lengths = x.shape[2:]
     strides, dilations = strides or [1] * len(lengths), dilations or [1] * len(lengths)
     padding, overhang = _pairs(pads, len(lengths)), []
@@ -92,13 +97,10 @@ def conv(
     bias: Node | None = None,
     *,
     kernel_shape: Ints = (),
-    strides: Ints = (),
-    dilations: Ints = (),
-    pads: Ints = (),
-    auto_pad: str = "NOTSET",
     group: int = 1,
+    **placement: Any,
 ) -> Node:
-    at = _windows(x, weight.shape[2:], strides, dilations, pads, auto_pad)
+    at = _windows(x, weight.shape[2:], **placement)
     operands = [x, weight] if bias is None else [x, weight, bias]
     options = {"stride": at.stride, "dilation": at.dilation, "padding": at.padding}
     return op("conv", *operands, groups=group, **options)
@@ -111,15 +113,13 @@ def conv_transpose(
     bias: Node | None = None,
     *,
     kernel_shape: Ints = (),
-    strides: Ints = (),
-    dilations: Ints = (),
-    pads: Ints = (),
     auto_pad: str = "NOTSET",
     group: int = 1,
     output_padding: Ints = (),
     output_shape: Ints = (),
+    **placement: Any,
 ) -> Node:
-    at = _windows(x, weight.shape[2:], strides, dilations, pads)
+    at = _windows(x, weight.shape[2:], **placement)
     padding, extra = list(at.padding), list(output_padding or [0] * len(at.lengths))
     if auto_pad.startswith("SAME") and not output_shape:
         output_shape = [n * stride for n, stride in zip(at.lengths, at.stride, strict=True)]
@@ -135,17 +135,9 @@ def conv_transpose(
 
 @rule("MaxPool")
 def max_pool(
-    x: Node,
-    *,
-    kernel_shape: Ints,
-    strides: Ints = (),
-    dilations: Ints = (),
-    pads: Ints = (),
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-    storage_order: int = 0,
+    x: Node, *, kernel_shape: Ints, ceil_mode: int = 0, storage_order: int = 0, **placement: Any
 ) -> Node:
-    at = _windows(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    at = _windows(x, kernel_shape, ceil_mode, **placement)
     options = {"window": at.window, "stride": at.stride, "dilation": at.dilation}
     return op("max_pool", x, padding=at.whole_padding, **options)
 
@@ -156,14 +148,11 @@ def average_pool(
     *,
     context: Context,
     kernel_shape: Ints,
-    strides: Ints = (),
-    dilations: Ints = (),
-    pads: Ints = (),
-    auto_pad: str = "NOTSET",
     ceil_mode: int = 0,
     count_include_pad: int = 0,
+    **placement: Any,
 ) -> Node:
-    at = _windows(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    at = _windows(x, kernel_shape, ceil_mode, **placement)
     counted = bool(count_include_pad)
     if max(at.dilation) > 1 or (counted and any(at.overhang)):
         return op("divide", at.sums(x), context.table(at.counts(counted).astype(x.dtype)))
@@ -173,17 +162,9 @@ def average_pool(
 
 @rule("LpPool")
 def lp_pool(
-    x: Node,
-    *,
-    kernel_shape: Ints,
-    strides: Ints = (),
-    dilations: Ints = (),
-    pads: Ints = (),
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-    p: int = 2,
+    x: Node, *, kernel_shape: Ints, ceil_mode: int = 0, p: int = 2, **placement: Any
 ) -> Node:
-    at = _windows(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    at = _windows(x, kernel_shape, ceil_mode, **placement)
     return apply("power", at.sums(apply("power", op("abs", x), p)), 1 / p)
 
 
