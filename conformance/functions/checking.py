@@ -9,7 +9,7 @@ from ..oracle.profiles import ProfileSource, find_profile
 from ..support.text import counted
 from . import message
 from .calling import Caller, Outcome
-from .dimensions import Allowed
+from .dimensions import Allowed, check_names
 from .reference import Reference, Trial
 from .shrinking import Shrinker
 from .tracing import Untraceable
@@ -82,8 +82,8 @@ def check(
     if isinstance(contiguous, bool):
         contiguous = list(traced.operands) if contiguous else []
     contiguous = [contiguous] if isinstance(contiguous, str) else contiguous
-    traced.check_names("contiguous", contiguous)
-    traced.check_names("only", only or ())
+    check_names("contiguous", contiguous, traced.shapes)
+    check_names("only", only or (), traced.shapes)
     results = _results_of(traced)
     # A reference gives NaN where it has no answer, as in a row that is wholly masked.
     held_to = find_profile(profile)

@@ -84,6 +84,13 @@ def _is_in(length: int, allowed: Allowed) -> bool:
     return length in allowed if isinstance(allowed, Collection) else length == allowed
 
 
+def check_names(option: str, names: Collection[str], shapes: Shapes) -> None:
+    """Raises ValueError if an option of `check` names a tensor that is not among the examples."""
+    for name in set(names) - shapes.keys():
+        hint = suggestion(name, shapes) or f" It has {', '.join(shapes)}."
+        raise ValueError(f"`{option}`: the reference has no tensor named {name!r}.{hint}")
+
+
 def parse_rules(lengths: Mapping[str, Allowed], shapes: Shapes) -> list[tuple[Axis, Allowed]]:
     """From the user's `{"q.shape[-1]": 64}`. Raises ValueError."""
     rules = []
@@ -91,9 +98,7 @@ def parse_rules(lengths: Mapping[str, Allowed], shapes: Shapes) -> list[tuple[Ax
         if not (match := _AXIS.fullmatch(str(key).replace(" ", ""))):
             raise ValueError(f"a key of `lengths` is such as 'x.shape[-1]', not {key!r}")
         name, axis = match[1], int(match[2])
-        if name not in shapes:
-            hint = suggestion(name, shapes) or f" It has {', '.join(shapes)}."
-            raise ValueError(f"`lengths`: the reference has no tensor named {name!r}.{hint}")
+        check_names("lengths", [name], shapes)
         if not -len(shapes[name]) <= axis < len(shapes[name]):
             raise ValueError(f"`lengths`: {name} has the shape {shapes[name]}, so no axis {axis}")
         if not _is_in(shapes[name][axis], allowed):

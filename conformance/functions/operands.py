@@ -42,9 +42,7 @@ SCALED: dict[str, Draw] = {
     "large": lambda random, shape: _bell(random, shape) * 32,  # exp overflows without a shift
     "far above zero": lambda random, shape: _bell(random, shape) + 8,  # sums grow, and cancel
     "far below zero": lambda random, shape: _bell(random, shape) - 8,  # a stray 0 is the maximum
-    "mixed with outliers": _one_in(
-        61, 256
-    ),  # a running maximum jumps, and float16 squares overflow
+    "mixed with outliers": _one_in(61, 256),  # a running maximum jumps, float16 squares overflow
     "zero in some rows": _one_in(3, 0, of_rows=True),
 }
 # Sums and products of these do not round, so every term shows.

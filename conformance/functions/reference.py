@@ -11,8 +11,7 @@ import numpy as np
 
 from ..graph.dtypes import Array, bits
 from ..graph.random import Random
-from ..support.discovery import suggestion
-from .dimensions import Allowed, Dimension, Shapes, find_dimensions, parse_rules
+from .dimensions import Allowed, Dimension, Shapes, check_names, find_dimensions, parse_rules
 from .operands import AS_GIVEN, Operand
 from .tensors import TorchTensors, tensors_like
 from .tracing import Trace, array_api
@@ -48,19 +47,14 @@ class Reference:
         }
         if not self.operands:
             raise TypeError("`check` needs an example tensor after the kernel and the reference")
-        self.check_names("limits", limits)
-        self.check_names("fixed", fixed)
         self.shapes = {name: x.example.shape for name, x in self.operands.items()}
+        check_names("limits", limits, self.shapes)
+        check_names("fixed", fixed, self.shapes)
         self._rules = parse_rules(lengths, self.shapes)
         self._rules += [
             ((name, axis), n) for name in fixed for axis, n in enumerate(self.shapes[name])
         ]
         self._work: dict[str, int | None] = {}
-
-    def check_names(self, option: str, names: Collection[str]) -> None:
-        for name in set(names) - self.operands.keys():
-            hint = suggestion(name, self.operands) or f" It has {', '.join(self.operands)}."
-            raise ValueError(f"`{option}`: the reference has no tensor named {name!r}.{hint}")
 
     def trace(self, arrays: Mapping[str, Array]) -> Trace:
         return self._tracer({**self.arguments, **arrays})

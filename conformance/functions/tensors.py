@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import array_api_compat
@@ -121,32 +120,28 @@ def positions_in(layout: str, shape: Shape, order: Sequence[int]) -> Array:
     return np.asarray(graph.fold(_MOVES, [np.arange(buffer.size).reshape(buffer.shape)]))
 
 
-@dataclass
 class Argument:
     """A tensor for one call, in a buffer whose other elements show if they are read or written."""
 
-    tensors: Tensors
-    values: Array
-    positions: Array
-
-    def __post_init__(self) -> None:
-        if not (self.tensors.has_strides and self.values.size):
-            self._before = self.values
-            self._inside: Array = np.ones(self.values.shape, bool)
-            self.tensor = self._buffer = self.tensors.upload(self.values)
+    def __init__(self, tensors: Tensors, values: Array, positions: Array) -> None:
+        self._tensors = tensors
+        if not (tensors.has_strides and values.size):
+            self._before = values
+            self._inside: Array = np.ones(values.shape, bool)
+            self.tensor = self._buffer = tensors.upload(values)
             return
-        places, dtype = self.positions + _MARGIN, dtype_of(self.values)
+        places, dtype = positions + _MARGIN, dtype_of(values)
         # A stray index must stay harmless, so integers are surrounded by zeros.
         filler = np.nan if dtype in FORMATS else 0
         self._before = np.full(places.max() + 1 + _MARGIN, filler, dtype)
-        self._before[places] = self.values
+        self._before[places] = values
         self._inside = np.zeros(self._before.size, bool)
         self._inside[places] = True
-        self._buffer = self.tensors.upload(self._before)
-        strides = [stride // self.positions.itemsize for stride in self.positions.strides]
-        self.tensor = self.tensors.view(self._buffer, places.shape, strides, int(places.flat[0]))
+        self._buffer = tensors.upload(self._before)
+        strides = [stride // positions.itemsize for stride in positions.strides]
+        self.tensor = tensors.view(self._buffer, places.shape, strides, int(places.flat[0]))
 
     def changes(self) -> tuple[int, int]:
         """How many elements have changed: of the tensor, and of the memory around it."""
-        changed = bits(self.tensors.download(self._buffer)) != bits(self._before)
+        changed = bits(self._tensors.download(self._buffer)) != bits(self._before)
         return int(np.sum(changed & self._inside)), int(np.sum(changed & ~self._inside))

@@ -45,6 +45,7 @@ def by_the_standard(x, y, i):
         writes_through_views,
         by_the_standard,
         lambda x, y, i: (1 - x, 2 / y, x**2, 2**x, -x % 3, x @ y.mT, i // 2, i / 2, ~(x < y)),
+        lambda x, y, i: (abs(x), x == y, x != 0, x <= 0, i << 1, i >> 1, i & 1, 2 | i, i ^ 3),
         lambda x, y, i: (x[i], x[i, i], x[:, i, None, ::-2], x[i, :, i], x[x > 0], x[0, 0, 0]),
         lambda x, y, i: (np.where(x > 0, x, 0), np.clip(x, -1, None), np.tril(x), np.roll(x, 2)),
         lambda x, y, i: (x.sum(), (x > 0).sum(1), x.max(axis=(0, 2)), x.argmax(), x.mean(-1)),

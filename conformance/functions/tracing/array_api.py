@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from ...graph.dtypes import FORMATS, RECORDS, Array
 from ...graph.graph import Graph
@@ -52,8 +53,11 @@ def trace(reference: Callable[..., Any], arguments: Mapping[str, Any]) -> Trace:
     )
 
 
-class Traced:
-    """An array that holds a node. A view holds its base and its positions there instead."""
+class Traced(NDArrayOperatorsMixin):
+    """An array that holds a node. A view holds its base and its positions there instead.
+
+    The mixin turns each of Python's operators into a call of `__array_ufunc__`.
+    """
 
     device = "cpu"
 
@@ -278,32 +282,3 @@ class Namespace:
 
 
 NAMESPACE = Namespace()
-
-
-def _add_operators(arithmetic: Mapping[str, str], others: Mapping[str, str]) -> None:
-    def method(name: str, order: int = 1) -> Callable[..., Traced]:
-        return lambda *xs: _elementwise(name, *xs[::order])
-
-    def in_place(name: str) -> Callable[..., Traced]:
-        return lambda x, y: x.assign(_elementwise(name, x, y))
-
-    for operator, name in arithmetic.items():
-        setattr(Traced, f"__r{operator}__", method(name, -1))
-        setattr(Traced, f"__i{operator}__", in_place(name))
-    for operator, name in {**arithmetic, **others}.items():
-        setattr(Traced, f"__{operator}__", method(name))
-
-
-_add_operators(
-    {
-        **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide"},
-        **{"floordiv": "floor_divide", "mod": "remainder", "pow": "power", "matmul": "matmul"},
-        **{"and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor"},
-        **{"lshift": "left_shift", "rshift": "right_shift"},
-    },
-    {
-        **{"eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal"},
-        **{"gt": "greater", "ge": "greater_equal"},
-        **{"neg": "negative", "abs": "abs", "invert": "bitwise_not"},
-    },
-)

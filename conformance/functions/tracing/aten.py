@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...graph.node import Node
-from ...ops import OPS, op
+from ...ops import op
 from ...ops.steps import as_dtype, reshaped, sliced
 from . import Untraceable, nodes
 from .nodes import Operand, apply
@@ -160,7 +160,7 @@ def product_of_one_term(dtype: str, x: Node, y: Node) -> Node:
 
 
 RULES: dict[str, Rule] = {
-    **{name: partial(apply, name) for name in _SAME_NAME.split() if name in OPS},
+    **{name: partial(apply, name) for name in _SAME_NAME.split()},
     **{theirs: partial(apply, ours) for theirs, ours in _RENAMED.items()},
     **{theirs: partial(_reduce, ours) for theirs, ours in _REDUCTIONS.items()},
     **{name: partial(_moment, name) for name in ("var", "std")},
