@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..graph.case import Case
-from ..graph.dtypes import Array
+from ..graph.dtypes import FLOATS, Array
 from ..graph.node import Node
 from ..graph.random import Random
 from ..onnx import cutting
@@ -71,7 +71,7 @@ class CaseMaker:
         call = 0 if self._network.values.is_constant(name) else call
         if part.exact and name in part.formula.reads:
             graph, index = part.formula.graph, part.formula.reads.index(name)
-            if exact_data.replaces(graph, index):
+            if graph.inputs[index].dtype in FLOATS:  # integers keep the model's own values
                 random = Random(f"{part.id} {index} {call}")
                 return np.asarray(exact_data.draw(graph, index, part.exact, random))
             call = 0

@@ -30,11 +30,6 @@ def variants(graph: Graph) -> list[str]:
     return ["exact", *(_WIDE_INPUT if two_floats else ())]
 
 
-def replaces(graph: Graph, index: int) -> bool:
-    """Whether this input gets exact data. Integers keep the model's own."""
-    return graph.inputs[index].dtype in FLOATS
-
-
 def draw(graph: Graph, index: int, variant: str, random: Random) -> Array:
     node, product = graph.inputs[index], _product(graph)
     assert product
