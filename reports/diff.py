@@ -21,7 +21,7 @@ from conformance.support.errors import ExitStatus
 from conformance.support.text import counted
 
 from . import profiles, selection
-from .outcomes import EXCUSED, JUDGED, Outcome, ReducedRun, reduce_run
+from .outcomes import EXCUSED, JUDGED, Outcome, ReducedRun
 from .text import figure
 
 Outcomes = Mapping[str, Outcome]  # by case
@@ -80,10 +80,6 @@ class Diff:
         return ExitStatus.NOT_CHECKED if is_unsure else ExitStatus.CONFORMS
 
 
-def compare(old: Results, new: Results) -> Diff:
-    return compare_runs(reduce_run(old), reduce_run(new))
-
-
 def compare_runs(old: ReducedRun, new: ReducedRun, pairs: Sequence[tuple[str, str]] = ()) -> Diff:
     """Each of `pairs` is a backend's name in the old run and in the new. Others go by name."""
     if selection.are_different_models(old.header, new.header):
@@ -106,8 +102,10 @@ def compare_runs(old: ReducedRun, new: ReducedRun, pairs: Sequence[tuple[str, st
     return diff
 
 
-def combine(diffs: Iterable[Diff]) -> Diff:
-    diffs = list(diffs)
+def combine(comparisons: Iterable[Diff | None]) -> Diff | None:
+    """None stands for a backend that has no earlier run, and is the result if none has one."""
+    if not (diffs := [diff for diff in comparisons if diff]):
+        return None
 
     def distinct(lists: Iterable[list[str]]) -> list[str]:
         return list(dict.fromkeys(text for each in lists for text in each))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement
 
 from conformance.results import Results, Row, Status, repro_command, shown_status
 from conformance.support.errors import ExitStatus
@@ -42,17 +42,13 @@ def render(results: Results) -> str:
     if started := overview.started(results):
         times["timestamp"] = f"{started:%Y-%m-%dT%H:%M:%S}"
     for name, rows in suites.items():
-        suite = _add(root, "testsuite", name=name, **_totals(rows), **times)
+        suite = SubElement(root, "testsuite", {"name": name} | _totals(rows) | times)
         _add_properties(suite, results, name)
         for row in rows:
             _add_test_case(suite, row, results)
     ElementTree.indent(root, space="")
     text = ElementTree.tostring(root, encoding="unicode")
     return f'<?xml version="1.0" encoding="utf-8"?>\n{printable(text)}\n'
-
-
-def _add(parent: Element, tag: str, **attributes: str) -> Element:
-    return ElementTree.SubElement(parent, tag, attributes)
 
 
 def _element_of(row: Row) -> str:
@@ -66,20 +62,20 @@ def _totals(rows: list[Row]) -> dict[str, str]:
 
 
 def _add_properties(suite: Element, results: Results, backend: str) -> None:
-    properties = _add(suite, "properties")
+    properties = SubElement(suite, "properties")
     facts = {"platform": results["platform"]["label"], **results["backends"].get(backend, {})}
     for name, value in facts.items():
         if value and isinstance(value, str):
-            _add(properties, "property", name=name, value=value)
+            SubElement(properties, "property", name=name, value=value)
 
 
 def _add_test_case(suite: Element, row: Row, results: Results) -> None:
     # Cases are not timed one by one, but some readers require the attribute.
-    case = _add(suite, "testcase", classname=row["backend"], name=row["case"], time="0")
+    case = SubElement(suite, "testcase", classname=row["backend"], name=row["case"], time="0")
     if tag := _element_of(row):
         status, why = shown_status(row), _excuse(row, results) or explanation(row)
         message = short_line(f"{status}: {why}" if why else status)
-        outcome = _add(case, tag, type=status, message=message)
+        outcome = SubElement(case, tag, type=status, message=message)
         if tag != "skipped" and "findings" in row:
             outcome.text = _details(row, results)
 

@@ -8,8 +8,8 @@ from conformance.results import Arithmetic, BackendRecord, Results, Status, to_j
 from conformance.support.text import counted
 from conformance.support.textfiles import write_text
 
-from . import arithmetic, badges, compatibility, marks, overview, packing, profiles
-from .history import Platform, Series
+from . import arithmetic, badges, compatibility, overview, packing, profiles
+from .history import Platform, mark_differences
 from .migration import migrate
 from .page import Surroundings, render_page
 from .reading import read_stored
@@ -31,7 +31,7 @@ def write_site(runs: Sequence[RunFiles], out: Path, slugs: Mapping[str, str]) ->
         _write_platform(platform, by_label[platform.label], out / platform.folder)
 
     catalogues = [platform.catalogue for platform in platforms if platform.catalogue.runs]
-    caveats = marks.mark_differences(catalogues)
+    caveats = mark_differences(catalogues)
     caveats += profiles.mixed_profiles_note(
         (name, standing.record) for each in catalogues for name, standing in each.backends.items()
     )
@@ -185,7 +185,7 @@ def _matrix_page(platforms: list[Platform], backends: list[str], caveats: list[s
         for platform in platforms:
             standing = platform.catalogue.backends.get(backend)
             if standing and standing.present and standing.outcomes:
-                columns.append(_column(platform, platform.catalogue, backend))
+                columns.append(_column(platform, backend))
             elif standing:
                 state = "has no cases" if standing.present else "is unavailable"
                 reason = standing.record.get("reason", "no reason was given")
@@ -195,8 +195,8 @@ def _matrix_page(platforms: list[Platform], backends: list[str], caveats: list[s
     return render_template("matrix.html", caveats=caveats, packed_matrix=packed)
 
 
-def _column(platform: Platform, series: Series, backend: str) -> packing.Column:
-    standing = series.backends[backend]
+def _column(platform: Platform, backend: str) -> packing.Column:
+    standing = platform.catalogue.backends[backend]
     places = {run: place for place, run in enumerate(standing.runs)}
     return packing.Column(
         backend,
@@ -204,7 +204,7 @@ def _column(platform: Platform, series: Series, backend: str) -> packing.Column:
         standing.profile,
         standing.outcomes,
         platform=platform.label or platform.slug,
-        marks=series.marks(backend),
+        marks=platform.catalogue.marks(backend),
         reports=[platform.folder + run.link for run in standing.runs],
         sources={case: places[run] for case, run in standing.earlier.items()},
     )

@@ -6,7 +6,7 @@ Wednesday replaces both.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -51,7 +51,7 @@ class SiteRun:
 
     @cached_property
     def changes(self) -> Diff | None:
-        return combined(diff for _, diff in self.comparisons.values())
+        return combine(diff for _, diff in self.comparisons.values())
 
     @property
     def compared_with(self) -> list[tuple[str, "SiteRun"]]:
@@ -136,11 +136,6 @@ class Standing:
         """For each run, how many of its failures and regressions still stand."""
         cases = {case for case, each in self.outcomes.items() if each.status in FAILURES}
         return Counter(map(self.run_of, cases | {change.case for change in self.regressions}))
-
-
-def combined(diffs: Iterable[Diff | None]) -> Diff | None:
-    found = [diff for diff in diffs if diff]
-    return combine(found) if found else None
 
 
 def compare(previous: Standing, run: ReducedRun) -> Diff:

@@ -27,7 +27,6 @@ def render(results: Results) -> str:
     results = migrate(results)
     about = [results["platform"]["label"], selection.scope(results), overview.date(results)]
     headline = overview.run_headline(results)
-    deviations = overview.deviation_uses(results)
     blocks = [
         f"## Backend conformance: {markdown(headline.title.lower())}",
         markdown(headline.detail, 2000),
@@ -41,9 +40,7 @@ def render(results: Results) -> str:
         _sweeps(results),
         *_failures(results),
         *_not_checked(results),
-        *_excusing_anything(deviations),
-        *_stale(deviations),
-        *_unmatched(deviations),
+        *_deviations(results),
     ]
     return "\n\n".join(block for block in blocks if block) + "\n"
 
@@ -154,21 +151,17 @@ def _failures(results: Results) -> Iterator[str]:
         yield f"And {counted(len(causes) - _MOST_LISTED, 'more cause')}, in index.html."
 
 
-def _excusing_anything(deviations: list[DeviationUse]) -> Iterator[str]:
+def _deviations(results: Results) -> Iterator[str]:
+    """Those that need attention."""
+    deviations = overview.deviation_uses(results)
     if entries := [each for each in deviations if each.excuses_anything]:
         yield "### Deviations that would excuse anything"
         yield "No answer could fail these, so the cases that rest on them count as unchecked."
         yield from _entries(entries)
-
-
-def _stale(deviations: list[DeviationUse]) -> Iterator[str]:
     if entries := [each for each in deviations if each.record.get("stale")]:
         yield "### Stale deviations"
         yield "These matched only cases that passed. A higher level or other cases may need them."
         yield from _entries(entries)
-
-
-def _unmatched(deviations: list[DeviationUse]) -> Iterator[str]:
     if records := [each.record for each in deviations if "unmatched" in each.record]:
         yield "### Deviations that name cases which do not exist"
         yield "\n".join(

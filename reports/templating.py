@@ -38,21 +38,15 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(assets=_assets, diff_text=diff_text, meanings=overview.MEANINGS)
+    environment.globals.update(assets=_assets, meanings=overview.MEANINGS)
+    environment.globals.update(diff_text=diff_text, outcomes=outcomes, overview=overview)
     environment.filters.update(
         breakable=_breakable,
-        checked=overview.checked,
         duration=text.duration,
-        explanation=outcomes.explanation,
         figure=text.figure,
-        kind=overview.kind,
-        largest_error_note=overview.largest_error_note,
-        not_checked=overview.not_checked,
         short_line=text.short_line,
         counted=counted,
         query=functools.partial(urlencode, safe="/", errors="replace"),
-        row_marks=overview.row_marks,
-        swept=overview.swept,
         thousands="{:,}".format,
         total=lambda counts: sum(counts.values()),
     )

@@ -6,6 +6,7 @@ from conformance.graph.profile import PROFILES
 from conformance.reports import diff as comparing
 from conformance.reports.diff_text import as_markdown, as_text
 from conformance.reports.migration import migrate
+from conformance.reports.outcomes import reduce_run
 from conformance.results import STATUSES
 
 CASE = "unary/sqrt/float32/ordinary"
@@ -29,7 +30,7 @@ def run(rows, complete=True, **settings):
 
 
 def compare(old, new):
-    return comparing.compare(migrate(old), migrate(new))
+    return comparing.compare_runs(reduce_run(migrate(old)), reduce_run(migrate(new)))
 
 
 def kinds(diff):

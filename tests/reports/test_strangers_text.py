@@ -8,9 +8,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from conformance.reports import junit, summary
-from conformance.reports.diff import compare
+from conformance.reports.diff import compare_runs
 from conformance.reports.diff_text import as_markdown, as_text
 from conformance.reports.migration import migrate
+from conformance.reports.outcomes import reduce_run
 from conformance.reports.text import file_names, markdown
 
 MARKUP = "</script></title>\"'><marquee>]]>&amp; `x` | [a](b) ![c](d) *e*\n\n# f\0\x1b[2J\ud800"
@@ -79,11 +80,11 @@ def test_markup_stays_text_in_junit(pair):
 def test_markup_stays_text_in_markdown_and_terminals(pair, save, cli, tmp_path):
     cli("report", save(pair[1]), "--out", tmp_path / "site")
     table = (tmp_path / "site/compatibility.md").read_text("utf-8")
-    for text in (summary.render(pair[1]), as_markdown(compare(*pair)), table):
+    for text in (summary.render(pair[1]), as_markdown(compare_runs(*map(reduce_run, pair))), table):
         html = rendered(text)
         assert "&lt;marquee&gt;" in html
         assert not tags_in(html) & {"marquee", "a", "img", "em", "h1"}
-    assert "\x1b" not in as_text(compare(*pair))
+    assert "\x1b" not in as_text(compare_runs(*map(reduce_run, pair)))
 
 
 @pytest.mark.parametrize("text", ["- a", "1. a", "---", "+ a", "# a", "~~a~~", "_a_", "a\\", "a|b"])
