@@ -70,9 +70,7 @@ class Tally:
         if answers := message.get("answers"):
             self._answers[row["case"]] = answers
         self.add_arithmetic(row["backend"], message.get("arithmetic", ()))
-        if counters := message.get("counters"):
-            more = {name: v if isinstance(v, int) else set(v) for name, v in counters.items()}
-            add_counters(self._counters[row["backend"]], more)
+        add_counters(self._counters[row["backend"]], message.get("counters", {}))
 
     def add_arithmetic(self, backend: str, measured: Iterable[Arithmetic]) -> None:
         self._arithmetic[backend] |= {(each["op"], each["dtype"]): each for each in measured}

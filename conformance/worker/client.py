@@ -2,7 +2,7 @@
 
 import dataclasses
 import gc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,13 +13,11 @@ from ..graph.dtypes import Array
 from ..graph.exceptions import Unsupported
 from ..graph.graph import Graph
 from ..oracle.findings import Finding, FindingKind
-from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
-from ..support.limits import DEFAULT_TIMEOUT
 from . import claims, memory
 from .connection import Connection
 from .health import Health
-from .host import BackendError, Configuration, Counters, Execution, Host
+from .host import BackendError, Counters, Execution, Host
 from .process import NO_ANSWER
 
 _IN_FIRST_CALL = "in the kernel's first call, which hangs or is still compiling"
@@ -27,26 +25,15 @@ _IN_LATER_CALL = "from a kernel that had answered before, so it seems to hang"
 
 
 class Worker(Connection):
-    """One backend, and the kernel that it compiled last.
+    """One backend, and the kernel that it compiled last."""
 
-    `timeout` limits each request: a compile, or a call. `memory_limit` is in GB. With `in_process`
-    there is no process, and so no limit and no protection from a crash.
-    """
-
-    def __init__(
-        self,
-        spec: BackendSpec,
-        timeout: float = DEFAULT_TIMEOUT,
-        in_process: bool = False,
-        memory_limit: float | None = None,
-        configuration: Configuration | None = None,
-    ) -> None:
-        super().__init__(spec, timeout, in_process, memory_limit, configuration or Configuration())
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.timeouts = 0  # how many times a compile or a call has hung
         self.counters: Counters = {}  # what the kernels have counted
         # The last graph asked for, what came of compiling it, and which process has its kernel.
         self._graph: Graph | None = None
-        self._compiled = Execution()
+        self._compiled = Execution()  # without the findings of its static checks
         self._compiled_in: int | None = None  # by the number of restarts before it
         self._listings: dict[str, str] = {}
         self._has_answered = self._has_declined = False  # in any call for this graph
@@ -67,7 +54,7 @@ class Worker(Connection):
         if (reason := claims.unclaimed(self.probe(), graph)) or "large" not in graph.features:
             return reason
         needed = memory.large_bytes(graph)
-        if needed > self._memory_limit and self.probe().kind in ("software", "emulated"):
+        if needed > self._bytes_allowed and self.probe().kind in ("software", "emulated"):
             return f"it needs {needed / 2**30:.1f} GB of memory (see --memory-limit)"
         return None
 
@@ -89,26 +76,26 @@ class Worker(Connection):
         if graph != self._graph:
             self._graph, self._listings = graph, {}
             self._has_answered = self._has_declined = False
-        elif not is_compiled(self._compiled):
+        elif not _left_a_kernel(self._compiled):
             return self._compiled
         elif self._has_kernel:
             self._recover()
             if self._has_kernel:
-                return self._compiled
+                return _with_static_findings(self._compiled)
         self._compiled_in, self._was_called = None, False
         if reason := self.unclaimed(graph):
             self._compiled = Execution(unsupported=reason)
         else:
             self._compiled = self._slow_compiles.get((graph, self.timeout)) or self._compile(graph)
-        return self._compiled
+        return _with_static_findings(self._compiled)
 
     def _compile(self, graph: Graph) -> Execution:
         self._recover()
         compiled = self._execute(Host.compile, graph, self.probe().kind != "compile-only")
-        self._compiled_in = self.restarts if is_compiled(compiled) else None
+        self._compiled_in = self.restarts if _left_a_kernel(compiled) else None
         if _explain_timeout(compiled, "while compiling"):
             self._slow_compiles[graph, self.timeout] = compiled
-        return _with_static_findings(compiled)
+        return compiled
 
     def compile_timed_out(self, graph: Graph) -> bool:
         return (graph, self.timeout) in self._slow_compiles
@@ -207,10 +194,9 @@ class Worker(Connection):
         counters, self.counters = self.counters, {}
         return counters
 
-    def _execute(self, function: Callable[..., Any], *args: Any) -> Execution:
+    def _execute(self, function: Callable[..., Execution], *args: Any) -> Execution:
         try:
-            execution: Execution
-            execution, counters = self.request(function, *args)
+            execution = self.request(function, *args)
         except BackendError as error:
             self.timeouts += error.finding.check == "timeout"
             self._health.note_error(error.finding, self.restarts)
@@ -224,8 +210,7 @@ class Worker(Connection):
                 return Execution(unsupported=error.reason)
             message = f"declined ops and dtypes that its capabilities claim: {error.reason}"
             return Execution(findings=[Finding("error", message, exception="Unsupported")])
-        add_counters(self.counters, counters)
-        assert isinstance(execution, Execution)
+        add_counters(self.counters, execution.counters)
         return execution
 
     def _limit_memory(
@@ -253,13 +238,11 @@ class Worker(Connection):
         self._discard()
 
 
-def is_compiled(execution: Execution) -> bool:
-    """Whether what `Worker.compile` returned left a kernel. A failed static check does."""
-    stopped = len(execution.findings) > len(_failed_checks(execution))
-    return execution.unsupported is None and not stopped
+def _left_a_kernel(compiled: Execution) -> bool:
+    return compiled.unsupported is None and not compiled.findings
 
 
-def add_counters(totals: Counters, more: Counters) -> None:
+def add_counters(totals: Counters, more: Mapping[str, int | Iterable[str]]) -> None:
     for name, value in more.items():
         total = totals.get(name)
         if isinstance(value, int):
@@ -281,18 +264,13 @@ def _explain_timeout(execution: Execution, when: str) -> bool:
     return True
 
 
-def _failed_checks(execution: Execution) -> list[Finding]:
-    return [
+def _with_static_findings(execution: Execution) -> Execution:
+    failed = [
         Finding(f"static:{check.name}", check.message or "failed")
         for check in execution.checks
         if not check.passed and not check.informational
     ]
-
-
-def _with_static_findings(execution: Execution) -> Execution:
-    if failed := _failed_checks(execution):
-        return dataclasses.replace(execution, findings=[*execution.findings, *failed])
-    return execution
+    return dataclasses.replace(execution, findings=[*execution.findings, *failed])
 
 
 def _call_and_collect(host: Host, inputs: Sequence[Array], call: Call | None) -> None:

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar, TypeVarTuple
 
 import psutil
 
@@ -11,7 +12,7 @@ from ..graph.protocol import Capabilities
 from ..oracle.findings import Finding
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
-from ..support.limits import DEFAULT_MEMORY_GB
+from ..support.limits import DEFAULT_MEMORY_GB, DEFAULT_TIMEOUT
 from ..support.privacy import scrub
 from . import forking, memory
 from .host import BackendError, Configuration, Host
@@ -19,31 +20,28 @@ from .process import Process, fork, spawn
 
 PROBE_TIMEOUT = 30.0  # at least: a large library is slow to import, however short --timeout is
 
-P = ParamSpec("P")
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 
+@dataclass(eq=False)
 class Connection:
     """The half of a `Worker` that knows nothing of graphs."""
 
-    def __init__(
-        self,
-        spec: BackendSpec,
-        timeout: float,
-        in_process: bool,
-        memory_limit: float | None,
-        configuration: Configuration,
-    ) -> None:
-        self.spec = spec
-        self.configuration = configuration
-        self.timeout = timeout
+    spec: BackendSpec
+    timeout: float = DEFAULT_TIMEOUT  # for each request: a compile, or a call
+    in_process: bool = False  # then there is no limit, and no protection from a crash
+    memory_limit: float | None = None  # in GB
+    configuration: Configuration = field(default_factory=Configuration)
+
+    def __post_init__(self) -> None:
         self.restarts = 0  # how many processes have been lost or given up
-        self._host = Host() if in_process else None
+        self._host = Host() if self.in_process else None
         self._process: Process | None = None
         self._template: Process | None = None
         self._may_fork = sys.platform == "linux"
         usual = min(DEFAULT_MEMORY_GB * 2**30, psutil.virtual_memory().total // 2)
-        self._memory_limit = int(memory_limit * 2**30) if memory_limit else usual
+        self._bytes_allowed = int(self.memory_limit * 2**30) if self.memory_limit else usual
         self._growth = memory.Growth(0)
         self._capabilities: Capabilities | None = None
         self._prepares_left = 0  # how many more times `prepare` may hang
@@ -71,7 +69,7 @@ class Connection:
     def launch(self) -> None:
         """Begin `probe` without waiting for it, so that several backends start side by side."""
         if not self._host and not self._process and self._capabilities is None:
-            self._process = spawn(self._memory_limit)
+            self._process = spawn(self._bytes_allowed)
             self._process.send_ahead((Host.probe, [self.spec, self.configuration]))
 
     def probe(self) -> Capabilities:
@@ -84,14 +82,11 @@ class Connection:
         assert self._capabilities is not None
         return self._capabilities
 
-    def request(
-        self, function: Callable[Concatenate[Host, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
+    def request(self, function: Callable[[Host, *Ts], T], *args: *Ts) -> T:
         """Call `function(host, *args)` where the backend is. It must be importable by its name.
 
         After `compile`, `host.kernel` is the graph's kernel. Raises BackendError or Unsupported.
         """
-        assert not kwargs, "a request takes positional arguments"
         self.probe()
         if not self._host and not self._process:
             self._start_again()
@@ -111,17 +106,15 @@ class Connection:
                     self._discard()
         if outcome == "returned":
             return value
-        if outcome == "failed":
-            finding, trace = value
-            written = process.log.tail()[0] if process else ""
-            raise BackendError(finding, f"{written}\n{scrub(trace)[-1500:]}".strip())
-        if outcome == "unavailable":
-            raise Unavailable(*value)
-        raise Unsupported(value) if outcome == "unsupported" else UsageError(value)
+        if outcome == "raised":
+            raise value
+        finding, trace = value
+        written = process.log.tail()[0] if process else ""
+        raise BackendError(finding, f"{written}\n{scrub(trace)[-1500:]}".strip())
 
     def _start(self) -> None:
         if not self._host and not self._process:
-            self._process = spawn(self._memory_limit)
+            self._process = spawn(self._bytes_allowed)
         try:
             claimed, prepares, pid = self._exchange(
                 Host.probe, [self.spec, self.configuration], max(self.timeout, PROBE_TIMEOUT)

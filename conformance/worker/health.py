@@ -73,5 +73,4 @@ class Health:
 
 def _answer(host: Host, graph: Graph, inputs: Sequence[Array]) -> list[bytes]:
     host.compile(graph, executes=True)
-    execution, _ = host.call(inputs)
-    return [array.tobytes() for array in execution.outputs]
+    return [array.tobytes() for array in host.call(inputs).outputs]

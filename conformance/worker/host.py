@@ -48,6 +48,7 @@ class Execution:
     not_run: str | None = None  # the reason, if the kernel raised NotRun
     checks: list[Check] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    counters: Counters = field(default_factory=dict)  # only what is new in this compile or call
     modelled: bool = False
     seconds: float = 0.0  # that the call took
     stderr: str = ""  # the end of it, if the backend raised, died or hung
@@ -89,18 +90,18 @@ class Host:
         self._members: dict[str, set[str]] = {}  # what has been reported of each set
 
     def answer(self, function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[str, Any]:
-        """Run a request. An exception comes back as plain data, since it may not pickle."""
+        """Run a request. An exception comes back rebuilt from text, since it may not pickle."""
         try:
             return "returned", function(self, *arguments)
         except Unavailable as error:
             if function is Host.probe:
-                return "unavailable", (str(error.reason), str(error.remedy))
+                return "raised", Unavailable(str(error.reason), str(error.remedy))
             message = f"Unavailable: {error.reason}"
             return "failed", (Finding("error", message, exception="Unavailable"), "")
         except Unsupported as error:
-            return "unsupported", str(error.reason)
+            return "raised", Unsupported(str(error.reason))
         except UsageError as error:
-            return "usage", str(error)
+            return "raised", UsageError(str(error))
         except Violation as error:
             check, message = str(error.check), str(error.message)
             if check not in _VIOLATIONS and not check.startswith("static:"):
@@ -128,7 +129,7 @@ class Host:
     def prepare(self, graphs: Sequence[Graph]) -> None:
         self.backend.prepare(graphs)
 
-    def compile(self, graph: Graph, executes: bool) -> tuple[Execution, Counters]:
+    def compile(self, graph: Graph, executes: bool) -> Execution:
         self.kernel, self._counted = None, {}
         self._graph, self._earlier = graph, EarlierResults()
         kernel = self.backend.compile(graph)
@@ -138,9 +139,7 @@ class Host:
         self.kernel = kernel
         return self._attributes(Execution())
 
-    def call(
-        self, inputs: Sequence[Array], call: Call | None = None, number: int = 0
-    ) -> tuple[Execution, Counters]:
+    def call(self, inputs: Sequence[Array], call: Call | None = None, number: int = 0) -> Execution:
         """Call the kernel. With `call`, this is that one of a case's several calls."""
         assert self.kernel is not None
         assert self._graph is not None
@@ -154,7 +153,7 @@ class Host:
         try:
             returned: object = self.kernel(*arguments, **sizes)
         except NotRun as error:
-            return Execution(not_run=str(error)), {}
+            return Execution(not_run=str(error))
 
         execution = Execution(seconds=time.perf_counter() - start)
         execution.findings += [*guard.changed_inputs(), *self._earlier.changed_results()]
@@ -188,25 +187,24 @@ class Host:
             if isinstance(file, str) and not file.startswith(installed) and Path(file).is_file()
         }
 
-    def _attributes(self, execution: Execution) -> tuple[Execution, Counters]:
-        """Read what a kernel may carry. Of its counters, only what is new is returned."""
+    def _attributes(self, execution: Execution) -> Execution:
+        """Read what a kernel may carry. Of its counters, only what is new is kept."""
         execution.modelled = bool(getattr(self.kernel, "modelled", False))
         execution.notes = list(map(str, getattr(self.kernel, "notes", None) or ()))
         execution.checks = [
             Check(str(check.name), bool(check.passed), str(check.message), check.informational)
             for check in getattr(self.kernel, "checks", None) or ()
         ]
-        new: Counters = {}
         for name, value in (getattr(self.kernel, "counters", None) or {}).items():
             if isinstance(value, numbers.Real):
                 total = int(float(value))
-                new[str(name)] = total - self._counted.get(name, 0)
+                execution.counters[str(name)] = total - self._counted.get(name, 0)
                 self._counted[name] = total
             else:
                 seen = self._members.setdefault(name, set())
-                new[str(name)] = members = set(map(str, value)) - seen
+                execution.counters[str(name)] = members = set(map(str, value)) - seen
                 seen |= members
-        return execution, new
+        return execution
 
 
 def _build(spec: BackendSpec) -> tuple[Any, Path]:
