@@ -186,6 +186,11 @@ class CrashesCompiling(Right):
         return os.abort() if "sqrt" in graph.ops else super().compile(graph)
 
 
+class ComplainsAtLength(Right):
+    def compile(self, graph):
+        raise RuntimeError("x" * 5_000)
+
+
 class AlwaysHangs(Right):
     def compile(self, graph):
         return lambda *inputs: time.sleep(600)

@@ -139,9 +139,11 @@ class Checker:
 
     def _account_for(self, call: JudgedCall) -> AccountedCall:
         """Hold each of the call's findings against the deviations."""
-        case, execution, verdict = call.reference.case, call.execution, call.verdict
-        execution.findings = [replace(f, message=shortened(f.message)) for f in execution.findings]
-        findings = call.findings
+        case, verdict = call.reference.case, call.verdict
+        # A copy, since a failed compile's execution serves every case of its graph.
+        brief = [replace(f, message=shortened(f.message)) for f in call.execution.findings]
+        execution = replace(call.execution, findings=brief)
+        findings = execution.with_notes([*verdict.findings, *brief])
         accounts = [deviations.account(f, case.id, self.deviations, case.graph) for f in findings]
         if any(each.entries and not each.excused for each in accounts):
             # Judge again, so that the value which is shown is one that no deviation explains.
@@ -150,7 +152,7 @@ class Checker:
             verdict = call.oracle.judge(
                 execution.outputs, call.profile, lambda wrong: np.asarray(left[wrong.node])
             )
-            findings = execution.with_notes([*verdict.findings, *execution.findings])
+            findings = execution.with_notes([*verdict.findings, *brief])
         excuses = [each.entries if each.excused else None for each in accounts]
         unchecked = any(each.unchecked for each in accounts)
         return AccountedCall(

@@ -60,6 +60,13 @@ def test_a_fault_is_named_and_costs_one_case(start, adapter, status, check, says
     assert checker.check(case_of("abs")).row["status"] == "pass"
 
 
+def test_a_long_compile_error_is_cut_alike_for_each_case_of_its_graph(start):
+    checker = Checker(start("ComplainsAtLength"))
+    for _ in range(2):
+        (finding,) = checker.check(case_of("sqrt")).row["findings"]
+        assert finding["message"].endswith("... and 3,014 more characters")
+
+
 def test_chatter_on_stdout_and_reading_stdin_cost_nothing(start):
     assert Checker(start("Chatter")).check(case_of("sqrt")).row["status"] == "pass"
 
