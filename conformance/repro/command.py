@@ -62,7 +62,7 @@ def reproduce(args: argparse.Namespace) -> ExitStatus:
         repro = _Repro(console, backend.checker, Reference(case))
         outcome = repro.diagnose(earlier)
         if outcome.unexcused and options.deviations is not None:
-            repro.explain(outcome.unexcused[0], options.deviations)
+            repro.explain(outcome.unexcused[0])
         if "findings" not in outcome.row or args.in_process:  # a debugger would stop each time
             repro.show_code(case.graph)
             if outcome.row["status"] == Status.PASS:
@@ -129,13 +129,11 @@ class _Repro:
             self._indented(row["stderr"])
         return outcome
 
-    def explain(self, finding: Finding, given: Sequence[deviations.Deviation]) -> None:
+    def explain(self, finding: Finding) -> None:
         """Say why the entries that select the case do not excuse it, and which habit would."""
         case, checker = self._reference.case, self._checker
-        files = checker.capabilities.deviations
-        entries = dict.fromkeys([*(e for path in files for e in deviations.load(path)), *given])
         reasons = [*deviations.why_not_excused(finding, case.id, checker.deviations, case.graph)]
-        for entry in (each for each in entries if not each.shared):
+        for entry in (each for each in checker.entries if not each.shared):
             unmet = entry.unmet_condition(self._worker.spec.name, checker.capabilities)
             if unmet and deviations.selects(entry, finding, case.id, case.graph):
                 reasons.append((entry, f"It is not in force: {unmet}."))

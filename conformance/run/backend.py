@@ -14,7 +14,7 @@ from ..graph.graph import Graph
 from ..results import Arithmetic, Row, Status
 from ..support.discovery import BackendSpec
 from ..support.errors import UsageError
-from ..worker import BackendError, Host, Worker
+from ..worker import BackendError, Configuration, Host, Worker
 from .catalogue import op_of
 from .checker import Checker, Outcome, Reference, status_of
 from .diagnosis import Diagnoser
@@ -37,10 +37,13 @@ class OpenBackend:
 
     def __init__(self, spec: BackendSpec, options: Options) -> None:
         self.name = spec.name
-        self.worker = options.worker(spec)
+        configuration = Configuration(options.adapter_options, options.profile)
+        self.worker = Worker(
+            spec, options.timeout, options.in_process, options.memory_limit, configuration
+        )
         self.checker: Checker | None = None  # stays None if it did not start
         self.problem: Unavailable | BackendError | None = None  # why it did not
-        self._options = options
+        self.options = options
         self._hangs = _Hangs()
         self._prepared: set[Graph] = set()
 
@@ -60,7 +63,7 @@ class OpenBackend:
         try:
             self.worker.probe()
         except UsageError as error:
-            if self._options.named:
+            if self.options.named:
                 raise
             self.problem = Unavailable(str(error))
         except (Unavailable, BackendError) as error:
@@ -68,8 +71,8 @@ class OpenBackend:
         if self.problem:
             self.record = backend_record(self.problem)
             return
-        extra = self._options.deviations
-        self.checker = Checker(self.worker, extra or (), extra is not None, self._options.profile)
+        extra = self.options.deviations
+        self.checker = Checker(self.worker, extra or (), extra is not None)
         self._retrier, self._diagnoser = Retrier(self.checker), Diagnoser(self.checker)
         held_to = dataclasses.replace(self.checker.capabilities, profile=self.checker.profile)
         self.record = backend_record(held_to)
@@ -110,16 +113,13 @@ class OpenBackend:
         if reason and not self.worker.unclaimed(case.graph):
             return Outcome(self.row(case, Status.NOT_RUN, reason))
         timeouts = self.worker.timeouts
-        retry &= not self._options.in_process  # a debugger would stop each time
+        retry &= not self.options.in_process  # a debugger would stop each time
         checker = self._retrier if retry else self.checker
         outcome = checker.check(reference, redraw)
         row = outcome.row
         self._hangs.note(case, row["status"], self.worker.timeouts > timeouts)
         if row["status"] == Status.TIMEOUT and self.worker.first_call_timed_out(case.graph):
             self._hangs.slow_graphs.add(case.graph)
-        if retry and (profiles := self.checker.profiles_that_allow(outcome)):
-            row["allowed_by"] = profiles
-        outcome.calls = ()
         if retry and row["status"] in _WORTH_SHRINKING and "unstable" not in row:
             self._diagnoser.diagnose(case, outcome)
         return outcome

@@ -51,16 +51,14 @@ class JudgedCall:
         return bool(forms) and forms == [(x.shape, x.dtype) for x in self.oracle.graph.results]
 
 
-def make_calls(
-    worker: Worker, reference: Reference, profile: Profile, at_least: int = 1
-) -> Iterator[JudgedCall]:
+def make_calls(worker: Worker, reference: Reference, at_least: int = 1) -> Iterator[JudgedCall]:
     """Make the case's calls in order, up to the first that is not well formed.
 
     A case that lists no calls is called `at_least` times, each time on a new draw.
     """
     case, outputs = reference.case, list[Sequence[Array]]()
     for number in range(len(case.calls) or max(case.call_count, at_least)):
-        call = JudgedCall(reference, tuple(outputs), profile, worker.compile(case.graph))
+        call = JudgedCall(reference, tuple(outputs), worker.profile, worker.compile(case.graph))
         if worker.can_call:  # else the inputs need never be made
             call.execution = worker.run(case.graph, call.inputs, reference.call(number), number)
         yield call

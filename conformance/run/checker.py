@@ -17,7 +17,6 @@ from ..graph.dtypes import FLOATS, Array
 from ..graph.graph import Graph
 from ..graph.profile import PROFILES, STRICT
 from ..oracle.findings import Finding
-from ..oracle.profiles import ProfileSource, find_profile
 from ..results import Row, Status
 from ..support.privacy import shorten
 from ..worker import Worker
@@ -42,74 +41,68 @@ class Outcome:
     worst_index: tuple[int, ...] | None = None  # in `output`, if the row shows a wrong value there
     listings: dict[str, str] = field(default_factory=dict)  # by the keys that the row gives
     graph: Graph | None = None
-    calls: Sequence[JudgedCall] = ()  # kept only if the case failed
     inputs_digest: str = ""  # empty if the inputs were never made
 
 
 class Checker:
     """Runs cases on a worker and judges them.
 
-    The deviations in force are the backend's own and `extra`, or none without `use_deviations`.
+    `entries` are the backend's own deviations and `extra`, or none without `use_deviations`.
+    `deviations` are those of them that are in force on this backend.
     Building one probes the backend, and raises what `Worker.probe` does.
     """
 
     def __init__(
-        self,
-        worker: Worker,
-        extra: Sequence[Deviation] = (),
-        use_deviations: bool = True,
-        profile: ProfileSource | None = None,
+        self, worker: Worker, extra: Sequence[Deviation] = (), use_deviations: bool = True
     ) -> None:
         self.worker = worker
         self.capabilities = worker.probe()
-        self.profile = find_profile(profile or self.capabilities.profile)
-        self.deviations: list[Deviation] = []
-        if use_deviations:
-            own = [e for path in self.capabilities.deviations for e in deviations.load(path)]
-            entries = dict.fromkeys([*own, *extra])
-            self.deviations = deviations.applicable(entries, worker.spec.name, self.capabilities)
+        self.profile = worker.profile
+        own = (e for path in self.capabilities.deviations for e in deviations.load(path))
+        self.entries = list(dict.fromkeys([*own, *extra])) if use_deviations else []
+        self.deviations = deviations.applicable(self.entries, worker.spec.name, self.capabilities)
 
-    def check(self, reference: Reference, redraw: bool = False) -> Outcome:
+    def check(
+        self, reference: Reference, redraw: bool = False, try_profiles: bool = False
+    ) -> Outcome:
         """Run a case, and with `redraw` run its kernel again on new data.
 
+        With `try_profiles`, the row of wrong values names the bundled profiles that allow them.
         Whatever the backend does ends up in the row. An exception is a fault of the suite's.
         """
         row: Row = {"backend": self.worker.spec.name, "case": reference.case.id, "status": ""}
         calls: list[AccountedCall] = []
-        made = list(make_calls(self.worker, reference, self.profile, at_least=1 + redraw))
+        made = list(make_calls(self.worker, reference, at_least=1 + redraw))
         for each in made:
             call = self._account_for(each)
             calls.append(_as_later(call, calls, reference.case) if calls else call)
-        first = calls[0]
-        if (reason := calls[-1].execution.not_run) and not any(call.findings for call in calls):
-            row.update({"status": Status.NOT_RUN, "reason": shortened(reason)})
-            return Outcome(row)
-        reason = calls[-1].execution.unsupported
+        first, last, graph = calls[0], calls[-1].execution, reference.case.graph
+        reason = last.not_run or last.unsupported
         if reason is not None and not any(call.findings for call in calls):
-            row.update({"status": Status.UNSUPPORTED, "reason": shortened(reason)})
-            if not self.worker.unclaimed(reference.case.graph):
+            row["status"] = Status.NOT_RUN if last.not_run else Status.UNSUPPORTED
+            row["reason"] = shortened(reason)
+            if not last.not_run and not self.worker.unclaimed(graph):
                 row["declined"] = True
             return Outcome(row)
 
-        outcome = Outcome(
-            row, [f for call in calls for f in call.unexcused], first.execution.output
-        )
-        outcome.graph, outcome.inputs_digest = reference.case.graph, reference.inputs_digest
-        outcome.seconds = first.execution.seconds
+        unexcused = [finding for call in calls for finding in call.unexcused]
+        outcome = Outcome(row, unexcused, first.execution.output, first.execution.seconds)
+        outcome.graph, outcome.inputs_digest = graph, reference.inputs_digest
         add_measurements(row, calls, own=reference.case.call_count)
         shows_first_output = row.get("worst") is first.verdict.worst and not first.verdict.position
         if first.verdict.findings and "worst" in row and shows_first_output:
             outcome.worst_index = tuple(row["worst"]["index"])
         add_checks(row, calls)
         if records := finding_records(calls):
-            row["status"] = status_of(outcome.unexcused) if outcome.unexcused else Status.KNOWN
+            row["status"] = status_of(unexcused) if unexcused else Status.KNOWN
             row["findings"] = records
-            outcome.calls = made if outcome.unexcused else ()
-            if not outcome.unexcused and any(call.unchecked for call in calls):
+            if not unexcused and any(call.unchecked for call in calls):
                 row["unchecked"] = True
             if stderr := next((d.execution.stderr for d in calls if d.execution.stderr), ""):
                 row["stderr"] = stderr
             self.add_listings(outcome)
+            if try_profiles and (profiles := self._profiles_that_allow(unexcused, made)):
+                row["allowed_by"] = profiles
         elif self.capabilities.kind == "compile-only":
             row["status"] = Status.COMPILED
         elif row.get("values") or not any(call.verdict.reason for call in calls):
@@ -120,17 +113,17 @@ class Checker:
             row.pop("meets", None)
         return outcome
 
-    def profiles_that_allow(self, outcome: Outcome) -> list[str]:
+    def _profiles_that_allow(self, wrong: list[Finding], calls: list[JudgedCall]) -> list[str]:
         """The bundled profiles under which a case's wrong values would be judged right."""
-        if not outcome.unexcused or not all(each.mismatches for each in outcome.unexcused):
+        if not wrong or not all(each.mismatches for each in wrong):
             return []
-        if not outcome.graph or outcome.graph.dtypes.isdisjoint(FLOATS):
+        if calls[0].reference.case.graph.dtypes.isdisjoint(FLOATS):
             return []  # the bundled profiles agree on integers
         return [
             name
             for name, profile in PROFILES.items()
             if profile not in (STRICT, self.profile)
-            if all(self._is_right(replace(call, profile=profile)) for call in outcome.calls)
+            if all(self._is_right(replace(call, profile=profile)) for call in calls)
         ]
 
     def _is_right(self, call: JudgedCall) -> bool:

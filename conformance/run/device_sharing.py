@@ -10,15 +10,12 @@ from ..results import Status
 from ..support.discovery import BackendSpec
 from .backend import OpenBackend
 from .checker import Reference
-from .options import Options
 
 _TRIAL_SECONDS = 10.0  # a process that waits for the device is given up after this long
 _TRIAL_CASES = 5
 
 
-def processes_allowed(
-    backend: OpenBackend, options: Options, wanted: int, cases: Sequence[Case]
-) -> tuple[int, str]:
+def processes_allowed(backend: OpenBackend, wanted: int, cases: Sequence[Case]) -> tuple[int, str]:
     """At most `wanted`, and if it is fewer, a sentence that says why."""
     if not backend.checker or wanted == 1:
         return wanted, ""
@@ -28,7 +25,7 @@ def processes_allowed(
     elif claims.kind != "hardware" and _is_bundled_whole(backend.worker.spec):
         return wanted, ""
     else:
-        allowed, why = _by_trial(backend, options, wanted, cases), "worked in"
+        allowed, why = _by_trial(backend, wanted, cases), "worked in"
     if allowed >= wanted:
         return wanted, ""
     return allowed, f"{backend.name} {why} only {allowed} of {wanted} processes at once"
@@ -39,10 +36,10 @@ def _is_bundled_whole(spec: BackendSpec) -> bool:
     return spec.source.startswith("conformance.backends.") and spec.argument is None
 
 
-def _by_trial(first: OpenBackend, options: Options, wanted: int, cases: Sequence[Case]) -> int:
+def _by_trial(first: OpenBackend, wanted: int, cases: Sequence[Case]) -> int:
     """Open more processes beside the first. Each runs a case, as that may be what opens it."""
-    options = dataclasses.replace(options, timeout=min(options.timeout, _TRIAL_SECONDS))
-    case = _case_that_runs(first, options.timeout, cases)
+    timeout = min(first.options.timeout, _TRIAL_SECONDS)
+    case = _case_that_runs(first, timeout, cases)
 
     def works(other: OpenBackend) -> bool:
         other.probe()
@@ -51,7 +48,7 @@ def _by_trial(first: OpenBackend, options: Options, wanted: int, cases: Sequence
         return not case or "values" in other.checker.check(Reference(case)).row
 
     # A library that cannot open its device may fail even to import, and that is no wrong call.
-    options = dataclasses.replace(options, named=False)
+    options = dataclasses.replace(first.options, timeout=timeout, named=False)
     others = [OpenBackend(first.worker.spec, options) for _ in range(wanted - 1)]
     with ThreadPoolExecutor(wanted) as threads, ExitStack() as stack:
         for other in others:

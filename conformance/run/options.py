@@ -10,11 +10,10 @@ from ..deviations import Deviation, load
 from ..graph.profile import PROFILES, Profile
 from ..oracle.profiles import find_profile
 from ..results import Platform, Run
-from ..support.discovery import DEFAULT_BACKENDS, BackendSpec, find_backend
+from ..support.discovery import DEFAULT_BACKENDS, find_backend
 from ..support.errors import UsageError
 from ..support.limits import DEFAULT_TIMEOUT
 from ..support.privacy import public_path
-from ..worker import Configuration, Worker
 from .report import check_report_folder
 
 
@@ -73,10 +72,6 @@ class Options:
             out=out and str(Path(out).absolute()),
             recorded=_recorded(args, kind),
         )
-
-    def worker(self, spec: BackendSpec) -> Worker:
-        configuration = Configuration(self.adapter_options, self.profile)
-        return Worker(spec, self.timeout, self.in_process, self.memory_limit, configuration)
 
 
 def _recorded(args: argparse.Namespace, kind: str) -> Run:

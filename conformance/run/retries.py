@@ -31,7 +31,7 @@ class Retrier:
 
     def check(self, reference: Reference, redraw: bool) -> Outcome:
         restarts = self._worker.restarts
-        outcome = self._checker.check(reference, redraw)
+        outcome = self._checker.check(reference, redraw, try_profiles=True)
         step = reference.case, redraw
         if outcome.row["status"] in FAILURES and self._is_worth_retrying(reference.case, outcome):
             start, counters = time.monotonic(), self._worker.take_counters()

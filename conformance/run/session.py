@@ -3,7 +3,8 @@
 with Session(Options.from_arguments(args)) as session:
     for case in cases:
         reference = Reference(case)  # its inputs and oracle, which the backends share
-        outcomes = [session.check(reference, name) for name in session.backends]
+        for backend in session.backends.values():
+            session.keep(case, backend.check(reference))
     return session.finish(session.results())
 """
 
@@ -22,7 +23,7 @@ from ..support.discovery import find_backend
 from ..support.errors import ExitStatus
 from . import catalogue
 from .backend import BackendError, Host, OpenBackend
-from .checker import Outcome, Reference
+from .checker import Outcome
 from .device_sharing import processes_allowed
 from .metadata import Stopwatch, platform_record
 from .options import Options
@@ -99,19 +100,12 @@ class Session:
 
     def processes_allowed(self, wanted: int, cases: Sequence[Case]) -> tuple[int, str]:
         """How many processes may open these backends at once, and if fewer than wanted, why."""
-        each = (processes_allowed(b, self.options, wanted, cases) for b in self.backends.values())
-        return min(each)
+        return min(processes_allowed(each, wanted, cases) for each in self.backends.values())
 
     def begin(self, total: int) -> None:
         """Print the backends, and from now on the progress towards `total` rows."""
         self.terminal.environment(self.environment)
         self.terminal.begin(total)
-
-    def check(self, reference: Reference, name: str, redraw: bool = False) -> Outcome:
-        """Check a case on a backend, and keep its row. `backends[name].check` keeps nothing."""
-        outcome = self.backends[name].check(reference, redraw)
-        self.keep(reference.case, outcome)
-        return outcome
 
     def keep(self, case: Case, outcome: Outcome) -> None:
         """Put a row in the results."""

@@ -83,7 +83,7 @@ def _split(start: int, stop: int) -> Iterator[Span]:
 def execute(checker: Checker, graph: Graph, x: Array) -> tuple[Array, bool]:
     """The kernel's output, and whether it is modelled. Raises Stopped."""
     case = Case("sweep/op/float32/chunk", graph, [[x if x.size == CHUNK else np.resize(x, CHUNK)]])
-    (call,) = make_calls(checker.worker, Reference(case), checker.profile)
+    (call,) = make_calls(checker.worker, Reference(case))
     execution = call.execution
     if execution.unsupported is not None:
         raise Stopped(Status.UNSUPPORTED, execution.unsupported)

@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 
 from ..deviations import Deviation, for_other_data
-from ..graph.case import Case
 from ..results import FAILURES, Conclusion, Status, Sweep
 from ..run import catalogue
 from ..run.arguments import cores
@@ -101,7 +100,12 @@ class _Sweeper:
     ) -> None:
         """Fill `done` with each span's result. Raises Stopped."""
         options, title = self.session.options, f"{name} on {backend.name}"
-        entries = _entries_for(name, _checker_if_it_executes(backend).deviations)
+        # A sweep has every class of input, so it takes the entries of all the op's float32 cases.
+        # A share of one case's values says nothing about a binade's, so that limit is left out,
+        # and with it any entry that has no other.
+        in_force = _checker_if_it_executes(backend).deviations
+        cases = catalogue.select([f"unary/{name}/float32"], "full").cases
+        entries = for_other_data(in_force, [case.id for case in cases])
         identity = _identity(backend, name, spans, entries)
         journal = Journal(Path(options.out or "", f".sweep-{identity}.jsonl"), {})
         done |= {tuple(entry["span"]): entry["binade"] for entry in journal.resume()}
@@ -109,7 +113,7 @@ class _Sweeper:
         if done:
             self._console.say(f"{title}: resuming, with {len(left)} of {len(spans)} left")
         wanted = max(1, min(options.jobs or cores(), len(left)))
-        jobs, why = processes_allowed(backend, options, wanted, _cases_of(name))
+        jobs, why = processes_allowed(backend, wanted, cases)
         if why:
             self._console.say(f"{why}.")
         journal.begin()
@@ -163,16 +167,3 @@ def _identity(
     keys = [entry.key for entry in entries]
     suite = version("backend-conformance")
     return cache.digest(suite, name, spans, keys, described, answers.tobytes())[:16]
-
-
-def _cases_of(name: str) -> list[Case]:
-    return catalogue.select([f"unary/{name}/float32"], "full").cases
-
-
-def _entries_for(name: str, entries: Sequence[Deviation]) -> list[Deviation]:
-    """A sweep has every class of input, so it takes the entries of all the op's float32 cases.
-
-    A share of one case's values says nothing about a binade's, so that limit is left out, and with
-    it any entry that has no other.
-    """
-    return for_other_data(entries, [case.id for case in _cases_of(name)])

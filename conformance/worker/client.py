@@ -4,6 +4,7 @@ import dataclasses
 import gc
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from ..graph.case import Call
 from ..graph.dtypes import Array
 from ..graph.exceptions import Unsupported
 from ..graph.graph import Graph
+from ..graph.profile import Profile
 from ..oracle.findings import Finding, FindingKind
+from ..oracle.profiles import find_profile
 from ..support.errors import UsageError
 from . import claims, memory
 from .connection import Connection
@@ -43,6 +46,11 @@ class Worker(Connection):
         self._slow_first_calls: set[tuple[Graph, float]] = set()
         self._ever_answered: set[str] = set()  # the digests of graphs, in any process
         self._health = Health()
+
+    @cached_property
+    def profile(self) -> Profile:
+        """What the backend is held to: the one that it was configured with, or else its own."""
+        return find_profile(self.configuration.profile or self.probe().profile)
 
     def restart(self) -> None:
         """Forget everything that has been run. The next request gets a new process."""

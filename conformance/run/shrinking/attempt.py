@@ -11,7 +11,6 @@ from ...graph.dtypes import Array
 from ...graph.profile import Profile
 from ...oracle import Oracle
 from ...oracle.findings import SYMPTOMS, Finding, Mismatches, Verdict
-from ...oracle.profiles import find_profile
 from ...support.messages import gist
 from ...worker import Execution, Worker
 from ..calls import make_calls
@@ -36,26 +35,23 @@ class Attempt:
         return self.oracle.graph.results.index(finding.mismatches.node)
 
 
-def attempt(
-    worker: Worker, example: Case, profile: Profile | None = None, before: Sequence[Case] = ()
-) -> Attempt:
+def attempt(worker: Worker, example: Case, before: Sequence[Case] = ()) -> Attempt:
     """Run the example on a new kernel, as a script would, and judge its last call.
 
     The attempt's own example has the values that reused buffers really held, and stops at any call
     that left nothing to go on with. Raises ValueError if the example's parts do not fit.
     """
-    profile = profile or find_profile(worker.probe().profile)
     if before:
         worker.restart()
     else:
         worker.drop_used_kernel()
     for case in (*before, example):
-        calls = list(make_calls(worker, Reference(case), profile))
+        calls = list(make_calls(worker, Reference(case)))
     pairs = zip(example.datasets, calls, strict=False)
     given = [list(map(_overlaid, planned, call.inputs)) for planned, call in pairs]
     example, last = replace(example, inputs=given, calls=example.calls[: len(calls)]), calls[-1]
     return Attempt(
-        example, before, last.execution, last.oracle, profile, last.verdict, last.findings
+        example, before, last.execution, last.oracle, last.profile, last.verdict, last.findings
     )
 
 
@@ -75,7 +71,7 @@ def first_failure(
     check = outcome.row["findings"][0]["check"]
     known = checker.deviations if outcome.unexcused else []
     for example, earlier in _first_calls(case, before):
-        tried = attempt(checker.worker, example, checker.profile, earlier)
+        tried = attempt(checker.worker, example, earlier)
         for finding in tried.findings:
             if finding.check == check and not excuse(finding, case.id, known, case.graph):
                 return tried, Fault(tried, finding, case.id, known)

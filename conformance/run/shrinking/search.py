@@ -80,7 +80,7 @@ class Shrinker:
             if _weight(example) > _weight(self.best.example) or _identity(example) in self._tried:
                 return False
             self._tried.add(_identity(example))
-            outcome = attempt(self._worker, example, self.best.profile, self.best.before)
+            outcome = attempt(self._worker, example, self.best.before)
         except ValueError:
             return False
         self.attempts += 1
