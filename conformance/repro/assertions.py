@@ -29,7 +29,7 @@ def calls(example: Case, standalone: bool, before_last: Sequence[str] = ()) -> I
         for index, other in link.reuse.items():
             if isinstance(other, int):
                 yield f"{graph.inputs[index]} = {graph.inputs[other]}"
-        sizes = [f"{size.name}={link.sizes.get(size.name, size.greatest)}" for size in graph.sizes]
+        sizes = [f"{name}={value}" for name, value in reference.sizes(number).items()]
         call = f"kernel({', '.join([*map(str, graph.inputs), *sizes])})"
         if number < len(example.datasets) - 1:
             yield from (f"result{number} = {call}", "")

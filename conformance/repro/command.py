@@ -16,11 +16,10 @@ from ..oracle.findings import Finding
 from ..results import FAILURES, FindingRecord, Sample, Status
 from ..run import catalogue
 from ..run.checker import Checker, Outcome, Reference
-from ..run.descriptions import describe_finding
 from ..run.options import Options
-from ..run.rows import finding_record
+from ..run.rows import describe_finding, finding_record
 from ..run.session import Session
-from ..run.shrinking import Attempt, Fault, Shrinker, first_failure
+from ..run.shrinking import Attempt, Shrinker, first_failure
 from ..support.console import Console
 from ..support.errors import ExitStatus, UsageError
 from ..support.folders import check_writable
@@ -166,16 +165,15 @@ class _Repro:
             f"in {counted(shrinker.attempts, 'attempt')}{remark}"
         )
         self.show_code(shrinker.best.example.graph)
-        self._show_example(shrinker.best, fault)
-        self._worker.timeout = timeout
         finding = fault.shown_by(shrinker.best)
         assert finding is not None
-        written = script.write(self._worker, self._title, shrinker.best, finding, path)
-        self._heading(written.sentence(path), "bold" if written.fails else "yellow")
+        self._show_example(shrinker.best, finding)
+        self._worker.timeout = timeout
+        fails, sentence = script.write(self._worker, self._title, shrinker.best, finding, path)
+        self._heading(sentence, "bold" if fails else "yellow")
 
-    def _show_example(self, smallest: Attempt, fault: Fault) -> None:
-        example, finding = smallest.example, fault.shown_by(smallest)
-        assert finding is not None
+    def _show_example(self, smallest: Attempt, finding: Finding) -> None:
+        example = smallest.example
         self._heading("The smallest failure")
         for earlier in smallest.before:
             self._indented(f"after {earlier.graph}", "dim")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph.case import Call, Case
+from ..graph.case import Case
 from ..graph.exceptions import Unsupported
 from ..graph.graph import Graph
 from ..onnx.models import Runnable
@@ -25,9 +25,7 @@ def write(worker: Worker, case: Case, script: Path) -> list[Path]:
         with suppress(BackendError, Unsupported):
             source = worker.request(_runnable, case.graph)
             reference, last = Reference(case), case.call_count - 1
-            sizes = {size.name: size.greatest for size in case.graph.sizes}
-            sizes.update((reference.call(last) or Call()).sizes)
-            feed: dict[str, Any] = source.feed(reference.inputs(last), sizes)
+            feed: dict[str, Any] = source.feed(reference.inputs(last), reference.sizes(last))
             np.savez(archive := io.BytesIO(), **feed)
             write_bytes(model, source.model)
             write_bytes(inputs, archive.getvalue())

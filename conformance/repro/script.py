@@ -7,7 +7,6 @@ import tempfile
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from ..graph.graph import Graph
 from ..graph.profile import PROFILES
@@ -26,25 +25,13 @@ if "child" not in sys.argv:  # ending early is the fault, even with a status of 
     sys.exit(0 if child.stdout.split()[-1:] == [b"ok"] else "the process ended early")"""
 
 
-class Written(NamedTuple):
-    fails: bool  # in the same way, in a process of its own
-    standalone: bool
-    had_standalone_code: bool
-    beside: Sequence[Path]  # an ONNX model and its inputs
+def write(
+    worker: Worker, title: str, attempt: Attempt, finding: Finding, path: Path
+) -> tuple[bool, str]:
+    """Write a script and run it. It is the backend's stand-alone code, if that fails too.
 
-    def sentence(self, path: Path) -> str:
-        if not self.fails:
-            return f"Wrote {path}, but in a process of its own it does not fail."
-        needs = "It does not need this suite." if self.standalone else "It loads the adapter."
-        if self.had_standalone_code and not self.standalone:
-            needs += " The backend's stand-alone code does not show this fault here."
-        if self.beside:
-            needs += f" The model is {self.beside[0]}, and its inputs are in {self.beside[1]}."
-        return f"Wrote {path}, which fails in the same way. {needs}"
-
-
-def write(worker: Worker, title: str, attempt: Attempt, finding: Finding, path: Path) -> Written:
-    """Write a script and run it. It is the backend's stand-alone code, if that fails too."""
+    Returns whether it fails in the same way in a process of its own, and what to tell the user.
+    """
     graphs = [each.graph for each in (*attempt.before, attempt.example)]
     own = [worker.script(graph) or "" for graph in graphs]
     beside = []
@@ -60,13 +47,21 @@ def write(worker: Worker, title: str, attempt: Attempt, finding: Finding, path: 
     adapter = adapter_source(spec.name, graphs[0], folder, worker.configuration)
     loading = [adapter, *map(_compiling, graphs[1:])]
 
-    for *earlier, source in [own, loading] if all(own) else [loading]:
-        options = {"standalone": source is own[-1], "calls": calls}
-        text = script(title, attempt, finding, source, earlier, timeout=worker.timeout, **options)
-        write_text(path, text)
+    loads = "It loads the adapter."
+    choices = [(loading, loads)]
+    if all(own):
+        loads += " The backend's stand-alone code does not show this fault here."
+        choices = [(own, "It does not need this suite."), (loading, loads)]
+    for sources, needs in choices:
+        options = {"standalone": sources is own, "calls": calls}
+        write_text(
+            path, script(title, attempt, finding, sources, timeout=worker.timeout, **options)
+        )
         if fails(path, finding, worker.timeout):
-            return Written(True, options["standalone"], all(own), beside)
-    return Written(False, False, all(own), beside)
+            if beside:
+                needs += f" The model is {beside[0]}, and its inputs are in {beside[1]}."
+            return True, f"Wrote {path}, which fails in the same way. {needs}"
+    return False, f"Wrote {path}, but in a process of its own it does not fail."
 
 
 def adapter_source(
@@ -97,14 +92,13 @@ def script(
     title: str,
     attempt: Attempt,
     finding: Finding,
-    source: str,
-    earlier_sources: Sequence[str] = (),
+    sources: Sequence[str],
     *,
     standalone: bool,
     calls: bool,
     timeout: float,
 ) -> str:
-    """`source` defines `kernel`, as does each of `earlier_sources` for the attempt's `before`.
+    """Each of `sources` defines `kernel`: for each of the attempt's `before`, then its example.
 
     If they are standalone, a dtype that NumPy lacks travels as its bits.
     """
@@ -114,7 +108,7 @@ def script(
     wrapped = [part for line in comment for part in textwrap.wrap(scrub(line), 98) or [""]]
     header = "".join(f"# {_printable(line)}".rstrip() + "\n" for line in wrapped)
 
-    examples, sources, body = [*attempt.before, example], [*earlier_sources, source], []
+    examples, body = [*attempt.before, example], []
     for number, each in enumerate(examples):
         if number and each.graph != examples[number - 1].graph:
             body += ["", "# The fault shows only after what has run so far.", sources[number]]

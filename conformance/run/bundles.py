@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..graph.case import Call, Case
+from ..graph.case import Case
 from ..graph.exceptions import Unsupported
 from ..onnx import bundle
 from ..onnx.adapter import FEATURES
@@ -62,8 +62,7 @@ def _files(
     input_names, output_names = input_and_output_names(source.model)
     yield "model.onnx", source.model
     for call in range(calls):
-        inputs, sizes = reference.inputs(call), {s.name: s.greatest for s in case.graph.sizes}
-        sizes.update((reference.call(call) or Call()).sizes)
+        inputs, sizes = reference.inputs(call), reference.sizes(call)
         entry.calls.append(bundle.call_digest(inputs, sizes))
         feed = source.feed(inputs, sizes)
         for number, name in enumerate(input_names):

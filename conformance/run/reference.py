@@ -33,6 +33,11 @@ class Reference:
     def call(self, draw: int) -> Call | None:
         return self.case.calls[draw] if self.case.calls else None
 
+    def sizes(self, draw: int) -> dict[str, int]:
+        """The value of each of the graph's sizes in this call."""
+        given = (self.call(draw) or Call()).sizes
+        return {size.name: given.get(size.name, size.greatest) for size in self.case.graph.sizes}
+
     def inputs(self, draw: int = 0) -> list[Array]:
         """New data for every input, cut to the call's sizes."""
         if draw not in self._inputs:

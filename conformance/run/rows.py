@@ -1,4 +1,4 @@
-"""From the judged calls of a case to the keys of its row."""
+"""From the judged calls of a case to the keys of its row, and from a finding's record to words."""
 
 import math
 from collections.abc import Sequence
@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from ..deviations import Deviation
 from ..graph.dtypes import FLOATS
+from ..oracle.diagnosis import describe_values
 from ..oracle.findings import Finding, Verdict
-from ..results import FindingRecord, Row
+from ..results import FindingRecord, Row, Sample
 from ..support.privacy import shorten
 from ..worker import Execution
 
@@ -71,6 +72,17 @@ def finding_record(finding: Finding) -> FindingRecord:
     if where := ", ".join(filter(None, places)):
         record["where"] = where
     return record
+
+
+def describe_finding(
+    finding: FindingRecord, worst: Sample | None, brief: bool = False
+) -> tuple[str, str]:
+    """What is wrong, and for values the worst of them."""
+    if not worst or "compared" not in finding:
+        return finding["message"].strip(), ""
+    counts = finding["wrong"], finding["compared"]
+    summary, detail = describe_values(*counts, worst, finding.get("symptom"), brief)
+    return summary + (f" ({finding['where']})" if "where" in finding else ""), detail
 
 
 def add_measurements(row: Row, calls: Sequence[AccountedCall], own: int) -> None:

@@ -26,7 +26,7 @@ from ..results import (
 )
 from ..support.console import Console, near
 from ..support.text import counted, cut, one_line
-from .descriptions import describe_finding
+from .rows import describe_finding
 
 CAUSES_SHOWN = 20
 CASES_SHOWN = 40  # up to this many failures, each gets a line

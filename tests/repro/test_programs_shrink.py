@@ -38,7 +38,7 @@ def shrunk(monkeypatch, tmp_path):
             best = shrinker.best
             source = script.adapter_source("numpy", best.example.graph, None, Configuration())
             options = {"standalone": False, "calls": True, "timeout": 60}
-            path.write_text(script.script("", best, fault.shown_by(best), source, **options))
+            path.write_text(script.script("", best, fault.shown_by(best), [source], **options))
             with pytest.raises(AssertionError):
                 runpy.run_path(path)
         runpy.run_path(path)

@@ -108,7 +108,7 @@ def test_any_graph_shrinks_to_a_script_that_fails_until_the_fix(worker, monkeypa
                 source = script.adapter_source("numpy", best.example.graph, None, Configuration())
                 options = {"standalone": False, "calls": True, "timeout": 60}
                 path = tmp_path / "bug.py"
-                path.write_text(script.script(case.id, best, finding, source, **options))
+                path.write_text(script.script(case.id, best, finding, [source], **options))
                 with pytest.raises(AssertionError, match="wanted"):
                     runpy.run_path(path)
             if not attempt(worker, best.example).findings:
