@@ -4,8 +4,8 @@ import shlex
 from collections import Counter
 
 from .conclusion import Conclusion, conclude, min_checked, narrowings
-from .coverage import CHECKED, Category, Coverage, category, coverage, why_not_checked
-from .encoding import to_json
+from .coverage import Category, Coverage, category, coverage, why_not_checked
+from .publishing import to_json
 from .records import (
     FORMAT,
     Arithmetic,
@@ -19,7 +19,6 @@ from .records import (
     ModelNode,
     ModelRecord,
     ModelVerdict,
-    ModelWindow,
     Platform,
     Results,
     Row,
@@ -31,7 +30,6 @@ from .records import (
 from .status import FAILURES, STATUSES, UNCHECKED, Status, in_order, shown_status
 
 __all__ = [
-    "CHECKED",
     "FAILURES",
     "FORMAT",
     "STATUSES",
@@ -50,7 +48,6 @@ __all__ = [
     "ModelNode",
     "ModelRecord",
     "ModelVerdict",
-    "ModelWindow",
     "Platform",
     "Results",
     "Row",

@@ -1,8 +1,10 @@
-"""Taking what is private out of results, on their way to a file or to another machine."""
+"""Results on their way to a file or to another machine: without what is private, and as text."""
 
+import json
 from typing import Any, TypeVar
 
 from ..support.privacy import scrub
+from .records import Results
 
 T = TypeVar("T")
 
@@ -34,3 +36,18 @@ def published(data: T, field: str = "") -> T:
     elif isinstance(data, str):
         result = scrub(data)
     return result  # type: ignore[no-any-return]
+
+
+def to_json(results: Results) -> str:
+    """Compact, with a line for each row, so that grep and diff work on it."""
+    encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+    parts = []
+    for key, value in results.items():
+        if isinstance(value, list):
+            text = "[\n" + ",\n".join(map(encode, value)) + "]"
+        elif isinstance(value, dict):
+            text = "{\n" + ",\n".join(f"{encode(k)}:{encode(v)}" for k, v in value.items()) + "}"
+        else:
+            text = encode(value)
+        parts.append(f"{encode(key)}:{text}")
+    return "{" + ",\n".join(parts) + "}\n"

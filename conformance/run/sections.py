@@ -144,13 +144,12 @@ def _cause(console: Console, cause: Cause, others: Sequence[Row], results: Resul
 
 
 def _unstable(console: Console, results: Results) -> None:
-    rows = [row for row in results["results"] if "unstable" in row]
-    if rows:
-        console.heading("Failures that a new process did not repeat:", "yellow")
-    for row in rows[:ENTRIES_SHOWN]:
-        why = f"only after {', '.join(row['after'])}" if "after" in row else "flaky"
-        console.say(f"  {row['case']} on {row['backend']}: {why}")
-    _and_more(console, len(rows))
+    lines = []
+    for row in results["results"]:
+        if "unstable" in row:
+            why = f"only after {', '.join(row['after'])}" if "after" in row else "flaky"
+            lines.append(f"{row['case']} on {row['backend']}: {why}")
+    _list(console, "Failures that a new process did not repeat:", lines)
 
 
 def _gaps(console: Console, results: Results) -> None:
@@ -195,25 +194,23 @@ def _excusing_anything(console: Console, results: Results, folder: Path | None) 
 
 def _unmatched(console: Console, results: Results) -> None:
     entries = [entry for entry in results["deviations"].values() if "unmatched" in entry]
-    if entries:
-        console.heading("Deviations that name cases which do not exist:", "yellow")
-    for entry in entries[:ENTRIES_SHOWN]:
-        console.say(cut(f"  {entry['file']}: {', '.join(entry['unmatched'])}"))
-    _and_more(console, len(entries))
+    lines = [cut(f"{entry['file']}: {', '.join(entry['unmatched'])}") for entry in entries]
+    _list(console, "Deviations that name cases which do not exist:", lines)
 
 
 def _stale(console: Console, results: Results) -> None:
-    stale = [entry for entry in results["deviations"].values() if entry.get("stale")]
-    if stale:
-        console.heading("Stale deviations, which matched only passing cases in this run:", "yellow")
-    for entry in stale[:ENTRIES_SHOWN]:
-        console.say(f"  {_named(entry)}")
-    _and_more(console, len(stale))
+    lines = [_named(entry) for entry in results["deviations"].values() if entry.get("stale")]
+    _list(console, "Stale deviations, which matched only passing cases in this run:", lines)
 
 
-def _and_more(console: Console, total: int) -> None:
-    if total > ENTRIES_SHOWN:
-        console.say(f"  and {total - ENTRIES_SHOWN} more, in results.json")
+def _list(console: Console, heading: str, lines: Sequence[str]) -> None:
+    """The first few lines under a heading, or nothing if there are none."""
+    if lines:
+        console.heading(heading, "yellow")
+    for line in lines[:ENTRIES_SHOWN]:
+        console.say(f"  {line}")
+    if len(lines) > ENTRIES_SHOWN:
+        console.say(f"  and {len(lines) - ENTRIES_SHOWN} more, in results.json")
 
 
 def _named(entry: DeviationRecord) -> str:

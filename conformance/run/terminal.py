@@ -45,7 +45,7 @@ class Terminal:
             self._bar.start()
 
     def environment(self, environment: Environment) -> None:
-        self._line(environment["platform"]["label"], "bold")
+        self._console.say((environment["platform"]["label"], "bold"))
         self.backends(environment["backends"])
 
     def row(self, row: Row) -> None:
@@ -56,7 +56,7 @@ class Terminal:
             if self._bar:
                 self._bar.update(self._task, completed=self._done, description=self._progress())
             else:
-                self._line(self._progress())
+                self._console.say(self._progress())
 
     def stop(self) -> None:
         if self._bar:
@@ -77,7 +77,9 @@ class Terminal:
                 lines = [f"unavailable: {record['reason']}", record.get("remedy", "")]
             for number, line in enumerate(filter(None, lines)):
                 label = "" if number else name
-                self._line(f"{label:{width}}  {line}", "" if record["available"] else "dim")
+                self._console.say(
+                    (f"{label:{width}}  {line}", "" if record["available"] else "dim")
+                )
 
     def ending(self, ending: Ending, flat: bool = False) -> None:
         """With `flat`, every failure has a line of its own, and they are not grouped by cause."""
@@ -85,21 +87,21 @@ class Terminal:
         for results, folder in itertools.zip_longest(ending.reports, ending.folders):
             if not results["results"]:
                 continue
-            self._line("")
+            self._console.say()
             if len(ending.reports) > 1:
-                self._line(results["platform"]["label"], "bold")
+                self._console.say((results["platform"]["label"], "bold"))
             print_results(self._console, results, folder, flat)
         for fault in ending.faults[:3]:
-            self._line("")
+            self._console.say()
             self._console.block(fault, "red")
-        self._line("")
+        self._console.say()
         for remark in ending.remarks:
-            self._line(remark)
+            self._console.say(remark)
         for folder in ending.folders:
             page = folder / "index.html"
-            self._line(f"Report: {near(page if page.exists() else folder / 'results.json')}")
+            self._console.say(f"Report: {near(page if page.exists() else folder / 'results.json')}")
         conforms = ending.status == ExitStatus.CONFORMS
-        self._line(ending.sentence, "bold green" if conforms else "bold red")
+        self._console.say((ending.sentence, "bold green" if conforms else "bold red"))
 
     def _progress(self) -> str:
         text = f"{self._done:,} of {max(self._done, self._total):,} done, {self._failed:,} failed"
@@ -107,6 +109,3 @@ class Terminal:
             return text
         left = (time.monotonic() - self._began) * (self._total - self._done) / self._done
         return f"{text}, about {timedelta(seconds=round(left))} left"
-
-    def _line(self, text: str, style: str = "") -> None:
-        self._console.say((text, style))

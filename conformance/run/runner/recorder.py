@@ -46,7 +46,6 @@ class Recorder:
         self._faults: list[str] = []
         self._lost: set[Pair | None] = set()
         self._interrupted = False
-        self._filters: list[str] = []
         self._why_not_run = "pytest ended before it was reached"
 
     @pytest.hookimpl(tryfirst=True)
@@ -124,9 +123,8 @@ class Recorder:
             with self._refusing_changes():
                 self._journal.begin(_facts(environment, sources))
         for tally in self._tallies.values():
-            if repr(tally.environment) == repr(
-                environment
-            ):  # as text, because a deviation's range can be NaN
+            # As text, because a deviation's range can be NaN.
+            if repr(tally.environment) == repr(environment):
                 return tally
         if self.terminal:
             self.terminal.environment(environment)
@@ -174,12 +172,11 @@ class Recorder:
             self._why_not_run = "the run was interrupted"
         elif limit and session.testsfailed >= limit:
             self._why_not_run = "pytest stopped at the limit of -x or --maxfail"
-        self._filters = _filters(session.config.option)
         with interrupts_ignored():
-            self.ending = self._end()
+            self.ending = self._end(_filters(session.config.option))
 
-    def _end(self) -> Ending:
-        reports, options = list(self._reports()), self.settings.options
+    def _end(self, filters: list[str]) -> Ending:
+        reports, options = list(self._reports(filters)), self.settings.options
         ending = end(reports, options.out, interrupted=self._interrupted, faults=self._faults)
         if len(reports) > 1:
             self.remarks.append(
@@ -198,7 +195,7 @@ class Recorder:
         ending.remarks += self.remarks
         return ending
 
-    def _reports(self) -> Iterator[Results]:
+    def _reports(self, filters: list[str]) -> Iterator[Results]:
         options, cases = self.settings.options, self.selection.cases
         pairs = self._selected
         if pairs is None:
@@ -216,7 +213,7 @@ class Recorder:
         for number, tally in enumerate(tallies or [Tally(self._unprobed_environment())], 1):
             run = times | options.recorded
             if len(pairs | self._resumed.keys()) < len(cases) * len(options.backends):
-                run["filters"] = self._filters
+                run["filters"] = filters
             if self._why_not_run in missing.values():
                 run["stopped"] = self._why_not_run
             results = tally.results(cases, run, missing, is_gone)
