@@ -1,8 +1,9 @@
-"""The command line. Each command is an entry point in the group `conformance.commands`."""
+"""The command line. Each command is an entry point in the group `conformance.commands`.
+
+`--help` imports them all, so a command imports NumPy and its own work only when it is used.
+"""
 
 import argparse
-import ast
-import importlib.util
 import inspect
 import io
 import os
@@ -11,7 +12,6 @@ import sys
 import traceback
 from collections.abc import Sequence
 from importlib.metadata import EntryPoint, version
-from pathlib import Path
 
 from .run.arguments import Parser
 from .support.discovery import registered, suggestion
@@ -95,18 +95,8 @@ def _overview(commands: dict[str, EntryPoint]) -> str:
     ]
     for name in sorted(commands, key=lambda name: ((*_FIRST, name).index(name), name)):
         try:
-            summary = _summary(commands[name])
+            summary = (inspect.getdoc(commands[name].load()) or "").partition("\n")[0]
         except Exception as error:  # one broken command must not hide the others
             summary = f"(cannot be loaded: {error})"
         lines.append(f"  {name:<10}{summary}")
     return "\n".join([*lines, "", "`conformance COMMAND --help` describes a command."])
-
-
-def _summary(command: EntryPoint) -> str:
-    """The first line of the module's docstring, read from its source: importing it is slow."""
-    spec = importlib.util.find_spec(command.module)
-    if spec and spec.origin and spec.origin.endswith(".py"):
-        text = ast.get_docstring(ast.parse(Path(spec.origin).read_bytes()))
-    else:
-        text = inspect.getdoc(command.load())
-    return (text or "").partition("\n")[0]

@@ -29,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="seconds allowed for shrinking one failure (default: %(default)g)",
     )
     arguments.add_report(parser, "conformance-fuzz")
-    arguments.add_sharing(parser)
+    arguments.add_jobs(parser)
+    arguments.add_shard(parser)
     arguments.add_judging(parser)
     arguments.add_coverage(parser)
 

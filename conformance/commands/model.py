@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE.py",
         help="write the model's signatures, without its weights, to a new cases file",
     )
-    add("-j", "--jobs", type=arguments.count, metavar="N", help="cores to use (default: all)")
+    arguments.add_jobs(parser)
     arguments.add_report(parser, "conformance-model")
     arguments.add_checking(parser)
     arguments.add_coverage(parser, 1)

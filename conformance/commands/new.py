@@ -107,7 +107,7 @@ def run(args: argparse.Namespace) -> int:
     name += "Backend"
     # An adapter called torch.py would hide the very library that it is for.
     adapter = given.with_name(f"{stem}.py")
-    if given.with_name(stem).is_dir() or (_is_installed(stem) and not adapter.exists()):
+    if given.with_name(stem).is_dir() or (importlib.util.find_spec(stem) and not adapter.exists()):
         adapter = given.with_name(f"{stem}_backend.py")
     deviations = adapter.with_suffix(".deviations.toml")
 
@@ -120,7 +120,3 @@ def run(args: argparse.Namespace) -> int:
     write_text(deviations, _DEVIATIONS.substitute(fields))
     print(f"Wrote {adapter} and {deviations}. Next:\n\n    conformance run -b {backend}")
     return ExitStatus.CONFORMS
-
-
-def _is_installed(module: str) -> bool:
-    return importlib.util.find_spec(module) is not None

@@ -32,17 +32,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ..support import cache, opengl, toolchain
     from ..support.toolchain import tinymesa
+    from ..support.toolchain.fetch import fetch
 
-    _obtain("llvm", args.channel)
-    if (sys.platform, platform.machine()) == ("linux", "x86_64"):
+    def obtain(name: str) -> None:
         try:
-            tinymesa.fetch(_say)
-        except tinymesa.InstallError as error:
-            _warn("tinymesa", error)
+            if name == "tinymesa":
+                tinymesa.fetch(_say)
+            else:
+                fetch(toolchain.bundle(name), _say, args.channel)
+        except toolchain.FetchError as error:
+            print(f"Could not fetch {name}: {error}\n{_WITHOUT[name]}", file=sys.stderr)
+
+    obtain("llvm")
+    if (sys.platform, platform.machine()) == ("linux", "x86_64"):
+        obtain("tinymesa")
     has_moderngl = importlib.util.find_spec("moderngl") is not None
     system_gl = opengl.system_driver()
     if args.mesa or (has_moderngl and not system_gl):
-        _obtain("mesa", args.channel)
+        obtain("mesa")
 
     clang = toolchain.clang()
     if (chosen := os.environ.get("CC")) and not (clang and clang.origin == "CC"):
@@ -64,19 +71,5 @@ def run(args: argparse.Namespace) -> int:
     return ExitStatus.NOT_CHECKED if args.mesa and not toolchain.mesa() else ExitStatus.CONFORMS
 
 
-def _obtain(name: str, channel: str) -> None:
-    from ..support import toolchain
-    from ..support.toolchain.fetch import FetchError, fetch
-
-    try:
-        fetch(toolchain.bundle(name), _say, channel)
-    except FetchError as error:
-        _warn(name, error)
-
-
 def _say(line: str) -> None:
     print(line, flush=True)
-
-
-def _warn(name: str, error: Exception) -> None:
-    print(f"Could not fetch {name}: {error}\n{_WITHOUT[name]}", file=sys.stderr)

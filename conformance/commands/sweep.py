@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="only the inputs from LOW to HIGH (default: all 2^32 patterns, NaNs included)",
     )
     arguments.add_report(parser, "conformance-sweep")
-    add("-j", "--jobs", type=arguments.count, metavar="N", help="cores to use (default: all)")
+    arguments.add_jobs(parser)
     arguments.add_judging(parser)
     # By itself argparse takes -1e8 and -inf for options.
     parser._negative_number_matcher = re.compile(r"-(\.?\d|inf)", re.IGNORECASE)

@@ -36,7 +36,8 @@ def add_run(parser: argparse.ArgumentParser) -> None:
         f"may be repeated (default: {', '.join(DEFAULT_BACKENDS)})",
     )
     add_report(parser, DEFAULT_FOLDER)
-    add_sharing(parser)
+    add_jobs(parser)
+    add_shard(parser)
     add_checking(parser)
     add_coverage(parser)
     add(
@@ -49,11 +50,8 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     add("--list-failures", action="store_true", help="print a line for each failure, ungrouped")
 
 
-def add_sharing(parser: argparse.ArgumentParser) -> None:
-    """`jobs` and `shard`."""
-    add = parser.add_argument
-    add("-j", "--jobs", type=count, metavar="N", help="cores to use (default: all)")
-    add_shard(parser)
+def add_jobs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-j", "--jobs", type=count, metavar="N", help="cores to use (default: all)")
 
 
 def add_shard(parser: argparse.ArgumentParser) -> None:

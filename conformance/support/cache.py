@@ -59,10 +59,9 @@ class Store:
     `context` is everything but an entry's own key that its value depends on.
     """
 
-    def __init__(self, *context: object, size_limit: int = SIZE_LIMIT) -> None:
+    def __init__(self, *context: object) -> None:
         self._context = digest(*context)
         self._folder = directory() / "programs"
-        self._size_limit = size_limit
         self._enabled = enabled()
 
     def get(self, key: str) -> Any:
@@ -92,7 +91,7 @@ class Store:
                 file.write(_hash(path.name.encode() + payload) + payload)
             Path(file.name).replace(path)
         # By chance rather than by count, since writers are many and some are short-lived.
-        if random.SystemRandom().random() * self._size_limit < len(payload) * _TRIMS_PER_LIMIT:
+        if random.SystemRandom().random() * SIZE_LIMIT < len(payload) * _TRIMS_PER_LIMIT:
             self._trim()
 
     def _path(self, key: str) -> Path:
@@ -105,7 +104,7 @@ class Store:
             with contextlib.suppress(OSError):
                 status = path.stat()
                 entries.append((status.st_mtime_ns, status.st_size, path))
-        room = self._size_limit * 0.9  # the rest is for what is written before the next check
+        room = SIZE_LIMIT * 0.9  # the rest is for what is written before the next check
         for _, size, path in sorted(entries, reverse=True):
             room -= size
             if room < 0:

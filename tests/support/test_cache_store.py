@@ -74,8 +74,9 @@ def test_turned_off_it_neither_reads_nor_writes(folder, monkeypatch):
     assert cache.Store().get("old") == 1
 
 
-def test_the_size_is_capped_and_what_is_in_use_stays(folder):
-    store = cache.Store(size_limit=100_000)
+def test_the_size_is_capped_and_what_is_in_use_stays(folder, monkeypatch):
+    monkeypatch.setattr(cache, "SIZE_LIMIT", 100_000)
+    store = cache.Store()
     store.put("in use", "kept")
     for number in range(60):
         for path in files(folder):  # a clock that ticks, however coarse the file system's is
@@ -87,19 +88,21 @@ def test_the_size_is_capped_and_what_is_in_use_stays(folder):
     assert store.get("59") == bytes(5_000)
 
 
-def test_small_entries_are_capped_too(folder):
+def test_small_entries_are_capped_too(folder, monkeypatch):
     """Each of these is too small to be sure of causing a check."""
-    store = cache.Store(size_limit=64_000)
+    monkeypatch.setattr(cache, "SIZE_LIMIT", 64_000)
+    store = cache.Store()
     for number in range(600):
         store.put(str(number), bytes(300))
     assert 32_000 < sum(path.stat().st_size for path in files(folder)) < 90_000
 
 
-def test_trimming_spares_the_toolchain(folder):
+def test_trimming_spares_the_toolchain(folder, monkeypatch):
     clang = folder / "toolchain" / "llvm" / "clang"
     clang.parent.mkdir(parents=True)
     clang.write_bytes(bytes(50_000))
-    cache.Store(size_limit=1_000).put("key", bytes(5_000))
+    monkeypatch.setattr(cache, "SIZE_LIMIT", 1_000)
+    cache.Store().put("key", bytes(5_000))
     assert files(folder) == [clang]
 
 
@@ -107,7 +110,8 @@ CONTENDER = """
 import sys
 from conformance.support import cache
 
-store, hits = cache.Store(size_limit=400_000), 0
+cache.SIZE_LIMIT = 400_000
+store, hits = cache.Store(), 0
 print(flush=True)
 sys.stdin.readline()
 for turn in range(300):

@@ -17,6 +17,10 @@ _SYSTEM_CLANGS = ("clang-20", "clang")
 _LARGEST_SCRIPT = 1 << 20
 
 
+class FetchError(Exception):
+    """A part of the toolchain cannot be had here."""
+
+
 class Pin(NamedTuple):
     name: str
     version: str

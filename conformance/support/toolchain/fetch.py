@@ -10,11 +10,7 @@ from pathlib import Path
 
 import filelock
 
-from . import Bundle
-
-
-class FetchError(Exception):
-    """The bundle cannot be had here."""
+from . import Bundle, FetchError
 
 
 def fetch(bundle: Bundle, say: Callable[[str], None], channel: str) -> None:
@@ -27,15 +23,13 @@ def fetch(bundle: Bundle, say: Callable[[str], None], channel: str) -> None:
         bundle.prefix.parent.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(f"{bundle.prefix}.lock")
         try:
-            lock.acquire(blocking=False)
+            held = lock.acquire(blocking=False)
         except filelock.Timeout:
             say("Waiting for another `conformance setup` to finish.")
-            lock.acquire()
-        try:
+            held = lock.acquire()
+        with held:
             if not bundle.installed():
                 _install(bundle, say, channel)
-        finally:
-            lock.release()
     except OSError as error:
         raise FetchError(str(error).strip()) from error
 

@@ -13,13 +13,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..cache import directory
+from . import FetchError
 
 VERSION = "25.2.7.2"
 _WHEEL_SHA256 = "a0b1d93405fc38202c03d0b76d0e4b72824116cce3e16e088690833bda39ba0c"
-
-
-class InstallError(Exception):
-    """pip could not install tinymesa here."""
 
 
 def _target() -> Path:
@@ -51,7 +48,7 @@ def fetch(say: Callable[[str], None]) -> None:
             staging.rename(_target())
     except OSError as error:
         if not _target().is_dir():  # another `setup` may have finished first
-            raise InstallError(str(error)) from error
+            raise FetchError(str(error)) from error
 
 
 def _pip_install(requirements: Path, target: Path) -> None:
@@ -59,6 +56,6 @@ def _pip_install(requirements: Path, target: Path) -> None:
     command = [sys.executable, "-P", "-m", "pip", "install", *options, "-r", str(requirements)]
     done = subprocess.run(command, capture_output=True, errors="replace")
     if done.returncode:
-        raise InstallError(
+        raise FetchError(
             f"its wheel is for Linux on x86-64 with glibc 2.32 or later. pip said:\n{done.stderr}"
         )
