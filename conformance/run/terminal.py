@@ -75,11 +75,10 @@ class Terminal:
                     lines += textwrap.wrap(note, max(40, LINE_WIDTH - width - 2))
             else:
                 lines = [f"unavailable: {record['reason']}", record.get("remedy", "")]
+            style = "" if record["available"] else "dim"
             for number, line in enumerate(filter(None, lines)):
                 label = "" if number else name
-                self._console.say(
-                    (f"{label:{width}}  {line}", "" if record["available"] else "dim")
-                )
+                self._console.say((f"{label:{width}}  {line}", style))
 
     def ending(self, ending: Ending, flat: bool = False) -> None:
         """With `flat`, every failure has a line of its own, and they are not grouped by cause."""
