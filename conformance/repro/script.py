@@ -54,9 +54,8 @@ def write(
         choices = [(own, "It does not need this suite."), (loading, loads)]
     for sources, needs in choices:
         options = {"standalone": sources is own, "calls": calls}
-        write_text(
-            path, script(title, attempt, finding, sources, timeout=worker.timeout, **options)
-        )
+        text = script(title, attempt, finding, sources, timeout=worker.timeout, **options)
+        write_text(path, text)
         if fails(path, finding, worker.timeout):
             if beside:
                 needs += f" The model is {beside[0]}, and its inputs are in {beside[1]}."
