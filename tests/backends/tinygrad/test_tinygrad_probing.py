@@ -67,9 +67,9 @@ def test_opencl_and_webgpu_give_versions_that_a_deviation_can_pin(project, name,
     assert re.match(r"OpenCL \d|Dawn \(", record["compiler"])
 
 
-def test_webgpu_with_no_driver_is_unavailable(project, monkeypatch):
+def test_webgpu_with_no_driver_is_unavailable(project):
     pytest.importorskip("pydawn")
-    monkeypatch.setenv("VK_DRIVER_FILES", "/dev/null")
+    project.env["VK_DRIVER_FILES"] = "/dev/null"
     (record,) = probe(project, "tinygrad:WEBGPU").values()
     assert not record["available"]
     assert "found no driver" in record["reason"]
