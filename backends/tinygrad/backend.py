@@ -34,6 +34,7 @@ class TinygradBackend:
 
     remedy = environment.SETUP_REMEDY  # for a device that does not open
     sources: Sequence[Path] = ()  # more files that decide what a Plan holds
+    outside_module = ""  # which defines the device, if a script has to import it
     device: Any
     renderer: Any
     compiler: compilers.Compiler
@@ -72,8 +73,6 @@ class TinygradBackend:
 
     def open_device(self) -> None:
         environment.start(self.dev)
-        if ":LVP" in self.dev.upper():
-            environment.preload_llvm()
         try:
             self.register_device()
             from tinygrad import Device
@@ -120,7 +119,9 @@ class TinygradBackend:
         versions = environment.versions()
         if settings := environment.user_settings():
             versions["tinygrad settings"] = settings
-        if self.runs_on_this_cpu and (features := environment.cpu_features()):
+        arch = self.renderer.target.arch if hasattr(self.renderer, "target") else ""
+        runs_on_this_cpu = "native" in arch.split(",")
+        if runs_on_this_cpu and (features := environment.cpu_features()):
             versions["cpu features"] = features
         return Capabilities(
             device=device,
@@ -183,29 +184,29 @@ class TinygradBackend:
 
     def examine(self, plan: Plan) -> "PlanKernel":
         """A kernel that cannot be called, with the listings and static checks of the steps."""
-        return PlanKernel(plan)
+        return self.with_nir(PlanKernel(plan))
+
+    def with_nir(self, kernel: "PlanKernel") -> "PlanKernel":
+        """If the renderer writes NIR, have the kernel list that as text."""
+        if options := getattr(self.renderer, "nir_options", None):
+            from . import nir
+
+            kernel.readable = lambda source: nir.text(source, options)
+        return kernel
 
     def tensor_dev(self) -> str:
         """The device on which Tensors run, if it is not `dev`."""
         return ""
-
-    @property
-    def runs_on_this_cpu(self) -> bool:
-        arch = self.renderer.target.arch if hasattr(self.renderer, "target") else ""
-        return "native" in arch.split(",")
 
     def plan(self, graph: Graph) -> Plan:
         """The graph's Plan, from the cache if it is there. Raises `Unsupported`."""
         key = plan_key(graph)
         plan: Plan | None = self.store.get(key) if self.store else None
         if plan is None:
-            plan = self.make_plan(graph)
+            plan = self.generate(graph)
             if self.store:
                 self.store.put(key, plan)
         return plan
-
-    def make_plan(self, graph: Graph) -> Plan:
-        return self.generate(graph)
 
     def generate(self, graph: Graph, compiled: bool = True) -> Plan:
         """Unless `compiled`, the steps have sources but no binaries."""
@@ -216,7 +217,7 @@ class TinygradBackend:
             return make_plan(graph, self.dev, self.store, "compiled" if compiled else "source")
 
     def script(self, graph: Graph) -> str:
-        return script(graph, self.script_dev)
+        return script(graph, self.script_dev, self.outside_module)
 
 
 class PlanKernel:

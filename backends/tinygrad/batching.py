@@ -1,8 +1,7 @@
 """Compiling the C of many graphs in one call, since starting clang costs more than a kernel."""
 
 import contextlib
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from conformance import Graph
@@ -16,22 +15,18 @@ _BATCH_SIZE = 128  # kernels; by then, starting clang is a small part of the cal
 # `optnone` keeps the function where it is written, and out of the section for cold code.
 _TRAP = "static __attribute__((used, optnone)) void trap{number}(void) {{ __builtin_trap(); }}"
 
+Combine = Callable[[Sequence[Step]], tuple[bytes, Sequence[Step]]]
+"""Gives one binary for some steps, and each step as it is to call that binary."""
 
-class Batches(ABC):
-    """A backend's Plans that share binaries. A subclass says how their sources become one."""
 
-    def __init__(self, backend: TinygradBackend) -> None:
+class Batches:
+    """A backend's Plans that share binaries. A draft is a Plan with sources but no binaries."""
+
+    def __init__(self, backend: TinygradBackend, combine: Combine) -> None:
         self.backend = backend
+        self._combine = combine
         self._prepared: dict[Graph, Plan] = {}
         self._last_binary = "", b""  # its key and bytes: neighbouring graphs share one
-
-    @abstractmethod
-    def draft(self, graph: Graph) -> Plan:
-        """A Plan that has sources but no binaries."""
-
-    @abstractmethod
-    def compile(self, steps: Sequence[Step]) -> tuple[bytes, Sequence[Step]]:
-        """One binary for these steps, and each step as it is to call that binary."""
 
     def prepare(self, graphs: Iterable[Graph]) -> None:
         """Errors are ignored here: `compile` meets each again, for the graph that has it."""
@@ -42,7 +37,7 @@ class Batches(ABC):
                 if plan := earlier.get(graph) or self.find(graph):
                     self._prepared[graph] = plan
                 else:
-                    missing[graph] = self.draft(graph)
+                    missing[graph] = self.backend.generate(graph, compiled=False)
             if sum(len(plan.steps) for plan in missing.values()) >= _BATCH_SIZE:
                 self._build_or_bisect(list(missing.items()))
                 missing.clear()
@@ -66,7 +61,7 @@ class Batches(ABC):
     def build(self, batch: Sequence[tuple[Graph, Plan]]) -> dict[Graph, Plan]:
         """Compile drafts into one binary, and store them."""
         drafted = [_renamed(step) for _, plan in batch for step in plan.steps]
-        binary, steps = self.compile(drafted)
+        binary, steps = self._combine(drafted)
         remaining = iter(steps)
         plans = {
             graph: replace(plan, steps=tuple(next(remaining) for _ in plan.steps))

@@ -10,10 +10,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from conformance import Graph
-
-from .batching import Batches, joined
-from .plan import Plan, Step
+from .batching import joined
+from .plan import Step
 
 # Static, because the loader cannot link a call to a function that is exported.
 _APART = "static __attribute__((noinline, used))"
@@ -40,47 +38,43 @@ def can_batch(device: Any) -> bool:
     return is_usual and is_tried and not helpers.BEAM
 
 
-class CpuBatches(Batches):
-    def draft(self, graph: Graph) -> Plan:
-        return self.backend.generate(graph, compiled=False)
+def combine(device: Any, steps: Sequence[Step]) -> tuple[bytes, Sequence[Step]]:
+    from tinygrad import dtypes
 
-    def compile(self, steps: Sequence[Step]) -> tuple[bytes, Sequence[Step]]:
-        from tinygrad import dtypes
+    kernels = {step.name: step for step in steps}
+    width = max((len(step.arguments) for step in steps), default=0)
+    buffers = [f"buffer{position}" for position in range(width)]
+    calls = [
+        _CALL.format(
+            number=number,
+            name=name,
+            values=", ".join(buffers[: len(step.arguments)] + ["core_id"] * len(step.values)),
+        )
+        for number, (name, step) in enumerate(kernels.items())
+    ]
+    parts = {
+        "parameters": ", ".join([*(f"void *{b}" for b in buffers), "int core_id, int kernel"]),
+        "arguments": ", ".join([*buffers, "core_id, kernel"]),
+        "calls": "\n".join(calls),
+    }
+    sources = [
+        step.source.replace(f"void {name}(", f"{_APART} void {name}(")
+        for name, step in kernels.items()
+    ]
+    source = "\n".join([_HEADER.format(**parts), joined(sources), _FOOTER.format(**parts)])
+    binary = device.renderer.compiler.compile(source)
 
-        kernels = {step.name: step for step in steps}
-        width = max((len(step.arguments) for step in steps), default=0)
-        buffers = [f"buffer{position}" for position in range(width)]
-        calls = [
-            _CALL.format(
-                number=number,
-                name=name,
-                values=", ".join(buffers[: len(step.arguments)] + ["core_id"] * len(step.values)),
-            )
-            for number, (name, step) in enumerate(kernels.items())
-        ]
-        parts = {
-            "parameters": ", ".join([*(f"void *{b}" for b in buffers), "int core_id, int kernel"]),
-            "arguments": ", ".join([*buffers, "core_id, kernel"]),
-            "calls": "\n".join(calls),
-        }
-        sources = [
-            step.source.replace(f"void {name}(", f"{_APART} void {name}(")
-            for name, step in kernels.items()
-        ]
-        source = "\n".join([_HEADER.format(**parts), joined(sources), _FOOTER.format(**parts)])
-        binary = self.backend.renderer.compiler.compile(source)
-
-        signature = (("core_id", width, dtypes.int, ()),)
-        numbers = {name: number for number, name in enumerate(kernels)}
-        switched = [
-            replace(
-                step,
-                arguments=(step.arguments * width)[:width],  # the kernel gets only its own
-                values=(0, numbers[step.name]),
-                program=replace(step.program, name="batch", signature=signature, profile_key=None),
-            )
-            for step in steps
-        ]
-        if switched:  # one symbol that it cannot link would keep all the kernels from loading
-            self.backend.device.runtime(replace(switched[0].program, lib=binary))
-        return binary, switched
+    signature = (("core_id", width, dtypes.int, ()),)
+    numbers = {name: number for number, name in enumerate(kernels)}
+    switched = [
+        replace(
+            step,
+            arguments=(step.arguments * width)[:width],  # the kernel gets only its own
+            values=(0, numbers[step.name]),
+            program=replace(step.program, name="batch", signature=signature, profile_key=None),
+        )
+        for step in steps
+    ]
+    if switched:  # one symbol that it cannot link would keep all the kernels from loading
+        device.runtime(replace(switched[0].program, lib=binary))
+    return binary, switched

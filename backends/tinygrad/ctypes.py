@@ -1,6 +1,5 @@
 """The `ctypes` backend: tinygrad's C, compiled by clang in batches and run in guarded memory."""
 
-import ctypes
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -21,7 +20,7 @@ class CtypesBackend(TinygradBackend):
 
     def __init__(self) -> None:
         super().__init__("CTYPES", script_dev="CPU")
-        self._batches = _Libraries(self)
+        self._batches = Batches(self, self._as_library)
 
     def probe(self) -> Capabilities:
         if os.name != "posix":
@@ -47,30 +46,17 @@ class CtypesBackend(TinygradBackend):
         return HostKernel(self.plan(graph), load)
 
     def plan(self, graph: Graph) -> Plan:
-        batches = self._batches
-        return batches.find(graph) or batches.build([(graph, batches.draft(graph))])[graph]
+        if plan := self._batches.find(graph):
+            return plan
+        return self._batches.build([(graph, self.generate(graph, compiled=False))])[graph]
 
-    def make_plan(self, graph: Graph) -> Plan:
-        """A Plan that has sources but no binaries."""
-        return self.generate(graph, compiled=False)
-
-
-class _Libraries(Batches):
-    def draft(self, graph: Graph) -> Plan:
-        return self.backend.make_plan(graph)
-
-    def compile(self, steps: Sequence[Step]) -> tuple[bytes, Sequence[Step]]:
+    def _as_library(self, steps: Sequence[Step]) -> tuple[bytes, Sequence[Step]]:
         sources = dict.fromkeys(step.source for step in steps)
-        binary = libraries.build(self.backend.renderer.compiler.clang, joined(sources))
+        binary = libraries.build(self.renderer.compiler.clang, joined(sources))
         libraries.load(binary)  # one missing symbol would keep all the others from loading
         return binary, [replace(step, program=None) for step in steps]
 
 
 def load(step: Step) -> Launch:
     """The function of a step whose binary is a shared library."""
-    function = libraries.function(step.binary, step.name)
-
-    def launch(addresses: Sequence[int]) -> None:
-        function(*map(ctypes.c_void_p, addresses))
-
-    return launch
+    return libraries.link(step.binary, step.name)

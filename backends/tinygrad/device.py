@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -14,13 +15,13 @@ from conformance import Capabilities, Graph, Kernel, Kind, Unavailable
 from conformance.support import machine
 
 from . import cpu_batches, drivers, environment
-from .backend import SMALL_GRAPH, PlanKernel, TinygradBackend
+from .backend import SMALL_GRAPH, TinygradBackend
+from .batching import Batches
 from .plan import Plan
-from .script import script
 
 # [interface[:gpus]+]device[:renderer[:arch]]
 _DEV = re.compile(
-    r"(?:(?P<interface>[^:+]*)(?P<gpus>[^+]*)\+)?(?P<device>\w+)(?::[^:+]*(?::(?P<arch>[^:+]*))?)?"
+    r"(?:(?P<interface>[^:+]*)[^+]*\+)?(?P<device>\w+)(?::[^:+]*(?::(?P<arch>[^:+]*))?)?"
 )
 # With no interface named, tinygrad may take a GPU away from its kernel driver and use it over PCI.
 _KERNEL_DRIVERS = {"AMD": "KFD", "NV": "NVK"}
@@ -40,16 +41,15 @@ class DeviceBackend(TinygradBackend):
     )
 
     def __init__(self, dev: str) -> None:
-        self._target = _DEV.fullmatch(dev.split(";")[0])
-        self._name = self._target["device"].upper() if self._target else ""
-        if self._name in _KERNEL_DRIVERS and self._target and not self._target["interface"]:
-            dev = _KERNEL_DRIVERS[self._name] + (
-                dev if self._target["gpus"] is not None else f"+{dev}"
-            )
+        first = dev.split(";")[0]
+        match = _DEV.fullmatch(first)
+        self._target = match.groupdict("") if match else {}
+        self._name = self._target.get("device", "").upper()
+        if self._name in _KERNEL_DRIVERS and not self._target["interface"]:
+            dev = _KERNEL_DRIVERS[self._name] + (dev if "+" in first else f"+{dev}")
         super().__init__(dev)
         self.remedy = _DRIVER_REMEDIES.get(self._name, self.remedy)
-        self._outside_module = ""
-        self._batches: cpu_batches.CpuBatches | None = None
+        self._batches: Batches | None = None
 
     def probe(self) -> Capabilities:
         if not self._name or self._name in _STORAGE:
@@ -66,7 +66,7 @@ class DeviceBackend(TinygradBackend):
         if "memory-checks" in self.lost:
             self.store = None  # programs of an unknown form may not survive being stored
         elif cpu_batches.can_batch(self.device):
-            self._batches = cpu_batches.CpuBatches(self)
+            self._batches = Batches(self, partial(cpu_batches.combine, self.device))
 
         description = f"DEV={self.dev}, {type(self.renderer).__name__}"
         claims = self.capabilities(self._describe(driver), self.kind, description)
@@ -91,7 +91,7 @@ class DeviceBackend(TinygradBackend):
                 f"choose from {', '.join(known)}, or put {module}.py here or on PYTHONPATH",
             )
         sys.modules[inside] = importlib.import_module(module)
-        self._outside_module = module
+        self.outside_module = module
 
     def has_several_devices(self) -> bool:
         if self._name == "CL":  # it opens only the devices that the driver lists, CPUs included
@@ -110,23 +110,9 @@ class DeviceBackend(TinygradBackend):
             return self.examine(self.plan(graph))
         from .device_kernel import DeviceKernel
 
-        return self._with_nir(DeviceKernel(self.plan(graph)))
-
-    def examine(self, plan: Plan) -> PlanKernel:
-        return self._with_nir(PlanKernel(plan))
-
-    def script(self, graph: Graph) -> str:
-        return script(graph, self.dev, self._outside_module)
-
-    def _with_nir(self, kernel: PlanKernel) -> PlanKernel:
-        if options := getattr(self.renderer, "nir_options", None):
-            from . import nir
-
-            kernel.readable = lambda source: nir.text(source, options)
-        return kernel
+        return self.with_nir(DeviceKernel(self.plan(graph)))
 
     def _kind(self) -> Kind:
-        assert self._target is not None
         if any(cls.__name__ == "NullDevice" for cls in type(self.device).__mro__):
             return "compile-only"
         declared: Kind = getattr(self.device, "conformance_kind", "software")
@@ -134,7 +120,7 @@ class DeviceBackend(TinygradBackend):
             remedy = f"choose from {', '.join(get_args(Kind))}"
             raise Unavailable(f"the device's conformance_kind is {declared!r}", remedy)
         if (
-            (self._target["interface"] or "").upper().startswith("MOCK")
+            self._target["interface"].upper().startswith("MOCK")
             or (self._name == "DSP" and os.environ.get("MOCKDSP", "0") != "0")
             or (self._name == "PYTHON" and self._target["arch"])
         ):

@@ -1,8 +1,8 @@
 """Runs Plans on tinygrad's own allocators and runtimes, which are private API."""
 
 import time
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -96,7 +96,7 @@ def _canary_size(size: int) -> int:
     return _CANARY_SIZE + -size % 16  # some devices copy only whole words
 
 
-def link(program: Any) -> Callable[..., None]:
+def link(program: Any) -> Launch:
     """Link object code into this process, as tinygrad's CPU device does."""
     from tinygrad.runtime.ops_cpu import CPUProgram
 
@@ -107,7 +107,3 @@ def link(program: Any) -> Callable[..., None]:
         function(*buffers, global_size=groups, vals=values)
 
     return call
-
-
-def load_on_host(step: Step) -> Launch:
-    return partial(link(step.program), groups=step.global_size, values=step.values)

@@ -70,6 +70,10 @@ def start(dev: str) -> None:
     if imported_already and hasattr(helpers, "DEV"):
         helpers.getenv.cache_clear()
         helpers.DEV.value, helpers.CCACHE.value = dev, 0
+    if ":LVP" in dev.upper():
+        # Mesa links against LLVM by a name that the loader only knows once it is loaded.
+        with contextlib.suppress(KeyError, OSError):  # opening the renderer says what is missing
+            ctypes.CDLL(os.environ["LLVM_PATH"], ctypes.RTLD_GLOBAL)
 
 
 def is_other_series() -> bool:
@@ -110,12 +114,6 @@ def _as_one_word(compiler: toolchain.Clang) -> str:
         Path(file.name).chmod(0o755)
         Path(file.name).replace(path)
     return str(path)
-
-
-def preload_llvm() -> None:
-    """Mesa links against LLVM by a name that the loader only knows once it is loaded."""
-    with contextlib.suppress(KeyError, OSError):  # opening the renderer then says what is missing
-        ctypes.CDLL(os.environ["LLVM_PATH"], ctypes.RTLD_GLOBAL)
 
 
 def cpu_features() -> str:

@@ -28,7 +28,8 @@ _INTACT = bytes([guards.CANARY]) * (_PAGE + ALIGNMENT)
 _SMALLEST_SPARE = 1 << 19
 _LARGEST_SPARE = 1 << 23
 
-Launch = Callable[[Sequence[int]], None]  # takes the addresses of a step's arguments
+# Takes the addresses of the buffers, the number of groups and the scalar arguments.
+Launch = Callable[[Sequence[int], Sequence[int], Sequence[Any]], None]
 
 
 @cache
@@ -142,6 +143,6 @@ class HostKernel(PlanKernel):
             for step in self.plan.steps
         ]
         start = time.perf_counter()
-        for launch, arguments in zip(self._launches, addresses, strict=True):
-            launch(arguments)
+        for launch, step, arguments in zip(self._launches, self.plan.steps, addresses, strict=True):
+            launch(arguments, step.global_size, step.values)
         self.seconds = time.perf_counter() - start

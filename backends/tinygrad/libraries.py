@@ -7,7 +7,7 @@ import platform
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -52,6 +52,16 @@ def function(binary: bytes, name: str) -> Callable[..., None]:
     loaded = load(binary)[name]
     loaded.restype = None
     return loaded
+
+
+def link(binary: bytes, name: str) -> Callable[..., None]:
+    """A library's kernel as a `host.Launch`. It has no groups."""
+    kernel = function(binary, name)
+
+    def launch(addresses: Sequence[int], groups: object, values: Sequence[int]) -> None:
+        kernel(*map(ctypes.c_void_p, addresses), *map(ctypes.c_int64, values))
+
+    return launch
 
 
 @lru_cache(maxsize=16)

@@ -8,7 +8,6 @@ from conformance.support import machine
 
 from .backend import SMALL_GRAPH, PlanKernel, TinygradBackend
 from .host import HostKernel
-from .plan import Plan
 
 
 class _MesaBackend(TinygradBackend):
@@ -21,17 +20,12 @@ class _MesaBackend(TinygradBackend):
         if not hasattr(mesa.dll, "nir_serialize"):
             raise Unavailable(f"tinymesa cannot be loaded: {mesa.dll.emsg}", self.remedy)
 
-    def examine(self, plan: Plan) -> PlanKernel:
-        return self.check_nir(PlanKernel(plan))
-
-    def check_nir(self, kernel: PlanKernel) -> PlanKernel:
-        """Give a kernel the round-trip check, and readable NIR as its listing."""
+    def with_nir(self, kernel: PlanKernel) -> PlanKernel:
+        """These backends also check the round trip."""
         from . import nir
 
-        options = self.renderer.nir_options
-        kernel.checks = [nir.round_trip(kernel.plan, options)]
-        kernel.readable = lambda source: nir.text(source, options)
-        return kernel
+        kernel.checks = [nir.round_trip(kernel.plan, self.renderer.nir_options)]
+        return super().with_nir(kernel)
 
 
 class LvpBackend(_MesaBackend):
@@ -53,9 +47,9 @@ class LvpBackend(_MesaBackend):
         return ops_hosted.host(self.renderer, ops_hosted.ThisCpu(device_kernel.link))
 
     def compile_plan(self, graph: Graph) -> PlanKernel:
-        from .device_kernel import load_on_host
+        from .device_kernel import link
 
-        return self.check_nir(HostKernel(self.plan(graph), load_on_host))
+        return self.with_nir(HostKernel(self.plan(graph), lambda step: link(step.program)))
 
 
 class NakBackend(_MesaBackend):

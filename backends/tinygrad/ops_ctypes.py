@@ -3,10 +3,8 @@
 Importing this module registers it, after which `Tensor([1, 2], device="CTYPES")` works.
 """
 
-import ctypes
 import platform
 import sys
-from collections.abc import Callable, Sequence
 from typing import Any
 
 from tinygrad.device import Compiled, Compiler
@@ -37,17 +35,8 @@ class CtypesRenderer(ClangRenderer):  # type: ignore[misc]
         self.compiler = CtypesCompiler()
 
 
-def _link(program: Any) -> Callable[..., None]:
-    function = libraries.function(program.lib, program.name)
-
-    def call(addresses: Sequence[int], groups: object, values: Sequence[int]) -> None:
-        function(*map(ctypes.c_void_p, addresses), *map(ctypes.c_int64, values))
-
-    return call
-
-
 class CtypesDevice(Compiled):  # type: ignore[misc]
-    machine = ThisCpu(_link)
+    machine = ThisCpu(lambda program: libraries.link(program.lib, program.name))
 
     def __init__(self, device: str) -> None:
         arch = platform.machine().replace("aarch64", "arm64") + ",native"

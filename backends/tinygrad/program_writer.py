@@ -17,9 +17,8 @@ For example, `sum(a); a[:2] <- b` becomes:
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
-from conformance import Graph, Node, Size, Unsupported, Update
+from conformance import Graph, Node, Unsupported, Update
 from conformance.ops import Attributes, after, walk, with_sizes
 
 from .expressions import expression, perhaps_nested
@@ -97,10 +96,8 @@ class ProgramWriter:
             self.written[new_state] = self.whole_input(buffer, keep=True), buffer
             self.places[new_state] = _HOME
         # tinygrad does not tell an input of a write to a reshape of it.
-        is_read = any(u.input == buffer for u in later) or self.graph.features & {
-            "lazy",
-            "sequences",
-        }
+        is_updated_again = any(other.input == buffer for other in later)
+        is_read = is_updated_again or self.graph.features & {"lazy", "sequences"}
         if is_view and update.target.size == buffer.size and is_read:
             self.realize()
 
@@ -255,12 +252,9 @@ class ProgramWriter:
 
     def spell(self, node: Node, names: dict[Node, str]) -> str:
         if node.sizes:
-            attrs = {key: self.with_variables(value) for key, value in node.attrs.items()}
+            attrs = {key: with_sizes(value, self.sizes) for key, value in node.attrs.items()}
             node = replace(node, attrs=Attributes(**attrs), shape=attrs.get("shape", node.shape))
         return expression(node, names)
-
-    def with_variables(self, value: object) -> Any:
-        return with_sizes(value, self.sizes) if isinstance(value, Size | tuple) else value
 
     def define(self, text: str, keep: bool = False) -> str:
         name = f"t{len(self.lines) + 1}"

@@ -88,7 +88,7 @@ class HandwrittenBackend(ctypes_backend.CtypesBackend):
         from tinygrad import Context
 
         with Context(SPLIT_REDUCEOP=0):
-            plan = self.make_plan(graph)
+            plan = self.generate(graph, compiled=False)
         if not plan.steps:
             raise UsageError("this case's output is empty, so it has no kernel to replace")
         if plan.constants:

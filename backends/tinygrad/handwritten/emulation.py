@@ -62,7 +62,7 @@ class EmulatedKernel(HostKernel):
     """A Plan of one step, whose code is the build's."""
 
     def __init__(self, plan: Plan, build: Build) -> None:
-        super().__init__(plan, lambda step: lambda addresses: None)
+        super().__init__(plan, lambda step: lambda *arguments: None)
         self._build = build
         self._convention = _CONVENTIONS[build.architecture]
 

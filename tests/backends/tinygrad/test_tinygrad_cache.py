@@ -21,9 +21,9 @@ if features := os.environ.get("FEATURES"):
 
 class Watched(CtypesBackend):
     generated = 0
-    def make_plan(self, graph):
+    def generate(self, graph, **options):
         self.generated += 1
-        return super().make_plan(graph)
+        return super().generate(graph, **options)
 
 backend = Watched()
 backend.probe()
