@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from conformance import Capabilities, Graph, Unavailable, Unsupported
 
-from .buffers import BufferPool
 from .context import check_errors, open_context
 from .kernel import GLKernel
 from .lowering import OPS
+from .memory import BufferPool
 from .plan import Plan, plan
 from .representation import REPRESENTATIONS
 from .shader import INT64_EXTENSION, INT64_VERSION
@@ -40,7 +40,12 @@ class GLBackend:
         self._compiles = 0
 
     def probe(self) -> Capabilities:
-        context, origin = self._open()
+        if self._device and not self._device.isdecimal():
+            raise Unavailable(
+                f"{self._device!r} is not the number of an EGL device", "name one as in `-b gl:1`"
+            )
+        context, origin = open_context(int(self._device) if self._device else None)
+        self._context, self._pool = context, BufferPool(context)
         device = context.info["GL_RENDERER"]
         return Capabilities(
             device=device,
@@ -67,21 +72,6 @@ class GLBackend:
         """Forget every program, so that the next `compile` starts from nothing."""
         self._compiled.cache_clear()
         self._program.cache_clear()
-
-    def _open(self) -> tuple[moderngl.Context, str]:
-        if self._device and not self._device.isdecimal():
-            raise Unavailable(
-                f"{self._device!r} is not the number of an EGL device", "name one as in `-b gl:1`"
-            )
-        return open_context(int(self._device) if self._device else None)
-
-    @cached_property
-    def _context(self) -> moderngl.Context:
-        return self._open()[0]
-
-    @cached_property
-    def _pool(self) -> BufferPool:
-        return BufferPool(self._context)
 
     def _compile(self, graph: Graph) -> tuple[Plan, Sequence[moderngl.ComputeShader]]:
         planned = plan(graph)

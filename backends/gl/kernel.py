@@ -11,10 +11,9 @@ import numpy as np
 from conformance import Graph, Unsupported, Violation
 from conformance.dtypes import Array, dtype_of
 
-from .buffers import Buffer, BufferPool
 from .context import check_errors
 from .lengths import Binding, ceil_divide
-from .memory import KernelMemory
+from .memory import Buffer, BufferPool, KernelMemory
 from .plan import Plan
 from .schedule import LONGEST
 

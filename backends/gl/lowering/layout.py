@@ -14,14 +14,11 @@ from ..primitives import apply, reshape
 
 def _slice(x: Node, start: Shape, stop: Shape, step: Shape) -> Node:
     strides = p.strides(x.shape)
-    spans = list(zip(x.shape, start, stop, step, strict=True))
+    ends = [derive(min, n, length) for n, length in zip(stop, x.shape, strict=True)]
+    shape = [derive(_range_length, *span) for span in zip(start, ends, step, strict=True)]
     steps = [n * stride for n, stride in zip(step, strides, strict=True)]
     offset = sum(n * stride for n, stride in zip(start, strides, strict=True))
-    return p.view(x, [derive(_slice_length, *span) for span in spans], steps, offset)
-
-
-def _slice_length(length: int, start: int, stop: int, step: int) -> int:
-    return len(range(start, min(stop, length), step))
+    return p.view(x, shape, steps, offset)
 
 
 def flip(x: Node, axis: Shape) -> Node:

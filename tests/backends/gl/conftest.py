@@ -27,6 +27,14 @@ def gl():
     return backend
 
 
+@pytest.fixture
+def fresh_gl(gl):
+    """A backend with no programs and no buffers yet."""
+    backend = GLBackend()
+    backend.probe()
+    return backend
+
+
 @pytest.fixture(scope="session")
 def run(gl):
     """`run(build, *arrays)` runs the graph that `build` makes from one node for each array."""

@@ -5,9 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from conformance import Graph, Size, Update, op, tensor
-from conformance.backends.gl import GLBackend
-from conformance.backends.gl.buffers import Buffer
 from conformance.backends.gl.context import open_context
+from conformance.backends.gl.memory import Buffer
 from conformance.backends.gl.plan import plan
 
 
@@ -28,11 +27,10 @@ def uploads(monkeypatch):
     return seen
 
 
-@pytest.mark.usefixtures("gl")
-def test_every_size_runs_on_the_programs_that_were_compiled_first(monkeypatch):
+def test_every_size_runs_on_the_programs_that_were_compiled_first(fresh_gl, monkeypatch):
     n = Size("n", 0, 20_000)
     a, b = tensor(0, (3, n), "int32"), tensor(1, (n, 2), "int32")
-    kernel = GLBackend().compile(Graph([op("matmul", a, b), op("cumsum", a, axis=1)]))
+    kernel = fresh_gl.compile(Graph([op("matmul", a, b), op("cumsum", a, axis=1)]))
     assert kernel.counters["compiles"] > 0
     monkeypatch.setattr(open_context()[0], "compute_shader", None)
     for length in (5, 20_000, 0, 1, 129, 4_097):
@@ -105,9 +103,9 @@ def test_30_residual_steps_take_shaders_in_proportion(gl):
     assert_array_equal(kernel(x), expected)
 
 
-def test_offsets_are_right_when_no_two_ops_share_a_shader():
+def test_offsets_are_right_when_no_two_ops_share_a_shader(fresh_gl):
     x, indices = numbers(3, 8, 4), np.array([5, 2], "int32")
     taken = op("take", tensor(0, x.shape, "int32"), tensor(1, (2,), "int32"), axis=1)
     graph = Graph(taken, seed=7)
     assert plan(graph).schedule.fused_ops == 1
-    assert_array_equal(GLBackend().compile(graph)(x, indices), x[:, indices])
+    assert_array_equal(fresh_gl.compile(graph)(x, indices), x[:, indices])

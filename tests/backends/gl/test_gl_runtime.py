@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from conformance import Graph, Unsupported, Violation, constant, op, tensor
-from conformance.backends.gl import GLBackend, backend, kernel
+from conformance.backends.gl import backend, kernel
 from conformance.backends.gl.context import open_context
 from conformance.backends.gl.plan import plan
 
@@ -18,7 +18,7 @@ def unary(name, length=10, dtype="float32"):
 
 
 @pytest.fixture
-def faulty(monkeypatch):
+def faulty(fresh_gl, monkeypatch):
     """`faulty(graph, (old, new), ...)` compiles the graph with those edits to its first shader."""
 
     def compile_edited(graph, *edits):
@@ -30,22 +30,20 @@ def faulty(monkeypatch):
             source = source.replace(old, new)
         steps = [dataclasses.replace(first, source=source), *rest]
         monkeypatch.setattr(backend, "plan", lambda _: dataclasses.replace(planned, steps=steps))
-        return GLBackend().compile(graph)
+        return fresh_gl.compile(graph)
 
     return compile_edited
 
 
-def test_programs_are_shared_by_graph_and_across_shapes():
-    gl = GLBackend()
-
+def test_programs_are_shared_by_graph_and_across_shapes(fresh_gl):
     def counts(graph):
-        counters = gl.compile(graph).counters
+        counters = fresh_gl.compile(graph).counters
         return counters["compiles"], counters["cache_hits"]
 
     assert counts(unary("negative")) == (1, 0)
     assert counts(unary("negative")) == (0, 1)
     assert counts(unary("negative", 99)) == (0, 1)
-    gl.clear_cache()
+    fresh_gl.clear_cache()
     assert counts(unary("negative")) == (1, 0)
 
 
@@ -55,8 +53,8 @@ def test_nearby_constants_are_not_confused(run):
         assert got[0] == np.float32(value)
 
 
-def test_a_second_call_reuses_the_buffers_but_not_the_result():
-    negate = GLBackend().compile(unary("negative"))
+def test_a_second_call_reuses_the_buffers_but_not_the_result(fresh_gl):
+    negate = fresh_gl.compile(unary("negative"))
     first, second = negate(X), negate(2 * X)
     assert first.tolist() == (-X).tolist()
     assert second.tolist() == (-2 * X).tolist()
@@ -108,7 +106,7 @@ def test_inputs_of_another_shape_are_refused(gl):
         gl.compile(unary("negative", 11))(X)
 
 
-def test_int64_is_declined_without_the_extension(monkeypatch):
+def test_int64_is_declined_without_the_extension(fresh_gl, monkeypatch):
     monkeypatch.setattr(open_context()[0], "_extensions", set())
     with pytest.raises(Unsupported, match="GL_ARB_gpu_shader_int64"):
-        GLBackend().compile(unary("negative", dtype="int64"))
+        fresh_gl.compile(unary("negative", dtype="int64"))
