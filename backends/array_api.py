@@ -150,9 +150,8 @@ def _table(xp: Any, device: Any) -> Table:
         return xp.reshape(taken, (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]))
 
     def arange(start: int, stop: int, step: int, dtype: str) -> Any:
-        stop = (
-            stop if range(start, stop, step) else start
-        )  # torch refuses a range that runs backwards
+        if not range(start, stop, step):  # torch refuses a range that runs backwards
+            stop = start
         return xp.arange(start, stop, step, device=device)
 
     accumulating: Table = {

@@ -46,10 +46,6 @@ def _from_libm(function: Callable[[float], float]) -> Callable[..., Any]:
     return lambda x: np.vectorize(function, otypes=[np.float64])(_cast(x, "float64"))
 
 
-def _einsum(*operands: Any, equation: str) -> Any:
-    return np.einsum(equation, *operands)
-
-
 def _updated(x: Any, positions: Any, values: Any) -> Any:
     x = x.copy(order="C")
     x.reshape(-1)[positions] = values
@@ -67,7 +63,7 @@ TABLE: Table = {
     **MOVING,
     "erf": _erf,
     "erfc": _from_libm(math.erfc),
-    "einsum": _in_float32(_einsum),
+    "einsum": _in_float32(lambda *xs, equation: np.einsum(equation, *xs)),
     "arange": lambda start, stop, step, dtype: np.array(range(start, stop, step), dtype),
     "flat_indices": lambda x: np.arange(x.size).reshape(x.shape),
     "updated": _updated,

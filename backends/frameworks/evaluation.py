@@ -32,6 +32,11 @@ def by_tensors(x: Any, *indices: Any, axes: Sequence[int]) -> Any:
     return x[tuple(key)]
 
 
+def method(name: str) -> Callable[..., Any]:
+    """An op as the method of that name on its first operand."""
+    return lambda x, *others, **attrs: getattr(x, name)(*others, **attrs)
+
+
 def _slice_from_the_end(
     x: Any, start: Sequence[int], stop: Sequence[int], step: Sequence[int]
 ) -> Any:

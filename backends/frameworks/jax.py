@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from conformance import Capabilities, Graph, Kernel, Profile, Unavailable
@@ -56,7 +57,7 @@ class JaxBackend:
             versions={"jax": jax.__version__, "jaxlib": require("jaxlib", "jax").__version__},
             kind="software" if self._platform == "cpu" else "hardware",
             profile="strict-ftz",  # XLA flushes subnormals
-            deviations=["jax.toml"],
+            deviations=[Path(__file__).with_suffix(".toml")],
             ops=TABLE.keys() - {"constant"},
             dtypes=(*DTYPES, *FLOAT8),
             may_decline=True,

@@ -1,6 +1,6 @@
 """Each op as JAX's own function."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -8,10 +8,9 @@ import jax.numpy as jnp
 import jax.scipy.special
 from jax import lax, nn
 
-from ..composites import Table
-from .evaluation import COMMON_SPELLINGS
+from ..composites import Table, quantized
+from .evaluation import COMMON_SPELLINGS, method
 from .jax_layers import LAYERS
-from .quantized import quantized
 
 _NUMPY = """
     negative abs sign square bitwise_not floor ceil trunc rint reciprocal sqrt cbrt
@@ -37,10 +36,6 @@ def _pad(x: Any, pad_width: Sequence[tuple[int, int]], value: float) -> Any:
 def _layernorm(x: Any, axis: int, eps: float) -> Any:
     """By default `standardize` takes the variance in one pass, which cancels."""
     return nn.standardize(x, axis, variance=jnp.var(x, axis, keepdims=True), epsilon=eps)
-
-
-def _method(name: str) -> Callable[..., Any]:
-    return lambda x, *others, **attrs: getattr(x, name)(*others, **attrs)
 
 
 TABLE: Table = {
@@ -77,7 +72,7 @@ TABLE: Table = {
 _METHODS = "sum prod min max mean var std any all argmin argmax cumsum cumprod clip take"
 SPELLINGS: dict[str, Table] = {
     **COMMON_SPELLINGS,
-    "as a method": {name: _method(name) for name in _METHODS.split()},
+    "as a method": {name: method(name) for name in _METHODS.split()},
     "by another function": {
         "square": lambda x: x**2,
         "reciprocal": lambda x: 1 / x,

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from conformance import Capabilities, Graph, Kernel, Profile, Unavailable
@@ -22,9 +23,11 @@ _STORAGE_ONLY = ("uint16", "uint32", "uint64")
 class TorchBackend:
     """An option is a setting under `torch.backends`, as in `backends.mkldnn.enabled=false`."""
 
+    _inductor: Mapping[str, Any] | None = None  # the options to compile with; None runs eagerly
+
     def __init__(self, device: str = "cpu") -> None:
         self._device = device.lower()
-        self._settings = _precision_settings(Profile("strict"))
+        self.configure({}, None)
 
     def configure(self, options: Mapping[str, str], profile: Profile | None) -> None:
         for name in options:
@@ -48,7 +51,7 @@ class TorchBackend:
             _set(torch, name, value)
         return replace(
             _described(torch, sample.device),
-            deviations=["../torch.toml"],
+            deviations=[Path(__file__).parents[1] / "torch.toml"],
             ops=TABLE.keys() - {"constant"} | {"tensor_constant"},
             dtypes=[name for name in (*DTYPES, *FLOAT8) if _has_dtype(torch, sample.device, name)],
             may_decline=True,
@@ -61,13 +64,11 @@ class TorchBackend:
     def compile(self, graph: Graph) -> Kernel:
         from .torch_program import Program
 
-        return Program(graph, self._device, inductor=None)
+        return Program(graph, self._device, self._inductor)
 
 
 class TorchCompileBackend(TorchBackend):
     """Also takes Inductor's options, as in `inductor.max_autotune=true`."""
-
-    _inductor: Mapping[str, Any] = {}
 
     def configure(self, options: Mapping[str, str], profile: Profile | None) -> None:
         own = {name: text for name, text in options.items() if name.startswith("inductor.")}
@@ -87,20 +88,15 @@ class TorchCompileBackend(TorchBackend):
             reason = "torch.compile is switched off, and would run every graph eagerly"
             raise Unavailable(reason, "unset TORCH_COMPILE_DISABLE and TORCHDYNAMO_DISABLE")
         try:
-            torch.compile(traced, options=dict(self._inductor))
+            torch.compile(traced, options=self._inductor)
         except RuntimeError as error:  # its message goes on to list every option
             raise _bad_option(str(error).partition(", known options")[0]) from None
         return replace(
             eager,
             compiler=f"Inductor, {_inductor_compiler(eager)}".removesuffix(", "),
-            deviations=[*eager.deviations, "inductor.toml"],
+            deviations=[*eager.deviations, Path(__file__).with_name("inductor.toml")],
             features=(*eager.features, "replay", "schedules"),
         )
-
-    def compile(self, graph: Graph) -> Kernel:
-        from .torch_program import Program
-
-        return Program(graph, self._device, self._inductor)
 
 
 def _precision_settings(profile: Profile) -> dict[str, Any]:

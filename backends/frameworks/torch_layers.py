@@ -90,10 +90,6 @@ def _attention(q: Any, k: Any, v: Any, mask: Any = None, *, causal: bool, scale:
     )
 
 
-def _topk(x: Any, k: int, axis: int, largest: bool) -> Any:
-    return torch.topk(x, k, axis, largest)
-
-
 LAYERS: Table = {
     "conv": _conv,
     "conv_transpose": _conv_transpose,
@@ -116,6 +112,6 @@ LAYERS: Table = {
     ),
     "sort": lambda x, axis, descending: torch.sort(x, axis, descending).values,
     "argsort": lambda x, axis, descending: torch.argsort(x, axis, descending),
-    "topk": lambda x, **attrs: _topk(x, **attrs).values,
-    "argtopk": lambda x, **attrs: _topk(x, **attrs).indices,
+    "topk": lambda x, k, axis, largest: torch.topk(x, k, axis, largest).values,
+    "argtopk": lambda x, k, axis, largest: torch.topk(x, k, axis, largest).indices,
 }

@@ -1,6 +1,5 @@
 """A graph as a PyTorch module: straight-line code from FX, which `torch.compile` can trace."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -119,8 +118,8 @@ class _Code:
         return self._line("call_function", _pull_back, function, index, cotangent, *arguments)
 
 
-def _promote(*dtypes: str) -> str:
-    return dtype_name(functools.reduce(torch.promote_types, [getattr(torch, x) for x in dtypes]))
+def _promote(one: str, other: str) -> str:
+    return dtype_name(torch.promote_types(getattr(torch, one), getattr(torch, other)))
 
 
 def _apply(way: str, name: str, /, *args: Any, **attrs: Any) -> Any:

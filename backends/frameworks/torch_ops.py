@@ -8,9 +8,8 @@ from torch.nn import functional
 
 from conformance.ops import OPS
 
-from ..composites import Table
-from .evaluation import COMMON_SPELLINGS
-from .quantized import quantized
+from ..composites import Table, quantized
+from .evaluation import COMMON_SPELLINGS, method
 from .torch_layers import LAYERS, pad
 
 _SAME_NAME = """
@@ -85,10 +84,6 @@ def _matmul_wide(x: Any, y: Any, dtype: str) -> Any:
 
 def _updated(x: Any, positions: Any, values: Any) -> Any:
     return x.flatten().index_put((positions.flatten(),), values.flatten()).reshape(x.shape)
-
-
-def _method(name: str) -> Callable[..., Any]:
-    return lambda x, *others: getattr(x, name)(*others)
 
 
 def _in_place(name: str) -> Callable[..., Any]:
@@ -166,7 +161,7 @@ _HAVE_METHODS = [name for name in _SAME_NAME.split() if hasattr(torch.Tensor, na
 SPELLINGS: dict[str, Table] = {
     **COMMON_SPELLINGS,
     # x.where(condition, y) has its operands in another order.
-    "as a method": {name: _method(name) for name in _HAVE_METHODS if name != "where"},
+    "as a method": {name: method(name) for name in _HAVE_METHODS if name != "where"},
     "in place, on a copy": {
         name: _in_place(name)
         for name in _HAVE_METHODS

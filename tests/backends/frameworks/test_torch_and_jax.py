@@ -193,6 +193,15 @@ def test_a_dtype_that_the_device_cannot_allocate_is_not_claimed(monkeypatch):
     assert "float64" not in dtypes
 
 
+def test_a_subclass_in_another_folder_keeps_the_deviations(project, library):
+    pytest.importorskip(library)
+    base = f"{library.title()}Backend"
+    source = f"from conformance.backends.frameworks.{library} import {base}\n"
+    project.write("mine.py", f"{source}class Mine({base}): pass\n")
+    done = project.conformance("run", "unary/abs/int8/ordinary", "-b", "mine.py:Mine", "-j", 1)
+    assert done.status == 0, done.out + done.err
+
+
 def test_the_listing_of_jax_names_no_python_file():
     backend, _ = started("jax", JaxBackend())
     listing = backend.compile(Graph(op("exp", tensor(0, (4,), "float32")))).listings["HLO"]
