@@ -33,6 +33,7 @@ _WRITTEN_OUT = {
     "sizes": "unary binary reduce matmul softmax layout conv index quantized",
     "constants": "binary",
     "views": "unary binary reduce matmul layout",
+    "products": "matmul conv",
     "weights": "layout",
     "attention": "attention",
     "view_chains": "layout",
@@ -74,6 +75,7 @@ def _derived(record: Op) -> Iterator[CaseGroup]:
     yield group(family, "quick", options.standard_cases)
     yield group(family, "standard", edges.constant_cases, "standard")
     yield group(family, "standard", edges.repeated_cases)
+    yield group(family, "standard", edges.unit_axis_cases)
     yield group(family, "standard", edges.lone_element_cases)
     yield group(family, "standard", layouts.cases)
     yield group(family, "standard", axes.cases)
@@ -110,6 +112,7 @@ def _other_chains(record: Op, dtype: str) -> Iterator[Case]:
     yield from itertools.islice(chains.cases(record, dtype, "standard"), 1, None)
     yield from chains.sibling_cases(record, dtype, "standard")
     yield from chains.nested_cases(record, "standard")
+    yield from chains.residual_cases(record, dtype)
 
 
 def _written_out(module: str, family: str) -> list[Case]:

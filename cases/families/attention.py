@@ -34,6 +34,8 @@ def cases() -> Iterator[Case]:
         form = words("blocks", row["lengths"], row["depth"], row["mask"])
         yield from each.cases(form, "standard" if position else "quick")
     for dtype in _FACTORS["dtype"]:
+        each = _of_shapes(dtype, (1, 1, 5, 64), (1, 1, 200, 64), "additive")
+        yield from each.cases("blocks-5x200-additive", "standard", count=5)
         each = _of_shapes(dtype, (1, 2, 1, 64), (1, 1, 4_099, 64), "")
         yield from each.cases("long-cache", standard_if(dtype == "float16"), count=3)
     for row, each in covering(_VIEWED, in_groups_of(2, _VIEWED), _viewed, "flash views"):
@@ -59,6 +61,7 @@ def _attention(row: Row) -> Applied:
 def _of_shapes(dtype: str, q: tuple[int, ...], cache: tuple[int, ...], mask: str) -> Applied:
     builder = Builder(dtype)
     operands = [builder.new(q), builder.new(cache), builder.new(cache)]
-    operands += [builder.new((q[2], cache[2]), dtype="bool")] if mask == "boolean" else []
+    if mask in ("boolean", "additive"):
+        operands.append(builder.new((q[2], cache[2]), dtype="bool" if mask == "boolean" else dtype))
     node = op("attention", *operands, causal=mask == "causal")
     return Applied(OPS["attention"], builder, node, node)

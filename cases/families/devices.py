@@ -112,7 +112,8 @@ def _two_operands() -> Iterator[Case]:
     for name, place in product(("subtract", "matmul"), _AXES):
         graph = Graph(op(name, _shard(a, _AXES[place], 2), vector))
         yield case(f"devices/{name}/float32/{place}-by-split-vector", graph, small)
-    for name, axes in product(("stack", "concatenate"), [(None, 1), (1, None), (1, 1), (0, 1)]):
+    placements = [(None, 1), (1, None), (1, 1), (0, 1), (0, 0), (None, 0)]
+    for name, axes in product(("stack", "concatenate"), placements):
         graph = Graph(op(name, _shard(a, axes[0], 2), _shard(b, axes[1], 2)))
         variant = "-".join("replicated" if axis is None else f"axis{axis}" for axis in axes)
         yield case(f"devices/{name}/float32/{variant}-of-2", graph)

@@ -9,7 +9,7 @@ from conformance.dtypes import Array, Shape
 from conformance.generator import integers
 from conformance.generator.builder import Builder, Classes, words
 from conformance.generator.covering import Factors, Row, covering, in_groups_of
-from conformance.generator.values import exact, negative, one_of, positive, ties, whole
+from conformance.generator.values import distinct, exact, negative, one_of, positive, ties, whole
 
 from ..kit.shorthand import add, cast, fused, less, multiply, quick_if_new, subtract
 
@@ -30,6 +30,12 @@ def cases() -> Iterator[Case]:
     builder = Builder()
     output = op("matmul", op("softmax", builder.new((4, 6, 8)), axis=1), builder.new((8, 5)))
     yield from fused(builder, output, {"exact": exact}, "row-then-matmul")
+    # This is a product only if the weights are the same for every row.
+    for form, shape in {"shared-weights": (4,), "own-weights": (48, 4)}.items():
+        builder = Builder()
+        weighted = multiply(builder.new((1, 48, 4)), builder.known(shape))
+        output = add(op("sum", weighted, axis=2), builder.known((48,)))
+        yield from fused(builder, output, {"exact": exact}, form, name="multiply-sum-add")
 
 
 _PRODUCTS: dict[str, tuple[Shape, Shape]] = {
@@ -102,6 +108,15 @@ def _masked(new: Builder, row: Row) -> tuple[Node, Classes]:
     return op(row["op"], x, axis=0 if row["axes"] == "first-axis" else 1), {"exact": whole(-99, 99)}
 
 
+def _routed(new: Builder, row: Row) -> tuple[Node, Classes]:
+    """Positions that one op finds and another follows, which may be rewritten as the values."""
+    scores = new.new((3, 11))
+    attrs = {"argmax": {"keepdims": True}, "argtopk": {"k": 4}}.get(row["op"], {})
+    positions = op(row["op"], scores, axis=1, **attrs)
+    table = scores if row["table"] == "of-the-scores" else new.new((3, 11))
+    return op(row["lookup"], table, positions, axis=1), {"exact": distinct}
+
+
 def _hoisted(new: Builder, row: Row) -> tuple[Node, Classes]:
     """A constant may leave the loop, but a negative factor turns a maximum into a minimum."""
     x = new.new((6, 5))
@@ -156,6 +171,14 @@ _PROGRAMS: list[tuple[Program, Factors]] = [
             "mask": ("triangle", "chosen", "counted"),
             "op": ("sum", "min", "max", "argmin"),
             "axes": ("first-axis", "last-axis"),
+        },
+    ),
+    (
+        _routed,
+        {
+            "op": ("argmax", "argsort", "argtopk"),
+            "lookup": ("gather", "take"),
+            "table": ("of-the-scores", "of-a-table"),
         },
     ),
     (

@@ -83,8 +83,11 @@ def _swish(new: Builder, change: str) -> tuple[Node, Node]:
 
 
 def _attention(new: Builder, change: str) -> tuple[Node, Node]:
-    q, k, v = (new.new((2, *_SHAPE), within(-1, 1)) for _ in range(3))
-    keys = k if change == "untransposed" else op("transpose", k, axes=(0, 1, 3, 2))
+    stored, axes = (2, *_SHAPE), (0, 1, 3, 2)
+    if change == "heads-inside":
+        stored, axes = (2, 8, 2, 8), (0, 2, 3, 1)
+    q, k, v = (new.new(shape, within(-1, 1)) for shape in ((2, *_SHAPE), stored, (2, *_SHAPE)))
+    keys = k if change == "untransposed" else op("transpose", k, axes=axes)
     scores, mask = op("matmul", q, keys), new.new((2, 1, 1, 8))
     if change == "scaled-mask":
         scores = multiply(add(scores, mask), 0.75)
@@ -104,7 +107,7 @@ _LAYERS: dict[str, tuple[Layer, str]] = {
     "softmax": (_softmax, "middle-axis axes-differ"),
     "gelu": (_gelu, "steeper other-factor column-bias tanh tanh-steeper"),
     "silu": (_swish, "steeper other-factor hard hard-lower"),
-    "attention": (_attention, "divided scaled-mask untransposed middle-axis"),
+    "attention": (_attention, "divided scaled-mask untransposed middle-axis heads-inside"),
 }
 
 

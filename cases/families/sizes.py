@@ -49,7 +49,9 @@ def _elementwise() -> Iterator[Case]:
 
 def _standard_lengths(name: str, dtype: str) -> tuple[int, ...]:
     if dtype == "float32":
-        return LENGTHS[2:] if name == "sum" else (257, 1_024, 65_537)
+        # A maximum that takes two passes meets every input class at the third length.
+        others = (257, 1_024, *(16_385,) * (name == "max"), 65_537)
+        return LENGTHS[2:] if name == "sum" else others
     if name in ("sum", "max"):
         return (1_024, 4_099) if dtype in ("float16", "bfloat16", "int8", "int32", "int64") else ()
     return (4_096,) if name in ("mean", "cumsum", "var") and dtype.endswith("16") else ()

@@ -54,10 +54,12 @@ def _outputs() -> Iterator[Case]:
         a, b = inputs(dtype, (9, 20), (9, 20))
         shared, rows = add(a, b), total(a, 1, keepdims=True)
         product = op("matmul", a, transposed(b))
+        threes = spread(constant(3, dtype), 2)
         groups = {
             ("add", "sharing-work"): [multiply(shared, a), subtract(shared, 1)],
             ("add", "sharing-a-buffer"): [stored(shared), flipped(stored(shared))],
             ("add", "twice"): [shared, shared],
+            ("broadcast_to", "constant-twice"): [threes, shared, threes],
             ("add", "with-an-input"): [a, shared, transposed(b)],
             ("add", "with-an-empty-one"): [part(shared, (0, 0)), shared],
             ("cast", "of-three-dtypes"): [shared, less(a, b), op("cast", shared, dtype="int8")],
@@ -103,6 +105,7 @@ def _views(a: Node) -> dict[tuple[str, str], Node]:
         ("slice", "rows"): part(a, (3, 8)),
         ("slice", "window"): part(a, (2, 9), (5, 18)),
         ("slice", "column"): part(a, (0, 12), (19, 20)),
+        ("slice", "of-each-batch"): reshape(part(reshape(a, 3, 4, 20), (0, 3), (2, 3)), 3, 20),
         ("slice", "element"): part(a, (11, 12), (7, 8)),
         ("slice", "strided"): part(a, (1, 12, 2), (0, 20, 3)),
         ("slice", "of-reshape"): part(reshape(a, 240), (17, 101)),

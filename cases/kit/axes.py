@@ -16,7 +16,7 @@ from .applied import applied, usual_dtype, usual_shape
 from .shorthand import part, spread
 
 _SIX_AXES = (3, 2, 2, 3, 2, 2)
-_TRAILING_ONES = (2, 5, 3, 1, 1)
+_TRAILING_ONES = (3, 5, 1, 1, 1)
 _LONG_COLUMNS = (2, 1_031, 16)
 _SCATTERED_AXES = {"alternate": (0, 2, 4), "all-but-one": (0, 1, 3, 4, 5)}
 

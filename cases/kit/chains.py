@@ -25,7 +25,7 @@ from conformance.generator.growth import Data, Growth
 from conformance.generator.views import KINDS
 from conformance.ops import Elementwise, Op, Operand
 
-from .applied import usual_options
+from .applied import usual_options, usual_shape
 
 # Beside each class: the same op again, and two ops that both read the result.
 READERS = (*CLASSES, "itself", "two")
@@ -246,3 +246,14 @@ def nested_cases(record: Op, level: Level) -> Iterator[Case]:
                 node = growth.checked(op(record.name, a, op(record.name, b, c)))
                 yield growth.program([node]).case(f"fused/{record.name}/{dtype}/nested", level)
                 break
+
+
+def residual_cases(record: Op, dtype: str) -> Iterator[Case]:
+    """A layer's kernel may absorb an activation, but not while another op reads what went in."""
+    if class_of(record.name) in ("product", "window") or record.name.endswith("norm"):
+        growth = new_growth(DATA[0], Random(f"residual {record.name}"), dtype)
+        with suppress(ValueError):
+            x = Operand(usual_shape(record), dtype)
+            node = roles.apply(growth, record, x, Random(record.name), usual_options(record))
+            program = growth.program([growth.telling(op("add", node, op("relu", node)))])
+            yield program.case(f"fused/{record.name}/{dtype}/plus-its-activation")

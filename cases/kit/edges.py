@@ -83,6 +83,16 @@ def _nonzero(each: Applied) -> dict[str, Values] | None:
     return {"ordinary": values.within(max(low, 0.25), min(high, max(low, 0.25) + 3))}
 
 
+def unit_axis_cases(record: Op) -> Iterator[Case]:
+    """Each axis of a layer has length 1 in turn, as in decoding, where kernels take short cuts."""
+    if record.family in ("conv", "attention", "quantized", "index"):
+        usual = usual_shape(record)
+        for shape in ((*usual[:axis], 1, *usual[axis + 1 :]) for axis in range(len(usual))):
+            with suppress(ValueError):
+                each = applied(record, usual_dtype(record), shape)
+                yield from each.cases(words("unit", shape_name(shape)), "standard", count=1)
+
+
 def lone_element_cases(record: Op) -> Iterator[Case]:
     """A tensor of one element is often handled as a scalar, which may forget where it starts."""
     if isinstance(record, Elementwise) and level_of(record) != "full":
@@ -136,7 +146,9 @@ def _folded_dtypes(record: Op) -> list[str]:
     rounds = record.family == "cast" or record.name in ("add", "multiply", "divide")
     # A compiler that folds exactly needs minutes and gigabytes for an exponent of 32 bits.
     signed = "int8" if record.name == "power" else "int32"
-    return ["float32", signed, *["uint8"] * wraps, *["bfloat16"] * rounds]
+    # A compiler's own integers are often signed, and no wider than these.
+    widest = ["int64", "uint64"] * (record.name in ("add", "multiply", "floor_divide", "less"))
+    return ["float32", signed, *["uint8"] * wraps, *["bfloat16"] * rounds, *widest]
 
 
 def _limits(random: Random, dtype: str, count: int) -> Array:

@@ -93,11 +93,18 @@ def state_cases(record: Op) -> Iterator[Case]:
         value = value if value.dtype == x.dtype else op("cast", value, dtype=x.dtype)
         return growth.program([], [Update(target, op("flip", value))])
 
+    def into_a_view(growth: Growth, node: Node) -> Program:
+        """A compiler lets the op's own kernel store the result, with the strides of the view."""
+        view = Random(record.name).pick(("strided", "gapped", "permuted"))
+        return growth.program([], [Update(growth.view(view, node.shape, dtype=node.dtype), node)])
+
     def beside_its_reader(growth: Growth, node: Node) -> Program:
         return growth.program([op("max", node, axis=0), node])
 
     level = level_of(record)
     yield from _cases(record, "state/over-its-operand", level, over_its_operand)
+    if record.name in TYPICAL[class_of(record.name)].split():
+        yield from _cases(record, "state/into-a-view", "standard", into_a_view)
     if level == "quick":
         yield from _cases(record, "state/output-and-read", level, beside_its_reader)
 

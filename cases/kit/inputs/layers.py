@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from conformance import Node, Random
-from conformance.dtypes import FLOATS, Array
+from conformance.dtypes import FLOATS, FORMATS, Array
 from conformance.generator import floats, integers
 from conformance.generator.builder import Classes, InputClass, Joint, drawn, per_operand
 from conformance.generator.values import (
@@ -56,7 +56,10 @@ def _norm(node: Node) -> Classes:
 
 
 def _mask(node: Node, late: bool, random: Random) -> Array:
-    """Each query has a key. With `late`, the first blocks of keys are wholly masked."""
+    """Each query has a key. With `late`, the first blocks of keys are wholly masked.
+
+    Models add either minus infinity or the lowest finite number, so half the rows have each.
+    """
     keys = node.shape[-1]
     mask = random.integers(0, 1, (node.size // keys, keys), "bool")
     first = 3 * keys // 4 if late else 0
@@ -64,8 +67,10 @@ def _mask(node: Node, late: bool, random: Random) -> Array:
     mask[np.arange(len(mask)), random.integers(first, keys - 1, len(mask))] = True
     if node.dtype == "bool":
         return mask.reshape(node.shape)
-    hidden = np.array(-np.inf, node.dtype)
-    return np.where(mask.reshape(node.shape), drawn(ordinary, node, random), hidden)
+    hidden = np.full(mask.shape, -np.inf, node.dtype)
+    hidden[len(mask) // 2 :] = -FORMATS[node.dtype].largest
+    shown = drawn(ordinary, node, random).reshape(mask.shape)
+    return np.where(mask, shown, hidden).reshape(node.shape)
 
 
 def _attention(node: Node) -> Classes:
