@@ -15,7 +15,7 @@ from ..oracle.findings import SYMPTOMS, Finding, Mismatches
 from . import limits
 from .effect import Effect
 from .entry import Deviation, Rule
-from .scenario import Judgement, judgements, mapped
+from .scenario import Judgement, judgements
 from .selector import Scope, producers
 
 _PATIENCE = 8  # more scenarios that are tried, in the hope of one that checks the values
@@ -203,7 +203,7 @@ class _Ledger:
         if not inside.any():
             return np.asarray(inside)
         indices = wrong.indices[inside]
-        x, got = mapped(wrong.comparison.expected, lambda a: a[indices]), wrong.comparison.output
+        x, got = wrong.comparison.expected.moved(lambda a: a[indices]), wrong.comparison.output
         # Only the limit counts, and not the op's own bound, which an RMS finding stays within.
         has_bound = x.low < x.high
         x = replace(

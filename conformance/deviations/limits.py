@@ -66,14 +66,11 @@ def merged(mask: Array, inside: Expected, outside: Expected) -> Expected:
     """The first expectation where the mask is set, and the second elsewhere."""
 
     def pick(part: str) -> Array:
-        first, second = getattr(inside, part), getattr(outside, part)
-        return np.where(
-            mask, False if first is None else first, False if second is None else second
-        )
+        return np.where(mask, getattr(inside, part), getattr(outside, part))
 
     signed_zero = inside.signed_zero and outside.signed_zero
     result = Expected(pick("value"), pick("low"), pick("high"), signed_zero=signed_zero)
-    return result.with_unchecked(pick("unchecked"))
+    return result.with_unchecked(pick("unchecked_mask"))
 
 
 def ceiling(effect: Effect, dtype: str, value: Array) -> Array:

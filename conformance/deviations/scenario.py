@@ -9,7 +9,7 @@ import contextlib
 import itertools
 import weakref
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -232,9 +232,7 @@ def _is_within(x: Expected, usual: Expected) -> bool:
             within = within & ((usual.value != 0) | same_sign)
     if x.nan_allowed is not None:
         within = within & (~x.nan_allowed | (usual.nan_allowed is not None and usual.nan_allowed))
-    if x.unchecked is not None:
-        within = within & ~x.unchecked
-    return bool(np.all(within if usual.unchecked is None else within | usual.unchecked))
+    return bool(np.all((within & ~x.unchecked_mask) | usual.unchecked_mask))
 
 
 def scenarios(
@@ -328,11 +326,5 @@ def _only_at(
     if node != result:
         return usual(args)
     pairs = zip(args, node.args, strict=True)
-    picked = [mapped(x, pick) if arg.op == "input" else x for x, arg in pairs]
-    return mapped(scenario.adjust(cropped, picked, usual), put_back)
-
-
-def mapped(x: Expected, function: Callable[[Array], Array]) -> Expected:
-    """As `Expected.map`, for a function that leaves the bits of each value alone."""
-    bits = None if x.bit_exact is None else function(x.bit_exact)
-    return replace(x.map(function), bit_exact=bits)
+    picked = [x.moved(pick) if arg.op == "input" else x for x, arg in pairs]
+    return scenario.adjust(cropped, picked, usual).moved(put_back)

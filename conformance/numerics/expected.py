@@ -53,8 +53,7 @@ class Expected:
     def check_intervals(self) -> None:
         """Assert that no interval is empty. That takes a pass, so only results are checked."""
         if not self.is_point:
-            empty = self.low > self.high
-            empty = empty if self.unchecked is None else empty & ~self.unchecked
+            empty = (self.low > self.high) & ~self.unchecked_mask
             assert not empty.any(), f"an empty interval, by the rule {self.rule!r}"
 
     @staticmethod
@@ -79,6 +78,11 @@ class Expected:
     @property
     def is_point(self) -> bool:
         return self.low is self.high
+
+    @property
+    def unchecked_mask(self) -> Array:
+        """`unchecked`, as an array even if every element is checked."""
+        return np.zeros(self.value.shape, bool) if self.unchecked is None else self.unchecked
 
     @cached_property
     def centre(self) -> Array:
@@ -119,6 +123,11 @@ class Expected:
             for_output=None,
         )
 
+    def moved(self, function: Callable[[Array], Array]) -> "Expected":
+        """As `map`, but data that is held to its bits still is."""
+        bit_exact = None if self.bit_exact is None else function(self.bit_exact)
+        return replace(self.map(function), bit_exact=bit_exact)
+
     def with_unchecked(self, *masks: Array | None) -> "Expected":
         """The same, with nothing demanded where any of the masks is set."""
         present = [mask for mask in (self.unchecked, *masks) if mask is not None and mask.any()]
@@ -138,12 +147,23 @@ class Expected:
         return replace(self, low=low, high=high, bit_exact=None)
 
     def flat(self) -> "Expected":
-        bit_exact = None if self.bit_exact is None else np.ravel(self.bit_exact)
-        return replace(self.map(np.ravel), bit_exact=bit_exact, for_output=self.for_output)
+        return replace(self.moved(np.ravel), for_output=self.for_output)
+
+    def answer(self, dtype: str) -> Array:
+        """The right values, rounded to their dtype."""
+        if self.bit_exact is not None:
+            return self.bit_exact.copy()
+        if self.is_float:
+            return rounding.nearest(self.value, FORMATS[dtype], self.residual).astype(dtype)
+        return self.value.astype(dtype)
 
     def uncertain(self) -> Array | None:
         """Where more than one value is acceptable."""
         return None if self.is_point else np.asarray(self.low < self.high)
+
+    def unknown(self, *masks: Array) -> Array | None:
+        """Where the value is uncertain or unchecked, or any of the masks is set."""
+        return self.with_unchecked(self.uncertain(), *masks).unchecked
 
     def estimate(self, model: ErrorModel) -> Estimate:
         centre = self.centre
@@ -151,6 +171,11 @@ class Expected:
             return Estimate(model, centre, np.zeros(()))
         radius = np.maximum(self.high - centre, centre - self.low)
         return Estimate(model, centre, np.where(self.low < self.high, radius, 0))
+
+
+def any_along(mask: Array | None, axis: int) -> Array | None:
+    """Whether a mask is set anywhere along an axis, which is kept."""
+    return None if mask is None else np.asarray(mask.any(axis=axis, keepdims=True))
 
 
 def as_operand(x: Expected, model: ErrorModel) -> Expected:
@@ -165,11 +190,9 @@ def as_operand(x: Expected, model: ErrorModel) -> Expected:
         x = replace(x, signed_zero=False, bit_exact=None)
     if profile.nan == "optional":
         x = x.with_unchecked(np.isnan(x.low))
-    return (
-        x.with_unchecked(np.isinf(x.low) | np.isinf(x.high))
-        if profile.infinity == "optional"
-        else x
-    )
+    if profile.infinity == "optional":
+        x = x.with_unchecked(np.isinf(x.low) | np.isinf(x.high))
+    return x
 
 
 def _flushable(x: Expected, model: ErrorModel) -> Expected:

@@ -38,8 +38,7 @@ def over_intervals(
     signed_zero = result.signed_zero
     for corner in itertools.product(*(_extremes(arg, unsure) for arg in args)):
         other = at(*corner)
-        if other.unchecked is not None:
-            unchecked |= other.unchecked
+        unchecked |= other.unchecked_mask
         if piece is not None:
             unchecked |= piece(*corner) != label
         if result.is_float:

@@ -25,11 +25,9 @@ def _expect_cast(node: Node, args: Sequence[Expected], context: Context) -> Expe
     source, target = node.args[0].dtype, node.dtype
     if source not in FORMATS:
         if target not in FORMATS:
-            return Expected.exactly(x.value.astype(target)).with_unchecked(
-                x.unchecked, x.uncertain()
-            )
+            return Expected.exactly(x.value.astype(target)).with_unchecked(x.unknown())
         result = correctly_rounded(*_integer_as_pair(x.value), context.model(target))
-        return replace(result, rule=_ROUNDED).with_unchecked(x.unchecked, x.uncertain())
+        return replace(result, rule=_ROUNDED).with_unchecked(x.unknown())
 
     x = as_operand(x, context.model(source))
     if target not in FORMATS:
@@ -43,9 +41,8 @@ def _expect_cast(node: Node, args: Sequence[Expected], context: Context) -> Expe
     result = over_intervals(lambda value: correctly_rounded(value, None, model), [x])
     if target in FLOAT8:
         result = _with_either_overflow_rule(result, target)
-        result = result.with_unchecked(
-            result.nan_allowed if context.is_intermediate(node) else None
-        )
+        if context.is_intermediate(node):
+            result = result.with_unchecked(result.nan_allowed)
     return replace(result, rule=_ROUNDED)
 
 
@@ -90,7 +87,7 @@ def _expect_bitcast(node: Node, args: Sequence[Expected], context: Context) -> E
     if x.is_float:
         # After arithmetic, a NaN's bits are unspecified, and a zero's sign may be.
         result = result.with_unchecked(np.isnan(x.low), None if x.signed_zero else x.low == 0)
-    return result.with_unchecked(x.unchecked, x.uncertain())
+    return result.with_unchecked(x.unknown())
 
 
 def _other_dtype(x: Node, random: Random) -> str:

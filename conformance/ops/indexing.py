@@ -10,7 +10,7 @@ import numpy as np
 from ..graph.dtypes import DTYPES, FORMATS, ITEMSIZE, NUMBERS, Array, Shape, bits
 from ..graph.node import Node, tensor
 from ..graph.random import Random
-from ..numerics.expected import Expected, as_operand
+from ..numerics.expected import Expected, any_along, as_operand
 from .constants import tensor_constant
 from .crops import Box, Crop, InnerRanges, narrowed, whole
 from .derivatives import Decomposition, Pullback
@@ -116,8 +116,7 @@ def _expect_scatter(
 
     axis = node.attrs["axis"]
     outside = (indices.value < 0) | (indices.value >= node.shape[axis])
-    unknown = indices.with_unchecked(outside, indices.uncertain()).unchecked
-    lanes = None if unknown is None else np.asarray(unknown.any(axis=axis, keepdims=True))
+    lanes = any_along(indices.unknown(outside), axis)
     if reduction is None:
         return _replaced(node, values, targets, rows, lanes)
     return _combined(reduction, node, values, targets, rows, context).with_unchecked(lanes)
@@ -168,9 +167,7 @@ def _replaced(
     def with_winners(winners: Array) -> Expected:
         sources = np.arange(node.size)
         sources[targets] = winners
-        sources = sources.reshape(node.shape)
-        stored = None if values.bit_exact is None else values.bit_exact[sources]
-        return replace(values.map(lambda a: a[sources]), bit_exact=stored).with_unchecked(lanes)
+        return values.moved(lambda a: a[sources.reshape(node.shape)]).with_unchecked(lanes)
 
     def choose(output: Array) -> Expected:
         got = output[targets, None]
@@ -182,11 +179,8 @@ def _replaced(
         else:
             got, low, high = got.astype(values.low.dtype), values.low[rows], values.high[rows]
             matches = (got >= low) & (got <= high) | (got != got) & (low != low)
-        if values.unchecked is not None:
-            matches |= values.unchecked[rows]
-        chosen = with_winners(rows[np.arange(targets.size), matches.argmax(axis=1)])
-        stored = None if chosen.bit_exact is None else chosen.bit_exact.ravel()
-        return replace(chosen.map(np.ravel), bit_exact=stored)
+        matches |= values.unchecked_mask[rows]
+        return with_winners(rows[np.arange(targets.size), matches.argmax(axis=1)]).moved(np.ravel)
 
     contested = np.zeros(node.size, bool)
     contested[targets] = (rows != rows[:, :1]).any(axis=1)
@@ -209,8 +203,7 @@ def _replace_pullback(tape: Tape, node: Node, position: int, cotangent: Node) ->
         np.maximum.at(last, targets, order)
         shares = shares_of_tie(np.ones(targets.shape, bool), counts[targets])
         shares = replace(shares, value=(last[targets] == order).astype(float))
-    unknown = indices.with_unchecked(indices.uncertain()).unchecked
-    shares = shares.with_unchecked(None if unknown is None else np.ones((), bool))
+    shares = shares.with_unchecked(None if indices.unknown() is None else np.ones((), bool))
     read = _add_pullback(tape, node, position, cotangent)
     return op("multiply", read, tape.hold(shares, node.dtype))
 

@@ -31,7 +31,7 @@ def _extreme_pullback(tape: Tape, node: Node, position: int, cotangent: Node) ->
     x, axes = tape.values[node.args[0]], node.attrs["axis"]
     low, high = (x.low, x.high) if node.op == "max" else (-x.high, -x.low)
     contenders = high >= low.max(axis=axes, keepdims=True)
-    unknown = np.isnan(low) if x.unchecked is None else np.isnan(low) | x.unchecked
+    unknown = np.isnan(low) | x.unchecked_mask
     shares = shares_of_tie(contenders, np.asarray(contenders.sum(axis=axes, keepdims=True)))
     shares = shares.with_unchecked(np.asarray(unknown.any(axis=axes, keepdims=True)))
     return op("multiply", _sum_pullback(tape, node, 0, cotangent), tape.hold(shares, node.dtype))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..graph.dtypes import NUMBERS, Array
 from ..graph.node import Node
-from ..numerics.expected import Expected, as_operand
+from ..numerics.expected import Expected, any_along, as_operand
 from .crops import Box, Crop, InnerRanges, narrowed, whole
 from .derivatives import Decomposition
 from .nodes import op
@@ -42,9 +42,7 @@ def _expect(node: Node, args: Sequence[Expected], context: Context) -> Expected:
     if x.is_float:
         x = as_operand(x, context.model(node.args[0].dtype))
     rows = x.map(lambda a: np.moveaxis(a, axis, -1))
-    unknown = (
-        None if rows.unchecked is None else np.asarray(rows.unchecked.any(axis=-1, keepdims=True))
-    )
+    unknown = any_along(rows.unchecked, -1)
     step = -1 if node.attrs.get("descending") or node.attrs.get("largest") else 1
     # The k-th value lies between the k-th of the intervals' low ends and of their high ends.
     value, low, high = (np.sort(a)[..., ::step] for a in (rows.centre, rows.low, rows.high))

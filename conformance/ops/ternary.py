@@ -26,21 +26,18 @@ def _expect_where(node: Node, args: Sequence[Expected], context: Context) -> Exp
 
     low = pick(x.low, y.low)
     high = low if x.is_point and y.is_point else pick(x.high, y.high)
-    unchecked = pick(
-        *(np.zeros((), bool) if arg.unchecked is None else arg.unchecked for arg in (x, y))
-    )
+    unchecked = pick(x.unchecked_mask, y.unchecked_mask)
     either = condition.uncertain()
     if condition.unchecked is not None:
         either = condition.unchecked if either is None else either | condition.unchecked
     if either is not None:
         low = np.where(either, np.minimum(x.low, y.low), low)
         high = np.where(either, np.maximum(x.high, y.high), high)
-        for unknown in (x.unchecked, y.unchecked, x.low != x.low, y.low != y.low):
-            unchecked = unchecked if unknown is None else unchecked | (either & unknown)
+        unbounded = x.unchecked_mask | y.unchecked_mask | (x.low != x.low) | (y.low != y.low)
+        unchecked = unchecked | (either & unbounded)
     signed_zero = x.signed_zero and y.signed_zero and either is None
-    return Expected(pick(x.value, y.value), low, high, signed_zero=signed_zero).with_unchecked(
-        unchecked
-    )
+    result = Expected(pick(x.value, y.value), low, high, signed_zero=signed_zero)
+    return result.with_unchecked(unchecked)
 
 
 def _where_samples(x: Node, random: Random, other: Shape) -> Sample:

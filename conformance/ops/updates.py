@@ -60,17 +60,16 @@ def _updated_signature(x: Node, positions: Node, values: Node) -> Signature:
 def _expect_updated(node: Node, args: Sequence[Expected], context: Context) -> Expected:
     old, at, new = args
     outside = (at.value < 0) | (at.value >= node.size)
-    unknown = at.with_unchecked(outside, at.uncertain()).unchecked
+    unknown = at.unknown(outside)
     if unknown is not None and unknown.any():
         return old.with_unchecked(np.ones((), bool))  # a write to an unknown place may spoil any
 
-    def write(whole: Array, part: Array | bool) -> Array:
+    def write(whole: Array, part: Array) -> Array:
         whole = np.array(whole, order="C")
         whole.reshape(-1)[at.value] = part
         return whole
 
-    unchecked = np.zeros(node.shape, bool) if old.unchecked is None else old.unchecked
-    unchecked = write(unchecked, False if new.unchecked is None else new.unchecked)
+    unchecked = write(old.unchecked_mask, new.unchecked_mask)
     # Of two writes to one place, either may win.
     unchecked |= np.bincount(at.value.ravel(), minlength=node.size).reshape(node.shape) > 1
     if old.bit_exact is not None and new.bit_exact is not None:

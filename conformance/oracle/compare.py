@@ -40,20 +40,16 @@ class Comparison:
     @property
     def compared(self) -> int:
         """How many elements have a bound, however wide."""
-        unchecked = self.expected.unchecked
-        return self.output.size - (0 if unchecked is None else int(np.count_nonzero(unchecked)))
+        return self.output.size - int(np.count_nonzero(self.expected.unchecked_mask))
 
     @property
     def uninformative(self) -> Array:
         """Where any value would do, or any plausible one."""
-        unchecked = self.expected.with_unchecked(self.expected.too_wide).unchecked
-        return np.zeros(self.output.size, bool) if unchecked is None else unchecked
+        return self.expected.with_unchecked(self.expected.too_wide).unchecked_mask
 
     @cached_property
     def informative(self) -> int:
         """How many elements have a bound that a wrong answer would break."""
-        if self.expected.too_wide is None:
-            return self.compared
         return self.output.size - int(np.count_nonzero(self.uninformative))
 
     @cached_property
@@ -77,8 +73,7 @@ class Comparison:
                 if expected.signed_zero:
                     zeros = np.flatnonzero((self.got == 0) & (expected.value == 0))
                     right[zeros] &= np.signbit(self.got[zeros]) == np.signbit(expected.value[zeros])
-        if expected.unchecked is not None:
-            right |= expected.unchecked
+        right |= expected.unchecked_mask
         if self.jointly_wrong:
             right[self.jointly_wrong.indices] = False
         return np.asarray(right)
@@ -119,8 +114,7 @@ class Comparison:
             larger, smaller = np.maximum(got, wanted), np.minimum(got, wanted)
             error = np.zeros(self.got.size)
             error[self.wrong] = np.maximum(larger.astype(np.uint64) - smaller.astype(np.uint64), 1)
-        if expected.unchecked is not None:
-            error[expected.unchecked] = 0
+        error[expected.unchecked_mask] = 0
         return error
 
     @cached_property

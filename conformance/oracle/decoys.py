@@ -31,7 +31,7 @@ def accepted_decoys(expected: Expected, dtype: str) -> dict[str, Array]:
     if (wide := expected.too_wide) is not None:
         if expected.is_float:  # an answer that must underflow is held to something
             wide = wide & (expected.high - expected.low > 4 * FORMATS[dtype].smallest_normal)
-        bounded = wide if expected.unchecked is None else wide[~expected.unchecked]
+        bounded = wide[~expected.unchecked_mask]
         if np.count_nonzero(bounded) > _MOST_TOO_WIDE * bounded.size:
             wrong = np.where(expected.value == 0, expected.typical_size, 0)
             accepted["an answer that is mostly wrong"] = np.where(wide, wrong, expected.value)
@@ -60,4 +60,4 @@ def _accepts(expected: Expected, values: Array) -> bool:
     inside = (values >= expected.low) & (values <= expected.high)
     if expected.is_float:
         inside |= np.isnan(values) & np.isnan(expected.low)
-    return bool(np.all(inside if expected.unchecked is None else inside | expected.unchecked))
+    return bool(np.all(inside | expected.unchecked_mask))

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ..graph.dtypes import FORMATS, Array, Shape, dtype_of
-from ..numerics import rounding
 from ..numerics.display import describe, describe_error
 from ..results import CurvePoint, ErrorMap, Sample
 from .compare import Comparison
@@ -26,21 +25,17 @@ def sample(
     comparison: Comparison, index: int, shape: Shape, operands: Sequence[Array], profile: str
 ) -> Sample:
     expected, dtype = comparison.expected, dtype_of(comparison.output)
-    wanted = expected.value if expected.bit_exact is None else expected.bit_exact
-    wanted = wanted[index : index + 1]
-    if expected.is_float and expected.bit_exact is None:
-        residual = None if expected.residual is None else expected.residual[index : index + 1]
-        wanted = rounding.nearest(wanted, FORMATS[dtype], residual).astype(dtype)
+    (wanted,) = expected.moved(lambda array: array[index : index + 1]).answer(dtype)
     sample = Sample(
         index=[int(i) for i in np.unravel_index(index, shape)],
         inputs=[describe(operand.flat[index]) for operand in operands],
         got=describe(comparison.output[index]),
-        wanted=describe(wanted[0]),
+        wanted=describe(wanted),
         ulp=finite_or_none(comparison.ulp[index]),
         bound=finite_or_none(comparison.bound(np.array([index]))[0]),
         rule=f"{profile}: {expected.rule}",
     )
-    if any(map(_is_subnormal, [wanted[0], *(operand.flat[index] for operand in operands)])):
+    if any(map(_is_subnormal, [wanted, *(operand.flat[index] for operand in operands)])):
         sample["subnormal"] = True
     if breach := comparison.jointly_wrong:
         sample["joint"] = {
@@ -91,8 +86,7 @@ def describe_sample(sample: Sample, brief: bool = False) -> str:
 def curve(comparison: Comparison, errors: Array, x: Array, groups: Array) -> list[CurvePoint]:
     """The worst error in each row of `groups`, which holds indices of neighbouring inputs."""
     worst = groups[np.arange(len(groups)), errors[groups].argmax(axis=1)]
-    if comparison.expected.unchecked is not None:
-        worst = worst[~comparison.expected.unchecked[worst]]
+    worst = worst[~comparison.expected.unchecked_mask[worst]]
     columns = (x[worst].tolist(), errors[worst].tolist(), comparison.bound(worst).tolist())
     return [
         (finite_or_none(at) or at, finite_or_none(error), finite_or_none(bound))

@@ -47,9 +47,7 @@ class BoundedValues:
     @staticmethod
     def of(expected: Expected) -> "BoundedValues":
         radius = np.maximum(expected.high - expected.value, expected.value - expected.low)
-        counts = (expected.low < expected.high) & np.isfinite(radius)
-        if expected.unchecked is not None:
-            counts &= ~expected.unchecked
+        counts = (expected.low < expected.high) & np.isfinite(radius) & ~expected.unchecked_mask
         indices = np.flatnonzero(counts)
         return BoundedValues(indices, expected.value[indices], radius[indices])
 

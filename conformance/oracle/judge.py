@@ -6,10 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..graph.dtypes import FORMATS, Array
+from ..graph.dtypes import Array
 from ..graph.graph import Graph
 from ..graph.profile import RELAXED, STRICT, Profile
-from ..numerics import rounding
 from ..numerics.expected import Expected
 from ..ops import bind
 from . import propagate, verdicts
@@ -52,15 +51,11 @@ class Oracle:
     def answers(self) -> tuple[Array, ...]:
         """The right value of each result, rounded to its dtype."""
         results = [each.expected for each in self._criteria.get(STRICT, ())]
-        evaluation, answers = Evaluation(self.graph, self._inputs, STRICT), []
+        evaluation = Evaluation(self.graph, self._inputs, STRICT)
         results = results or evaluation.intervals(evaluation.roots, tighten=False)
-        for node, expected in zip(self.graph.results, results, strict=True):
-            with np.errstate(all="ignore"):
-                value = expected.value if expected.bit_exact is None else expected.bit_exact
-                if expected.is_float and expected.bit_exact is None:
-                    value = rounding.nearest(value, FORMATS[node.dtype], expected.residual)
-                answers.append(value.astype(node.dtype).reshape(node.shape))
-        return tuple(answers)
+        with np.errstate(all="ignore"):
+            pairs = zip(results, self.graph.results, strict=True)
+            return tuple(x.answer(node.dtype).reshape(node.shape) for x, node in pairs)
 
     def compare(self, output: Array, profile: ProfileSource, position: int = 0) -> Comparison:
         """The output must have the result's dtype and shape."""
@@ -161,8 +156,7 @@ class Oracle:
         )
 
     def _why_nothing(self, profile: Profile, position: int) -> str:
-        unchecked = self.expected(STRICT, position=position).unchecked
-        if unchecked is not None and unchecked.all():
+        if self.expected(STRICT, position).unchecked_mask.all():
             return "no value has a defined answer for these inputs"
         return f"the {profile} profile constrains none of these values"
 

@@ -60,8 +60,7 @@ def is_needed(
     radius = np.where(expected.low < expected.high, np.inf, 0)
     if expected.is_float:
         radius = np.where(radius > 0, expected.high / 2 - expected.low / 2, 0)
-    if expected.unchecked is not None:
-        radius = np.where(expected.unchecked, np.inf, radius)
+    radius = np.where(expected.unchecked_mask, np.inf, radius)
     sizes = np.fmax(np.abs(expected.value), expected.typical_size) if expected.is_float else 0
     if np.mean(loose := radius > _LOOSE * sizes) < _SHARE:
         return False
@@ -69,7 +68,7 @@ def is_needed(
     if expected.is_float:
         # Where the interval has no ends, its answer may have been lost too.
         loose &= np.isinf(radius) | (_WORTHWHILE * np.abs(point.value - expected.value) < radius)
-    return bool(np.mean(loose if point.unchecked is None else loose & ~point.unchecked) >= _SHARE)
+    return bool(np.mean(loose & ~point.unchecked_mask) >= _SHARE)
 
 
 def expect(
@@ -114,11 +113,9 @@ def _tightened(bounds: Expected, points: Sequence[Expected], node: Node, margin:
     spread = np.where(
         spread > 0, margin * spread + rounding.ulp(centre, FORMATS[node.dtype]), spread
     )
-    unchecked = np.zeros(node.shape, bool) if bounds.unchecked is None else bounds.unchecked
-    old_low, old_high = (
-        np.where(unchecked, -np.inf, bounds.low),
-        np.where(unchecked, np.inf, bounds.high),
-    )
+    unchecked = bounds.unchecked_mask
+    old_low = np.where(unchecked, -np.inf, bounds.low)
+    old_high = np.where(unchecked, np.inf, bounds.high)
     low, high = np.maximum(old_low, centre - spread), np.minimum(old_high, centre + spread)
     # Any comparison with NaN is false, so where a trial had no answer the interval stands.
     tighter = (low <= high) & (high - low < old_high - old_low)

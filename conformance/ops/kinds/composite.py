@@ -92,9 +92,7 @@ def _with_slack(x: Expected, slack: Array) -> Expected:
 
 
 def _or(dtype: str, first: Expected, other: Expected) -> Expected:
-    usable = np.isfinite(other.low) & np.isfinite(other.high)
-    if other.unchecked is not None:
-        usable &= ~other.unchecked
+    usable = np.isfinite(other.low) & np.isfinite(other.high) & ~other.unchecked_mask
     low = np.where(usable & (other.low < first.low), other.low, first.low)
     high = np.where(usable & (other.high > first.high), other.high, first.high)
     result = replace(first, low=low, high=high, signed_zero=False, bit_exact=None)

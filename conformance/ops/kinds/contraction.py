@@ -7,7 +7,7 @@ import numpy as np
 
 from ...graph.dtypes import FLOAT8, FORMATS, Array
 from ...graph.node import Node
-from ...numerics.expected import Expected, as_operand
+from ...numerics.expected import Expected, any_along, as_operand
 from ...numerics.matrices import matrix_product
 from ..record import Context, Op
 from .elementwise import overflows
@@ -38,11 +38,5 @@ class Contraction(Op):
             if context.profile.integer_overflow == "optional":
                 reach = np.abs(x.value.astype(float)) @ np.abs(y.value.astype(float))
                 result = result.with_unchecked(overflows(np.zeros(()), reach, node.dtype))
-
-        def spread(unchecked: Array | None, axis: int) -> Array | None:
-            return (
-                None if unchecked is None else np.asarray(unchecked.any(axis=axis, keepdims=True))
-            )
-
-        result = result.with_unchecked(spread(x.unchecked, -1), spread(y.unchecked, -2))
+        result = result.with_unchecked(any_along(x.unchecked, -1), any_along(y.unchecked, -2))
         return result.map(lambda product: self.arrange(node, product))

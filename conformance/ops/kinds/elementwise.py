@@ -92,16 +92,15 @@ class Elementwise(Op):
             return result
         if self.alternative:
             result = _or(result, self.alternative(*(arg.centre for arg in args)))
-            result = result.with_unchecked(
-                result.nan_allowed if context.is_intermediate(node) else None
-            )
+            if context.is_intermediate(node):
+                result = result.with_unchecked(result.nan_allowed)
         bound = self.bound(context.profile, dtype)
         signed_zero = result.signed_zero and self.signed_zero
         return replace(result, signed_zero=signed_zero, rule=f"{bound.text} ({bound.source})")
 
     def _on_integers(self, args: Sequence[Expected], dtype: str, profile: Profile) -> Expected:
         operands = [arg.value for arg in args]
-        unknown = [mask for arg in args for mask in (arg.unchecked, arg.uncertain())]
+        unknown = [arg.unknown() for arg in args]
         if self.undefined:
             unknown.append(self.undefined(*operands))
         if self.wraps and profile.integer_overflow == "optional":

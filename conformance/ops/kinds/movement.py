@@ -42,9 +42,7 @@ class Movement(Op):
 
         unchecked = None
         if any(arg.unchecked is not None for arg in args):
-            masks = [
-                np.zeros(x.value.shape, bool) if x.unchecked is None else x.unchecked for x in args
-            ]
+            masks = [arg.unchecked_mask for arg in args]
             unchecked = move(masks, value=False) if "value" in node.attrs else move(masks)
         fill = node.attrs.get("value")  # if it is NaN, it may be any NaN
         if all(arg.bit_exact is not None for arg in args) and fill == fill:
@@ -79,7 +77,7 @@ class Movement(Op):
         inside, marked, is_known = [], [], True
         for each, length in zip(indices, self.index_limits(node).values(), strict=True):
             outside = (each.value < 0) | (each.value >= length)
-            unknown = each.with_unchecked(outside, each.uncertain()).unchecked
+            unknown = each.unknown(outside)
             inside.append(np.where(outside, 0, each.value))
             marked.append(inside[-1] if unknown is None else np.where(unknown, length, 0))
             is_known &= unknown is None

@@ -107,7 +107,7 @@ class Reduction(Op):
             result = result.with_unchecked(
                 overflows(*self.extremes(rows.value.astype(float)), node.dtype)
             )
-        return result, rows.with_unchecked(rows.uncertain()).unchecked
+        return result, rows.unknown()
 
 
 def across_interval(function: Callable[..., Any], rows: Expected) -> Expected:
