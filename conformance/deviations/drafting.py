@@ -4,10 +4,9 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from decimal import ROUND_CEILING
 from os.path import commonprefix
-from typing import Any
+from typing import Any, NamedTuple
 
 import tomli_w
 
@@ -15,9 +14,9 @@ from ..graph.dtypes import FORMATS
 from ..ops import OPS, parts_of
 from ..support import globs
 from ..support.messages import TELLING_LENGTH, gist
-from .effect import MEASURABLE, Range
+from .effect import MEASURABLE, Effect, Range
 from .habits import HABITS
-from .loading import FORMAT, Table
+from .loading import FORMAT, Table, rule_of
 from .measuring import Extent, Measurement, Site, rounded
 
 _HEADROOM = 1.05
@@ -65,7 +64,7 @@ def _lines(table: Table) -> str:
     return "".join(a if len(a) <= 100 else b for a, b in zip(joined, texts, strict=True))
 
 
-def _entry(keys: Table, forms: Sequence[Table]) -> Table:
+def _entry(forms: Sequence[Table], **keys: Any) -> Table:
     """What all the forms say alike is said once."""
     common = {key: v for key, v in forms[0].items() if all(form.get(key) == v for form in forms)}
     rest = [{key: v for key, v in form.items() if key not in common} for form in forms]
@@ -97,15 +96,14 @@ def _target(site: Site) -> str:
     return site["result_dtype"] if site["op"] in ("cast", "bitcast", "matmul_wide") else ""
 
 
-def _for_habits(failures: Sequence[Failure]) -> Iterator[Table]:
+def _for_habits(failures: Sequence[Failure]) -> list[Table]:
     """One entry for each kind of habit, on all the ops that can have it."""
     seen = {title for _, measurement in failures for title in measurement["habits"]}
-    selections: defaultdict[tuple[tuple[str, str], ...], list[Table]] = defaultdict(list)
-    for habit in HABITS:
-        if habit.title in seen:
-            selections[tuple(habit.effect.items())].append(habit.selector)
-    for effect, forms in selections.items():
-        yield _entry(dict(effect), forms)
+    forms: defaultdict[Effect, list[Table]] = defaultdict(list)
+    for title, keys in HABITS.items():
+        if title in seen:
+            forms[rule_of(keys).effect].append(keys)
+    return [_entry(each) for each in forms.values()]
 
 
 def _for_other_checks(failures: Sequence[Failure]) -> Iterator[Table]:
@@ -125,7 +123,7 @@ def _for_other_checks(failures: Sequence[Failure]) -> Iterator[Table]:
             # The start that they share also fits the numbers and dtypes of other cases.
             start = commonprefix(messages)  # noqa: RUF071 (these are not paths)
             message = start if len(start) >= TELLING_LENGTH else _one_or_list(messages)
-            yield _entry({"check": check, "message": message}, _where_it_is_raised(check, group))
+            yield _entry(_where_it_is_raised(check, group), check=check, message=message)
 
 
 def _where_it_is_raised(check: str, failures: Sequence[Failure]) -> list[Table]:
@@ -157,14 +155,13 @@ def _op_in(case_id: str) -> str:
     return case_id.split("/")[1]
 
 
-@dataclass
-class _Span:
-    """The limits that one symptom needs in some cases."""
+class _Span(NamedTuple):
+    """The limits that one symptom needs in one case."""
 
+    case_id: str
     ceiling: float
     share: float
     ranges: list[Range]
-    cases: list[str] = field(default_factory=list)
 
 
 def _for_limits(failures: Sequence[Failure]) -> Iterator[Table]:
@@ -189,7 +186,7 @@ def _for_limits(failures: Sequence[Failure]) -> Iterator[Table]:
         failing = [site["op"] for site in each["sites"] if site["op"] in symptoms]
         causes[cause_of(failing[0]) if failing else _op_in(case_id)].append((case_id, each))
     for group in causes.values():
-        yield _entry({}, list(_limit_forms(group)))
+        yield _entry(list(_limit_forms(group)))
 
 
 def _limit_forms(failures: Sequence[Failure]) -> Iterator[Table]:
@@ -203,17 +200,18 @@ def _limit_forms(failures: Sequence[Failure]) -> Iterator[Table]:
             ceiling = extent.get("max_ulp", extent.get("max_abs", 0.0))
             where = tuple(_selections([general])[0].items()) if general else ()
             key = where, extent["symptom"], unit, bool(ranges)
-            spans[key].append(_Span(ceiling, extent["share"], ranges, [case_id]))
+            spans[key].append(_Span(case_id, ceiling, extent["share"], ranges))
 
     for (where, symptom, unit, _), group in spans.items():
-        for span in _merged(group, by_share=not where):
-            form = {**(dict(where) or {"cases": _one_or_list(span.cases)}), "symptom": symptom}
-            if pairs := [list(each) for each in _union(span.ranges)]:
+        for alike in _grouped(group, by_share=not where):
+            cases = _one_or_list(span.case_id for span in alike)
+            form = {**(dict(where) or {"cases": cases}), "symptom": symptom}
+            if pairs := _union([each for span in alike for each in span.ranges]):
                 form["input_range"] = pairs[0] if len(pairs) == 1 else pairs
             if unit:
-                form[unit] = _above(span.ceiling)
+                form[unit] = _above(alike[0].ceiling)
             if not where:
-                form["max_share"] = min(1.0, _above(span.share))
+                form["max_share"] = min(1.0, _above(max(span.share for span in alike)))
             yield form
 
 
@@ -229,21 +227,18 @@ def _is_narrow(extent: Extent, site: Site) -> bool:
     return "max_abs" in extent and bool(extent["input_range"])
 
 
-def _merged(spans: Iterable[_Span], by_share: bool) -> Iterator[_Span]:
-    """Join spans, but so that none is given a limit far above what it needs."""
-    left = sorted(spans, key=lambda span: (-span.ceiling, -span.share))
-    while left:
-        first, *others = left
-        joined, left = _Span(first.ceiling, first.share, [*first.ranges], [*first.cases]), []
-        for span in others:
-            same_share = span.share / _ALIKE <= first.share <= span.share * _ALIKE
-            if _ALIKE * span.ceiling >= first.ceiling and (same_share or not by_share):
-                joined.share = max(joined.share, span.share)
-                joined.ranges += span.ranges
-                joined.cases += span.cases
-            else:
-                left.append(span)
-        yield joined
+def _grouped(spans: Iterable[_Span], by_share: bool) -> list[list[_Span]]:
+    """Groups, each led by its highest ceiling, in which no span gets far more than it needs."""
+    groups: list[list[_Span]] = []
+    for span in sorted(spans, key=lambda span: (-span.ceiling, -span.share)):
+        for group in groups:
+            same_share = span.share / _ALIKE <= group[0].share <= span.share * _ALIKE
+            if _ALIKE * span.ceiling >= group[0].ceiling and (same_share or not by_share):
+                group.append(span)
+                break
+        else:
+            groups.append([span])
+    return groups
 
 
 def _union(ranges: Sequence[Range]) -> list[Range]:

@@ -106,20 +106,18 @@ def for_other_data(entries: Iterable[Deviation], case_ids: Sequence[str]) -> lis
     There a case's id and its share of wrong values say nothing, so neither is asked for. A rule
     that has no other limit is left out, as is one that asks for a kernel's notes.
     """
-    return [
-        replace(entry, rules=rules)
-        for entry in entries
-        if entry.check == "value"
-        and (
-            rules := tuple(
-                Rule(replace(rule.selector, cases=()), replace(rule.effect, max_share=None))
-                for rule in entry.rules
-                if any(map(rule.selector.covers, case_ids))
-                and not rule.selector.notes
-                and (rule.effect.input_range or not rule.effect.takes_any_value)
-            )
+    fit = []
+    for entry in entries:
+        rules = tuple(
+            Rule(replace(rule.selector, cases=()), replace(rule.effect, max_share=None))
+            for rule in entry.rules
+            if any(map(rule.selector.covers, case_ids))
+            and not rule.selector.notes
+            and (rule.effect.input_range or not rule.effect.takes_any_value)
         )
-    ]
+        if rules and entry.check == "value":
+            fit.append(replace(entry, rules=rules))
+    return fit
 
 
 def for_any_case(entries: Iterable[Deviation]) -> list[Deviation]:

@@ -1,7 +1,7 @@
 """Holding a finding against the entries in force."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -35,15 +35,14 @@ def account(
     finding: Finding, case_id: str, entries: Iterable[Deviation], graph: Graph | None = None
 ) -> Account:
     """Wrong values know their graph. For any other finding, entries that select ops need it."""
-    selected = _selecting(finding, case_id, entries, graph).items()
-    entry_of = {rule: entry for rule, entry in selected if rule.selector.fits_finding(finding)}
+    entry_of = rules_for(finding, case_id, entries, graph)
     if finding.check != "value":
         for rule, entry in entry_of.items():
             return Account(True, [entry], unchecked=rule.excuses_anything(finding.check))
     if finding.mismatches is None:
         return Account(False)  # nothing was measured, so it cannot be shown to be inside a limit
 
-    ledger = _Ledger(finding.mismatches, list(entry_of))
+    ledger = _Ledger(finding.mismatches, entry_of)
     used = list(dict.fromkeys(entry_of[rule] for rule in ledger.taken))
     excused = bool(used) and not ledger.left.any()
     return Account(excused, used, ledger.left, excused and ledger.is_unchecked)
@@ -57,10 +56,12 @@ def excuse(
     return result.entries if result.excused else None
 
 
-def rules_for(finding: Finding, case_id: str, entries: Iterable[Deviation]) -> list[Rule]:
-    """The rules in force for a finding of wrong values."""
-    rules = _selecting(finding, case_id, entries, None)
-    return [rule for rule in rules if rule.selector.fits_finding(finding)]
+def rules_for(
+    finding: Finding, case_id: str, entries: Iterable[Deviation], graph: Graph | None = None
+) -> dict[Rule, Deviation]:
+    """The rules in force for a finding, each with its entry."""
+    selected = _selecting(finding, case_id, entries, graph).items()
+    return {rule: entry for rule, entry in selected if rule.selector.fits_finding(finding)}
 
 
 def left_over(wrong: Mismatches, entries: Iterable[Deviation]) -> Array:
@@ -116,7 +117,7 @@ class _Ledger:
     last, so that it is named only for what nothing else explains.
     """
 
-    def __init__(self, wrong: Mismatches, rules: Sequence[Rule]) -> None:
+    def __init__(self, wrong: Mismatches, rules: Collection[Rule]) -> None:
         self._wrong, self._scope = wrong, Scope.of(wrong)
         self.left = np.ones(len(wrong.indices), bool)
         self.taken: Counter[Rule] = Counter()

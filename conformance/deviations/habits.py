@@ -1,12 +1,11 @@
 """Habits that many backends have, and finding which of them explain some wrong values."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ..graph.dtypes import Array
+from ..graph.dtypes import FLOATS, Array
 from ..oracle.findings import Finding, Mismatches
 from .entry import Deviation, Rule
 from .excusing import account, rules_for
@@ -18,65 +17,47 @@ from .selector import Scope
 _WORK = 2_000_000  # elements, summed over the nodes and the passes
 
 
-class Habit(NamedTuple):
-    """A cause's heading, and the keys of its entry."""
-
-    title: str
-    selector: Table
-    effect: dict[str, str]
+def _behaviour(name: str, **selector: str | list[str]) -> Table:
+    return {"behaviour": name, **selector}
 
 
-def _behaviour(title: str, name: str, **selector: str | list[str]) -> Habit:
-    return Habit(title, selector, {"behaviour": name})
-
-
-def _computes_in(dtypes: str, other: str) -> Habit:
-    title = f"{dtypes.lstrip('*')} is computed in {other}"
-    return Habit(title, {"dtypes": dtypes}, {"computes_in": other})
-
-
-_INT32_IN_FLOAT32 = _computes_in("*int32", "float32")
-
-# Where two explain the same values the first is named, so the narrower come first.
-HABITS = [
-    _computes_in("float64", "float32"),
-    *(
-        _behaviour(f"{dtype} subnormals are flushed to zero", "flushes-subnormals", dtypes=dtype)
-        for dtype in ("float16", "bfloat16", "float32", "float64")
+# From a cause's heading to the keys of its entry. Where two explain the same values the first is
+# named, so the narrower come first.
+HABITS: dict[str, Table] = {
+    "float64 is computed in float32": {"computes_in": "float32", "dtypes": "float64"},
+    **{
+        f"{dtype} subnormals are flushed to zero": _behaviour("flushes-subnormals", dtypes=dtype)
+        for dtype in FLOATS
+    },
+    "maxima and minima skip NaN": _behaviour("skips-nan", ops=["*max*", "*min*"], dtypes="*float*"),
+    "casts to 16-bit floats do not round": _behaviour("does-not-round", result_dtypes="*float16"),
+    "casts round twice, by way of float32": {
+        "becomes": "float32(x)",
+        "ops": "cast",
+        "result_dtypes": ["*float16", "float8*"],
+    },
+    "x / y is x * (1 / y)": {"becomes": "x * reciprocal(y)", "ops": "divide"},
+    "8- and 16-bit arithmetic does not wrap": _behaviour(
+        "does-not-wrap", result_dtypes="*int{8,16}"
     ),
-    _behaviour("maxima and minima skip NaN", "skips-nan", ops=["*max*", "*min*"], dtypes="*float*"),
-    _behaviour("casts to 16-bit floats do not round", "does-not-round", result_dtypes="*float16"),
-    Habit(
-        "casts round twice, by way of float32",
-        {"ops": "cast", "result_dtypes": ["*float16", "float8*"]},
-        {"becomes": "float32(x)"},
+    "8- and 16-bit integers do not wrap, even in a cast": _behaviour(
+        "does-not-wrap", ops="*", result_dtypes="*int{8,16}"
     ),
-    Habit("x / y is x * (1 / y)", {"ops": "divide"}, {"becomes": "x * reciprocal(y)"}),
-    _behaviour(
-        "8- and 16-bit arithmetic does not wrap", "does-not-wrap", result_dtypes="*int{8,16}"
-    ),
-    _behaviour(
-        "8- and 16-bit integers do not wrap, even in a cast",
-        "does-not-wrap",
-        ops="*",
-        result_dtypes="*int{8,16}",
-    ),
-    _behaviour("32-bit arithmetic does not wrap", "does-not-wrap", result_dtypes="*int32"),
-    *(
-        _behaviour(f"{bits}-bit arithmetic saturates", "saturates", result_dtypes=f"*int{bits}")
-        for bits in (8, 16, 32)
-    ),
-    _computes_in("*int64", "int32"),
-    _computes_in("*int64", "float64"),
-    _computes_in("*int64", "float32"),
-    _computes_in("uint32", "int32"),
-    _INT32_IN_FLOAT32,
-]
+    "32-bit arithmetic does not wrap": _behaviour("does-not-wrap", result_dtypes="*int32"),
+    "8-bit arithmetic saturates": _behaviour("saturates", result_dtypes="*int8"),
+    "16-bit arithmetic saturates": _behaviour("saturates", result_dtypes="*int16"),
+    "32-bit arithmetic saturates": _behaviour("saturates", result_dtypes="*int32"),
+    "int64 is computed in int32": {"computes_in": "int32", "dtypes": "*int64"},
+    "int64 is computed in float64": {"computes_in": "float64", "dtypes": "*int64"},
+    "int64 is computed in float32": {"computes_in": "float32", "dtypes": "*int64"},
+    "uint32 is computed in int32": {"computes_in": "int32", "dtypes": "uint32"},
+    "int32 is computed in float32": {"computes_in": "float32", "dtypes": "*int32"},
+}
 
 
 @functools.cache
-def _rules() -> dict[Rule, Habit]:
-    return {rule_of(habit.selector | habit.effect): habit for habit in HABITS}
+def _rules() -> dict[str, Rule]:
+    return {title: rule_of(keys) for title, keys in HABITS.items()}
 
 
 def find_habits(
@@ -90,21 +71,22 @@ def find_habits(
     known = [rule for rule in rules_for(finding, case_id, entries) if rule.is_about_ops]
     tries = min(max(_WORK // work_of_a_pass(wrong), 1), MOST_TRIES)
 
-    found: list[Rule] = []
-    suspects = [rule for rule in _rules() if rule.selector.has_op_in(scope)]
-    for group in _groups([rule for rule in suspects if _is_plausible(rule, wrong)]):
+    found: list[str] = []
+    suspects = [
+        title
+        for title, rule in _rules().items()
+        if rule.selector.has_op_in(scope) and _is_plausible(rule, wrong)
+    ]
+    # Each habit alone. Then each that leads to int32, with the habit that int32 often has.
+    to_int32 = [title for title in suspects if HABITS[title].get("computes_in") == "int32"]
+    pairs = [[title, "int32 is computed in float32"] for title in to_int32]
+    for group in [*([title] for title in suspects), *pairs]:
         if left.any():
-            explained = _whole_symptoms(wrong, left, _explained(wrong, left, group, known, tries))
+            rules = [_rules()[title] for title in group]
+            explained = _whole_symptoms(wrong, left, _explained(wrong, left, rules, known, tries))
             found += group if explained.any() else ()
             left = left & ~explained
-    return [_rules()[rule].title for rule in dict.fromkeys(found)], left
-
-
-def _groups(suspects: Sequence[Rule]) -> Iterator[list[Rule]]:
-    """Each habit alone. Then each that leads to int32, with the habit that int32 often has."""
-    yield from ([rule] for rule in suspects)
-    (second,) = (rule for rule, habit in _rules().items() if habit == _INT32_IN_FLOAT32)
-    yield from ([rule, second] for rule in suspects if rule.effect.computes_in == "int32")
+    return list(dict.fromkeys(found)), left
 
 
 def _is_plausible(suspect: Rule, wrong: Mismatches) -> bool:

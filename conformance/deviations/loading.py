@@ -143,18 +143,16 @@ def rule_of(table: Table, check: str = "value") -> Rule:
 
 
 def _normalised(table: Table, known: Collection[str]) -> Table:
+    """With each value in a list if its key takes several, and without stray spaces."""
     for key in table:
         _check_name(key, known, "key")
-    return {key: _value(key, value) for key, value in table.items()}
+    return {key: _tidy(key, [v] if _is_alone(key, v) else v) for key, v in table.items()}
 
 
-def _value(key: str, value: Any) -> Any:
-    """In a list if the key takes several, and without stray spaces."""
+def _is_alone(key: str, value: Any) -> bool:
     if isinstance(value, list):
-        is_alone = key == "input_range" and list not in map(type, value)
-    else:
-        is_alone = key in _LISTS
-    return _tidy(key, [value] if is_alone else value)
+        return key == "input_range" and list not in map(type, value)
+    return key in _LISTS
 
 
 def _tidy(key: str, value: Any) -> Any:

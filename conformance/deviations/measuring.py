@@ -85,21 +85,17 @@ def _extents(wrong: Mismatches, left: Array) -> Iterator[Extent]:
             "share": int(chosen.sum()) / wrong.compared,
             "input_range": [[repr(low), repr(high)] for low, high in ranges],
         }
+        ulp, absolute = wrong.ulp[chosen], wrong.absolute[chosen]
         # An integer that is far off is simply wrong, and a ceiling would only look like a limit.
-        is_far = wrong.node.dtype not in FORMATS and wrong.ulp[chosen].max() > _NEAR
-        if symptom in MEASURABLE and not is_far:
-            _add_ceiling(extent, wrong.ulp[chosen], wrong.absolute[chosen])
+        if symptom in MEASURABLE and (wrong.node.dtype in FORMATS or ulp.max() <= _NEAR):
+            # Limit the error in the unit in which it varies least, since that ceiling hides least.
+            ulp_spread, absolute_spread = _spread(ulp), _spread(absolute)
+            prefer_absolute = symptom == "flushed" or np.array_equal(ulp, absolute)
+            if absolute_spread < math.inf and (prefer_absolute or absolute_spread + 1 < ulp_spread):
+                extent["max_abs"] = float(absolute.max())
+            elif ulp_spread < math.inf:
+                extent["max_ulp"] = float(ulp.max())
         yield extent
-
-
-def _add_ceiling(extent: Extent, ulp: Array, absolute: Array) -> None:
-    """Limit the error in the unit in which it varies least, since that ceiling hides least."""
-    ulp_spread, absolute_spread = _spread(ulp), _spread(absolute)
-    prefer_absolute = extent["symptom"] == "flushed" or np.array_equal(ulp, absolute)
-    if absolute_spread < math.inf and (prefer_absolute or absolute_spread + 1 < ulp_spread):
-        extent["max_abs"] = float(absolute.max())
-    elif ulp_spread < math.inf:
-        extent["max_ulp"] = float(ulp.max())
 
 
 def _spread(errors: Array) -> float:

@@ -37,13 +37,11 @@ class Scope:
         """Its nodes, those that define its composite ops, and the derivatives that it takes."""
         nodes = walk(self.roots)
         for node in nodes:
-            if node.op == "gradient" and not is_derivative(node):
+            if not node.args or is_derivative(node):
+                continue
+            if node.op == "gradient":
                 nodes += [derivative_of(each) for each in walk(node.args[:1]) if each.args]
-            if (
-                node.args
-                and not is_derivative(node)
-                and isinstance(record := OPS[node.op], Composite)
-            ):
+            if isinstance(record := OPS[node.op], Composite):
                 steps = walk(record.forms(node.args, node.attrs), stop=node.args)
                 nodes += [step for step in steps if step not in node.args]
         return nodes

@@ -23,13 +23,12 @@ def staleness(
     `in_force` gives each backend's applicable entries. One that any backend of the run may
     still need is not stale. An entry that selects ops is matched only against `cases`.
     """
-    passed: defaultdict[str, list[str]] = defaultdict(list)
-    compiled: defaultdict[str, list[str]] = defaultdict(list)
+    # The ids of the cases, by backend and by their status or by the check that they failed.
+    ended: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     failed: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     used: set[str] = set()
     for row in rows:
-        if row["status"] in ("pass", "compiled"):
-            (passed if row["status"] == "pass" else compiled)[row["backend"]].append(row["case"])
+        ended[row["backend"], row["status"]].append(row["case"])
         for finding in row.get("findings", ()):
             failed[row["backend"], finding["check"]].append(row["case"])
             used.update(finding.get("deviations", ()))
@@ -49,14 +48,12 @@ def staleness(
                 return True
         return False
 
-    def is_stale(entry: Deviation, backends: list[str]) -> bool | None:
+    verdicts = {}
+    for entry, backends in users.items():
+        good = ("pass", "compiled") if entry.check.startswith("static:") else ("pass",)
         failures = [failed[name, check] for name in backends for check in {entry.check, *_FATAL}]
-        successes = [passed[name] for name in backends]
-        if entry.check.startswith("static:"):
-            successes += [compiled[name] for name in backends]
         if entry.key in used or any(matches(entry, ids) for ids in failures):
-            return False
-        return any(matches(entry, ids) for ids in successes) or None
-
-    verdicts = {entry: is_stale(entry, backends) for entry, backends in users.items()}
-    return {entry: verdict for entry, verdict in verdicts.items() if verdict is not None}
+            verdicts[entry] = False
+        elif any(matches(entry, ended[name, status]) for name in backends for status in good):
+            verdicts[entry] = True
+    return verdicts
