@@ -95,7 +95,7 @@ class JointLimits:
         rounds_to_nearest: bool,
     ) -> None:
         self._expected, self._dtype, self._run = expected, dtype, run
-        self._undecided = undecided
+        self._all, self._undecided = BoundedValues.of(expected), undecided
         # Errors this small are always accepted. Any fault of interest in float32 is far larger.
         self._small_ulps = 0.6 if ITEMSIZE[dtype] < 4 or rounds_to_nearest else 16
 
@@ -129,10 +129,6 @@ class JointLimits:
         if undecided is None:
             return self._all
         return BoundedValues.of(self._expected.with_unchecked(undecided))
-
-    @cached_property
-    def _all(self) -> BoundedValues:
-        return BoundedValues.of(self._expected)
 
     def _of_small_errors(self, sample: BoundedValues) -> Array:
         errors = self._small_ulps * rounding.ulp(sample.value, FORMATS[self._dtype]) / sample.radius

@@ -11,7 +11,7 @@ from ..graph.graph import Graph
 from ..graph.profile import RELAXED, STRICT, Profile
 from ..numerics.expected import Expected
 from ..ops import bind
-from . import propagate, verdicts
+from . import diagnosis, propagate
 from .compare import Comparison
 from .criteria import Criteria, Evaluation
 from .findings import Finding, Mismatches, Verdict
@@ -78,7 +78,7 @@ class Oracle:
         return verdict
 
     def errors(self, comparison: Comparison, profile: ProfileSource) -> Array:
-        return verdicts.errors(comparison, self._operands_of(0), find_profile(profile))
+        return diagnosis.errors(comparison, self._operands_of(0), find_profile(profile))
 
     def mismatches(
         self, comparison: Comparison, profile: ProfileSource = STRICT, position: int = 0
@@ -120,7 +120,7 @@ class Oracle:
         self, output: Array, profile: Profile, position: int, focus: Focus | None
     ) -> Verdict:
         node = self.graph.results[position]
-        if finding := verdicts.wrong_form(node, output):
+        if finding := diagnosis.wrong_form(node, output):
             return Verdict([finding])
         if output.size == 0:
             return Verdict(meets=STRICT.name)
@@ -135,11 +135,11 @@ class Oracle:
             return Verdict(reason=self._why_nothing(profile, position))
         verdict, operands = Verdict(), self._operands_of(position)
         if comparison.expected.is_float:
-            verdict = verdicts.measured(comparison, node, operands, profile)
+            verdict = diagnosis.measured(comparison, node, operands, profile)
         if comparison.wrong.size:
             wrong = self.mismatches(comparison, profile, position)
-            found = verdicts.diagnosed(
-                comparison, wrong, node, operands, profile.name, focus(wrong) if focus else None
+            found = diagnosis.diagnosed(
+                wrong, operands, profile.name, focus(wrong) if focus else None
             )
             verdict = replace(found, max_ulp=verdict.max_ulp, curve=verdict.curve)
         elif criteria.why_unjudged:
