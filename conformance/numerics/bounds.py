@@ -94,12 +94,6 @@ def formula(text: str, steps: Callable[..., Any], source: str = OWN) -> Accuracy
     return everywhere(Bound(f"as {text}", source, tolerance))
 
 
-def vulkan(half: tuple[str, Tolerance], wider: tuple[str, Tolerance]) -> Accuracy:
-    """Bounds given as (text, tolerance). float64 need only be as good as float32."""
-    narrow, wide = (Bound(text, VULKAN, tolerance) for text, tolerance in (half, wider))
-    return Accuracy(narrow, wide, wide)
-
-
 def or_absolute(accuracy: Accuracy, half: float, wider: float) -> Accuracy:
     """The looser of `accuracy` and an absolute error."""
 
@@ -108,36 +102,36 @@ def or_absolute(accuracy: Accuracy, half: float, wider: float) -> Accuracy:
         assert inner is not None
         return replace(
             bound,
-            text=f"{bound.text}, or absolute {limit}" if limit else bound.text,
+            text=f"{bound.text}, or absolute {limit}",
             tolerance=lambda *args: np.maximum(inner(*args), limit),
         )
 
     return Accuracy(*map(loosen, accuracy, (half, wider, wider)))
 
 
-def _exponential(base: int) -> tuple[str, Tolerance]:
+def _exponential(base: int) -> Bound:
     def tolerance(model: Any, answer: Array, x: Array) -> Array:
         # Beyond 2,000 the answer is zero or infinite in every dtype.
         return np.asarray((base + 2 * np.minimum(np.abs(x), 2000)) * model.ulp(answer))
 
-    return f"{base} + 2 abs(x) ULP", tolerance
+    return Bound(f"{base} + 2 abs(x) ULP", VULKAN, tolerance)
 
 
-def _logarithmic(power: int) -> tuple[str, Tolerance]:
-    return (
-        f"absolute 2^{power} on [0.5, 2], else 3 ULP",
-        lambda model, answer, x: np.where((x >= 0.5) & (x <= 2), 2.0**power, 3 * model.ulp(answer)),
-    )
+def _logarithmic(power: int) -> Bound:
+    def tolerance(model: Any, answer: Array, x: Array) -> Array:
+        return np.where((x >= 0.5) & (x <= 2), 2.0**power, 3 * model.ulp(answer))
+
+    return Bound(f"absolute 2^{power} on [0.5, 2], else 3 ULP", VULKAN, tolerance)
 
 
-def _periodic(power: int) -> tuple[str, Tolerance]:
-    return (
-        f"absolute 2^{power} on [-pi, pi]",
-        lambda model, answer, x: np.where(np.abs(x) <= np.pi, 2.0**power, np.inf),
-    )
+def _periodic(power: int) -> Bound:
+    def tolerance(model: Any, answer: Array, x: Array) -> Array:
+        return np.where(np.abs(x) <= np.pi, 2.0**power, np.inf)
+
+    return Bound(f"absolute 2^{power} on [-pi, pi]", VULKAN, tolerance)
 
 
-def _over_normal_divisor(count: float, normal_dividend: bool = False) -> tuple[str, Tolerance]:
+def _over_normal_divisor(count: float, normal_dividend: bool = False) -> Bound:
     def tolerance(model: Any, answer: Array, *operands: Array) -> Array:
         divisor, least = np.abs(operands[-1]), model.format.smallest_normal
         inside = (divisor >= least) & (divisor <= 1 / least)
@@ -146,7 +140,7 @@ def _over_normal_divisor(count: float, normal_dividend: bool = False) -> tuple[s
         return np.where(inside, count * model.ulp(answer), np.inf)
 
     which = "both operands and the divisor's" if normal_dividend else "the divisor and its"
-    return f"{count} ULP where {which} reciprocal are normal", tolerance
+    return Bound(f"{count} ULP where {which} reciprocal are normal", VULKAN, tolerance)
 
 
 def _among_subnormals(model: Any, answer: Array, *operands: Array) -> Array:
@@ -155,11 +149,12 @@ def _among_subnormals(model: Any, answer: Array, *operands: Array) -> Array:
     return np.where((subnormals > 1) & (np.abs(answer) < least), 2 * least, 0)
 
 
-RELAXED_EXP = vulkan(_exponential(1), _exponential(3))
-RELAXED_LOG = vulkan(_logarithmic(-7), _logarithmic(-21))
-RELAXED_SIN = vulkan(_periodic(-7), _periodic(-11))
-RELAXED_DIVIDE = vulkan(_over_normal_divisor(2.5), _over_normal_divisor(2.5))
-RELAXED_ATAN2 = vulkan(_over_normal_divisor(5, True), _over_normal_divisor(4096, True))
+# float64 need only be as good as float32.
+RELAXED_EXP = Accuracy(*map(_exponential, (1, 3, 3)))
+RELAXED_LOG = Accuracy(*map(_logarithmic, (-7, -21, -21)))
+RELAXED_SIN = Accuracy(*map(_periodic, (-7, -11, -11)))
+RELAXED_DIVIDE = everywhere(_over_normal_divisor(2.5))
+RELAXED_ATAN2 = Accuracy(*(_over_normal_divisor(count, True) for count in (5, 4096, 4096)))
 RELAXED_EXTREME = everywhere(
     Bound("exact, but of two subnormals either", "WGSL", _among_subnormals)
 )

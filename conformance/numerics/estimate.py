@@ -267,14 +267,9 @@ class ErrorModel:
         """Along the last axis, in any order."""
         carried = DOUBLE.sum(np.broadcast_to(x.error, x.value.shape))
         magnitude = DOUBLE.sum(np.abs(x.value)) + carried
-        return self.rounded(
-            DOUBLE.sum(x.value), carried + self.summation_error(x.shape[-1], magnitude)
-        )
-
-    def summation_error(self, count: Array | int, magnitude: Array) -> Array:
-        """The classical bound for `count` terms, whose magnitudes add up to `magnitude`."""
         accumulator = self.accumulator
-        return np.asarray(count * (accumulator.roundoff * magnitude + accumulator.underflow))
+        classical = x.shape[-1] * (accumulator.roundoff * magnitude + accumulator.underflow)
+        return self.rounded(DOUBLE.sum(x.value), carried + classical)
 
 
 def _log_spread(x: Estimate) -> Array:

@@ -18,7 +18,7 @@ class Idiom(NamedTuple):
     absolute: float = 0  # a further error, in units of roundoff
 
 
-def _softplus(lib: Any, x: Any) -> Any:
+def softplus(lib: Any, x: Any) -> Any:
     return lib.maximum(x, 0) + lib.log(1 + lib.exp(-abs(x)))
 
 
@@ -32,8 +32,8 @@ IDIOMS = {
     "power": Idiom("exp2(y log2(x))", lambda lib, x, y: lib.exp2(y * lib.log2(abs(x)))),
     "tanh": Idiom("2 sigmoid(2 x) - 1", lambda lib, x: 2 * lib.sigmoid(2 * x) - 1),
     "erf": Idiom("a polynomial", lambda lib, x: lib.erf(x), absolute=16),
-    "softplus": Idiom("log(1 + exp(x))", _softplus),
-    "log_sigmoid": Idiom("-log(1 + exp(-x))", lambda lib, x: _softplus(lib, -x)),
+    "softplus": Idiom("log(1 + exp(x))", softplus),
+    "log_sigmoid": Idiom("-log(1 + exp(-x))", lambda lib, x: softplus(lib, -x)),
 }
 
 

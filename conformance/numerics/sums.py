@@ -16,6 +16,7 @@ from .estimate import ErrorModel, Estimate
 from .expected import Expected, correctly_rounded, within
 
 _ANY_ORDER = "n u sum(abs(terms)) for any order, and exact on small integers (the classical bound)"
+_PRODUCT = "n u abs(product) for any order, and exact on small integers (the classical bound)"
 
 
 def is_whole(x: Estimate) -> bool:
@@ -145,6 +146,12 @@ def running_total(x: Estimate) -> Expected:
     return settle(value, lost, _sum_error(x, value, counts, partial(np.cumsum, axis=-1)), model)
 
 
+def _product_extremes(factors: Array, multiply: Callable[..., Array]) -> tuple[Array, Array]:
+    """The greatest and least magnitudes that any order of multiplying can meet."""
+    sizes = np.where(np.isfinite(factors) & (factors != 0), np.abs(factors), 1.0)
+    return multiply(np.maximum(sizes, 1), axis=-1), multiply(np.minimum(sizes, 1), axis=-1)
+
+
 def product(x: Estimate) -> Expected:
     model, factors = x.model, x.value
     value, lost = np.asarray(factors.prod(axis=-1)), None
@@ -153,8 +160,7 @@ def product(x: Estimate) -> Expected:
         steps = rounding.product_residual(running[..., :-1], factors[..., 1:]) / running[..., 1:]
         value = running[..., -1]
         lost = rounding.finite_or_zero(value * steps.sum(axis=-1))
-    sizes = np.where(np.isfinite(factors) & (factors != 0), np.abs(factors), 1.0)
-    greatest, least = np.maximum(sizes, 1).prod(axis=-1), np.minimum(sizes, 1).prod(axis=-1)
+    greatest, least = _product_extremes(factors, np.prod)
     if is_whole(x) and (greatest <= 2.0**model.format.precision).all():
         return settle(value, lost, np.zeros(()), model)
     relative = np.where(x.error > 0, x.error / np.abs(factors), 0)
@@ -164,5 +170,23 @@ def product(x: Estimate) -> Expected:
     )
     leaves_range |= np.isinf(factors).any(axis=-1) & may_be_zero(x).any(axis=-1)
     result = settle(value, lost, np.abs(rounding.finite_or_zero(value)) * growth, model)
-    rule = "n u abs(product) for any order, and exact on small integers (the classical bound)"
-    return replace(result, rule=rule).with_unchecked(leaves_range)
+    return replace(result, rule=_PRODUCT).with_unchecked(leaves_range)
+
+
+def running_product(x: Estimate) -> Expected:
+    model, value, residual = x.model, np.cumprod(x.value, axis=-1), None
+    if model.dtype == "float64":
+        lost = np.zeros(value.shape)
+        lost[:, 1:] = rounding.product_residual(value[:, :-1], x.value[:, 1:]) / value[:, 1:]
+        residual = rounding.finite_or_zero(value * lost.cumsum(axis=-1))
+    greatest, least = _product_extremes(x.value, np.cumprod)
+    is_exact = np.logical_and.accumulate(np.rint(x.value) == x.value, axis=-1)
+    is_exact &= greatest <= 2.0**model.format.precision
+    roundings = np.where(is_exact, 0, np.arange(value.shape[-1]))
+    carried = np.where(x.error > 0, x.error / np.abs(x.value), 0).cumsum(axis=-1)
+    growth = np.expm1(carried + roundings * model.roundoff)
+    leaves_range = ~(greatest * (1 + growth) <= model.format.largest)
+    leaves_range |= least < model.format.smallest_normal
+    leaves_range |= np.isinf(value) & np.logical_or.accumulate(may_be_zero(x), axis=-1)
+    result = within(value, residual, np.abs(rounding.finite_or_zero(value)) * growth, model)
+    return replace(result, signed_zero=False, rule=_PRODUCT).with_unchecked(leaves_range)

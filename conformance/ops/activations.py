@@ -8,6 +8,7 @@ import numpy as np
 
 from ..graph.dtypes import FLOATS, NUMBERS, Array
 from ..numerics.bounds import formula
+from ..numerics.idioms import softplus
 from ..numerics.precision import DOUBLE
 from .derivatives import smooth, stepped
 from .kinds.elementwise import Elementwise
@@ -38,24 +39,9 @@ def _activation(
     )
 
 
-def _softplus(lib: Any, x: Any) -> Any:
-    return lib.maximum(x, 0) + lib.log(1 + lib.exp(-abs(x)))
-
-
 def _precise_softplus(lib: Any, x: Any) -> Any:
+    """Only the relaxed profile lets log(1 + exp(x)) lose the tail."""
     return lib.maximum(x, 0) + lib.log1p(lib.exp(-abs(x)))
-
-
-def _softplus_like(name: str, meaning: str, sign: int, **facts: Any) -> Elementwise:
-    """softplus or log_sigmoid. Only the relaxed profile lets log(1 + exp(x)) lose the tail."""
-
-    def precise(lib: Any, x: Any) -> Any:
-        return _precise_softplus(lib, x) if sign > 0 else -_precise_softplus(lib, -x)
-
-    relaxed = formula(
-        f"{meaning}, with log(1 + x)", lambda lib, x: _softplus(lib, x if sign > 0 else -x)
-    )
-    return _activation(name, meaning, precise, relaxed=relaxed, **facts)
 
 
 def _hardsigmoid(lib: Any, x: Any) -> Any:
@@ -78,8 +64,8 @@ def _gelu_tanh_derivative(x: Array) -> Any:
 
 
 def _mish_derivative(x: Array) -> Any:
-    softplus = np.logaddexp(x, 0)
-    return np.tanh(softplus) + x * DOUBLE.sigmoid(x) / np.cosh(softplus) ** 2
+    inner = np.logaddexp(x, 0)
+    return np.tanh(inner) + x * DOUBLE.sigmoid(x) / np.cosh(inner) ** 2
 
 
 ACTIVATIONS = [
@@ -125,10 +111,11 @@ ACTIVATIONS = [
         parts="exp add divide",
         derivative=smooth(lambda x: DOUBLE.sigmoid(x) * DOUBLE.sigmoid(-x), scale=1 / 4),
     ),
-    _softplus_like(
+    _activation(
         "log_sigmoid",
         "-softplus(-x)",
-        -1,
+        lambda lib, x: -_precise_softplus(lib, -x),
+        relaxed=formula("-softplus(-x), with log(1 + x)", lambda lib, x: softplus(lib, -x)),
         parts="softplus negative",
         derivative=smooth(lambda x: DOUBLE.sigmoid(-x), scale=1),
     ),
@@ -158,10 +145,11 @@ ACTIVATIONS = [
         dip=-0.7524614220710163,
         derivative=smooth(_gelu_tanh_derivative, scale=1),
     ),
-    _softplus_like(
+    _activation(
         "softplus",
         "maximum(x, 0) + log1p(exp(-abs(x)))",
-        1,
+        _precise_softplus,
+        relaxed=formula("maximum(x, 0) + log1p(exp(-abs(x))), with log(1 + x)", softplus),
         parts="logaddexp",
         derivative=smooth(DOUBLE.sigmoid, scale=1),
     ),
@@ -177,7 +165,7 @@ ACTIVATIONS = [
     _activation(
         "mish",
         "x tanh(softplus(x))",
-        lambda lib, x: x * lib.tanh(_softplus(lib, x)),
+        lambda lib, x: x * lib.tanh(softplus(lib, x)),
         lambda lib, x: x * lib.tanh(_precise_softplus(lib, x)),
         parts="tanh softplus",
         dip=-1.1924312145154952,

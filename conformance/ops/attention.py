@@ -9,7 +9,7 @@ from ..graph.dtypes import FLOATS, FORMATS, Array, Shape
 from ..graph.node import Node, constant
 from ..graph.random import Random
 from .constants import tensor_constant
-from .crops import Box, Crop, InnerRanges, broadcast_box, whole
+from .crops import Box, Crop, InnerRanges, blocks_of, broadcast_box, whole
 from .kinds.composite import Composite
 from .nodes import op
 from .options import Options, flag
@@ -121,10 +121,7 @@ def _attention_samples(
 def _crop_attention(node: Node, box: Box, inner: InnerRanges) -> Crop:
     q, k, _, *mask = node.args
     batch, heads, queries, features = box
-    sharing = q.shape[1] // k.shape[1]
-    shared = range(heads.start // sharing, (heads.stop - 1) // sharing + 1)
-    if len(shared) > 1 and len(heads) != len(shared) * sharing:
-        raise ValueError("the heads would share keys unevenly")
+    shared = blocks_of(heads, q.shape[1] // k.shape[1])
     if node.attrs["causal"] and queries.start:
         raise ValueError("the causal mask would move")
     keys, depth = whole(k)[2:]

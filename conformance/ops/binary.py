@@ -54,10 +54,6 @@ def _shifts_too_far(x: Array, y: Array) -> Array:
     return (y < 0) | (y >= 8 * x.itemsize)
 
 
-def _quotient(x: Array, y: Array) -> Array:
-    return np.asarray(np.floor_divide(x, y))
-
-
 def _ieee_floor_at_infinity(x: Array, y: Array) -> Array:
     """The Array API standard prefers floor(x / y) there, and allows Python's answers too."""
     return np.where(np.isinf(x) | np.isinf(y), np.floor(x / y), np.nan)
@@ -93,7 +89,7 @@ def _multiply_pullback(tape: Tape, node: Node, position: int, cotangent: Node) -
     return op("multiply", cotangent, node.args[1 - position])
 
 
-_DIVISION: dict[str, Any] = {"undefined": _traps, "piece": _quotient, "jumps": True}
+_DIVISION: dict[str, Any] = {"undefined": _traps, "piece": np.floor_divide, "jumps": True}
 
 
 _AS_NUMPY = f"{OWN}, after NumPy"

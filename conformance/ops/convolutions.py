@@ -11,7 +11,7 @@ from ..graph.node import Node
 from ..graph.profile import Products
 from ..graph.random import Random
 from . import sliding
-from .crops import Box, Crop, InnerRanges, whole
+from .crops import Box, Crop, InnerRanges, blocks_of, whole
 from .kinds.composite import Composite
 from .nodes import op
 from .options import Options, flag
@@ -181,10 +181,7 @@ def _samples(
 def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
     weight, groups = node.args[1], node.attrs["groups"]
     space, changes = sliding.crop_space(node, weight.shape[2:], box)
-    sources, results = weight.shape[1], weight.shape[0] // groups
-    kept = range(box[1].start // results, (box[1].stop - 1) // results + 1)
-    if len(kept) > 1 and len(box[1]) != len(kept) * results:
-        raise ValueError("the groups would be uneven")
+    sources, kept = weight.shape[1], blocks_of(box[1], weight.shape[0] // groups)
     channels = range(kept.start * sources, kept.stop * sources)
     boxes = [(box[0], channels, *space), (box[1], *whole(weight)[1:]), (box[1],)]
     return boxes[: len(node.args)], changes | {"groups": len(kept)}

@@ -36,6 +36,14 @@ def broadcast_box(shape: Sequence[int], box: Box) -> Box:
     return tuple(range(1) if n == 1 else w for n, w in zip(shape, spans, strict=True))
 
 
+def blocks_of(span: range, size: int) -> range:
+    """The blocks of this size that a span meets. Raises ValueError if it cuts them unevenly."""
+    blocks = range(span.start // size, (span.stop - 1) // size + 1)
+    if len(blocks) > 1 and len(span) != len(blocks) * size:
+        raise ValueError("the blocks would be uneven")
+    return blocks
+
+
 def crop_alike(node: Node, box: Box, inner: InnerRanges) -> Crop:
     """For an op whose operands line up with its result."""
     return [broadcast_box(arg.shape, box) for arg in node.args], {}

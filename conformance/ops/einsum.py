@@ -92,9 +92,9 @@ def _definition(*operands: Node, equation: str) -> list[Node]:
     terms = [_diagonal(term) for term in terms]
     if len(terms) == 1:
         return [_summed(terms[0], lengths, result).node]
-    reduced = []
+    reduced, letters = [], "".join(term.labels for term in terms)
     for term in terms:
-        shared = "".join(k for k in term.labels if k in result or _uses(k, terms) > 1)
+        shared = "".join(k for k in term.labels if k in result or letters.count(k) > 1)
         reduced.append(term if shared == term.labels else _summed(term, lengths, shared))
     forms = []
     for some in (terms, reduced):
@@ -105,10 +105,6 @@ def _definition(*operands: Node, equation: str) -> list[Node]:
             total = _product(total, rest[0], lengths, result) if rest else total
             forms.append(_grouped(total, lengths, *result))
     return forms
-
-
-def _uses(label: str, terms: list[_Term]) -> int:
-    return sum(label in term.labels for term in terms)
 
 
 # The last axes of x are i and j. Any before them are a batch, which takes the place of the dots.

@@ -11,6 +11,7 @@ from ..graph.dtypes import DTYPES, FORMATS, ITEMSIZE, NUMBERS, Array, Shape, bit
 from ..graph.node import Node, tensor
 from ..graph.random import Random
 from ..numerics.expected import Expected, any_along, as_operand
+from . import layout_crops
 from .constants import tensor_constant
 from .crops import Box, Crop, InnerRanges, narrowed, whole
 from .derivatives import Decomposition, Pullback
@@ -75,10 +76,6 @@ def _embedding_samples(x: Node, random: Random, picks: Shape, index: str) -> Sam
 def _crop_gather(node: Node, box: Box, inner: InnerRanges) -> Crop:
     axis = node.attrs["axis"]
     return [narrowed(box, axis, inner.get(axis, whole(node.args[0])[axis])), box], {}
-
-
-def _crop_embedding(node: Node, box: Box, inner: InnerRanges) -> Crop:
-    return [(inner.get(0, whole(node.args[0])[0]), box[-1]), box[:-1]], {}
 
 
 def _targets(node: Node, indices: Array) -> Array:
@@ -258,7 +255,7 @@ GATHERS = [
         options={"picks": {"": (3, 4), "few": (4,), "empty": (0,)}, "index": INDEX_DTYPES},
         shapes={"": (7, 5), "wide": (3, 16)},
         samples=_embedding_samples,
-        crop=_crop_embedding,
+        crop=layout_crops.take,
         bound_text="bit for bit",
         parts="take",
         **INDEXED,

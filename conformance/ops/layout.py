@@ -212,11 +212,9 @@ LAYOUT = [
         crop=crop_alike,
         parts="slice concatenate",
     ),
-    Movement(
+    _layout(
         "take",
-        "layout",
         "the elements at int32 indices from 0 to n - 1",
-        DTYPES,
         signatures.take,
         move=np.take,
         options={"axis": AXIS, "picks": {"": (7,), "grid": (2, 3), "one": (), "empty": (0,)}},

@@ -100,7 +100,7 @@ def tile(node: Node, box: Box, inner: InnerRanges) -> Crop:
 
 
 def take(node: Node, box: Box, inner: InnerRanges) -> Crop:
-    (x, indices), axis = node.args, node.attrs["axis"]
+    (x, indices), axis = node.args, node.attrs.get("axis", 0)
     end = axis + len(indices.shape)
     return [(*box[:axis], inner.get(axis, range(x.shape[axis])), *box[end:]), box[axis:end]], {}
 

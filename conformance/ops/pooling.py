@@ -9,7 +9,7 @@ from ..graph.dtypes import FLOATS, Array, Shape
 from ..graph.node import Node
 from . import sliding
 from .constants import tensor_constant
-from .crops import Box, Crop, InnerRanges, whole
+from .crops import Box, Crop, InnerRanges
 from .derivatives import Decomposition
 from .gradients.tape import Tape
 from .kinds.composite import Composite
@@ -128,9 +128,7 @@ _OPTIONS: Options = {
 
 def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
     if "ceil_mode" in node.attrs:
-        if box[2:] != whole(node)[2:]:
-            raise ValueError("cutting the space would change the overhang")
-        return [(*box[:2], *whole(node.args[0])[2:])], {}
+        return sliding.crop_outside_space(node, box, inner)
     space, changes = sliding.crop_space(node, node.attrs["window"], box)
     return [(*box[:2], *space)], changes
 

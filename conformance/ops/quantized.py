@@ -7,7 +7,7 @@ whether it is for the whole tensor, for each channel or for each block.
 from ..graph.dtypes import Shape, integer_range
 from ..graph.node import Node, constant
 from ..graph.random import Random
-from .crops import Box, Crop, InnerRanges, whole
+from .crops import Box, Crop, InnerRanges, blocks_of, whole
 from .kinds.composite import Composite
 from .nodes import op
 from .options import Domain
@@ -113,13 +113,8 @@ def _matmul_samples(x: Node, random: Random, code: str, blocks: str) -> Sample:
 
 
 def _blocks_in(box: Box, shape: Shape, scale: Node) -> Box:
-    kept = []
-    for window, length, count in zip(box, shape, scale.shape, strict=True):
-        size = length // count
-        kept.append(range(window.start // size, (window.stop - 1) // size + 1))
-        if len(kept[-1]) > 1 and len(window) != len(kept[-1]) * size:
-            raise ValueError("the blocks would be uneven")
-    return tuple(kept)
+    axes = zip(box, shape, scale.shape, strict=True)
+    return tuple(blocks_of(window, length // count) for window, length, count in axes)
 
 
 def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:

@@ -24,9 +24,7 @@ def widens(node: Node) -> bool:
 
 
 def is_elementwise(node: Node) -> bool:
-    if node.is_leaf:
-        return False
-    return isinstance(OPS[node.op], Elementwise) or OPS[node.op].family == "cast"
+    return not node.is_leaf and isinstance(OPS[node.op], Elementwise)
 
 
 def is_derivative(node: Node) -> bool:

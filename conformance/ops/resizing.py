@@ -6,7 +6,6 @@ from ..graph.dtypes import FLOATS, FORMATS, Array, Shape
 from ..graph.node import Node
 from . import sliding
 from .constants import tensor_constant
-from .crops import Box, Crop, InnerRanges, whole
 from .kinds.composite import Composite
 from .kinds.movement import Movement
 from .nodes import op
@@ -67,13 +66,6 @@ _SIZES: Domain = {
 }
 _SHAPES = {"": (2, 3, 5, 7), "1d": (2, 3, 11), "even": (2, 3, 4, 6), "3d": (1, 2, 7, 1, 3)}
 
-
-def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:
-    if box[2:] != whole(node)[2:]:
-        raise ValueError("cutting the space would change the scale")
-    return [(*box[:2], *whole(node.args[0])[2:])], {}
-
-
 RESIZES = [
     Movement(
         "resize_nearest",
@@ -84,7 +76,7 @@ RESIZES = [
         move=_nearest,
         options={"size": _SIZES, "half_pixel": flag("half_pixel")},
         shapes=_SHAPES,
-        crop=_crop,
+        crop=sliding.crop_outside_space,
         is_view=True,
         bound_text="bit for bit",
         parts="gather",
@@ -100,7 +92,7 @@ RESIZES = [
         undefined=lambda node, x: ~np.isfinite(_largest_in_channel(x)),
         options={"size": _SIZES, "align_corners": flag("align_corners")},
         shapes=_SHAPES,
-        crop=_crop,
+        crop=sliding.crop_outside_space,
         adds=True,
         bound_text="as matmul on each axis, with coordinates in the dtype and at least in float32",
         parts="gather multiply add",

@@ -9,7 +9,7 @@ import numpy as np
 from ..graph.dtypes import Array, Shape
 from ..graph.node import Node
 from .constants import tensor_constant
-from .crops import Box
+from .crops import Box, Crop, InnerRanges, whole
 from .nodes import op
 from .options import Domain, cycled
 
@@ -87,6 +87,13 @@ def crop_space(node: Node, window: Shape, box: Box) -> tuple[Box, dict[str, Any]
     if not all(kept):
         raise ValueError("only padding is left")
     return tuple(kept), {"padding": padding}
+
+
+def crop_outside_space(node: Node, box: Box, inner: InnerRanges) -> Crop:
+    """For an op whose geometry depends on the lengths of the space."""
+    if box[2:] != whole(node)[2:]:
+        raise ValueError("only the batch and the channels can be cut")
+    return [(*box[:2], *whole(node.args[0])[2:])], {}
 
 
 def each_axis(*values: Any) -> Any:

@@ -1,6 +1,7 @@
 """Signs, rounding, roots and predicates: the algebraic ops of one operand."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,13 @@ def _square_pullback(tape: Tape, node: Node, position: int, cotangent: Node) -> 
     return with_scalar("multiply", op("multiply", cotangent, node.args[0]), 2)
 
 
-_ROUNDING: dict[str, Any] = {"domain": (-100, 100), "landmarks": _integer_limits, "jumps": True}
+_rounding = partial(
+    unary,
+    domain=(-100, 100),
+    landmarks=_integer_limits,
+    jumps=True,
+    derivative=stepped(np.zeros_like),
+)
 
 UNARY = [
     unary(
@@ -89,16 +96,10 @@ UNARY = [
         derivative=Pullback(_square_pullback),
     ),
     unary("bitwise_not", "~x", BOOL + INTEGERS, parts="bitwise_xor"),
-    unary("floor", "rounded down", parts="trunc", derivative=stepped(np.zeros_like), **_ROUNDING),
-    unary("ceil", "rounded up", parts="floor", derivative=stepped(np.zeros_like), **_ROUNDING),
-    unary("trunc", "rounded toward zero", derivative=stepped(np.zeros_like), **_ROUNDING),
-    unary(
-        "rint",
-        "rounded to nearest, ties to even",
-        parts="ceil",
-        derivative=stepped(np.zeros_like),
-        **_ROUNDING,
-    ),
+    _rounding("floor", "rounded down", parts="trunc"),
+    _rounding("ceil", "rounded up", parts="floor"),
+    _rounding("trunc", "rounded toward zero"),
+    _rounding("rint", "rounded to nearest, ties to even", parts="ceil"),
     unary(
         "reciprocal",
         "1 / x",
