@@ -14,8 +14,7 @@ from ..run.checker import Outcome, Reference
 from ..run.session import Session
 from ..run.shrinking import Shrinker, first_failure
 from ..support.importing import describe_exception
-from .cases_file import name_of
-from .finds import Failure, Signature
+from .finds import Failure, Signature, name_of
 from .graphs import Generator, case_id
 
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from ..generator import roles
 from ..generator.growth import Data, Growth
+from ..generator.values import extremes
 from ..generator.views import VIEWS
-from ..graph.dtypes import Shape
+from ..graph.dtypes import FORMATS, Shape, integer_range
 from ..graph.node import Node, constant, walk
 from ..graph.random import Random
 from ..ops import Elementwise, Op, Operand, op
-from .constants import scalar
 from .vocabulary import Vocabulary
 
 MOST_OPS = 30
@@ -91,8 +91,7 @@ class Tree:
                 other = self._operand(test, x, Operand(x.shape, x.dtype), [x])
                 return self.growth.checked(op(test.name, x, other))
         elif broadcasts and random.pick(range(6)) < self._constant_odds:
-            beside, wild = self.growth.value(x), self.growth.data.wild
-            self._constants.append(scalar(beside, wanted.dtype, self._constants, wild, random))
+            self._constants.append(self._scalar(x, wanted.dtype))
             return constant(self._constants[-1], wanted.dtype)
         fitting = [
             node
@@ -105,6 +104,32 @@ class Tree:
             under_x = set(walk([x]))  # a branch that nothing reads yet would be lost
             return random.pick([n for n in fitting if n.args and n not in under_x] or fitting)
         return self._in_any_role(record, wanted, before)
+
+    def _scalar(self, x: Node, dtype: str) -> float:
+        """A constant that tempts a rewrite. A compiler's guards turn on such bounds and signs."""
+        random, beside = self._random, self.growth.value(x)
+        if dtype == "bool":
+            return random.pick([False, True])
+        bounds = [
+            *self._constants,
+            *((beside.min().item(), beside.max().item()) if beside.size else ()),
+        ]
+        near = [int(value) for value in bounds if abs(value) < 2**64] or [0]
+        is_tame = dtype in FORMATS and not self.growth.data.wild
+        value: float = random.pick(
+            [
+                *(random.pick([2, 3, 4, 5, 6, 7, 8, 16]) for _ in range(2)),
+                *(random.pick([-2, -3, -4, -5, -7, -8]) for _ in range(2)),
+                random.pick([0, 1, -1]),
+                random.pick(near) + random.pick([-1, 0, 0, 1]),
+                random.pick(near) * random.pick([-1, 1, 2]),
+                random.pick([0.5, -0.25]) if is_tame else extremes(random, dtype, 1).item(),
+            ]
+        )
+        if dtype in FORMATS:
+            return float(value)
+        least, greatest = integer_range(dtype)
+        return min(max(value if least else abs(value), least), greatest)
 
     def _in_any_role(self, record: Op, wanted: Operand, before: Sequence[Node]) -> Node:
         with suppress(ValueError):
