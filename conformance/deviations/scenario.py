@@ -22,7 +22,7 @@ from ..numerics.expected import Expected
 from ..numerics.rounding import nearest
 from ..ops import op
 from ..ops.queries import is_derivative, is_elementwise, operand_dtype
-from ..oracle import Usual
+from ..oracle import Adjust, Usual
 from ..oracle.findings import Mismatches
 from . import behaviours, limits
 from .behaviours import Step, behaviour_of
@@ -282,8 +282,8 @@ def judgements(
         scope = Scope(wrong.graph, cropped)
 
     for scenario in itertools.islice(scenarios(scope, rules, already_held), min(tries, most)):
-        adjust = partial(_only_at, indices, result, cropped, scenario) if cropped else None
-        right, unchecked = wrong.rejudge(adjust or scenario.adjust)
+        adjust = _only_at(indices, result, cropped, scenario) if cropped else scenario.adjust
+        right, unchecked = wrong.rejudge(adjust)
         if used := list(scenario.in_effect):
             is_chaotic = any(rule.effect.chaotic for rule in used)
             yield Judgement(used, right & wanted, unchecked | is_chaotic)
@@ -304,27 +304,22 @@ def _on_vectors(node: Node, length: int) -> Node:
     return op(node.op, *args, **node.attrs)
 
 
-def _only_at(
-    indices: Array,
-    result: Node,
-    cropped: Node,
-    scenario: Scenario,
-    node: Node,
-    args: Sequence[Expected],
-    usual: Usual,
-) -> Expected:
+def _only_at(indices: Array, result: Node, cropped: Node, scenario: Scenario) -> Adjust:
     """A hook that computes just these elements of the result, as `cropped`."""
 
     def pick(array: Array) -> Array:
         return array.ravel()[indices]
 
     def put_back(array: Array) -> Array:
-        whole = np.zeros(node.size, array.dtype)
+        whole = np.zeros(result.size, array.dtype)
         whole[indices] = array
-        return whole.reshape(node.shape)
+        return whole.reshape(result.shape)
 
-    if node != result:
-        return usual(args)
-    pairs = zip(args, node.args, strict=True)
-    picked = [x.moved(pick) if arg.op == "input" else x for x, arg in pairs]
-    return scenario.adjust(cropped, picked, usual).moved(put_back)
+    def adjust(node: Node, args: Sequence[Expected], usual: Usual) -> Expected:
+        if node != result:
+            return usual(args)
+        pairs = zip(args, node.args, strict=True)
+        picked = [x.moved(pick) if arg.op == "input" else x for x, arg in pairs]
+        return scenario.adjust(cropped, picked, usual).moved(put_back)
+
+    return adjust

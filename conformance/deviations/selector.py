@@ -47,12 +47,15 @@ class Scope:
         return nodes
 
     @functools.cached_property
-    def readers(self) -> Mapping[Node, list[Node]]:
+    def _readers(self) -> Mapping[Node, list[Node]]:
         readers = defaultdict(list)
         for node in walk(self.roots):
             for arg in node.args:
                 readers[arg].append(node)
         return readers
+
+    def consumers(self, node: Node) -> Iterator[Node]:
+        return _neighbours(node, lambda each: self._readers[each])
 
     @property
     def updates(self) -> list[Update]:
@@ -137,7 +140,7 @@ class Selector:
             and is_named(node.dtype, self.result_dtypes)
             and _has_name((arg.dtype for arg in node.args or [node]), self.dtypes)
             and _has_name((each.op for each in producers(node)), self.after)
-            and _has_name((each.op for each in _consumers(node, scope)), self.before)
+            and _has_name((each.op for each in scope.consumers(node)), self.before)
         ):
             return None
         if not self.pattern:
@@ -198,10 +201,6 @@ def _case_matcher(cases: Texts) -> Callable[[str], object]:
 
 def producers(node: Node) -> Iterator[Node]:
     return _neighbours(node, lambda each: each.args)
-
-
-def _consumers(node: Node, scope: Scope) -> Iterator[Node]:
-    return _neighbours(node, lambda each: scope.readers[each])
 
 
 def _neighbours(node: Node, beside: Callable[[Node], Iterable[Node]]) -> Iterator[Node]:

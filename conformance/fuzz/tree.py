@@ -110,11 +110,8 @@ class Tree:
         random, beside = self._random, self.growth.value(x)
         if dtype == "bool":
             return random.pick([False, True])
-        bounds = [
-            *self._constants,
-            *((beside.min().item(), beside.max().item()) if beside.size else ()),
-        ]
-        near = [int(value) for value in bounds if abs(value) < 2**64] or [0]
+        ends = (beside.min().item(), beside.max().item()) if beside.size else ()
+        near = [int(value) for value in (*self._constants, *ends) if abs(value) < 2**64] or [0]
         is_tame = dtype in FORMATS and not self.growth.data.wild
         value: float = random.pick(
             [

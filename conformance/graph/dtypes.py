@@ -37,16 +37,6 @@ class DType:
     name: str
     kind: Literal["bool", "signed", "unsigned", "float", "float8"]
 
-    @property
-    def itemsize(self) -> int:
-        return np.dtype(self.name).itemsize
-
-    @property
-    def format(self) -> FloatFormat:
-        info = ml_dtypes.finfo(self.name)  # type: ignore[no-untyped-call]
-        largest, least = float(info.max), float(info.smallest_normal)
-        return FloatFormat(info.nmant + 1, info.maxexp - 1, largest, least)
-
 
 RECORDS = {
     record.name: record
@@ -64,14 +54,20 @@ def _of_kind(kind: str) -> tuple[str, ...]:
     return tuple(name for name, record in RECORDS.items() if record.kind == kind)
 
 
+def _format_of(name: str) -> FloatFormat:
+    info = ml_dtypes.finfo(name)  # type: ignore[no-untyped-call]
+    largest, least = float(info.max), float(info.smallest_normal)
+    return FloatFormat(info.nmant + 1, info.maxexp - 1, largest, least)
+
+
 BOOL, SIGNED, UNSIGNED, FLOATS = map(_of_kind, ("bool", "signed", "unsigned", "float"))
 INTEGERS = SIGNED + UNSIGNED
 NUMBERS = INTEGERS + FLOATS
 DTYPES = BOOL + NUMBERS
 FLOAT8 = _of_kind("float8")  # few ops take these, so the groups above leave them out
 
-ITEMSIZE = {name: record.itemsize for name, record in RECORDS.items()}
-FORMATS = {name: RECORDS[name].format for name in FLOATS + FLOAT8}
+ITEMSIZE = {name: np.dtype(name).itemsize for name in RECORDS}
+FORMATS = {name: _format_of(name) for name in FLOATS + FLOAT8}
 _NAMES = {np.dtype(name): name for name in RECORDS}
 
 

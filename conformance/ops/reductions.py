@@ -1,9 +1,5 @@
 """Sums, products, extremes and their positions, and the logical reductions."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
-
 import numpy as np
 
 from ..graph.dtypes import DTYPES, NUMBERS, Array, Shape
@@ -15,7 +11,7 @@ from ..numerics.intervals import over_intervals
 from . import signatures
 from .derivatives import Decomposition, Pullback
 from .gradients.tape import Tape, shares_of_tie
-from .kinds.reduction import FloatRule, Reduction, across_interval, on_estimates, reduced_axes
+from .kinds.reduction import Reduction, across_interval, on_estimates, reduced_axes
 from .nodes import op
 from .scans import cumprod_graph
 from .steps import reshaped, sliced
@@ -48,51 +44,78 @@ def _by_running_products(tape: Tape, x: Node, axis: Shape, keepdims: bool) -> No
     return reshaped(x, shape)
 
 
-def _extreme_of(function: Callable[..., Any], rows: Expected, model: ErrorModel) -> Expected:
-    result = across_interval(function, rows)
-    if not model.relaxed:
-        return result
-    # WGSL lets min and max of two subnormals be either.
-    least = model.format.smallest_normal
-    open_ended = (np.abs(result.value) < least)[:, None] & (np.abs(rows.value) < least)
-    candidates = np.where(open_ended, rows.value, result.value[:, None])
-    return result.widened_to(candidates.min(axis=-1)).widened_to(candidates.max(axis=-1))
-
-
-def _truth_of(function: Callable[..., Any], rows: Expected, model: ErrorModel) -> Expected:
-    return across_interval(function, over_intervals(lambda x: Expected.exactly(x != 0), [rows]))
-
-
-def _position_of(function: Callable[..., Any], rows: Expected, model: ErrorModel) -> Expected:
-    """Nothing is demanded of a row in which rounding could change the winner."""
-    result = Expected.exactly(function(rows.centre, axis=-1).astype("int32"))
-    if (uncertain := rows.uncertain()) is None:
-        return result
-    low, high = (rows.low, rows.high) if function is np.argmax else (-rows.high, -rows.low)
-    contenders = high >= low.max(axis=-1, keepdims=True)
-    is_contested = (contenders.sum(axis=-1) > 1) & (contenders & uncertain).any(axis=-1)
-    return result.with_unchecked(is_contested)
-
-
-def _comparing(name: str, meaning: str, floats: FloatRule, **facts: Any) -> Reduction:
-    """An op of every dtype. `floats` is first given NumPy's function of the op's name."""
+def _extreme(name: str, parts: str) -> Reduction:
     function = getattr(np, name)
-    floats = partial(floats, function)
-    return Reduction(name, "reduce", meaning, DTYPES, floats=floats, integers=function, **facts)
+
+    def on_floats(rows: Expected, model: ErrorModel) -> Expected:
+        result = across_interval(function, rows)
+        if not model.relaxed:
+            return result
+        # WGSL lets min and max of two subnormals be either.
+        least = model.format.smallest_normal
+        open_ended = (np.abs(result.value) < least)[:, None] & (np.abs(rows.value) < least)
+        candidates = np.where(open_ended, rows.value, result.value[:, None])
+        return result.widened_to(candidates.min(axis=-1)).widened_to(candidates.max(axis=-1))
+
+    return Reduction(
+        name,
+        "reduce",
+        "NaN if any element is",
+        DTYPES,
+        signatures.filled_reduction,
+        derivative=Pullback(_extreme_pullback, tied_axes=reduced_axes),
+        floats=on_floats,
+        integers=function,
+        monotonic=True,
+        parts=parts,
+    )
 
 
-_extreme = partial(
-    _comparing,
-    meaning="NaN if any element is",
-    floats=_extreme_of,
-    signature=signatures.filled_reduction,
-    derivative=Pullback(_extreme_pullback, tied_axes=reduced_axes),
-    monotonic=True,
-)
-_logical = partial(
-    _comparing, floats=_truth_of, signature=signatures.logical_reduction, monotonic=True
-)
-_position = partial(_comparing, floats=_position_of, signature=signatures.arg_reduction)
+def _logical(name: str, meaning: str, parts: str) -> Reduction:
+    function = getattr(np, name)
+
+    def on_floats(rows: Expected, model: ErrorModel) -> Expected:
+        return across_interval(function, over_intervals(lambda x: Expected.exactly(x != 0), [rows]))
+
+    return Reduction(
+        name,
+        "reduce",
+        meaning,
+        DTYPES,
+        signatures.logical_reduction,
+        floats=on_floats,
+        integers=function,
+        monotonic=True,
+        parts=parts,
+    )
+
+
+def _position(name: str, greatest: bool, parts: str) -> Reduction:
+    function = getattr(np, name)
+
+    def on_floats(rows: Expected, model: ErrorModel) -> Expected:
+        """Nothing is demanded of a row in which rounding could change the winner."""
+        result = Expected.exactly(function(rows.centre, axis=-1).astype("int32"))
+        if (uncertain := rows.uncertain()) is None:
+            return result
+        low, high = (rows.low, rows.high) if greatest else (-rows.high, -rows.low)
+        contenders = high >= low.max(axis=-1, keepdims=True)
+        return result.with_unchecked(
+            (contenders.sum(axis=-1) > 1) & (contenders & uncertain).any(axis=-1)
+        )
+
+    meaning = f"the first {'greatest' if greatest else 'least'} element or NaN, as int32"
+    return Reduction(
+        name,
+        "reduce",
+        meaning,
+        DTYPES,
+        signatures.arg_reduction,
+        floats=on_floats,
+        integers=function,
+        parts=parts,
+    )
+
 
 REDUCTIONS = [
     Reduction(
@@ -124,6 +147,6 @@ REDUCTIONS = [
     _extreme("max", parts="maximum"),
     _logical("any", "whether any element is not zero", parts="max logical_or"),
     _logical("all", "whether no element is zero", parts="min logical_and"),
-    _position("argmin", "the first least element or NaN, as int32", parts="argmax min"),
-    _position("argmax", "the first greatest element or NaN, as int32", parts="max equal"),
+    _position("argmin", greatest=False, parts="argmax min"),
+    _position("argmax", greatest=True, parts="max equal"),
 ]
