@@ -113,8 +113,9 @@ def _matmul_samples(x: Node, random: Random, code: str, blocks: str) -> Sample:
 
 
 def _blocks_in(box: Box, shape: Shape, scale: Node) -> Box:
+    """An empty axis keeps all its blocks."""
     axes = zip(box, shape, scale.shape, strict=True)
-    return tuple(blocks_of(window, length // count) for window, length, count in axes)
+    return tuple(blocks_of(span, n // count) if n else range(count) for span, n, count in axes)
 
 
 def _crop(node: Node, box: Box, inner: InnerRanges) -> Crop:

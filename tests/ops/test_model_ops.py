@@ -132,6 +132,13 @@ def test_numpy_passes_the_samples_and_each_crop_has_the_shape_of_its_window(name
     assert crops
 
 
+def test_a_quantized_product_of_no_terms_can_be_cropped():
+    forms = [((5, 0), "float32"), ((6, 0), "int8"), ((6, 2), "float32"), ((6, 2), "int8")]
+    graph = Graph(op("quantized_matmul", *(tensor(n, *form) for n, form in enumerate(forms))))
+    case = Case("a/b/c/d", graph, [[np.ones(*form) for form in forms]])
+    assert rewrite(case, box=(range(2), range(3))).graph.output.shape == (2, 3)
+
+
 @pytest.mark.parametrize(
     ("name", "shapes", "attrs", "message"),
     [
