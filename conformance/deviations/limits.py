@@ -66,7 +66,7 @@ def merged(mask: Array, inside: Expected, outside: Expected) -> Expected:
     """The first expectation where the mask is set, and the second elsewhere."""
 
     def pick(part: str) -> Array:
-        return np.where(mask, getattr(inside, part), getattr(outside, part))
+        return np.asarray(np.where(mask, getattr(inside, part), getattr(outside, part)))
 
     signed_zero = inside.signed_zero and outside.signed_zero
     result = Expected(pick("value"), pick("low"), pick("high"), signed_zero=signed_zero)
