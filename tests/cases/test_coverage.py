@@ -94,6 +94,7 @@ def test_standard_has_every_op_in_every_circumstance():
         "edges": list(missing_edges(standard)),
         "lengths": list(missing_lengths(standard)),
         "layouts": list(missing_layouts(standard)),
+        "shapes": list(missing_shapes(standard)),
         "options": list(missing_option_pairs(standard)),
         "features": list(missing_features(standard)),
     }
@@ -177,6 +178,25 @@ def missing_layouts(coverage):
         nodes = [node for name in TYPICAL[kind].split() for node in coverage.gradients[name]]
         if not any(view_kind(node.args[2]) for node in nodes):
             yield kind, "a cotangent that is a view"
+
+
+def missing_shapes(coverage):
+    """A middle axis is broadcast, an axis has five after it, and a layer has each of length 1."""
+    for name, record in RECORDS.items():
+        nodes = [node for node in coverage.nodes[name] if node.args and node.size]
+        if isinstance(record, Elementwise) and record.arity == 2:
+            if not any(n.args[1].shape == (2, 1, 9) != n.shape for n in nodes):
+                yield name, "a middle axis broadcast"
+        elif "axis" in record.options:
+            if not any(len(n.args[0].shape) == 6 and n.attrs["axis"] in (0, (0,)) for n in nodes):
+                yield name, "six axes"
+        elif record.family in ("conv", "attention"):
+            images = [n.args[0].shape for n in nodes if len(n.args[0].shape) == 4]
+            if not any(shape[0] > 1 == shape[2] < shape[3] for shape in images):
+                yield name, "one row"
+    for name in ("conv", "conv_transpose", "max_pool", "avg_pool"):
+        if {len(node.args[0].shape) for node in coverage.gradients[name]} != {3, 4, 5}:
+            yield name, "a gradient at each rank"
 
 
 def missing_option_pairs(coverage):
