@@ -1,4 +1,4 @@
-"""The shapes by which libraries choose among their kernels for matmul and convolution."""
+"""The shapes by which libraries choose among their kernels for products and convolutions."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -21,6 +21,12 @@ _BATCHES: list[tuple[Shape, Shape]] = [
     ((3, 2, 0), (0, 5)),
     ((3, 0, 0), (0, 0)),
 ]
+# The record's own equations have one diagonal, in the last two axes.
+_DIAGONALS: dict[str, list[Shape]] = {
+    "iij->ij": [(3, 3, 4)],
+    "iji,j->ij": [(3, 4, 3), (4,)],
+    "tiijj->ij": [(2, 3, 3, 4, 4)],
+}
 # Channels are packed in blocks of 4, 8 or 16, and within each group.
 _CHANNELS = {
     "groups": ("g1", "g2", "g3"),
@@ -38,6 +44,11 @@ def cases() -> Iterator[Case]:
         node = op("matmul", *map(new.view, kinds, shapes))
         form = "-by-".join(map(words, kinds, map(shape_name, shapes)))
         yield from Applied(OPS["matmul"], new, node, node).cases(form, "standard", count=1)
+    for equation, operands in _DIAGONALS.items():
+        new = Builder()
+        node = op("einsum", *map(new.new, operands), equation=equation)
+        form = words("diagonal", *equation.partition("->")[0].split(","))
+        yield from Applied(OPS["einsum"], new, node, node).cases(form, "standard", count=1)
     for row, each in covering(_CHANNELS, in_groups_of(2, _CHANNELS), _convolution, "channels"):
         yield from each.cases(words(*row.values()), "standard", count=1)
 

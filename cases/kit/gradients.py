@@ -136,12 +136,14 @@ def in_pairs(record: Op) -> Iterator[Case]:
         return
     # Backends without the feature must meet every pair too.
     options = {name: list(each) for name, each in record.options.items() if name != "ceil_mode"}
+    # A softmax or a norm has no gradient if the cotangent is constant along its axis.
+    other_view = "strided" if class_of(record.name) == "row" else "expanded"
     factors = {
         "x_shape": [*record.shapes, *(_MANY_CHANNELS if record.name.startswith("conv") else ())],
         **options,
         **({"ceil_mode": [""]} if "ceil_mode" in record.options else {}),
         "a": ["", "channels_last" if record.family == "conv" else "permuted"],
-        "cotangent": ["", "cotangent-permuted", "cotangent-expanded"],
+        "cotangent": ["", "cotangent-permuted", f"cotangent-{other_view}"],
         "by": _operands(record)[: max(record.arity, 1)],
     }
     groups = [("x_shape", "by"), ("cotangent",), *product(options, ("a", "by"))]
@@ -217,9 +219,11 @@ def _grown(record: Op, dtype: str, form: str, shape: Shape, role: str) -> Iterat
 def _classes(record: Op, dtype: str, forward: Node) -> Classes:
     zeros = sprinkled(exact, one_of(0), 4)
     if record.name == "attention":  # in these, no query has all its keys masked
-        return first(inputs.classes(forward), 2)
-    if record.name in ("sort", "topk", "max_pool"):  # a tie leaves the answer open
-        return {"distinct": distinct, "exact": exact}
+        is_added = forward.args[-1].dtype in FLOATS and len(forward.args) > 3
+        # An infinity in a mask that is added leaves the gradient open.
+        return {"ordinary": within(-1, 1)} if is_added else first(inputs.classes(forward), 2)
+    if record.name in ("sort", "topk", "max_pool"):  # a tie leaves a sort's answer open
+        return {"distinct": distinct} | ({} if record.name == "sort" else {"exact": exact})
     if not isinstance(record, Elementwise):
         more = {"zeros": zeros, "distinct": distinct} if isinstance(record, Reduction) else {}
         return {"ordinary": ordinary, "exact": exact, **more}

@@ -119,7 +119,7 @@ _EQUATIONS = {
     "three": ".ij,jk,lk->.il",
     "bilinear": ".ij,i,j->.",
     "diagonal": ".ij,jkk->.ki",
-    "trace": ".ij,kkjll->.ik",
+    "trace": ".ij,kk->.ij",
     "sum": ".ij->j",
     "permute": ".ij->j.i",
 }
