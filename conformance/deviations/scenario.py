@@ -20,7 +20,7 @@ from ..graph.dtypes import FORMATS, INTEGERS, Array
 from ..graph.node import Node, evaluate, tensor, walk
 from ..numerics.expected import Expected
 from ..numerics.rounding import nearest
-from ..ops import op
+from ..ops.nodes import with_operands
 from ..ops.queries import is_derivative, is_elementwise, operand_dtype
 from ..oracle import Adjust, Usual
 from ..oracle.findings import Mismatches
@@ -301,7 +301,7 @@ def _on_vectors(node: Node, length: int) -> Node:
         tensor(arg.attrs["index"], (length,), arg.dtype) if arg.op == "input" else arg
         for arg in node.args
     ]
-    return op(node.op, *args, **node.attrs)
+    return with_operands(node, args)
 
 
 def _only_at(indices: Array, result: Node, cropped: Node, scenario: Scenario) -> Adjust:

@@ -21,6 +21,7 @@ from ..graph.node import Node, constant, evaluate, tensor, walk
 from ..graph.profile import Profile
 from ..numerics.expected import Expected
 from ..ops import op
+from ..ops.nodes import with_operands
 from ..ops.queries import computes, only_moves_data, widens
 from ..ops.steps import as_dtype
 from ..oracle import Oracle, Usual
@@ -65,7 +66,7 @@ def _as_matrix_units_compute(result: Node, dtype: str) -> Node:
             if node in scaled:
                 args[0] = op("multiply", args[0], constant(1, node.dtype))
             args = [narrowed(x) for x in args]
-        return node if args == list(node.args) else op(node.op, *args, **node.attrs)
+        return with_operands(node, args)
 
     return evaluate([result], rewritten)[0]
 

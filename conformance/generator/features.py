@@ -8,6 +8,7 @@ from ..graph.case import Call
 from ..graph.node import Node, evaluate, tensor
 from ..graph.size import Size
 from ..ops import op
+from ..ops.nodes import with_operands
 from .growth import Program, with_inputs
 
 _LENGTH_ATTRIBUTES = ("shape", "stop")
@@ -35,7 +36,7 @@ def with_strided_arguments(program: Program) -> Program:
         if node in views or not args:
             return node
         passed = [op("strided_argument", x) if x in views and x.args else x for x in args]
-        return op(node.op, *passed, **node.attrs)
+        return with_operands(node, passed)
 
     return replace(program, graph=graph.with_roots(evaluate(graph.roots, rebuilt)))
 

@@ -18,7 +18,8 @@ from ..graph.node import Node, evaluate, tensor, walk
 from ..graph.profile import STRICT, Profile
 from ..graph.random import Random
 from ..numerics.expected import Expected
-from ..ops import bind, op
+from ..ops import bind
+from ..ops.nodes import with_operands
 from ..oracle.propagate import Propagation
 from .builder import Builder, drawn
 from .values import Values
@@ -159,8 +160,6 @@ def with_inputs(roots: Sequence[Node], replacement: Callable[[Node], Node]) -> l
     """The same nodes, with `replacement(input)` in the place of each input."""
 
     def rebuilt(node: Node, args: list[Node]) -> Node:
-        if node.op == "input":
-            return replacement(node)
-        return node if tuple(args) == node.args else op(node.op, *args, **node.attrs)
+        return replacement(node) if node.op == "input" else with_operands(node, args)
 
     return evaluate(roots, rebuilt)

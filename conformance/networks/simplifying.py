@@ -6,6 +6,7 @@ Single nodes and windows keep their graphs as they are, and a runtime still gets
 from ..graph.graph import Graph
 from ..graph.node import Node, constant, evaluate, walk
 from ..ops import OPS, Composite, Movement, op, tensor_constant
+from ..ops.nodes import with_operands
 from ..oracle import Oracle
 
 
@@ -19,7 +20,7 @@ def with_squares(graph: Graph) -> Graph:
     def step(node: Node, args: list[Node]) -> Node:
         if node.op == "power" and args[1] == constant(2, node.dtype):
             return op("square", args[0])
-        return _with_arguments(node, args)
+        return with_operands(node, args)
 
     return Graph(evaluate(graph.outputs, step))
 
@@ -35,7 +36,7 @@ def with_weights_computed(graph: Graph, computed: dict[Node, Node]) -> Graph:
         record = OPS.get(node.op)
         if node.op == "quantized_matmul" and isinstance(record, Composite):
             return record.forms(args, node.attrs)[0]
-        return _with_arguments(node, args)
+        return with_operands(node, args)
 
     def as_constant(operand: Node) -> Node:
         alone = [node for node in walk([operand]) if node.op != "constant"]
@@ -50,10 +51,6 @@ def with_weights_computed(graph: Graph, computed: dict[Node, Node]) -> Graph:
     def fold(node: Node, args: list[Node]) -> Node:
         if node.op in ("matmul", "conv", "conv_transpose"):
             args = [args[0], as_constant(args[1]), *args[2:]]
-        return _with_arguments(node, args)
+        return with_operands(node, args)
 
     return Graph(evaluate(evaluate(graph.outputs, unfold), fold))
-
-
-def _with_arguments(node: Node, args: list[Node]) -> Node:
-    return node if list(node.args) == args else op(node.op, *args, **node.attrs)

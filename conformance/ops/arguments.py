@@ -10,7 +10,7 @@ from ..graph.node import Node, evaluate, tensor, walk
 from ..graph.random import Random
 from .crops import crop_alike
 from .kinds.movement import Movement
-from .nodes import op
+from .nodes import op, with_operands
 from .record import Sample
 from .signatures import Signature
 from .steps import reshaped
@@ -29,12 +29,8 @@ def split_arguments(graph: Graph) -> tuple[Graph, Graph]:
         node: tensor(n, node.attrs.get("shape", node.shape), node.dtype)
         for n, node in enumerate(given)
     }
-
-    def rebuilt(node: Node, args: list[Node]) -> Node:
-        return node if node.is_leaf else op(node.op, *args, **node.attrs)
-
     try:
-        inner = graph.with_roots(evaluate(graph.roots, rebuilt, inputs))
+        inner = graph.with_roots(evaluate(graph.roots, with_operands, inputs))
     except ValueError as error:
         raise Unsupported(f"the graph cannot take its views as arguments: {error}") from None
     return Graph([node.args[0] if node in views else node for node in given]), inner

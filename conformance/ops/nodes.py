@@ -1,6 +1,6 @@
 """Building nodes from ops, and graphs from other graphs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..graph.dtypes import known_dtype
@@ -26,6 +26,11 @@ def op(name: str, *args: Node, **attrs: Any) -> Node:
         raise ValueError(f"{name}: {error}") from None
     normal = Attributes(**attrs | varying)
     return Node(name, args, normal, shape, known_dtype(dtype), record.feature, record.writable)
+
+
+def with_operands(node: Node, args: Sequence[Node]) -> Node:
+    """The same op and attributes on these operands. A leaf is returned as it is."""
+    return node if tuple(args) == node.args else op(node.op, *args, **node.attrs)
 
 
 def _as_tuples(value: Any) -> Any:

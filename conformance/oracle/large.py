@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from ..graph.node import Node, evaluate, walk
 from ..ops import OPS, Contraction, Elementwise, Reduction, op
 from ..ops.crops import Box
+from ..ops.nodes import with_operands
 from ..support.limits import MAX_ELEMENTS
 
 # Shrinking needs only a crop of the right shape. The crops of these keep the values too.
@@ -23,7 +24,7 @@ def without_large_tensors(roots: Sequence[Node]) -> Sequence[Node]:
     def step(node: Node, args: list[Node]) -> Node:
         if node.op == "slice" and _reads_large(args) and set(node.attrs["step"]) == {1}:
             return _cropped(args[0], tuple(map(range, node.attrs["start"], node.attrs["stop"])))
-        return node if node.is_leaf else op(node.op, *args, **node.attrs)
+        return with_operands(node, args)
 
     if _reads_large(small := evaluate(roots, step)):
         raise ValueError(f"only slices of a tensor of over {MAX_ELEMENTS:,} elements can be judged")

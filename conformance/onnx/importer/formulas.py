@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ...graph.graph import Graph
 from ...graph.node import Node, evaluate, tensor
 from ...ops import op
+from ...ops.nodes import with_operands
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class _Builder:
     def copy(self, outputs: Sequence[Node], reads: Sequence[str]) -> list[Node]:
         def step(node: Node, args: list[Node]) -> Node:
             if node.op != "input":
-                return node if node.is_leaf else op(node.op, *args, **node.attrs)
+                return with_operands(node, args)
             name = reads[node.attrs["index"]]
             if name not in self.values:
                 self.values[name] = tensor(len(self.reads), node.shape, node.dtype)
