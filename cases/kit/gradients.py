@@ -219,9 +219,7 @@ def _grown(record: Op, dtype: str, form: str, shape: Shape, role: str) -> Iterat
 def _classes(record: Op, dtype: str, forward: Node) -> Classes:
     zeros = sprinkled(exact, one_of(0), 4)
     if record.name == "attention":  # in these, no query has all its keys masked
-        is_added = forward.args[-1].dtype in FLOATS and len(forward.args) > 3
-        # An infinity in a mask that is added leaves the gradient open.
-        return {"ordinary": within(-1, 1)} if is_added else first(inputs.classes(forward), 2)
+        return first(inputs.classes(forward), 2)
     if record.name in ("sort", "topk", "max_pool"):  # a tie leaves a sort's answer open
         return {"distinct": distinct} | ({} if record.name == "sort" else {"exact": exact})
     if not isinstance(record, Elementwise):

@@ -55,11 +55,8 @@ def _norm(node: Node) -> Classes:
     return result | far
 
 
-def _mask(node: Node, late: bool, random: Random) -> Array:
-    """Each query has a key. With `late`, the first blocks of keys are wholly masked.
-
-    Models add either minus infinity or the lowest finite number, so half the rows have each.
-    """
+def _mask(node: Node, hidden: float, late: bool, random: Random) -> Array:
+    """Each query has a key. With `late`, the first blocks of keys are wholly masked."""
     keys = node.shape[-1]
     mask = random.integers(0, 1, (node.size // keys, keys), "bool")
     first = 3 * keys // 4 if late else 0
@@ -67,10 +64,8 @@ def _mask(node: Node, late: bool, random: Random) -> Array:
     mask[np.arange(len(mask)), random.integers(first, keys - 1, len(mask))] = True
     if node.dtype == "bool":
         return mask.reshape(node.shape)
-    hidden = np.full(mask.shape, -np.inf, node.dtype)
-    hidden[len(mask) // 2 :] = -FORMATS[node.dtype].largest
-    shown = drawn(ordinary, node, random).reshape(mask.shape)
-    return np.where(mask, shown, hidden).reshape(node.shape)
+    shown = drawn(ordinary, node, random)
+    return np.where(mask.reshape(node.shape), shown, np.array(hidden, node.dtype))
 
 
 def _attention(node: Node) -> Classes:
@@ -81,20 +76,22 @@ def _attention(node: Node) -> Classes:
         growth = np.arange(count) // depth % length / length
         return floats.rounded(growth + random.uniform(0, 0.125, count), dtype)
 
-    def scores(queries: Values, keys: Values, values: Values, late: bool = False) -> Joint:
+    def scores(*operands: Values, hidden: float = -np.inf, late: bool = False) -> Joint:
         def arrays(random: Random, node: Node) -> list[Array | None]:
-            masks = [_mask(mask, late, random) for mask in node.args[3:]]
-            return [*per_operand(queries, keys, values).arrays(random, node), *masks]
+            masks = [_mask(mask, hidden, late, random) for mask in node.args[3:]]
+            return [*per_operand(*operands).arrays(random, node), *masks]
 
         return Joint(arrays)
 
     # Values with a mean, so that the answer is not lost in the rounding of a long sum.
     usual, equal = within(-1, 3), whole(1, 9)
+    # Models mask with each of three numbers. The relaxed profile can judge only the moderate one.
+    lowest = -FORMATS[node.dtype].largest
     result = {
-        "ordinary": scores(within(-1, 1), within(-1, 1), usual),
+        "ordinary": scores(within(-1, 1), within(-1, 1), usual, hidden=-10_000),
         "peaked": scores(within(-2, 2), within(-2, 2), usual),
         # With equal scores, the answer is the mean of the values that are not masked.
-        "exact": scores(one_of(0), exact, equal),
+        "exact": scores(one_of(0), exact, equal, hidden=lowest, late=True),
         "far-below": scores(one_of(4), one_of(-4), equal),
         "rising": scores(within(0.5, 1), rising, usual, late=True),
     }
