@@ -111,8 +111,8 @@ def _masked(new: Builder, row: Row) -> tuple[Node, Classes]:
 def _routed(new: Builder, row: Row) -> tuple[Node, Classes]:
     """Positions that one op finds and another follows, which may be rewritten as the values."""
     scores = new.new((3, 11))
-    attrs = {"argmax": {"keepdims": True}, "argtopk": {"k": 4}}.get(row["op"], {})
-    positions = op(row["op"], scores, axis=1, **attrs)
+    attrs: dict[str, dict[str, int]] = {"argmax": {"keepdims": True}, "argtopk": {"k": 4}}
+    positions = op(row["op"], scores, axis=1, **attrs.get(row["op"], {}))
     table = scores if row["table"] == "of-the-scores" else new.new((3, 11))
     return op(row["lookup"], table, positions, axis=1), {"exact": distinct}
 

@@ -43,8 +43,8 @@ def _on_views(record: Op, shape: Shape, axis: str) -> Iterator[Case]:
     """One graph has the first axis reversed, then repeated, and then gaps between the rows."""
     each = applied(record, usual_dtype(record), shape, {"axis": axis})
     x, *others = each.node.args
-    views = (op("flip", x, axis=0), spread(part(x, (1, 2)), *shape))
-    views += (each.builder.view("gapped", shape),)
+    repeated, gapped = spread(part(x, (1, 2)), *shape), each.builder.view("gapped", shape)
+    views = (op("flip", x, axis=0), repeated, gapped)
     results = [op(record.name, view, *others, **each.node.attrs) for view in views]
     # Long sums have to be exact, and positions are open where values tie.
     is_exact = shape == _LONG_COLUMNS and "sum" in record.name

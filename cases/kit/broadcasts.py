@@ -10,6 +10,7 @@ from conformance.ops import Elementwise, Op
 from .applied import usual_dtype
 from .chains import DATA, UNUSUAL_DATA, new_growth, side_by_side
 from .features import level_of
+from .shorthand import standard_if
 
 _WHOLE = (2, 4, 9)
 _PARTS = [(2, 1, 9), (1, 4, 1), (2, 1, 1), (1, 1, 1)]
@@ -37,6 +38,6 @@ def cases(record: Op) -> Iterator[Case]:
             with suppress(ValueError):
                 results = (op(record.name, operands[a], operands[b]) for a, b in pairs)
                 program = growth.program([growth.telling(side_by_side(*results))])
-                level = "full" if position and level_of(record) == "full" else "standard"
+                level = standard_if(not position or level_of(record) != "full")
                 yield program.case(f"{record.family}/{record.name}/{dtype}/{form}", level)
                 break

@@ -6,7 +6,7 @@ import runpy
 import numpy as np
 import pytest
 
-from conformance import Case, Graph, Random, op, tensor
+from conformance import Case, Graph, Random, deviations, op, tensor
 from conformance.backends.numpy import TABLE, NumpyBackend
 from conformance.ops import OPS, Elementwise
 from conformance.repro import script
@@ -60,6 +60,24 @@ def test_a_fault_in_one_of_many_terms_keeps_that_term(worker, monkeypatch):
     graph = Graph(op("max", tensor(0, (5000,), "float32")))
     best, _ = shrunk(worker, Case("a/b/c/d", graph, [[values]]))
     assert sorted(map(str, best.example.datasets[0][0])) == ["1.0", "nan"]
+
+
+@pytest.mark.parametrize("has_share", [False, True])
+def test_a_failure_does_not_shrink_into_a_known_fault(worker, monkeypatch, tmp_path, has_share):
+    """Not even if all that it does wrong is to exceed another entry's share."""
+    monkeypatch.setitem(TABLE, "abs", lambda x: np.select([x == 2, x == 3], [np.nan, x + 1], x))
+    head = 'ops = "abs"\nreason = "It is known."\n'
+    known = f'format = 2\n[[deviation]]\n{head}symptom = "nan-made"\ninput_range = [2, 2]\n'
+    share = f"[[deviation]]\n{head}max_abs = 2\nmax_share = 0.01\n"
+    (file := tmp_path / "known.toml").write_text(known + share * has_share)
+    values = np.array([1, 2, 2, 3, 4], "float32")
+    first = attempt(
+        worker, Case("a/b/c/d", Graph(op("abs", tensor(0, (5,), "float32"))), [[values]])
+    )
+    fault = Fault(first, first.findings[0], "a/b/c/d", deviations.load(file))
+    shrinker = Shrinker(worker, fault, first)
+    shrinker.shrink(600)
+    assert shrinker.best.example.datasets[0][0].tolist() == [3]
 
 
 def test_a_crash_on_unaligned_views_keeps_its_offset(worker, monkeypatch):

@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...deviations import MEASURABLE, Deviation, excuse, for_any_case, for_other_data, left_over
+from ...deviations import (
+    MEASURABLE,
+    Deviation,
+    account,
+    excuse,
+    for_any_case,
+    for_other_data,
+    left_over,
+)
 from ...graph.case import Case
 from ...graph.dtypes import Array
 from ...graph.profile import Profile
@@ -111,7 +119,9 @@ class Fault:
             self._known = for_other_data(deviations, [case_id])
             if not left_over(wrong, self._known).any():
                 self._known = []
-            left = left_over(wrong, self._known)
+            # Only the kind of wrong value that the run left unexplained is followed.
+            left = account(finding, case_id, deviations).left
+            assert left is not None
             worst = int(wrong.symptom[np.where(left, wrong.ulp, -1).argmax()])
             sized = [index for index, name in enumerate(SYMPTOMS) if name in MEASURABLE]
             self._symptoms = sized if worst in sized else [worst]
