@@ -117,10 +117,10 @@ class Fault:
         if wrong := finding.mismatches:
             # A new fault must not shrink into a known one. A share means nothing once shrunk.
             self._known = for_other_data(deviations, [case_id])
-            if not left_over(wrong, self._known).any():
-                self._known = []
-            # Only the kind of wrong value that the run left unexplained is followed.
-            left = account(finding, case_id, deviations).left
+            left: Array | None = left_over(wrong, self._known)
+            if not np.any(left):
+                # Then follow the kind of wrong value that the run itself left unexplained.
+                self._known, left = [], account(finding, case_id, deviations).left
             assert left is not None
             worst = int(wrong.symptom[np.where(left, wrong.ulp, -1).argmax()])
             sized = [index for index, name in enumerate(SYMPTOMS) if name in MEASURABLE]
