@@ -1,12 +1,11 @@
 """The end of a command: writing the files of its report, and its exit status."""
 
-import itertools
 import re
 import signal
 import threading
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -95,7 +94,8 @@ def _is_from_a_report(file: Path) -> bool:
     if file.name not in _SIGNATURES:  # another package's writer has only its neighbour to go by
         results = file.with_name("results.json")
         return file.name in _report_files() and results.is_file() and _is_from_a_report(results)
-    return bool(re.search(_SIGNATURES[file.name], _head(file)))
+    with file.open("rb") as opened:
+        return bool(re.search(_SIGNATURES[file.name], opened.read(4096)))
 
 
 def _write_reports(ending: Ending, out: Path) -> None:
@@ -114,32 +114,12 @@ def _write_reports(ending: Ending, out: Path) -> None:
                     ending.sentence = "There is a fault in the suite itself."
     folder.check(*texts)
     # The earlier run's files go first, so that none can pass for this run's, even on a full disk.
-    earlier = ["", *_earlier_platforms(out)]
-    folder.remove(*(prefix + name for prefix in earlier for name in _report_files()))
+    # A platform's folder that is not on the list holds a separate run of the user's.
+    further = [name for name in folder.listed if re.match(r"platform-\d+/", name)]
+    folder.remove(*_report_files(), *further)
     for name, text in texts.items():
         folder.write(name, text)
     ending.folders = [out / prefix for prefix in places]
-
-
-def _earlier_platforms(out: Path) -> Iterator[str]:
-    """The folders of the earlier run's further platforms. The user may have some of such names."""
-    if started := _start_time(out):
-        for number in itertools.count(2):
-            if _start_time(out / f"platform-{number}") != started:
-                return
-            yield f"platform-{number}/"
-
-
-def _start_time(folder: Path) -> bytes | None:
-    with suppress(OSError):
-        if match := re.search(rb'"started":"[^"]+"', _head(folder / "results.json")):
-            return match[0]
-    return None
-
-
-def _head(file: Path) -> bytes:
-    with file.open("rb") as opened:
-        return opened.read(4096)
 
 
 @contextmanager

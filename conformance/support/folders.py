@@ -41,6 +41,10 @@ class OutputFolder:
                     name, checksum = json.loads(line)
                     self._checksums[name].add(checksum)
 
+    @property
+    def listed(self) -> list[str]:
+        return list(self._checksums)
+
     def owns(self, name: str) -> bool:
         """Whether this is a file that we wrote, and that is still as we left it."""
         file = self.path / name

@@ -115,6 +115,9 @@ def test_workers_that_differ_get_a_report_each_and_the_users_cases(project, serv
     assert [row["status"] for report in reports for row in report["results"]] == ["pass", "pass"]
     assert not any(path for server in servers for path in server.folder.glob("conformance-report"))
 
+    assert project.conformance("run", CASES[0], "-b", "numpy").status == 0
+    assert not (project.path / "conformance-report/platform-2").exists()
+
 
 def test_a_worker_that_cannot_be_reached_is_a_wrong_call(project):
     with socket.socket() as deaf:  # it holds a port, and refuses connections
