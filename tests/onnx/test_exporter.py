@@ -66,3 +66,9 @@ def test_repro_writes_a_model_its_inputs_and_a_script_that_needs_only_the_runtim
 
     project.conformance("repro", "mine/abs/float32/x", *cases, "-b", "mine_onnx.py:Evaluator")
     assert (project.path / "repro_abs_float32_2.onnx").read_text() == "the user's own"
+
+
+def test_a_square_is_a_power_only_in_a_mean():
+    squares = op("square", tensor(0, (4,), "float32"))
+    models = [to_onnx(Graph(output)) for output in (squares, op("mean", squares))]
+    assert [model.graph.node[0].op_type for model in models] == ["Mul", "Pow"]

@@ -31,7 +31,7 @@ def export(graph: Graph, opset: int | None) -> onnx.ModelProto:
         raise Unsupported("ONNX has no updates in place")
     if missing := graph.ops - RULES.keys():
         raise Unsupported(f"ONNX has no {', '.join(sorted(missing))}")
-    write = Writer(chosen_opset(opset))
+    write = Writer(chosen_opset(opset), graph)
     names: dict[Node, str] = {}
     for node in graph.nodes:
         if node.op == "input":

@@ -77,8 +77,8 @@ def _normalisation(name: str, write: Writer, node: Node, x: str, axis: int, eps:
 
 
 def _square(write: Writer, node: Node, x: str) -> str:
-    """Exporters write Pow, and the runtime looks for it when it fuses a normalisation."""
-    if node.dtype in FLOATS:
+    """Only Mul must round correctly, but a runtime looks for Pow when it fuses a normalisation."""
+    if node.dtype in FLOATS and node in write.averaged:
         return write("Pow", x, write.constant(2, node.dtype))
     return write("Mul", x, x)
 

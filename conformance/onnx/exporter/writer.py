@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
+from ...graph.graph import Graph
 from ...graph.size import Size
 from ..conventions import SIZE_PREFIX
 from ..tensors import element_type, to_tensor
@@ -14,8 +15,9 @@ Rule = Callable[..., str]  # takes the writer, a node, its operands' names and i
 
 
 class Writer:
-    def __init__(self, opset: int) -> None:
+    def __init__(self, opset: int, graph: Graph) -> None:
         self.opset = opset
+        self.averaged = {node.args[0] for node in graph.nodes if node.op == "mean"}
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
 
