@@ -20,6 +20,7 @@ from .kit import (
     chains,
     edges,
     features,
+    folding,
     gradients,
     layouts,
     lengths,
@@ -73,7 +74,8 @@ def _derived(record: Op) -> Iterator[CaseGroup]:
         yield group(family, "smoke", numerics.cases)
     yield group(family, "quick", edges.size_cases)
     yield group(family, "quick", options.standard_cases)
-    yield group(family, "standard", edges.constant_cases, "standard")
+    yield group(family, "standard", folding.cases, "standard")
+    yield group(family, "standard", folding.class_cases)
     yield group(family, "standard", edges.repeated_cases)
     yield group(family, "standard", edges.unit_axis_cases)
     yield group(family, "standard", edges.lone_element_cases)
@@ -82,7 +84,7 @@ def _derived(record: Op) -> Iterator[CaseGroup]:
     yield group(family, "standard", broadcasts.cases)
     yield group(family, "quick", lengths.cases)
     yield group(family, "full", options.full_cases)
-    yield group(family, "full", edges.constant_cases, "full")
+    yield group(family, "full", folding.cases, "full")
 
     yield group("fused", "quick", _first_chain, dtype)
     yield group("fused", "standard", _other_chains, dtype)

@@ -94,6 +94,9 @@ def _wrapping_chains() -> Iterator[Case]:
                 usual = (row + turn) % len(noticing) == column or (dtype == "uint8" and row < 2)
                 level: Level = "quick" if usual and row == turn else standard_if(usual)
                 yield from _cases(then(first), classes, level, form)
+    # An unsigned negative equals a positive number only because it wraps.
+    is_one = _with("equal", 1)(op("negative", *_tensors("uint32", 1)))
+    yield from _cases(is_one, {"extremes": integers.extremes}, "standard")
 
 
 def _round_trips() -> Iterator[Case]:

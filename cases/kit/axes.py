@@ -9,7 +9,7 @@ from contextlib import suppress
 from conformance import Case, op
 from conformance.dtypes import Shape
 from conformance.generator.builder import shape_name, words
-from conformance.generator.values import exact, ordinary
+from conformance.generator.values import exact, extremes, ordinary
 from conformance.ops import Op, Reduction
 
 from .applied import applied, usual_dtype, usual_shape
@@ -34,6 +34,10 @@ def cases(record: Op) -> Iterator[Case]:
         for form, axes in _SCATTERED_AXES.items():
             node = op(record.name, *each.node.args, **{**each.node.attrs, "axis": axes})
             yield from each._replace(node=node, output=node).cases(form, "standard", count=1)
+    if record.family in ("reduce", "softmax") and dtype == "float32":
+        # The answer for one element is a formula, such as 0 or 1, that must not lose a NaN.
+        each = applied(record, dtype, (12, 1), {"axis": "last"})
+        yield from each.cases("rows-of-one", "standard", {"special": extremes})
     yield from _on_views(record, usual_shape(record), "last")
     if record.name in ("sum", "max", "argmax", "cumsum", "softmax"):
         yield from _on_views(record, _LONG_COLUMNS, "")
