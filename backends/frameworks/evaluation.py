@@ -1,8 +1,9 @@
 """Writing each node in a framework's terms, in one of the ways that its users write it."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from conformance import Node
@@ -47,6 +48,8 @@ def _slice_from_the_end(
 
 
 def _take_from_the_end(x: Any, indices: Any, axis: int) -> Any:
+    if not indices.ndim:  # PyTorch would read it as a Python integer, which it cannot compile
+        return _take_from_the_end(x, indices[None], axis).squeeze(axis)
     return by_tensors(x, indices - x.shape[axis], axes=[axis])
 
 
@@ -68,7 +71,8 @@ class Writer:
     promote: Callable[[str, str], str]  # the framework's dtype for operands of two dtypes
     # Ops that need more than their operands, each called as function(node, *operands).
     special: Table
-    can_nest: bool = True
+    most_nested: float = math.inf  # ops
+    _nested: set[Node] = field(default_factory=set)
 
     def evaluate(
         self, roots: Sequence[Node], inputs: Sequence[Any], sizes: Mapping[str, Any]
@@ -99,10 +103,11 @@ class Writer:
                     operands[position] = values[arg.args[0]]
         is_computing = bool(node.args) and not node.writable and not node.sizes
         are_tensors = not any(isinstance(x, int | float) for x in operands)
-        is_nested = self.can_nest and is_computing and are_tensors and choose(node, NESTED, "", "")
-        value = self.call(
-            way, bool(is_nested), node.op, *operands, **attrs | self.speller.axes(node)
-        )
+        can_nest = is_computing and are_tensors and len(self._nested) < self.most_nested
+        if can_nest and choose(node, NESTED, "", ""):
+            self._nested.add(node)
+        attrs |= self.speller.axes(node)
+        value = self.call(way, node in self._nested, node.op, *operands, **attrs)
         # This does nothing where the framework's own rule gives the dtype.
         return self.call("", False, "cast", value, dtype=node.dtype)
 

@@ -20,6 +20,7 @@ _ALIASING = {"slice", "transpose", "bitcast"}
 _TAKES_DEVICE = {"constant", "arange", "scalar_argument"}
 # From PyTorch 2.8, Inductor compiles such a function apart from its caller.
 _as_region = getattr(torch.compiler, "nested_compile_region", None)
+_MOST_REGIONS = 8  # Dynamo refuses more versions of one nested function
 
 
 def as_tensor(x: Array, device: str) -> Any:
@@ -68,7 +69,7 @@ class _Code:
 
     def __init__(self, graph: Graph, device: str, speller: Speller, can_nest: bool) -> None:
         self._graph, self._device, self._speller = graph, device, speller
-        self._can_nest = can_nest and _as_region is not None
+        self._most_nested = _MOST_REGIONS if can_nest and _as_region else 0
         self._lines = fx.Graph()
         self._tracer = fx.proxy.GraphAppendingTracer(self._lines)
         self._members: dict[str, Any] = {}
@@ -82,7 +83,7 @@ class _Code:
             "scalar_argument": self._scalar_argument,
             "gradient": self._gradient,
         }
-        writer = Writer(self._speller, SPELLINGS, self._call, _promote, special, self._can_nest)
+        writer = Writer(self._speller, SPELLINGS, self._call, _promote, special, self._most_nested)
         return writer.evaluate(roots, self.inputs, self._sizes)
 
     def module(self, results: Sequence[Any]) -> Any:
@@ -135,8 +136,9 @@ def _copy_of_result(way: str, name: str, /, *args: Any, **attrs: Any) -> Any:
 _region = _as_region(_copy_of_result) if _as_region else _copy_of_result
 
 
-def _nested(way: str, name: str, /, *args: Any, **attrs: Any) -> Any:
-    return _region(way, name, *args, **attrs)
+def _nested(way: str, name: str, x: Any, /, *others: Any, **attrs: Any) -> Any:
+    """A region's operands may not share memory."""
+    return _region(way, name, x, *(each.clone() for each in others), **attrs)
 
 
 def _pull_back(function: Any, index: int, cotangent: Any, *arguments: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -70,13 +71,27 @@ class Program:
                 if self._captures:
                     self._capture(tensors, numbers)
                 self._untried = None
-            results = (self._replay if self._captures else self._run)(*tensors, *numbers)
+            results = (self._replay if self._captures else self._run_or_rebuild)(*tensors, *numbers)
         except RuntimeError as error:
             if isinstance(error, NotImplementedError) or _DECLINES.search(str(error)):
                 raise Unsupported(str(error).partition("\n")[0]) from error
             raise
         updated = [whole[node.attrs["index"]] for node in graph.updated]
         return self._buffers.results(graph, [*results, *updated])
+
+    def _run_or_rebuild(self, *arguments: Any) -> Any:
+        """A linker that is interrupted leaves an empty library, which Inductor's cache trusts."""
+        try:
+            return self._run(*arguments)
+        except RuntimeError as error:
+            if not (empty := re.search(r"ImportError: (.+\.so): file too short", str(error))):
+                raise
+        from torch._inductor.codecache import CppPythonBindingsCodeCache
+
+        Path(empty[1]).unlink(missing_ok=True)
+        CppPythonBindingsCodeCache.cache_clear()
+        torch.compiler.reset()
+        return self._run(*arguments)
 
     def _views_of(self, tensors: Sequence[Any], sizes: Mapping[str, int]) -> Sequence[Any]:
         assert self._views

@@ -207,3 +207,23 @@ def test_the_listing_of_jax_names_no_python_file():
     listing = backend.compile(Graph(op("exp", tensor(0, (4,), "float32")))).listings["HLO"]
     assert "exponential(" in listing
     assert ".py" not in listing
+
+
+def test_inductor_rebuilds_a_library_that_an_interrupt_left_empty(project):
+    pytest.importorskip("torch")
+    project.env["TORCHINDUCTOR_CACHE_DIR"] = str(project.path / "inductor")
+    arguments = ("run", "unary/abs/float32/ordinary", "-b", "torch-compile", "--timeout", "300")
+    assert project.conformance(*arguments).status == 0
+    (library,) = project.path.glob("inductor/*/*.main.so")
+    library.write_bytes(b"")
+    assert project.conformance(*arguments).status == 0
+    assert library.stat().st_size
+
+
+def test_torch_compile_is_given_only_what_dynamo_takes(project):
+    """Many nested functions, one whose operands share memory, and an index of rank 0."""
+    pytest.importorskip("torch")
+    cases = ["fused/known/int32/identities-exact", "layout/take/float32/one-ordinary"]
+    cases += ["matmul/matmul/float32/matrix-vector-shared-exact"]
+    done = project.conformance("run", *cases, "-b", "torch-compile", "--timeout", "300")
+    assert [row["status"] for row in project.results()["results"]] == ["pass"] * 3, done.out
