@@ -29,7 +29,8 @@ def test_our_report_is_replaced_until_the_user_edits_it(project):
     assert run(project).status == 0
     shutil.copytree(out, project.path / "copy")
     (project.path / "copy").rename(out / "platform-2")  # as if it had started at the same time
-    theirs = {path: path.read_bytes() for path in out.glob("platform-2/[!.]*")}
+    shutil.copytree(out / "platform-2", out / "platform-2024")
+    theirs = {path: path.read_bytes() for path in out.glob("platform-*/[!.]*")}
     assert run(project).status == 0
     (out / LIST).unlink()  # as in a CI artifact
     assert run(project).status == 0
